@@ -1,0 +1,51 @@
+// Pystackx prints the Python and C stacks of a process, interleaved, with the
+// address of the C frame that runs each Python frame.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/pystackx/pystackx/internal/render"
+)
+
+const (
+	exitFailure   = 1
+	exitWrongCall = 2
+)
+
+// A failure is an error in doing what was asked. Any other error is in the asking.
+type failure struct{ error }
+
+func (f failure) Unwrap() error { return f.error }
+
+func main() { os.Exit(execute()) }
+
+func execute() (status int) {
+	defer func() {
+		if problem := recover(); problem != nil {
+			complain(fmt.Errorf("internal error, which is a bug in pystackx: %v", problem))
+			status = exitFailure
+		}
+	}()
+	// Most runs end before the heap is worth collecting, and a collection could prolong a stop.
+	debug.SetGCPercent(800)
+	debug.SetMemoryLimit(1 << 30)
+
+	command, err := newRootCommand().ExecuteC()
+	_, failed := errors.AsType[failure](err)
+	switch {
+	case err == nil, errors.Is(err, syscall.EPIPE): // the reader has seen enough
+		return 0
+	case failed:
+		complain(err)
+		return exitFailure
+	}
+	complain(fmt.Errorf("%w; see '%s --help'", err, command.CommandPath()))
+	return exitWrongCall
+}
+
+func complain(err error) { fmt.Fprintln(os.Stderr, "pystackx:", render.Escape(err.Error())) }

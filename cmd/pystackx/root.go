@@ -1,0 +1,113 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os/signal"
+	"slices"
+	"strconv"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pystackx/pystackx/internal/inspect"
+	"github.com/pystackx/pystackx/internal/report"
+)
+
+const version = "0.1.0"
+
+type dumpFlags struct {
+	outputFlags
+	thread    string
+	stackBase string
+	stop      bool
+}
+
+func newRootCommand() *cobra.Command {
+	flags := &dumpFlags{}
+	command := &cobra.Command{
+		Use:   "pystackx [flags] PID...",
+		Short: "Print the Python and C stacks of a process, interleaved",
+		Long: `Print every thread's Python and C frames, interleaved, outermost call first.
+Each row starts with the stack address of the C frame that runs it.
+
+A thread that is asleep is read without being stopped. One that is running is
+stopped alone, for a fraction of a millisecond.
+
+Exit status: 0 if there is a report, even a partial one; 1 if there is none;
+2 for a wrong call.`,
+		Example: `  pystackx 4242                      what is it doing?
+  pystackx --thread worker-3 4242    one thread, with its own addresses
+  pystackx --all-frames 4242         hide nothing; lines for all C frames
+  pystackx --json 4242 4243          for programs
+  pystackx --stack-base 4242         address of the outermost eval frame
+  pystackx --stack-base=top 4242     a bound for the thread's whole life`,
+		Version:           version,
+		Args:              cobra.ArbitraryArgs,
+		ValidArgsFunction: completeProcesses,
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		RunE:              flags.run,
+	}
+	command.SetVersionTemplate("pystackx {{.Version}}\n")
+	flags.outputFlags.register(command)
+	set := command.Flags()
+	set.StringVarP(&flags.thread, "thread", "t", "", "only the thread with this `TID|NAME`")
+	set.BoolVar(&flags.stop, "stop", false, "hold all threads still together, for one instant")
+	set.StringVar(&flags.stackBase, "stack-base", "", "print one address: `eval|top`")
+	set.Lookup("stack-base").NoOptDefVal = "eval"
+	_ = command.RegisterFlagCompletionFunc("stack-base", cobra.FixedCompletions([]string{"eval", "top"}, cobra.ShellCompDirectiveNoFileComp))
+	_ = command.RegisterFlagCompletionFunc("thread", cobra.NoFileCompletions)
+	return command
+}
+
+func (f *dumpFlags) run(command *cobra.Command, args []string) error {
+	if err := f.check(command); err != nil {
+		return err
+	}
+	pids, err := parsePIDs(command, args)
+	if err != nil {
+		return err
+	}
+	// Ctrl-Z during a stop would suspend the target's thread along with us.
+	signal.Ignore(syscall.SIGTSTP, syscall.SIGPIPE)
+	if command.Flags().Changed("stack-base") {
+		return f.printBound(pids)
+	}
+	r := &report.Report{Schema: report.Schema}
+	for _, pid := range pids {
+		process, err := inspect.Live(pid, inspect.Options{Thread: f.thread, Detail: f.detail()}, f.stop)
+		if err != nil {
+			r.Warnings = append(r.Warnings, err.Error())
+		} else {
+			r.Processes = append(r.Processes, process)
+		}
+	}
+	if len(r.Processes) > 0 {
+		return f.print(r)
+	}
+	last := len(r.Warnings) - 1
+	for _, problem := range r.Warnings[:last] {
+		complain(errors.New(problem))
+	}
+	return failure{errors.New(r.Warnings[last])}
+}
+
+func parsePIDs(command *cobra.Command, args []string) ([]int, error) {
+	if len(args) == 0 {
+		return nil, errors.New("which process? Give its id, as in: pystackx 4242")
+	}
+	var pids []int
+	for _, arg := range args {
+		pid, err := strconv.ParseInt(arg, 10, 32)
+		switch {
+		case arg == "top" && command.Flags().Changed("stack-base"):
+			return nil, errors.New("write --stack-base=top, with the equals sign")
+		case err != nil || pid <= 0:
+			return nil, fmt.Errorf("%q is not a process id or a command", arg)
+		case !slices.Contains(pids, int(pid)):
+			pids = append(pids, int(pid))
+		}
+	}
+	return pids, nil
+}

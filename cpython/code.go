@@ -1,0 +1,102 @@
+package cpython
+
+import (
+	"sync"
+
+	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/offsets"
+)
+
+const (
+	maxLineTable = 16 << 20
+	// maxCodeBytes bounds the names and line tables that are read for one stack.
+	maxCodeBytes = 64 << 20
+)
+
+// Code is what a backtrace needs of a code object.
+type Code struct {
+	Name, File string
+	// Qualname is empty before 3.11.
+	Qualname  string
+	FirstLine int
+
+	identity       codeIdentity
+	size           int // of the bytecode, from 3.11
+	firstTraceable int
+
+	version    offsets.Version
+	table      []byte
+	decodeOnce sync.Once
+	lines      lineStarts
+}
+
+// codeIdentity tells a code object from an earlier one at its address.
+type codeIdentity struct {
+	name, file, lines native.Addr
+	firstLine         int
+}
+
+// line decodes the table on first use, when the target is running again.
+func (c *Code) line(offset int) int {
+	if offset < 0 {
+		return c.FirstLine
+	}
+	c.decodeOnce.Do(func() { c.lines, c.table = decodeLines(c.version, c.table, c.FirstLine), nil })
+	return c.lines.at(offset)
+}
+
+func (r *Reader) code(v *view, addr native.Addr) *Code {
+	if code := r.current[addr]; code != nil {
+		return code
+	}
+	if !r.isCode(v, addr) {
+		v.failf("the object at %v is not a code object", addr)
+	}
+	identity := codeIdentity{
+		name: v.pointer(addr, v.Code.Name), file: v.pointer(addr, v.Code.File),
+		lines: v.pointer(addr, v.Code.Lines), firstLine: v.int32(addr, v.Code.FirstLine),
+	}
+	code := r.settled[addr]
+	if code == nil || code.identity != identity || !r.Settled {
+		code = v.readCode(addr, identity)
+		if r.spent += len(code.table) + len(code.Name) + len(code.Qualname) + len(code.File); r.spent > maxCodeBytes {
+			v.failf("the code objects hold more than %d MB", maxCodeBytes>>20)
+		}
+	}
+	if v.err != nil {
+		return nil
+	}
+	if r.current[addr] = code; r.Settled {
+		r.settled[addr] = code
+	}
+	return code
+}
+
+func (r *Reader) isCode(v *view, addr native.Addr) bool {
+	typ := v.typeOf(addr)
+	if typ != r.codeType && v.err == nil {
+		name := v.typeName(typ)
+		// A core without the interpreter's file lacks the names of its types, but has the types.
+		if name == "code" || !v.forgive() && r.codeType == 0 && r.runtime.Module.Variables().Contains(typ) {
+			r.codeType = typ
+		}
+	}
+	return typ == r.codeType && typ != 0
+}
+
+func (v *view) readCode(addr native.Addr, identity codeIdentity) *Code {
+	code := &Code{
+		Name: v.text(identity.name), File: v.text(identity.file), FirstLine: identity.firstLine,
+		identity: identity, version: v.Version,
+	}
+	if !v.isA(identity.lines, bytesFlag) {
+		v.failf("the line table at %v is not a bytes object", identity.lines)
+	}
+	code.table = v.bytes(identity.lines.Add(v.Object.BytesData), v.count(identity.lines, v.Object.Size, maxLineTable))
+	if v.Code.Instructions != offsets.Absent {
+		code.Qualname = v.text(v.pointer(addr, v.Code.Qualname))
+		code.size = 2 * v.count(addr, v.Object.Size, absurdLength)
+		code.firstTraceable = 2 * v.int32(addr, v.Code.FirstTraceable)
+	}
+	return code
+}

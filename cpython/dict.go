@@ -1,0 +1,109 @@
+package cpython
+
+import (
+	"iter"
+
+	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/offsets"
+)
+
+const maxDictEntries = 1 << 20
+
+// A table is where a dict's keys and values lie. They are apart in a split dict.
+type table struct {
+	keys, values           native.Addr
+	keyStride, valueStride int
+	count                  int
+}
+
+func (v *view) items(t table) iter.Seq2[native.Addr, native.Addr] {
+	return func(yield func(key, value native.Addr) bool) {
+		for i := 0; i < t.count && v.err == nil; i++ {
+			key, value := v.pointer(t.keys, i*t.keyStride), v.pointer(t.values, i*t.valueStride)
+			if key != 0 && value != 0 && !yield(key, value) {
+				return
+			}
+		}
+	}
+}
+
+// lookup returns the value of a str key, or 0.
+func (v *view) lookup(t table, name string) native.Addr {
+	for key, value := range v.items(t) {
+		if v.textIs(key, name) {
+			return value
+		}
+	}
+	return 0
+}
+
+// dict returns an empty table for what is not a dict.
+func (v *view) dict(object native.Addr) table {
+	if !v.isA(object, dictFlag) {
+		return table{}
+	}
+	if v.Dict.Table != offsets.Absent {
+		return hashedEntries(v.pointer(object, v.Dict.Table), v.count(object, v.Dict.Mask, maxDictEntries)+1)
+	}
+	return v.keysAndValues(v.pointer(object, v.Dict.Keys), v.pointer(object, v.Dict.Values))
+}
+
+// hashedEntries are triples of hash, key and value.
+func hashedEntries(entries native.Addr, count int) table {
+	return table{entries + wordSize, entries + 2*wordSize, 3 * wordSize, 3 * wordSize, count}
+}
+
+func (v *view) keysAndValues(keys, splitValues native.Addr) table {
+	entries := keys.Add(v.DictKeys.Indices + v.indexBytes(keys))
+	t := hashedEntries(entries, v.count(keys, v.DictKeys.Count, maxDictEntries))
+	if v.DictKeys.Kind != offsets.Absent && v.uint8(keys, v.DictKeys.Kind) != 0 {
+		t = table{entries, entries + wordSize, 2 * wordSize, 2 * wordSize, t.count} // all keys are str, which hold their own hash
+	}
+	if splitValues != 0 {
+		t.values, t.valueStride = splitValues.Add(v.DictKeys.Values), wordSize
+		if v.Version.AtLeast(3, 13) {
+			t.count = min(t.count, v.uint8(splitValues, 0)) // its capacity
+		}
+	}
+	return t
+}
+
+func (v *view) indexBytes(keys native.Addr) int {
+	if v.DictKeys.Log2IndexBytes != offsets.Absent {
+		return 1 << min(v.uint8(keys, v.DictKeys.Log2IndexBytes), 32)
+	}
+	switch slots := v.count(keys, v.DictKeys.Size, 4*maxDictEntries); {
+	case slots <= 0xff:
+		return slots
+	case slots <= 0xffff:
+		return 2 * slots
+	default:
+		return 4 * slots
+	}
+}
+
+// attributes returns an object's __dict__, which from 3.11 often exists only as an array of values.
+func (v *view) attributes(object native.Addr) table {
+	if object == 0 {
+		return table{}
+	}
+	typ := v.typeOf(object)
+	flags := v.pointer(typ, v.Type.Flags)
+	if !v.Version.AtLeast(3, 11) || flags&managedDictFlag == 0 {
+		if offset := int(v.pointer(typ, v.Type.DictOffset)); offset > 0 {
+			return v.dict(v.pointer(object, offset))
+		}
+		return table{}
+	}
+	dict, values := v.pointer(object, v.Instance.Dict), v.optional(object, v.Instance.Values)
+	switch {
+	case dict&1 == 1: // 3.12 keeps either in one tagged word
+		values = dict + 1
+	case dict == 0 && v.Version.AtLeast(3, 13) && flags&inlineValuesFlag != 0:
+		values = object + v.pointer(typ, v.Type.BasicSize)
+	}
+	if values == 0 {
+		return v.dict(dict)
+	}
+	return v.keysAndValues(v.pointer(typ, v.Type.CachedKeys), values)
+}

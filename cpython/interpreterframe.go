@@ -1,0 +1,96 @@
+package cpython
+
+import (
+	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/offsets"
+)
+
+// Values of a frame's owner field.
+const (
+	ownedByGenerator = 1
+	ownedByEval      = 3 // an entry frame, on the C stack
+	lastOwner        = 4
+)
+
+// readInterpreterFrames is for 3.11 and later. The frames that one eval call runs
+// end at its entry frame, or in 3.11 where the next record's frames begin.
+func (w *walker) readInterpreterFrames() {
+	first := w.optional(w.state.Addr, w.Thread.Frame)
+	if w.Thread.CFrame != offsets.Absent {
+		first = w.frameOfRecord(0)
+	}
+	record, unanchored := 0, 0
+	anchor := func(addr native.Addr) {
+		for ; unanchored < len(w.chain.Frames); unanchored++ {
+			w.chain.Frames[unanchored].Anchor = addr
+		}
+		w.chain.Anchors = append(w.chain.Anchors, addr)
+	}
+	endRunsBefore := func(frame native.Addr) {
+		for record < len(w.records) && w.err == nil && w.frameOfRecord(record+1) == frame {
+			if !w.Version.AtLeast(3, 12) {
+				anchor(w.records[record])
+			}
+			record++
+		}
+	}
+	w.eachFrame(first, func(addr native.Addr) {
+		endRunsBefore(addr)
+		switch owner := w.uint8(addr, w.Frame.Owner); {
+		case owner < ownedByEval:
+			w.readInterpreterFrame(addr, owner)
+		case owner > lastOwner:
+			w.failf("the frame at %v has the unknown owner %d", addr, owner)
+		case w.Version.AtLeast(3, 15) && w.pointer(addr, w.Frame.Previous) == 0 && addr-w.state.Addr < 4096:
+			// The base frame is part of the thread state.
+		case owner == ownedByEval:
+			anchor(addr)
+		}
+	})
+	if endRunsBefore(0); record < len(w.records) {
+		w.failf("the chain of frames skips an eval frame")
+	}
+	w.checkInnermostIsLive()
+}
+
+// frameOfRecord returns the innermost frame of a record. The root follows the last.
+func (w *walker) frameOfRecord(i int) native.Addr {
+	if i < len(w.records) {
+		return w.pointer(w.records[i], w.CFrame.Frame)
+	}
+	return w.pointer(w.state.Addr.Add(w.Thread.RootCFrame), w.CFrame.Frame)
+}
+
+func (w *walker) readInterpreterFrame(addr native.Addr, owner int) {
+	const tagBits = 3
+	object := w.pointer(addr, w.Frame.Code) &^ tagBits
+	code := w.reader.code(w.view, object)
+	bytecode := object.Add(w.Code.Instructions)
+	if w.Frame.CodeCopy != offsets.Absent {
+		// The array of copies begins with its length.
+		bytecode = w.pointer(w.pointer(object, w.Code.Copies), wordSize*(1+w.int32(addr, w.Frame.CodeCopy)))
+	}
+	offset := int(w.pointer(addr, w.Frame.Instruction) - bytecode)
+	switch {
+	case w.err != nil:
+	case code.FirstLine == 0 && code.Name == "__init__":
+		// The shim that checks what a specialised __init__ returns.
+	case offset < -2 || offset > code.size:
+		w.failf("the frame at %v points outside its bytecode", addr)
+	case owner != ownedByGenerator && offset < code.firstTraceable:
+		// It has not started, and the interpreter would not show it either.
+	default:
+		w.chain.Frames = append(w.chain.Frames, Frame{Addr: addr, Code: code, offset: offset})
+	}
+}
+
+// checkInnermostIsLive catches a record that still names a frame from an earlier call.
+func (w *walker) checkInnermostIsLive() {
+	if w.Thread.DataTop == offsets.Absent || len(w.chain.Frames) == 0 {
+		return
+	}
+	unused := native.Range{Start: w.pointer(w.state.Addr, w.Thread.DataTop), End: w.pointer(w.state.Addr, w.Thread.DataLimit)}
+	if frame := w.chain.Frames[0].Addr; unused.Contains(frame) {
+		w.failf("the frame at %v has already returned", frame)
+	}
+}

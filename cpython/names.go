@@ -1,0 +1,37 @@
+package cpython
+
+import "github.com/pystackx/pystackx/native"
+
+// A ThreadName is the name of a threading.Thread.
+type ThreadName struct {
+	Name string
+	// NativeID is 0 if the object records none. It tells a thread from an earlier one with the same ident.
+	NativeID int
+}
+
+// ThreadNames returns what the threading module knows, by ident. It is empty if that was never imported.
+func (r *Runtime) ThreadNames(mem native.Memory) map[native.Addr]ThreadName {
+	names := map[native.Addr]ThreadName{}
+	nameAttribute := "_name"
+	if r.Version.Major == 2 {
+		nameAttribute = "_Thread__name"
+	}
+	v := r.view(mem)
+	// The main interpreter is last in the list, so its names win.
+	for _, interpreter := range r.listInterpreters(v) {
+		v.forgive()
+		threading := v.lookup(v.dict(v.pointer(interpreter, v.Interpreter.Modules)), "threading")
+		for key, thread := range v.items(v.dict(v.lookup(v.attributes(threading), "_active"))) {
+			ident, isInteger := v.integer(key)
+			attributes := v.attributes(thread)
+			name := ThreadName{Name: v.text(v.lookup(attributes, nameAttribute))}
+			if id, ok := v.integer(v.lookup(attributes, "_native_id")); ok {
+				name.NativeID = int(id)
+			}
+			if v.forgive() && isInteger {
+				names[native.Addr(ident)] = name
+			}
+		}
+	}
+	return names
+}

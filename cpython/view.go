@@ -1,0 +1,139 @@
+package cpython
+
+import (
+	"fmt"
+
+	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/offsets"
+)
+
+const wordSize = 8
+
+// Bits of tp_flags.
+const (
+	inlineValuesFlag = 1 << 2 // from 3.13
+	managedDictFlag  = 1 << 4 // from 3.11
+	python2IntFlag   = 1 << 23
+	longFlag         = 1 << 24
+	tupleFlag        = 1 << 26
+	bytesFlag        = 1 << 27
+	strFlag          = 1 << 28
+	dictFlag         = 1 << 29
+)
+
+// A view reads fields from memory. After the first failure every read gives
+// zero, so that a whole structure is read before err is checked.
+type view struct {
+	*offsets.Layout
+	mem native.Memory
+	err error
+}
+
+func (r *Runtime) view(mem native.Memory) *view { return &view{Layout: r.layout, mem: mem} }
+
+func (v *view) failf(format string, args ...any) {
+	if v.err == nil {
+		v.err = fmt.Errorf(format, args...)
+	}
+}
+
+// forgive clears the error, for a failure that costs only one value. It reports whether all was well.
+func (v *view) forgive() bool {
+	ok := v.err == nil
+	v.err = nil
+	return ok
+}
+
+func (v *view) pointer(base native.Addr, offset int) native.Addr {
+	if v.err != nil {
+		return 0
+	}
+	var value native.Addr
+	if value, v.err = native.ReadPointer(v.mem, base.Add(offset)); v.err != nil {
+		return 0
+	}
+	return value
+}
+
+// optional is pointer for a field that not every version has.
+func (v *view) optional(base native.Addr, offset int) native.Addr {
+	if offset == offsets.Absent {
+		return 0
+	}
+	return v.pointer(base, offset)
+}
+
+// narrow reads the aligned word around a smaller field, which cannot reach into another page.
+func (v *view) narrow(base native.Addr, offset int) native.Addr {
+	addr := base.Add(offset)
+	return v.pointer(addr&^(wordSize-1), 0) >> (addr % wordSize * 8)
+}
+
+func (v *view) int32(base native.Addr, offset int) int { return int(int32(v.narrow(base, offset))) }
+func (v *view) uint8(base native.Addr, offset int) int { return int(uint8(v.narrow(base, offset))) }
+
+// count reads a length, which must not be above limit.
+func (v *view) count(base native.Addr, offset, limit int) int {
+	n := v.pointer(base, offset)
+	if n > native.Addr(limit) {
+		v.failf("the object at %v has a length of %d, and the limit is %d", base, int64(n), limit)
+		return 0
+	}
+	return int(n)
+}
+
+func (v *view) bytes(addr native.Addr, size int) []byte {
+	if v.err != nil {
+		return nil
+	}
+	data := make([]byte, size)
+	if v.err = v.mem.Read(addr, data); v.err != nil {
+		return nil
+	}
+	return data
+}
+
+func (v *view) typeOf(object native.Addr) native.Addr { return v.pointer(object, v.Object.Type) }
+
+func (v *view) isA(object native.Addr, flag native.Addr) bool {
+	return object != 0 && v.pointer(v.typeOf(object), v.Type.Flags)&flag != 0
+}
+
+func (v *view) typeName(typ native.Addr) string {
+	const longestName = 200
+	var name []byte
+	for text := v.pointer(typ, v.Type.Name); len(name) < longestName; {
+		c := v.uint8(text, len(name))
+		if c == 0 {
+			break
+		}
+		name = append(name, byte(c))
+	}
+	return string(name)
+}
+
+// integer reads an int of up to 64 bits that is not negative.
+func (v *view) integer(object native.Addr) (value uint64, ok bool) {
+	const digitBits, digitSize = 30, 4
+	if v.Version.Major == 2 && v.isA(object, python2IntFlag) {
+		return uint64(v.pointer(object, v.Object.Size)), v.err == nil
+	}
+	if !v.isA(object, longFlag) {
+		return 0, false
+	}
+	digits := v.pointer(object, v.Object.LongDigits-wordSize)
+	if v.Version.AtLeast(3, 12) {
+		const negative = 2
+		if digits&3 == negative {
+			return 0, false
+		}
+		digits >>= 3
+	}
+	if digits > 3 {
+		return 0, false
+	}
+	for i := range int(digits) {
+		value |= uint64(v.int32(object, v.Object.LongDigits+i*digitSize)) << (i * digitBits)
+	}
+	return value, v.err == nil
+}

@@ -1,0 +1,39 @@
+package inspect
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// choose applies Options.Thread.
+func (in *inspection) choose(tids []int) ([]int, error) {
+	if in.Thread == "" {
+		return tids, nil
+	}
+	if tid, err := strconv.Atoi(in.Thread); err == nil && slices.Contains(tids, tid) {
+		return []int{tid}, nil
+	}
+	const maxListed = 8
+	var chosen []int
+	var listed []string
+	for _, tid := range tids {
+		id := in.target.Identify(tid)
+		name := in.nameOf(tid, id, in.python.threads.Load().identByID[id])
+		// A program that never imports threading has no names, but users know this one.
+		if name == in.Thread || name == "" && tid == in.info.PID && in.Thread == "MainThread" {
+			chosen = append(chosen, tid)
+		}
+		if len(listed) < maxListed {
+			listed = append(listed, strings.TrimSuffix(fmt.Sprintf("%d %q", tid, name), ` ""`))
+		}
+	}
+	if len(chosen) > 0 {
+		return chosen, nil
+	}
+	if len(tids) > maxListed {
+		listed = append(listed, fmt.Sprintf("and %d more", len(tids)-maxListed))
+	}
+	return nil, fmt.Errorf("process %d has no thread %q; it has %s", in.info.PID, in.Thread, strings.Join(listed, ", "))
+}

@@ -1,0 +1,155 @@
+// Package inspect turns a target into a report.
+package inspect
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/native"
+)
+
+// Detail is how much is looked up for each frame.
+type Detail int
+
+const (
+	// Usual is names for all frames, and source positions for the program's own.
+	Usual Detail = iota
+	// AddressesOnly looks up nothing.
+	AddressesOnly
+	// Everything adds source positions for the interpreter and the system's libraries.
+	Everything
+)
+
+// Options say what to inspect, and how.
+type Options struct {
+	// Thread is a thread's id or name. The other threads are not touched.
+	Thread string
+	Detail Detail
+	// HoldAll, if set, stops all threads until its result is called.
+	HoldAll func() (release func())
+}
+
+// An inspection is the making of one report.
+type inspection struct {
+	Options
+	target native.Target
+	info   native.Process
+	space  *native.Space
+	python *python
+
+	refreshes    atomic.Int32
+	captured     atomic.Int64
+	warningsLock sync.Mutex
+	warnings     []string
+}
+
+// Process inspects a target. It fails only if there is nothing at all to report.
+func Process(target native.Target, options Options) (process *report.Process, err error) {
+	in := &inspection{Options: options, target: target, info: target.Process()}
+	if problem := guard(func() { process, err = in.run() }); problem != nil {
+		return nil, problem
+	}
+	return process, err
+}
+
+func (in *inspection) run() (*report.Process, error) {
+	tids, err := in.target.Threads()
+	if err != nil {
+		return nil, err
+	}
+	if in.space, err = native.NewSpace(in.target); err != nil {
+		return nil, err
+	}
+	defer in.space.Close()
+	in.python = in.findPython()
+	if tids, err = in.choose(tids); err != nil {
+		return nil, err
+	}
+	process := in.newProcess()
+	captures := in.captureAll(tids, process)
+	if len(captures) == 0 {
+		return nil, in.nothingCaptured()
+	}
+	sites := in.resolveSites(captures)
+	process.Threads = in.describeThreads(captures, sites)
+	process.Warnings = in.allWarnings()
+	return process, nil
+}
+
+func (in *inspection) newProcess() *report.Process {
+	process := &report.Process{PID: in.info.PID, Executable: in.info.Executable, Command: in.info.Command, Time: time.Now().UTC().Truncate(time.Millisecond)}
+	if rt := in.python.runtime; rt != nil && rt.Version.Major != 0 {
+		process.PythonVersion, process.FreeThreaded = rt.Version.String(), rt.Version.FreeThreaded
+	}
+	return process
+}
+
+func (in *inspection) nothingCaptured() error {
+	if warnings := in.allWarnings(); len(warnings) > 0 && in.python.runtime != nil {
+		return fmt.Errorf("no thread of process %d could be read: %s", in.info.PID, warnings[len(warnings)-1])
+	}
+	if in.Thread != "" {
+		return fmt.Errorf("thread %s of process %d exited while it was being read", in.Thread, in.info.PID)
+	}
+	return fmt.Errorf("process %d exited while it was being read", in.info.PID)
+}
+
+func (in *inspection) warnf(format string, args ...any) {
+	const maxWarnings = 100
+	in.warningsLock.Lock()
+	defer in.warningsLock.Unlock()
+	if text := fmt.Sprintf(format, args...); len(in.warnings) < maxWarnings && !slices.Contains(in.warnings, text) {
+		in.warnings = append(in.warnings, text)
+	}
+}
+
+func (in *inspection) allWarnings() []string {
+	for _, module := range in.space.Modules() {
+		for _, warning := range module.Warnings() {
+			in.warnf("%s", warning)
+		}
+	}
+	return append([]string{}, in.warnings...)
+}
+
+// guard turns a panic into an error, so that it costs only one part of the report.
+func guard(part func()) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		switch problem := recover().(type) {
+		case nil:
+		case interface{ Addr() uintptr }:
+			err = errors.New("a file was truncated or became unreadable while in use")
+		default:
+			err = fmt.Errorf("internal error, which is a bug in pystackx: %v", problem)
+		}
+	}()
+	part()
+	return nil
+}
+
+// inParallel calls the workers that newWorker makes with each index below count.
+// Starting a thread costs as much as a few small jobs, so a worker gets at least share of them.
+func inParallel(count, share int, newWorker func() func(index int)) {
+	const maxWorkers = 4
+	var next atomic.Int64
+	work := func() {
+		worker := newWorker()
+		for i := int(next.Add(1)) - 1; i < count; i = int(next.Add(1)) - 1 {
+			worker(i)
+		}
+	}
+	var helpers sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), maxWorkers, count/share) - 1 {
+		helpers.Go(work)
+	}
+	work()
+	helpers.Wait()
+}

@@ -1,0 +1,123 @@
+package inspect
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/pystackx/pystackx/cpython"
+	"github.com/pystackx/pystackx/merge"
+	"github.com/pystackx/pystackx/native"
+)
+
+const (
+	maxAttempts = 12
+	// gentleAttempts is how often a thread may wake during a reading before it is stopped.
+	gentleAttempts = 4
+	// A thread's attempts end after this, which keeps one that cannot be stopped under a second.
+	retryWindow  = 300 * time.Millisecond
+	maxRefreshes = 64
+)
+
+// capture reads a thread until the reading holds together. It returns nil for one that has exited.
+func (c *capturer) capture(tid int) *capture {
+	id, started := c.target.Identify(tid), time.Now()
+	effort, inPlace, refreshed := native.Gently, false, false
+	var previous *capture
+	for attempt := 1; ; attempt++ {
+		got, err := c.readOnce(tid, id, effort, inPlace)
+		// The second reading of a stack that was slow to read must not be the one that is cut.
+		last := attempt >= maxAttempts || attempt > 2 && time.Since(started) > retryWindow || got.Unstoppable != nil && time.Since(started) > retryWindow
+		switch {
+		case errors.Is(err, native.ErrGone):
+			return nil
+		case err != nil:
+			if agreed := got.Unstoppable != nil && sameFrames(previous, got); last || agreed && attempt > gentleAttempts {
+				return c.settleForMoving(got, agreed)
+			}
+			if previous = got; attempt >= gentleAttempts {
+				effort = native.Firmly
+			}
+		case c.memory.Missed():
+			inPlace = true
+		case last && (inPlace || !got.Paused || !got.torn()):
+			return c.settle(got)
+		case got.stack.WantsRegisters && effort == native.Gently && !got.Paused && got.State != "":
+			effort = native.ForRegisters
+		case got.State == native.Running && got.torn():
+			inPlace = true
+			c.refresh()
+			time.Sleep(time.Duration(attempt) * 20 * time.Microsecond) // for it to get past the spot
+		case !refreshed && got.State != "" && (got.torn() || got.hasGap() || c.python.readable && got.lacksState()):
+			refreshed, inPlace = true, got.torn()
+			if !c.refresh() && !inPlace {
+				return c.settle(got)
+			}
+		case got.State == native.Running && c.python.readable && got.lacksState() && c.refresh():
+		default:
+			return c.settle(got)
+		}
+	}
+}
+
+// refresh catches up with threads that have started and libraries that have been loaded.
+func (in *inspection) refresh() bool {
+	if in.refreshes.Add(1) > maxRefreshes {
+		return false
+	}
+	_ = in.space.Reload() // if the process is gone, the next reading finds that out
+	if in.python.readable {
+		in.listThreadStates(in.python)
+	}
+	return true
+}
+
+// settle says what is wrong with a reading that will get no better.
+func (c *capturer) settle(got *capture) *capture {
+	switch {
+	case got.unsure != "":
+	case got.chainErr != nil:
+		got.unsure = "its Python frames are damaged, and the outer ones may be missing"
+		c.warnf("thread %d: %v", got.TID, got.chainErr)
+	case got.merged.Doubt != "":
+		got.unsure = got.merged.Doubt
+	case c.python.readable && got.lacksState():
+		got.unsure = "it is inside the interpreter, but no thread state was found for it"
+	}
+	if len(got.stack.Frames) == native.MaxFrames {
+		c.warnf("thread %d: only the innermost %d C frames are shown", got.TID, native.MaxFrames)
+	}
+	return got
+}
+
+// settleForMoving is for a thread that never stood still. Its C stack cannot be
+// trusted. Its Python frames are kept if two readings in a row agreed on them.
+func (c *capturer) settleForMoving(got *capture, agreed bool) *capture {
+	got.stack, got.top, got.State, got.Syscall = native.Stack{}, 0, native.Running, nil
+	got.unsure = "it could not be stopped, and changed too quickly to be read"
+	if agreed {
+		got.unsure = "it could not be stopped, so its Python frames were read as it ran"
+	} else {
+		got.chains = nil
+	}
+	got.merged = merge.Merge(got.stack, got.chains, c.memory)
+	if got.TID == c.info.PID {
+		got.top, _ = c.space.StackTop(c.memory, c.info.StackStart, 0)
+	}
+	if got.Unstoppable != nil {
+		c.warnf("thread %d could not be stopped, so it has no C frames: %v", got.TID, got.Unstoppable)
+	}
+	return got
+}
+
+// sameFrames lets the innermost frame move on within its function.
+func sameFrames(a, b *capture) bool {
+	if a == nil || a.chainErr != nil || b.chainErr != nil {
+		return false
+	}
+	return slices.EqualFunc(a.chains, b.chains, func(x, y cpython.Chain) bool {
+		return slices.EqualFunc(x.Frames, y.Frames, func(f, g cpython.Frame) bool {
+			return f.Addr == g.Addr && f.Code.Name == g.Code.Name && f.Code.File == g.Code.File && (f.Addr == x.Frames[0].Addr || f.Line() == g.Line())
+		})
+	})
+}

@@ -1,0 +1,137 @@
+package inspect
+
+import (
+	"bytes"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/pystackx/pystackx/internal/report"
+)
+
+const (
+	maxSourceFile  = 16 << 20
+	maxSourceFiles = 512
+	maxSourceLine  = 400
+	// sourceDeadline is for files on a network or FUSE mount that has stopped answering.
+	sourceDeadline = time.Second
+	// clockSlack covers the rounding of a process's start time.
+	clockSlack = 50 * time.Millisecond
+)
+
+type sourceFile struct {
+	name    string
+	lines   map[int]string
+	changed bool
+}
+
+func (in *inspection) addSourceLines(sites []*report.Site) {
+	wanted := map[string][]int{}
+	for _, site := range sites {
+		if site.Line > 0 && !strings.HasPrefix(site.File, "<") {
+			wanted[site.File] = append(wanted[site.File], site.Line)
+		}
+	}
+	if len(wanted) == 0 {
+		return
+	}
+	names := slices.Sorted(maps.Keys(wanted))
+	names = names[:min(len(names), maxSourceFiles)]
+	results := make(chan sourceFile, len(names))
+	go func() {
+		defer close(results)
+		_ = guard(func() {
+			for i, file := range in.target.OpenSources(names) {
+				if file != nil {
+					results <- in.readSource(file, names[i], wanted[names[i]])
+				}
+			}
+		})
+	}()
+	files := in.collectSources(results)
+	for _, site := range sites {
+		file := files[site.File]
+		site.Source, site.SourceChanged = file.lines[site.Line], file.changed
+	}
+}
+
+func (in *inspection) collectSources(results <-chan sourceFile) map[string]sourceFile {
+	files := map[string]sourceFile{}
+	for deadline := time.After(sourceDeadline); ; {
+		select {
+		case file, more := <-results:
+			if !more {
+				return files
+			}
+			files[file.name] = file
+		case <-deadline:
+			in.warnf("some source lines are missing: their files took more than %v to read", sourceDeadline)
+			return files
+		}
+	}
+}
+
+func (in *inspection) readSource(file *os.File, name string, numbers []int) sourceFile {
+	defer func() { _ = file.Close() }()
+	source := sourceFile{name: name}
+	stat, err := file.Stat()
+	if err != nil {
+		return source
+	}
+	text := make([]byte, min(stat.Size(), maxSourceFile))
+	n, _ := io.ReadFull(file, text)
+	source.lines = pickLines(text[:n], numbers)
+	source.changed = !in.info.SourcesAsOf.IsZero() && stat.ModTime().After(in.info.SourcesAsOf.Add(clockSlack))
+	return source
+}
+
+// pickLines counts lines as Python does: each ends in LF, CRLF or CR.
+func pickLines(text []byte, numbers []int) map[int]string {
+	picked := map[int]string{}
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	// Source never holds a NUL. This is a compiled or an archived module.
+	if bytes.IndexByte(text, 0) >= 0 {
+		return picked
+	}
+	if bytes.IndexByte(text, '\r') >= 0 {
+		text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	}
+	slices.Sort(numbers)
+	numbers = slices.Compact(numbers)
+	number, latin1 := 0, false
+	for line := range bytes.Lines(text) {
+		if number++; len(numbers) == 0 {
+			break
+		}
+		latin1 = latin1 || number <= 2 && declaresLatin1(line)
+		if number == numbers[0] {
+			picked[number], numbers = decodeLine(bytes.TrimSpace(line), latin1), numbers[1:]
+		}
+	}
+	return picked
+}
+
+func declaresLatin1(line []byte) bool {
+	_, encoding, declared := strings.Cut(strings.ToLower(string(line[:min(len(line), maxSourceLine)])), "coding")
+	words := strings.Fields(strings.NewReplacer("-", "", "_", "", ":", " ", "=", " ").Replace(encoding))
+	return declared && bytes.HasPrefix(bytes.TrimSpace(line), []byte("#")) && len(words) > 0 && (words[0] == "latin1" || words[0] == "iso88591")
+}
+
+func decodeLine(line []byte, latin1 bool) string {
+	var text []byte
+	for len(line) > 0 && len(text) < maxSourceLine {
+		r, size := utf8.DecodeRune(line)
+		if latin1 {
+			r, size = rune(line[0]), 1
+		}
+		text, line = utf8.AppendRune(text, r), line[size:]
+	}
+	if len(line) > 0 {
+		return string(text) + "…"
+	}
+	return string(text)
+}

@@ -1,0 +1,96 @@
+package inspect
+
+import (
+	"slices"
+
+	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/native"
+)
+
+func (in *inspection) describeThreads(captures []*capture, s sites) []*report.Thread {
+	// Threads are read one after another, so several may each have held the GIL in their turn. The last counts.
+	holders := map[native.Range]int64{}
+	for _, c := range captures {
+		if c.gil.Held {
+			holders[c.gil.Lock] = max(holders[c.gil.Lock], c.order)
+		}
+	}
+	threads := make([]*report.Thread, len(captures))
+	for i, c := range captures {
+		t := &report.Thread{
+			TID: c.TID, State: string(c.State), StackBase: report.Addr(c.merged.Base), StackTop: report.Addr(c.top),
+			Incomplete: len(c.stack.Frames) > 0 && !c.stack.Complete, Unsure: c.unsure, Frames: framesOf(c, s),
+		}
+		if in.Detail != AddressesOnly {
+			t.Name = in.nameOf(c.TID, c.id, c.ident)
+		}
+		if c.Syscall != nil {
+			t.Syscall = c.Syscall.Name
+		}
+		switch {
+		case c.gil.Held && holders[c.gil.Lock] == c.order:
+			t.GIL = report.Holding
+		case c.gil.Exists && !c.gil.Held && awaitsGIL(c, t.Frames):
+			t.GIL = report.Waiting
+		}
+		t.Collecting = slices.ContainsFunc(t.Frames, isCollector)
+		threads[i] = t
+	}
+	return threads
+}
+
+func framesOf(c *capture, s sites) []report.Frame {
+	frames := make([]report.Frame, 0, len(c.merged.Entries))
+	// The calls inlined into an eval frame are made by its Python frames, and so follow them.
+	var inlined []report.Frame
+	for _, entry := range c.merged.Entries {
+		var frame report.Frame
+		if entry.Native != nil {
+			frame.SP, frame.CFA = report.Addr(entry.Native.SP), report.Addr(entry.Native.CFA)
+		}
+		if entry.Python != nil {
+			frame.Site, frame.PairedBy = s.python[keyOfPython(entry.Python)], string(entry.Evidence)
+			frames = append(frames, frame)
+			continue
+		}
+		frames, inlined = append(frames, inlined...), inlined[:0]
+		chain := s.native[keyOfNative(entry.Native, entry.Eval)]
+		frame.UnwoundBy = string(entry.Native.Method)
+		for _, frame.Site = range chain[1:] {
+			inlined = append(inlined, frame)
+		}
+		frame.Site, frame.Eval, frame.Gap = chain[0], entry.Eval, entry.Native.Gap
+		frames = append(frames, frame)
+	}
+	return append(frames, inlined...)
+}
+
+func awaitsGIL(c *capture, frames []report.Frame) bool {
+	sleeps := c.Syscall != nil && (c.Syscall.Name == "futex" || c.Syscall.Name == "restart_syscall")
+	if sleeps && c.gil.Lock.Size() > 0 {
+		return c.gil.Lock.Contains(native.Addr(c.Syscall.Args[0]))
+	}
+	// Before 3.7 the lock cannot be found, and between its naps a waiter is in no system call.
+	for _, frame := range slices.Backward(frames) {
+		switch {
+		case frame.Function == "take_gil":
+			return true
+		case frame.Role == report.System, frame.Inlined, frame.Function == "PyThread_acquire_lock":
+		default:
+			return sleeps && (frame.Kind == report.Python || frame.Function == "PyEval_RestoreThread" || frame.Function == "PyEval_AcquireThread")
+		}
+	}
+	return false
+}
+
+// isCollector finds the thread that runs a collection. The GIL does not tell, as a finalizer may release it.
+func isCollector(frame report.Frame) bool {
+	if frame.Role != report.Interpreter {
+		return false
+	}
+	switch frame.Function {
+	case "collect", "gc_collect_main", "_PyGC_Collect", "gc_collect", "gc_collect_region", "gc_collect_internal", "collect_with_callback", "gc_collect_with_callback":
+		return true
+	}
+	return false
+}

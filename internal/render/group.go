@@ -1,0 +1,120 @@
+package render
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pystackx/pystackx/internal/report"
+)
+
+// A group is threads that are doing the same thing in the same place.
+type group []*report.Thread
+
+// groupThreads keeps the order of first appearance, but for the GIL's holder, which follows the first thread.
+func groupThreads(threads []*report.Thread, separately bool) []group {
+	var groups []group
+	byLook := map[look][]int{}
+	for _, t := range threads {
+		key := lookOf(t)
+		at := slices.IndexFunc(byLook[key], func(g int) bool { return sameStack(groups[g][0], t) })
+		if at < 0 || separately {
+			if !separately {
+				byLook[key] = append(byLook[key], len(groups))
+			}
+			groups = append(groups, group{t})
+			continue
+		}
+		groups[byLook[key][at]] = append(groups[byLook[key][at]], t)
+	}
+	if holder := slices.IndexFunc(groups, func(g group) bool { return g[0].GIL == report.Holding }); holder > 1 {
+		moved := groups[holder]
+		groups = slices.Insert(slices.Delete(groups, holder, holder+1), 1, moved)
+	}
+	return groups
+}
+
+// A look is cheap to take, and nearly always tells different threads apart.
+type look struct {
+	state, syscall, gil, unsure string
+	incomplete                  bool
+	lines                       int
+}
+
+func lookOf(t *report.Thread) look {
+	l := look{state: t.State, syscall: t.Syscall, gil: t.GIL, unsure: t.Unsure, incomplete: t.Incomplete}
+	for _, f := range t.Frames {
+		l.lines = 31*l.lines + f.Line + len(f.Function)
+	}
+	return l
+}
+
+func sameStack(a, b *report.Thread) bool {
+	return slices.EqualFunc(a.Frames, b.Frames, func(f, g report.Frame) bool {
+		return f.Gap == g.Gap && (f.Site == g.Site || row{frame: &f}.place() == row{frame: &g}.place())
+	})
+}
+
+func quoted(name string) string { return `"` + Escape(name) + `"` }
+
+func (g group) title() string {
+	first, last := g[0], g[len(g)-1]
+	title := "Thread " + strconv.Itoa(first.TID)
+	if len(g) > 1 {
+		title = withCommas(len(g)) + " threads"
+	}
+	switch {
+	case first.Name == "" || last.Name == "":
+		return title
+	case first.Name == last.Name:
+		return title + " " + quoted(first.Name)
+	case len(g) == 2:
+		return title + " " + quoted(first.Name) + ", " + quoted(last.Name)
+	}
+	return title + " " + quoted(first.Name) + " … " + quoted(last.Name)
+}
+
+// ids lists the group's threads, with runs as ranges.
+func (g group) ids() string {
+	const maxRuns = 4
+	var runs []string
+	for i := 0; i < len(g); i++ {
+		if len(runs) == maxRuns {
+			return strings.Join(runs, ", ") + ", …"
+		}
+		start := i
+		for i+1 < len(g) && g[i+1].TID == g[i].TID+1 {
+			i++
+		}
+		if i == start {
+			runs = append(runs, strconv.Itoa(g[i].TID))
+		} else {
+			runs = append(runs, fmt.Sprintf("%d–%d", g[start].TID, g[i].TID))
+		}
+	}
+	return strings.Join(runs, ", ")
+}
+
+// activity says what a thread is doing.
+func activity(t *report.Thread) string {
+	switch {
+	case t.State == "stopped" || t.State == "exited":
+		return t.State
+	case t.GIL == report.Waiting:
+		return "waiting for the GIL"
+	case t.State == "uninterruptible":
+		return strings.TrimSuffix("waiting uninterruptibly in "+Escape(t.Syscall), " in ")
+	}
+	switch t.Syscall {
+	case "":
+		return Escape(t.State)
+	case "futex", "futex_waitv":
+		return "waiting on a lock"
+	case "nanosleep", "clock_nanosleep":
+		return "sleeping"
+	case "restart_syscall":
+		return "waiting"
+	}
+	return "waiting in " + Escape(t.Syscall)
+}

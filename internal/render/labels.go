@@ -1,0 +1,120 @@
+package render
+
+import (
+	"path"
+	"strconv"
+	"strings"
+
+	"charm.land/lipgloss/v2"
+
+	"github.com/pystackx/pystackx/internal/report"
+)
+
+// nameOf never returns nothing: a frame with no symbol is its module and offset.
+func nameOf(f *report.Frame) string {
+	switch {
+	case f.SignalFrame:
+		return "<signal handler called>"
+	case f.Qualname != "":
+		return Escape(f.Qualname)
+	case f.Function != "":
+		return Escape(f.Function)
+	case f.Module != "":
+		return Escape(path.Base(f.Module)) + "+" + f.Offset.String()
+	case f.PC != nil:
+		return f.PC.String()
+	}
+	return "?"
+}
+
+// positionOf gives a frame's file and line, shortened to fit room columns if that is not 0.
+func positionOf(f *report.Frame, room int) string {
+	if f.File == "" {
+		return ""
+	}
+	line := ""
+	if f.Line > 0 {
+		line = ":" + strconv.Itoa(f.Line)
+	}
+	file := Escape(f.File)
+	switch {
+	case room == 0:
+		return file + line
+	case f.Kind == report.Native:
+		return path.Base(file) + line
+	}
+	return shortenPath(file, room-len(line)) + line
+}
+
+// shortenPath first drops what leads to the import path, then as few directories as it must.
+func shortenPath(file string, room int) string {
+	for _, root := range []string{"/site-packages/", "/dist-packages/", "/lib/python"} {
+		if at := strings.LastIndex(file, root); at >= 0 {
+			if _, module, found := strings.Cut(file[at+len(root)-1:], "/"); found {
+				file = module
+				break
+			}
+		}
+	}
+	for rest := file; width(file) > room; {
+		var found bool
+		if _, rest, found = strings.Cut(rest, "/"); !found {
+			break
+		}
+		file = "…/" + rest
+	}
+	return file
+}
+
+// originOf says where a C frame's code is, and anything unusual about how it was found.
+func originOf(f *report.Frame) string {
+	var facts []string
+	switch {
+	case f.Kind == report.Python:
+		if f.SourceChanged {
+			facts = append(facts, "file changed since")
+		}
+	case f.SignalFrame:
+	case f.Inlined:
+		facts = append(facts, "inlined")
+	case f.Module == "" && f.PC != nil && *f.PC < 1<<16:
+		facts = append(facts, "no code here")
+	case f.Module == "":
+		facts = append(facts, "not in any file")
+	case f.Function != "":
+		facts = append(facts, Escape(moduleName(f.Module)))
+	}
+	if f.UnwoundBy == "scan" && !f.Inlined {
+		facts = append(facts, "found by scanning")
+	}
+	if len(facts) == 0 {
+		return ""
+	}
+	return "(" + strings.Join(facts, ", ") + ")"
+}
+
+// moduleName drops an extension's ABI tag, which is long and the same for all.
+func moduleName(module string) string {
+	name := path.Base(module)
+	if stem, _, tagged := strings.Cut(name, ".cpython-"); tagged {
+		return stem + ".so"
+	}
+	return name
+}
+
+func width(text string) int {
+	for i := range len(text) {
+		if text[i] >= 0x80 || text[i] == '\x1b' {
+			return lipgloss.Width(text)
+		}
+	}
+	return len(text)
+}
+
+// clip ends text in an ellipsis if it is wider than room.
+func clip(text string, room int) string {
+	if width(text) <= room {
+		return text
+	}
+	return lipgloss.NewStyle().Inline(true).MaxWidth(max(room-1, 1)).Render(text) + "…"
+}

@@ -1,0 +1,243 @@
+package render
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"charm.land/lipgloss/v2"
+
+	"github.com/pystackx/pystackx/internal/report"
+)
+
+const (
+	defaultWidth = 80
+	addressWidth = len("0x7ffd6a1c3020")
+	// nameColumn is where names begin, after the address and the kind.
+	nameColumn     = 2 + addressWidth + 2 + 2 + 2
+	widestNameCell = 28
+)
+
+// TextOptions describe where text is going and how much of it is wanted.
+type TextOptions struct {
+	Colour bool
+	// Width is the terminal's, or 0 for a file or pipe, where no source line is cut.
+	Width     int
+	AllFrames bool
+}
+
+// A palette uses only the terminal's own sixteen colours, which suit its background without asking it.
+type palette struct{ heading, python, native, faint, doubt, alarm lipgloss.Style }
+
+type textWriter struct {
+	TextOptions
+	palette
+	out     *bufio.Writer
+	columns int
+}
+
+func newTextWriter(w io.Writer, options TextOptions) *textWriter {
+	plain := lipgloss.NewStyle()
+	t := &textWriter{TextOptions: options, out: bufio.NewWriterSize(w, 32<<10), columns: options.Width, palette: palette{
+		heading: plain.Bold(true),
+		python:  plain.Bold(true).Foreground(lipgloss.Green),
+		native:  plain.Foreground(lipgloss.Cyan),
+		faint:   plain.Faint(true),
+		doubt:   plain.Foreground(lipgloss.Yellow),
+		alarm:   plain.Bold(true).Foreground(lipgloss.Red),
+	}}
+	if t.columns == 0 {
+		t.columns = defaultWidth
+	}
+	return t
+}
+
+// Text writes a report for people: outermost call first, as in a Python traceback.
+func Text(w io.Writer, r *report.Report, options TextOptions) error {
+	t := newTextWriter(w, options)
+	for i, process := range r.Processes {
+		if i > 0 {
+			t.line()
+		}
+		t.process(process)
+	}
+	if len(r.Warnings) > 0 {
+		t.line()
+		t.warnings(r.Warnings)
+	}
+	return t.out.Flush()
+}
+
+func (t *textWriter) paint(style *lipgloss.Style, text string) string {
+	if !t.Colour || text == "" {
+		return text
+	}
+	return style.Render(text)
+}
+
+func (t *textWriter) line(parts ...string) {
+	for _, part := range parts {
+		_, _ = t.out.WriteString(part) // Flush reports any failure
+	}
+	_ = t.out.WriteByte('\n')
+}
+
+// flow joins the parts that are not empty, and breaks the line between them where it must.
+func (t *textWriter) flow(separator string, indent int, parts ...string) {
+	line, used := "", 0
+	for _, part := range parts {
+		switch size := width(part); {
+		case part == "":
+		case line == "":
+			line, used = part, size
+		case used+len(separator)+size <= t.columns:
+			line, used = line+separator+part, used+len(separator)+size
+		default:
+			t.line(line)
+			line, used = strings.Repeat(" ", indent)+part, indent+size
+		}
+	}
+	t.line(line)
+}
+
+// paragraph wraps only on a terminal, so that a message in a log can be searched for.
+func (t *textWriter) paragraph(label, text string) {
+	if t.Width == 0 {
+		t.line(label, " ", text)
+		return
+	}
+	t.flow(" ", width(label)+1, append([]string{label}, strings.Fields(text)...)...)
+}
+
+func (t *textWriter) warnings(warnings []string) {
+	for _, warning := range warnings {
+		t.paragraph(t.paint(&t.doubt, "warning:"), Escape(warning))
+	}
+}
+
+func (t *textWriter) process(p *report.Process) {
+	title, facts := fmt.Sprintf("Process %d", p.PID), ""
+	if p.PythonVersion != "" {
+		facts = "CPython " + Escape(p.PythonVersion)
+		if p.FreeThreaded {
+			facts += ", free-threaded"
+		}
+		facts = "(" + facts + ")"
+	}
+	t.flow("  ", 2, t.paint(&t.heading, title), t.command(p, t.columns-len(title)-len(facts)-4), t.paint(&t.faint, facts))
+	if p.Collecting {
+		t.line(t.paint(&t.doubt, "A garbage collection is running."))
+	}
+	t.warnings(p.Warnings)
+	for _, g := range groupThreads(p.Threads, t.AllFrames) {
+		t.line()
+		t.group(g)
+	}
+}
+
+// command drops directories, the program's first, before it cuts anything.
+func (t *textWriter) command(p *report.Process, room int) string {
+	words := append([]string{}, p.Command...)
+	if len(words) == 0 {
+		words = append(words, p.Executable)
+	}
+	joined := func() string { return Escape(strings.Join(words, " ")) }
+	if t.AllFrames {
+		return joined()
+	}
+	const mostShown = 40
+	words = words[:min(len(words), mostShown)]
+	for i, word := range words {
+		if strings.HasPrefix(word, "/") && !strings.Contains(word, " ") && (i == 0 || width(joined()) > room) {
+			words[i] = path.Base(word)
+		}
+	}
+	return clip(joined(), max(room, mostShown))
+}
+
+func (t *textWriter) group(g group) {
+	first := g[0]
+	header := []string{t.paint(&t.heading, g.title()), activity(first)}
+	if first.GIL == report.Holding {
+		header = append(header, t.paint(&t.doubt, "holds the GIL"))
+	}
+	if first.Collecting {
+		header = append(header, t.paint(&t.doubt, "collecting garbage"))
+	}
+	if len(g) == 1 && first.StackBase != 0 {
+		header = append(header, t.paint(&t.faint, "stack base "+first.StackBase.String()))
+	}
+	t.flow("  ", 2, header...)
+	if len(g) > 1 {
+		t.flow(" ", 2, t.paint(&t.faint, "  tids "+g.ids()+";"), t.paint(&t.faint, fmt.Sprintf("addresses are those of %d", first.TID)))
+	}
+	if first.Unsure != "" {
+		t.paragraph(t.paint(&t.doubt, "  unsure:"), Escape(first.Unsure))
+	}
+	rows := rowsOf(first, t.AllFrames)
+	if !t.AllFrames {
+		rows = fold(rows)
+	}
+	t.rows(rows)
+}
+
+func (t *textWriter) rows(rows []row) {
+	cell := 0
+	for _, r := range rows {
+		if r.frame == nil {
+			continue
+		}
+		if size := width(nameOf(r.frame)); size <= widestNameCell {
+			cell = max(cell, size)
+		}
+	}
+	for _, r := range rows {
+		switch {
+		case r.frame != nil:
+			t.frame(r.frame, cell)
+		case r.doubt:
+			t.line(strings.Repeat(" ", nameColumn-4), t.paint(&t.doubt, "?   "+r.note))
+		default:
+			t.line(strings.Repeat(" ", nameColumn-4), t.paint(&t.heading, "…   "+r.note))
+		}
+	}
+}
+
+func (t *textWriter) frame(f *report.Frame, cell int) {
+	address := "?"
+	if f.CFA != 0 {
+		address = f.CFA.String()
+	}
+	kind, style := "C   ", &t.native
+	if f.Kind == report.Python {
+		kind, style = "py  ", &t.python
+	}
+	name, room := nameOf(f), 0
+	if !t.AllFrames {
+		if t.Width > 0 {
+			name = clip(name, max(t.Width-nameColumn, widestNameCell))
+		}
+		room = max(t.columns-nameColumn-max(cell, width(name))-2, addressWidth)
+	}
+	position, origin := positionOf(f, room), originOf(f)
+	padding := ""
+	if position != "" || origin != "" {
+		padding = strings.Repeat(" ", max(cell-width(name), 0))
+	}
+	lead := "  " + t.paint(&t.faint, fmt.Sprintf("%*s", addressWidth, address)) + "  " + t.paint(style, kind+name) + padding
+	if parts := []string{lead, position, t.paint(&t.faint, origin)}; t.Width > 0 {
+		t.flow("  ", nameColumn+2, parts...)
+	} else {
+		// In a file, one frame to a line serves grep.
+		t.line(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "  "))
+	}
+	if source := Escape(strings.ReplaceAll(f.Source, "\t", " ")); source != "" {
+		if t.Width > 0 {
+			source = clip(source, max(t.Width-nameColumn-2, widestNameCell))
+		}
+		t.line(strings.Repeat(" ", nameColumn+2), source)
+	}
+}

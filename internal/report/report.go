@@ -1,0 +1,121 @@
+// Package report is the plain data of a report, exactly as its JSON has it.
+// docs/json.md describes each field. What is not known is left out.
+package report
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Schema is the version of the format. Adding a field does not change it.
+const Schema = 1
+
+// A Report is one JSON document.
+type Report struct {
+	Schema    int        `json:"schema"`
+	Processes []*Process `json:"processes"`
+	// Warnings are about processes that are missing from the report.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// A Process is one process at one time.
+type Process struct {
+	PID           int       `json:"pid"`
+	Executable    string    `json:"executable,omitempty"`
+	Command       []string  `json:"command,omitempty"`
+	PythonVersion string    `json:"python_version,omitempty"`
+	FreeThreaded  bool      `json:"free_threaded,omitempty"`
+	Time          time.Time `json:"time,omitzero"`
+	Collecting    bool      `json:"collecting,omitempty"`
+	Warnings      []string  `json:"warnings"`
+	Threads       []*Thread `json:"threads"`
+}
+
+// Values of Thread.GIL.
+const (
+	Holding = "holding"
+	Waiting = "waiting"
+)
+
+// A Thread is one OS thread.
+type Thread struct {
+	TID        int    `json:"tid"`
+	Name       string `json:"name,omitempty"`
+	State      string `json:"state,omitempty"`
+	Syscall    string `json:"syscall,omitempty"`
+	GIL        string `json:"gil,omitempty"`
+	Collecting bool   `json:"collecting,omitempty"`
+	StackBase  Addr   `json:"stack_base,omitempty"`
+	StackTop   Addr   `json:"stack_top,omitempty"`
+	// Incomplete is set if unwinding did not reach the thread's first C frame.
+	Incomplete bool `json:"incomplete,omitempty"`
+	// Unsure says why Python frames may be missing or out of place.
+	Unsure string `json:"unsure,omitempty"`
+	// Frames is outermost first.
+	Frames []Frame `json:"frames"`
+}
+
+// A Frame is one call.
+type Frame struct {
+	*Site
+	SP        Addr   `json:"sp,omitempty"`
+	CFA       Addr   `json:"cfa,omitempty"`
+	UnwoundBy string `json:"unwound_by,omitempty"`
+	PairedBy  string `json:"paired_by,omitempty"`
+	Eval      bool   `json:"eval,omitempty"`
+	// Gap is set if C frames may be missing between this one and the next inner one.
+	Gap bool `json:"gap,omitempty"`
+}
+
+// Values of Site.Kind.
+const (
+	Native = "native"
+	Python = "python"
+)
+
+// Values of Site.Role. The program's own code and its libraries have none.
+const (
+	Interpreter = "interpreter"
+	System      = "system"
+)
+
+// A Site is a place in code. Frames at the same place may share one.
+type Site struct {
+	Kind     string `json:"kind"`
+	Function string `json:"function,omitempty"`
+	Qualname string `json:"qualname,omitempty"`
+	Symbol   string `json:"symbol,omitempty"`
+	File     string `json:"file,omitempty"`
+	Line     int    `json:"line,omitempty"`
+	Source   string `json:"source,omitempty"`
+	// SourceChanged is set if the file is newer than the running code may be.
+	SourceChanged bool   `json:"source_changed,omitempty"`
+	Module        string `json:"module,omitempty"`
+	Offset        Addr   `json:"offset,omitempty"`
+	Role          string `json:"role,omitempty"`
+	// PC is a pointer because 0 is a real value, after a call through NULL.
+	PC          *Addr `json:"pc,omitempty"`
+	Inlined     bool  `json:"inlined,omitempty"`
+	SignalFrame bool  `json:"signal_frame,omitempty"`
+}
+
+// An Addr is an address. JSON has it as a hex string, since many readers round large numbers.
+type Addr uint64
+
+func (a Addr) String() string { return "0x" + strconv.FormatUint(uint64(a), 16) }
+
+func (a Addr) MarshalText() ([]byte, error) {
+	return strconv.AppendUint(append(make([]byte, 0, 18), "0x"...), uint64(a), 16), nil
+}
+
+func (a *Addr) UnmarshalText(text []byte) error {
+	digits, prefixed := strings.CutPrefix(string(text), "0x")
+	value, err := strconv.ParseUint(digits, 16, 64)
+	if !prefixed || err != nil {
+		return errors.New("an address must be a hex string that begins with 0x")
+	}
+	*a = Addr(value)
+	return nil
+}

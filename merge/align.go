@@ -1,0 +1,217 @@
+package merge
+
+import (
+	"slices"
+
+	"github.com/pystackx/pystackx/cpython"
+	"github.com/pystackx/pystackx/native"
+)
+
+const (
+	// maxAlignment bounds the table of the exact alignment, in cells.
+	maxAlignment = 1 << 22
+	maxSlots     = 512
+)
+
+// pairByValue is for 3.10 and earlier, where an eval frame is known by holding
+// the address of its Python frame. Its neighbours may hold stale copies, so the
+// two lists are aligned as a whole. alone says that no other chain shares the stack.
+func (m *merger) pairByValue(pairs []pairing, chain cpython.Chain, hosts []host, alone bool) []pairing {
+	if len(chain.Frames) == 0 {
+		return pairs
+	}
+	a := alignment{merger: m, frames: chain.Frames}
+	for _, h := range hosts {
+		if h.found {
+			a.evals = append(a.evals, h.index)
+		}
+	}
+	if len(a.evals) == 0 {
+		for i, isEval := range m.eval {
+			if isEval {
+				a.evals = append(a.evals, i)
+			}
+		}
+	}
+	matches := a.align()
+	if alone {
+		a.fillByOrder(matches)
+	}
+	// A frame with no C frame of its own is placed inside its caller's.
+	first, place := len(pairs), len(m.Frames)
+	pairs = append(pairs, make([]pairing, len(matches))...)
+	for i := len(matches) - 1; i >= 0; i-- {
+		pair := pairing{frame: &chain.Frames[i], host: place, evidence: matches[i].evidence}
+		if pair.evidence != "" {
+			place = a.evals[matches[i].eval]
+			pair.host = place
+		} else if chain.Frames[i].Suspended && place < len(m.Frames) && i > 0 {
+			// A generator that passes on a throw(). Later versions give it to its caller's eval frame too.
+			pair.evidence = ByOrder
+		}
+		pairs[first+i] = pair
+	}
+	return pairs
+}
+
+type alignment struct {
+	*merger
+	frames []cpython.Frame
+	evals  []int // indexes of C frames
+}
+
+type match struct {
+	eval     int
+	evidence Evidence
+}
+
+// weigh says how strongly an eval frame claims a Python frame.
+func (a *alignment) weigh(frame, eval int) (int32, Evidence) {
+	python, c := &a.frames[frame], &a.Frames[a.evals[eval]]
+	var weight int32
+	var evidence Evidence
+	switch {
+	case slices.Contains(c.Kept, python.Addr):
+		weight, evidence = 8, ByRegister
+	case a.holdsInSlot(c, python.Addr):
+		weight, evidence = 6, BySlot
+	default:
+		return 0, ""
+	}
+	// In a prologue or epilogue the registers are still, or again, the caller's.
+	if c.Interrupted {
+		weight = 4
+	}
+	if python.Suspended {
+		weight -= 3
+	}
+	return weight, evidence
+}
+
+func (a *alignment) holdsInSlot(c *native.Frame, value native.Addr) bool {
+	// At the top are the return address and the caller's registers.
+	const word, callersWords = 8, 7
+	if c.SP == 0 || c.CFA < c.SP+callersWords*word {
+		return false
+	}
+	for slot := c.SP; slot < min(c.CFA-callersWords*word, c.SP+maxSlots*word); slot += word {
+		if held, _ := native.ReadPointer(a.mem, slot); held == value {
+			return true
+		}
+	}
+	return false
+}
+
+// align finds the heaviest pairing that keeps the order of both lists.
+func (a *alignment) align() []match {
+	matches := make([]match, len(a.frames))
+	frames, evals := len(a.frames), len(a.evals)
+	if frames == evals && a.alignDiagonal(matches) {
+		return matches
+	}
+	clear(matches)
+	// The lists differ only here and there, so the search keeps to a band around the diagonal.
+	const slack = 4
+	low, high := min(evals-frames, 0)-slack, max(evals-frames, 0)+slack
+	if frames*(high-low+1) > maxAlignment {
+		a.alignGreedily(matches)
+		return matches
+	}
+	a.alignInBand(matches, low, high)
+	return matches
+}
+
+// alignDiagonal pairs the two lists one to one, and reports whether every pair has evidence.
+func (a *alignment) alignDiagonal(matches []match) bool {
+	for i := range matches {
+		_, evidence := a.weigh(i, i)
+		if matches[i] = (match{i, evidence}); evidence == "" {
+			return false
+		}
+	}
+	return true
+}
+
+// alignInBand considers only pairs with low <= eval-frame <= high.
+func (a *alignment) alignInBand(matches []match, low, high int) {
+	width := high - low + 1
+	table := make([]int32, len(a.frames)*width)
+	// best is the weight of the best pairing of the two lists from these indexes outwards.
+	best := func(frame, eval int) int32 {
+		if frame == len(a.frames) || eval >= len(a.evals) || eval-frame < low || eval-frame > high {
+			return 0
+		}
+		return table[frame*width+eval-frame-low]
+	}
+	for frame := len(a.frames) - 1; frame >= 0; frame-- {
+		for eval := min(frame+high, len(a.evals)-1); eval >= max(frame+low, 0); eval-- {
+			weight, _ := a.weigh(frame, eval)
+			table[frame*width+eval-frame-low] = max(best(frame+1, eval), best(frame, eval+1), weight+best(frame+1, eval+1))
+		}
+	}
+	for frame, eval := 0, 0; best(frame, eval) > 0; {
+		// On a tie the outer eval frame wins: an inner one may not have begun.
+		switch best(frame, eval) {
+		case best(frame, eval+1):
+			eval++
+		case best(frame+1, eval):
+			frame++
+		default:
+			_, evidence := a.weigh(frame, eval)
+			matches[frame] = match{eval, evidence}
+			frame, eval = frame+1, eval+1
+		}
+	}
+}
+
+// alignGreedily is for lists that are both long and far from equal, such as a
+// deep greenlet's on a deep parent. It goes from the innermost, and looks only a little ahead.
+func (a *alignment) alignGreedily(matches []match) {
+	const lookAhead = 4
+	next := 0
+	for frame := range a.frames {
+		var heaviest int32
+		for eval := next; eval < min(next+lookAhead, len(a.evals)); eval++ {
+			if weight, evidence := a.weigh(frame, eval); weight > heaviest {
+				heaviest, matches[frame] = weight, match{eval, evidence}
+			}
+		}
+		if heaviest > 0 {
+			next = matches[frame].eval + 1
+		}
+	}
+}
+
+// fillByOrder pairs what lies between two matches, if both lists have as many frames there and no gap could hide one.
+func (a *alignment) fillByOrder(matches []match) {
+	frame, eval := 0, 0
+	for end := 0; end <= len(matches); end++ {
+		if end < len(matches) && matches[end].evidence == "" {
+			continue
+		}
+		endEval := len(a.evals)
+		if end < len(matches) {
+			endEval = matches[end].eval
+		}
+		if end > frame && end-frame == endEval-eval && a.unbroken(eval-1, endEval) {
+			for i := range end - frame {
+				matches[frame+i] = match{eval + i, ByOrder}
+			}
+		}
+		frame, eval = end+1, endEval+1
+	}
+}
+
+// unbroken reports whether all C frames between two eval frames are known. Either may be one past its end of the list.
+func (a *alignment) unbroken(inner, outer int) bool {
+	from, to := 0, len(a.Frames)
+	if inner >= 0 {
+		from = a.evals[inner] + 1
+	}
+	if outer < len(a.evals) {
+		to = a.evals[outer] + 1
+	} else if !a.Complete {
+		return false
+	}
+	return !slices.ContainsFunc(a.Frames[from:to], func(f native.Frame) bool { return f.Gap })
+}

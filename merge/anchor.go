@@ -1,0 +1,83 @@
+package merge
+
+import (
+	"slices"
+
+	"github.com/pystackx/pystackx/cpython"
+	"github.com/pystackx/pystackx/native"
+)
+
+// A host is the C frame that holds an anchor or, if none was found, the place where it would be.
+type host struct {
+	index int
+	found bool
+}
+
+// locate finds each anchor's C frame. Both lists are innermost first, so one pass
+// does it, also when a signal stack makes the addresses jump.
+func (m *merger) locate(anchors []native.Addr) []host {
+	hosts := make([]host, len(anchors))
+	named := slices.Contains(m.eval, true)
+	from, misses := 0, 0
+	for i, anchor := range anchors {
+		// Past a few misses the chain is not of this stack, and searching on would be quadratic.
+		const maxMisses = 64
+		hosts[i] = host{index: len(m.Frames)}
+		if misses < maxMisses {
+			hosts[i] = m.hostOf(anchor, from)
+		}
+		switch h := &hosts[i]; {
+		case h.index == len(m.Frames):
+			misses++
+		case !h.found:
+			from = h.index
+		case named && !m.eval[h.index]:
+			// greenlet keeps such a record in a frame of its own, outside any eval frame.
+			h.found, from = false, h.index
+		default:
+			m.eval[h.index], from = true, h.index+1
+		}
+	}
+	return hosts
+}
+
+func (m *merger) hostOf(anchor native.Addr, from int) host {
+	for i := from; i < len(m.Frames); i++ {
+		frame := &m.Frames[i]
+		low, high := frame.SP, frame.CFA
+		if low == 0 && i > 0 { // found from its anchor alone
+			low = min(m.Frames[i-1].SP, high-1<<16)
+		}
+		if high == 0 && frame.Anchored && i+1 < len(m.Frames) {
+			high = m.Frames[i+1].SP
+		}
+		if !frame.Signal && low <= anchor && anchor < high {
+			return host{i, true}
+		}
+		if i > 0 && frame.Gap && m.Frames[i-1].SP <= anchor && anchor < frame.SP {
+			return host{i, false}
+		}
+	}
+	return host{index: len(m.Frames)}
+}
+
+// pairByAnchor is for 3.11 and later, where each frame comes with an anchor.
+func (m *merger) pairByAnchor(pairs []pairing, chain cpython.Chain, hosts []host) []pairing {
+	next, floor := 0, 0
+	for i := range chain.Frames {
+		frame := &chain.Frames[i]
+		for next < len(hosts) && chain.Anchors[next] != frame.Anchor {
+			next++
+		}
+		pair := pairing{frame: frame, host: len(m.Frames)}
+		if next < len(hosts) {
+			if pair.host = max(hosts[next].index, floor); hosts[next].found && pair.host == hosts[next].index {
+				pair.evidence = ByAddress
+			} else if m.Complete && (pair.host == len(m.Frames) || !m.Frames[pair.host].Gap) {
+				m.doubt = "the interpreter's frames do not match the C stack"
+			}
+		}
+		floor, pairs = pair.host, append(pairs, pair)
+	}
+	return pairs
+}

@@ -1,0 +1,120 @@
+// Package merge decides which C frame runs each Python frame. It works on
+// addresses that both stacks agree on, never by counting, and does no I/O.
+package merge
+
+import (
+	"slices"
+
+	"github.com/pystackx/pystackx/cpython"
+	"github.com/pystackx/pystackx/native"
+)
+
+// Evidence is why a Python frame was paired with a C frame.
+type Evidence string
+
+// The kinds of evidence, strongest first. A frame with none has no address.
+const (
+	ByAddress  Evidence = "address"  // the interpreter holds an address inside the C frame
+	ByRegister Evidence = "register" // a register of the C frame holds the Python frame
+	BySlot     Evidence = "slot"     // a word on the C frame's stack does
+	ByOrder    Evidence = "order"    // no other C frame is left for it
+)
+
+// An Entry is one frame of the merged stack.
+type Entry struct {
+	// Native is the C frame or, for a Python frame, the one that runs it, if that is known.
+	Native *native.Frame
+	// Python is nil for a C frame.
+	Python *cpython.Frame
+	// Eval marks a C frame of the eval function.
+	Eval     bool
+	Evidence Evidence
+}
+
+// A Stack is one thread's frames.
+type Stack struct {
+	// Entries is outermost first. An eval frame is followed by the Python frames that it runs.
+	Entries []Entry
+	// Base is the CFA of the outermost eval frame, or 0 if there is none or another may lie beyond a gap.
+	Base native.Addr
+	// Doubt says how the two stacks contradict each other, if they do.
+	Doubt string
+}
+
+// A pairing places one Python frame.
+type pairing struct {
+	frame *cpython.Frame
+	// host is the index of the C frame that it follows. Without evidence that is only a place in the order.
+	host     int
+	evidence Evidence
+}
+
+type merger struct {
+	native.Stack
+	mem   native.Memory
+	eval  []bool
+	doubt string
+}
+
+// Merge interleaves a thread's C stack with its chains, one for each
+// interpreter that it runs. mem is a copy of the C stack.
+func Merge(stack native.Stack, chains []cpython.Chain, mem native.Memory) Stack {
+	m := merger{Stack: stack, mem: mem, eval: make([]bool, len(stack.Frames))}
+	for i := range stack.Frames {
+		m.eval[i] = stack.Frames[i].Anchored
+	}
+	var pairs []pairing
+	for _, chain := range chains {
+		hosts := m.locate(chain.Anchors)
+		if anchored := slices.ContainsFunc(chain.Frames, func(f cpython.Frame) bool { return f.Anchor != 0 }); anchored {
+			pairs = m.pairByAnchor(pairs, chain, hosts)
+		} else {
+			pairs = m.pairByValue(pairs, chain, hosts, len(chains) == 1)
+		}
+	}
+	if len(chains) > 1 {
+		slices.SortStableFunc(pairs, func(a, b pairing) int { return a.host - b.host })
+	}
+	return Stack{Entries: m.interleave(pairs), Base: m.base(pairs), Doubt: m.doubt}
+}
+
+// interleave turns both lists, which are innermost first, into one that is outermost first.
+func (m *merger) interleave(pairs []pairing) []Entry {
+	entries := make([]Entry, 0, len(m.Frames)+len(pairs))
+	for i := len(m.Frames); i >= 0; i-- {
+		if i < len(m.Frames) {
+			entries = append(entries, Entry{Native: &m.Frames[i], Eval: m.eval[i]})
+		}
+		for ; len(pairs) > 0 && pairs[len(pairs)-1].host >= i; pairs = pairs[:len(pairs)-1] {
+			pair := pairs[len(pairs)-1]
+			entry := Entry{Python: pair.frame, Evidence: pair.evidence}
+			if pair.evidence != "" {
+				entry.Native = &m.Frames[pair.host]
+			}
+			entries = append(entries, entry)
+		}
+	}
+	return entries
+}
+
+// base is used as a collector's bound, so a value that may be too low is worse than none.
+func (m *merger) base(pairs []pairing) native.Addr {
+	outermost := len(m.eval) - 1
+	for outermost >= 0 && !m.eval[outermost] {
+		outermost--
+	}
+	if outermost < 0 {
+		return 0
+	}
+	if len(pairs) > 0 {
+		if last := pairs[len(pairs)-1]; last.evidence == "" && last.host >= outermost {
+			return 0
+		} else if last.host == outermost {
+			return m.Frames[outermost].CFA
+		}
+	}
+	if !m.Complete || slices.ContainsFunc(m.Frames[outermost+1:], func(f native.Frame) bool { return f.Gap }) {
+		return 0
+	}
+	return m.Frames[outermost].CFA
+}

@@ -1,0 +1,58 @@
+package native
+
+import "slices"
+
+const maxFunctionSize = 1 << 20
+
+func readFunction(code Memory, r Range) []byte {
+	if r.Size() > maxFunctionSize {
+		return nil
+	}
+	body := make([]byte, r.Size())
+	if code.Read(r.Start, body) != nil {
+		return nil
+	}
+	return body
+}
+
+// extentAt returns the range that the unwind table gives for the code around pc.
+func (s *Space) extentAt(pc Addr) (Range, bool) {
+	module, _ := s.layout.Load().codeAt(pc)
+	if module == nil {
+		return Range{}, false
+	}
+	fde, found := module.findFDE(pc)
+	return module.loaded(fde.Start, fde.End), found
+}
+
+// FunctionAt returns the function body that holds pc, followed by any parts that
+// the compiler moved away because they seldom run. It needs no symbols: such a
+// part is known by the jumps into it and back.
+func (s *Space) FunctionAt(pc Addr) Ranges {
+	body, found := s.extentAt(pc)
+	if !found {
+		return nil
+	}
+	function, tried := Ranges{body}, Ranges{body}
+	returnsToBody := func(target Addr) bool { return body.Contains(target) && target != body.Start }
+	for _, target := range s.machine.longJumps(readFunction(s, body), body.Start) {
+		if tried.Contains(target) {
+			continue
+		}
+		part, found := s.extentAt(target)
+		if !found {
+			continue
+		}
+		tried = append(tried, part)
+		if slices.ContainsFunc(s.machine.longJumps(readFunction(s, part), part.Start), returnsToBody) {
+			function = append(function, part)
+		}
+	}
+	return function
+}
+
+// DataReferences returns, in order, the fixed addresses that a function's
+// instructions mention. It finds static variables through their exported accessors.
+func (s *Space) DataReferences(function Range) []Addr {
+	return s.machine.dataReferences(readFunction(s, function), function.Start)
+}

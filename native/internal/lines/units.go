@@ -1,0 +1,99 @@
+package lines
+
+import (
+	"debug/dwarf"
+	"slices"
+
+	"github.com/pystackx/pystackx/native/internal/cursor"
+)
+
+// A unit is a compilation unit and the wanted addresses that lie in it.
+type unit struct {
+	root    *dwarf.Entry
+	addrs   []uint64
+	indexes []int // of addrs, in the caller's list
+}
+
+// findUnits asks .debug_aranges first. Not every compiler writes it, so for the
+// addresses left over each unit's own ranges are asked.
+func findUnits(data *dwarf.Data, aranges []byte, addrs []uint64) ([]*unit, error) {
+	listed := unitsByAranges(aranges, addrs)
+	owners := make([]*dwarf.Entry, len(addrs))
+	headers := make([]uint64, 0, len(listed))
+	for header := range listed {
+		headers = append(headers, header)
+	}
+	slices.Sort(headers)
+	reader := data.Reader()
+	for _, header := range headers {
+		if root := rootAfter(reader, header); root != nil {
+			for _, i := range listed[header] {
+				owners[i] = root
+			}
+		}
+	}
+	var err error
+	for reader.Seek(0); slices.Contains(owners, nil); reader.SkipChildren() {
+		var root *dwarf.Entry
+		if root, err = reader.Next(); root == nil || root.Tag == 0 {
+			break
+		}
+		spans, _ := data.Ranges(root)
+		for _, span := range spans {
+			for i, to := within(addrs, span); i < to; i++ {
+				if owners[i] == nil {
+					owners[i] = root
+				}
+			}
+		}
+	}
+	return groupByUnit(owners, addrs), err
+}
+
+func groupByUnit(owners []*dwarf.Entry, addrs []uint64) []*unit {
+	var units []*unit
+	byOffset := map[dwarf.Offset]*unit{}
+	for i, root := range owners {
+		if root == nil {
+			continue
+		}
+		u := byOffset[root.Offset]
+		if u == nil {
+			u = &unit{root: root}
+			byOffset[root.Offset], units = u, append(units, u)
+		}
+		u.addrs, u.indexes = append(u.addrs, addrs[i]), append(u.indexes, i)
+	}
+	return units
+}
+
+// rootAfter returns the first entry of the unit whose header is at an offset.
+// The reader refuses offsets inside a header, which is 11 bytes long up to DWARF 4 and 12 in 5.
+func rootAfter(reader *dwarf.Reader, header uint64) *dwarf.Entry {
+	for _, size := range []uint64{11, 12} {
+		reader.Seek(dwarf.Offset(header + size))
+		if root, err := reader.Next(); err == nil && root != nil && root.Tag == dwarf.TagCompileUnit {
+			return root
+		}
+	}
+	return nil
+}
+
+// unitsByAranges maps the offset of a unit's header to the indexes of its addresses.
+func unitsByAranges(aranges []byte, addrs []uint64) map[uint64][]int {
+	units := map[uint64][]int{}
+	claimed := make([]bool, len(addrs))
+	for c := cursor.At(aranges, 0); c.More(); {
+		set := c.Sub(uint64(c.U32()))
+		_, header, addressSize, _, _ := set.U16(), uint64(set.U32()), set.U8(), set.U8(), set.U32()
+		for addressSize == 8 && set.More() {
+			start := set.U64()
+			for i, to := within(addrs, [2]uint64{start, start + set.U64()}); i < to; i++ {
+				if !claimed[i] {
+					claimed[i], units[header] = true, append(units[header], i)
+				}
+			}
+		}
+	}
+	return units
+}

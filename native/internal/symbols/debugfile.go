@@ -1,0 +1,93 @@
+package symbols
+
+import (
+	"bytes"
+	"encoding/hex"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"os"
+	"path"
+	"strings"
+
+	"github.com/ulikunitz/xz"
+
+	"github.com/pystackx/pystackx/native/internal/cursor"
+	"github.com/pystackx/pystackx/native/internal/elfmap"
+)
+
+const (
+	debugRoot        = "/usr/lib/debug"
+	maxMiniDebugInfo = 64 << 20
+	maxChecksummed   = 4 << 30
+)
+
+// DebugFile finds the separate debug file of f, which is installed at
+// location. It returns nil unless a candidate's build id or checksum agrees.
+func DebugFile(f *elfmap.File, location string, open func(string) (*os.File, error)) *elfmap.File {
+	id := f.BuildID()
+	var candidates []string
+	if id != nil {
+		text := hex.EncodeToString(id)
+		candidates = append(candidates, debugRoot+"/.build-id/"+text[:2]+"/"+text[2:]+".debug")
+	}
+	link := cursor.At(f.Named(".gnu_debuglink"), 0)
+	name := string(link.CString())
+	link.Align(4)
+	checksum := link.U32()
+	if dir := path.Dir(location); link.Err() == nil && !strings.Contains(name, "/") {
+		candidates = append(candidates, path.Join(dir, name), path.Join(dir, ".debug", name), path.Join(debugRoot, dir, name))
+	}
+	for _, candidate := range candidates {
+		if candidate == location {
+			continue
+		}
+		file, err := open(candidate)
+		if err != nil {
+			continue
+		}
+		debug, err := elfmap.Map(file)
+		_ = file.Close()
+		if err != nil {
+			continue
+		}
+		if id != nil && bytes.Equal(debug.BuildID(), id) ||
+			id == nil && len(debug.Data) <= maxChecksummed && crc32.ChecksumIEEE(debug.Data) == checksum {
+			return debug
+		}
+		debug.Close()
+	}
+	return nil
+}
+
+// MiniDebugInfo returns the symbols that Fedora and its relatives keep,
+// compressed, in the .gnu_debugdata section of a stripped file.
+func MiniDebugInfo(f *elfmap.File) (elfmap.Table, error) {
+	packed := f.Named(".gnu_debugdata")
+	if packed == nil {
+		return elfmap.Table{}, nil
+	}
+	inner, err := unpack(packed)
+	if err != nil {
+		return elfmap.Table{}, fmt.Errorf("damaged .gnu_debugdata: %w", err)
+	}
+	return inner.Symtab(), nil
+}
+
+func unpack(packed []byte) (*elfmap.File, error) {
+	// The decoder allocates whatever dictionary the first block asks for.
+	const streamHeader, lzma2Filter, largestDictionary = 12, "\x21\x01", 28 // 64 MB
+	head := packed[min(len(packed), streamHeader):min(len(packed), 64)]
+	if _, size, found := bytes.Cut(head, []byte(lzma2Filter)); found && len(size) > 0 && size[0] > largestDictionary {
+		return nil, fmt.Errorf("its dictionary is larger than %d MB", maxMiniDebugInfo>>20)
+	}
+	reader, err := xz.ReaderConfig{DictCap: 1 << 16, SingleStream: true}.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(io.LimitReader(reader, maxMiniDebugInfo))
+	if err != nil {
+		return nil, err
+	}
+	return elfmap.Parse(data)
+}

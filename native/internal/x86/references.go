@@ -1,0 +1,106 @@
+package x86
+
+import (
+	"encoding/binary"
+
+	"golang.org/x/arch/x86/x86asm"
+)
+
+// A Call is the instruction before a return address. Code cannot be decoded
+// backwards with certainty, so both readings may hold at once.
+type Call struct {
+	Target   uint64 // of a direct call, else 0
+	Indirect bool
+}
+
+// CallBefore reads the bytes that end at a return address.
+func CallBefore(before []byte, returnAddress uint64) (call Call, found bool) {
+	n := len(before)
+	if n >= 5 && before[n-5] == 0xe8 {
+		call.Target = returnAddress + uint64(int32(binary.LittleEndian.Uint32(before[n-4:])))
+	}
+	for size := 2; size <= min(n, 7); size++ {
+		if tail := before[n-size:]; tail[0] == 0xff && tail[1]>>3&7 == 2 && 1+operandSize(tail[1:]) == size {
+			call.Indirect = true
+		}
+	}
+	return call, call.Target != 0 || call.Indirect
+}
+
+// operandSize counts a ModRM byte and the SIB byte and displacement that it calls for.
+func operandSize(operand []byte) int {
+	mod, base, size := operand[0]>>6, operand[0]&7, 1
+	if mod != 3 && base == 4 {
+		if size++; len(operand) < size {
+			return size
+		}
+		base = operand[1] & 7
+	}
+	switch {
+	case mod == 1:
+		return size + 1
+	case mod == 2, mod == 0 && base == 5:
+		return size + 4
+	}
+	return size
+}
+
+// LongJumps returns the targets of all that looks like a 32-bit jump in body.
+// It does not decode, which makes it fast, and some of its results spurious.
+func LongJumps(body []byte, addr uint64) []uint64 {
+	var targets []uint64
+	for i := 1; i+5 <= len(body); i++ {
+		if body[i] == 0xe9 || body[i-1] == 0x0f && body[i]&0xf0 == 0x80 {
+			targets = append(targets, addr+uint64(i+5)+uint64(int32(binary.LittleEndian.Uint32(body[i+1:]))))
+		}
+	}
+	return targets
+}
+
+// Departures are the ways in which a function passes control on without a call.
+type Departures struct {
+	Targets []uint64 // of direct jumps out of it
+	Slots   []uint64 // of pointers that it jumps through, as a PLT entry does
+	Unknown bool     // it jumps through a register, or could not be decoded
+}
+
+// FindDepartures decodes a function. If stub is set it ends at the first unconditional jump.
+func FindDepartures(body []byte, addr uint64, stub bool) Departures {
+	var d Departures
+	end, decoded := addr+uint64(len(body)), addr
+	for inst, next := range instructions(body, addr) {
+		decoded = next
+		if target, direct := branchTarget(inst, next); direct {
+			if inst.Op != x86asm.CALL && (target < addr || target >= end || stub) {
+				d.Targets = append(d.Targets, target)
+			}
+		} else if inst.Op == x86asm.JMP {
+			if slot, static := staticAddress(inst.Args[0], next); static {
+				d.Slots = append(d.Slots, slot)
+			} else {
+				d.Unknown = true
+			}
+		}
+		if stub && inst.Op == x86asm.JMP {
+			return d
+		}
+	}
+	d.Unknown = d.Unknown || decoded != end || stub
+	return d
+}
+
+// DataReferences returns, in order, the fixed addresses that a function mentions.
+func DataReferences(body []byte, addr uint64) []uint64 {
+	const lowestAddress = 0x10000
+	var addrs []uint64
+	for inst, next := range instructions(body, addr) {
+		for _, arg := range inst.Args {
+			if static, ok := staticAddress(arg, next); ok {
+				addrs = append(addrs, static)
+			} else if imm, ok := arg.(x86asm.Imm); ok && inst.Op == x86asm.MOV && imm >= lowestAddress {
+				addrs = append(addrs, uint64(imm))
+			}
+		}
+	}
+	return addrs
+}

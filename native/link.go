@@ -1,0 +1,58 @@
+package native
+
+// A link is a question: can a call to target end up running function?
+type link struct {
+	target   Addr
+	function Range
+}
+
+// mayHaveCalled reports whether the call before a return address can have led
+// to function, directly or by jumps. An indirect call can lead anywhere.
+func (u *Unwinder) mayHaveCalled(returnAddress Addr, function Range) bool {
+	c := u.callAt(returnAddress)
+	if c.target == 0 || c.indirect || function.Contains(c.target) {
+		return true
+	}
+	return u.leadsTo(link{c.target, function}, maxTailCalls)
+}
+
+// mayHaveReached is mayHaveCalled for a site whose function may have no known extent.
+func (w *walk) mayHaveReached(returnAddress Addr, s *site) bool {
+	if s.rules != nil {
+		return w.mayHaveCalled(returnAddress, w.wholeFunction(s))
+	}
+	const likelyFunctionSize = 64 << 10
+	return w.mayHaveCalled(returnAddress, Range{s.addr - min(s.addr, likelyFunctionSize), s.addr + 1})
+}
+
+func (u *Unwinder) leadsTo(l link, jumps int) bool {
+	if l.function.Contains(l.target) {
+		return true
+	}
+	leads, asked := u.links[l]
+	if asked || jumps == 0 {
+		return leads
+	}
+	u.links[l] = false
+	// All the entries of a PLT share one unwinding entry, so each is read as a stub.
+	from := u.site(l.target).function
+	if from.Start != l.target || u.inPLT(l.target) {
+		from = Range{Start: l.target}
+	}
+	targets, leads := u.machine.tailCalls(u.space, from)
+	for _, target := range targets {
+		leads = leads || u.leadsTo(link{target, l.function}, jumps-1)
+	}
+	u.links[l] = leads
+	return leads
+}
+
+func (u *Unwinder) inPLT(addr Addr) bool {
+	module := u.site(addr).module
+	for _, name := range []string{".plt", ".plt.got", ".plt.sec"} {
+		if section, found := module.Section(name); found && section.Contains(addr) {
+			return true
+		}
+	}
+	return false
+}

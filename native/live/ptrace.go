@@ -1,0 +1,80 @@
+package live
+
+import (
+	"debug/elf"
+	"errors"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pystackx/pystackx/native"
+)
+
+func ptrace(request, tid int, addr, data uintptr) error {
+	if _, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, uintptr(request), uintptr(tid), addr, data, 0, 0); errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+// registerSet is a thread's general registers, as the kernel lays them out.
+type registerSet struct{ unix.PtraceRegs }
+
+func (r *registerSet) bytes() []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(r)), unsafe.Sizeof(*r))
+}
+
+func (r *registerSet) transfer(request, tid int) error {
+	vector := unix.Iovec{Base: &r.bytes()[0], Len: uint64(len(r.bytes()))}
+	_, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, uintptr(request), uintptr(tid), uintptr(elf.NT_PRSTATUS), uintptr(unsafe.Pointer(&vector)), 0, 0)
+	if errno != 0 {
+		return errno
+	}
+	if vector.Len != uint64(len(r.bytes())) {
+		return errors.New("the thread runs 32-bit code")
+	}
+	return nil
+}
+
+// stoppedThread reads the registers of a thread in a ptrace stop.
+func stoppedThread(tid int) (native.Thread, *registerSet, error) {
+	regs := &registerSet{}
+	if err := regs.transfer(unix.PTRACE_GETREGSET, tid); err != nil {
+		return native.Thread{}, nil, err
+	}
+	thread, err := hostArch.ThreadFromKernel(regs.bytes())
+	thread.TID, thread.Paused = tid, true
+	return thread, regs, err
+}
+
+// childEvent is siginfo_t as waitid fills it in.
+type childEvent struct {
+	_      [2]int32
+	code   int32
+	_      int32
+	pid    int32
+	_      uint32
+	status int32
+	_      [100]byte
+}
+
+const childTrapped = 4 // CLD_TRAPPED
+
+// signal returns the signal that the thread was about to receive, or 0 for any other stop.
+func (e *childEvent) signal() unix.Signal {
+	if e.status>>8 != 0 {
+		return 0
+	}
+	return unix.Signal(e.status)
+}
+
+// pollStop looks for a stop and leaves it unconsumed. Consuming it would make the
+// kernel forget the thread's signal, which would be lost if pystackx were killed then.
+func pollStop(tid int) (event childEvent, stopped bool, err error) {
+	const options = unix.WSTOPPED | unix.WEXITED | unix.WALL | unix.WNOHANG | unix.WNOWAIT
+	_, _, errno := unix.RawSyscall6(unix.SYS_WAITID, unix.P_PID, uintptr(tid), uintptr(unsafe.Pointer(&event)), options, 0, 0)
+	if errno != 0 || event.pid != 0 && event.code != childTrapped {
+		return event, false, native.ErrGone
+	}
+	return event, event.pid != 0, nil
+}

@@ -1,0 +1,76 @@
+package live
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// onDisposableThread starts job on an OS thread that ends with it. The kernel
+// then undoes whatever that thread had become: a tracer, or another user.
+func onDisposableThread(job func()) {
+	go func() {
+		runtime.LockOSThread()
+		if unix.Gettid() != os.Getpid() {
+			job()
+			return
+		}
+		// Go never ends the main thread. Occupy it, so that the next try gets another.
+		moved := make(chan struct{})
+		onDisposableThread(func() {
+			close(moved)
+			job()
+		})
+		<-moved
+		runtime.UnlockOSThread()
+	}()
+}
+
+// A tracer runs jobs, one at a time, on the one OS thread that ptrace accepts them from.
+type tracer struct {
+	lock sync.Mutex
+	jobs chan func()
+}
+
+// do runs job. If that returns false or panics, the tracing thread is ended,
+// which is the only way to let go of a thread that has not stopped.
+func (t *tracer) do(job func() (clean bool)) {
+	t.lock.Lock()
+	defer t.lock.Unlock()
+	if t.jobs == nil {
+		jobs := make(chan func())
+		onDisposableThread(func() {
+			debug.SetPanicOnFault(true)
+			_ = unix.Prctl(unix.PR_SET_TIMERSLACK, 1, 0, 0, 0) // a stopped thread waits out our sleeps
+			for next := range jobs {
+				next()
+			}
+		})
+		t.jobs = jobs
+	}
+	clean, finished := false, make(chan any, 1)
+	t.jobs <- func() {
+		defer func() { finished <- recover() }()
+		clean = job()
+	}
+	problem := <-finished
+	if !clean {
+		close(t.jobs)
+		t.jobs = nil
+	}
+	if problem != nil {
+		panic(problem)
+	}
+}
+
+func (t *tracer) retire() {
+	t.lock.Lock()
+	defer t.lock.Unlock()
+	if t.jobs != nil {
+		close(t.jobs)
+		t.jobs = nil
+	}
+}

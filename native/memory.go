@@ -1,0 +1,79 @@
+// Package native is a process as C sees it: memory, mapped files, registers
+// and call stacks. It knows nothing of Python.
+//
+// Files are mapped, and one that is truncated meanwhile faults. Run under
+// [runtime/debug.SetPanicOnFault] to get a panic that can be recovered.
+package native
+
+import (
+	"encoding/binary"
+	"strconv"
+)
+
+// An Addr is an address in the target.
+type Addr uint64
+
+func (a Addr) String() string { return "0x" + strconv.FormatUint(uint64(a), 16) }
+
+// Add returns the address at an offset, which may be negative.
+func (a Addr) Add(offset int) Addr { return a + Addr(offset) }
+
+// A Range is the addresses from Start up to but not including End.
+type Range struct{ Start, End Addr }
+
+// Contains reports whether addr is in the range.
+func (r Range) Contains(addr Addr) bool { return r.Start <= addr && addr < r.End }
+
+// Size returns the number of bytes in the range.
+func (r Range) Size() uint64 { return uint64(r.End - r.Start) }
+
+// Ranges is a few ranges, in any order.
+type Ranges []Range
+
+// Contains reports whether addr is in any of the ranges.
+func (ranges Ranges) Contains(addr Addr) bool {
+	for _, r := range ranges {
+		if r.Contains(addr) {
+			return true
+		}
+	}
+	return false
+}
+
+// Memory is a target's address space.
+type Memory interface {
+	// Read fills all of p or fails.
+	Read(addr Addr, p []byte) error
+}
+
+// An UnreadableError is a read of memory that is not there.
+type UnreadableError struct{ Addr Addr }
+
+func (e UnreadableError) Error() string { return "no memory can be read at " + e.Addr.String() }
+
+const (
+	wordSize = 8
+	pageSize = 4096
+)
+
+// ReadPointer reads one pointer.
+func ReadPointer(mem Memory, addr Addr) (Addr, error) {
+	if snapshot, ok := mem.(*Snapshot); ok {
+		return snapshot.pointer(addr) // saves an allocation on the hottest path
+	}
+	var word [wordSize]byte
+	err := mem.Read(addr, word[:])
+	return Addr(binary.LittleEndian.Uint64(word[:])), err
+}
+
+// readUpTo returns the size bytes at addr, or those before the end of its page.
+func readUpTo(mem Memory, addr Addr, size int) []byte {
+	p := make([]byte, size)
+	if mem.Read(addr, p) == nil {
+		return p
+	}
+	if inPage := int(pageSize - addr%pageSize); inPage < size && mem.Read(addr, p[:inPage]) == nil {
+		return p[:inPage]
+	}
+	return nil
+}

@@ -1,0 +1,95 @@
+package native
+
+import (
+	"debug/elf"
+	"errors"
+
+	"github.com/pystackx/pystackx/native/internal/elfmap"
+)
+
+const maxCopiedImage = 256 << 20
+
+// copyFromMemory rebuilds the loaded parts of a module whose file cannot be
+// opened, and of the vDSO, which has none. Unwind tables and exported symbols are among them.
+func (m *Module) copyFromMemory() (*elfmap.File, error) {
+	header, err := elfmap.Parse(readUpTo(m.space, m.headerAddress(), pageSize))
+	if err != nil {
+		return nil, err
+	}
+	bias, fits := loadBias(header.Segments, m.mapping)
+	if !fits {
+		return nil, errors.New("its segments do not match its mapping")
+	}
+	if !m.mapping.isFile() {
+		return elfmap.Parse(readUpTo(m.space, m.mapping.Start, int(min(m.mapping.Size(), maxCopiedImage))))
+	}
+	var size uint64
+	for _, s := range header.Segments {
+		if s.Type == elf.PT_LOAD {
+			if s.Off > maxCopiedImage || s.Filesz > maxCopiedImage {
+				return nil, errors.New("it is too large to copy from memory")
+			}
+			size = max(size, s.Off+s.Filesz)
+		}
+	}
+	image, budget := make([]byte, size), uint64(maxCopiedImage)
+	for _, s := range header.Segments {
+		if s.Type != elf.PT_LOAD || s.Filesz > budget {
+			continue
+		}
+		if err := m.space.Read(bias+Addr(s.Vaddr), image[s.Off:s.Off+s.Filesz]); err != nil {
+			return nil, err
+		}
+		budget -= s.Filesz
+	}
+	file, err := elfmap.Parse(image)
+	if err == nil {
+		file.Bias = uint64(bias)
+	}
+	return file, err
+}
+
+// ownMappings returns the run of mappings of the module's file around its code.
+func (m *Module) ownMappings() []Mapping {
+	var own []Mapping
+	for _, other := range m.space.layout.Load().mappings {
+		if other.Path != m.Path || other.Inode != m.mapping.Inode {
+			continue
+		}
+		if other.Offset == 0 && other.Start <= m.mapping.Start {
+			own = own[:0]
+		}
+		own = append(own, other)
+	}
+	return own
+}
+
+func (m *Module) headerAddress() Addr {
+	if own := m.ownMappings(); len(own) > 0 {
+		return own[0].Start
+	}
+	return m.mapping.Start
+}
+
+// Variables returns the module's writable memory: its data and bss.
+func (m *Module) Variables() Ranges {
+	var ranges Ranges
+	if m.open() {
+		for _, s := range m.file.Segments {
+			if s.Type == elf.PT_LOAD && s.Flags&elf.PF_W != 0 {
+				ranges = append(ranges, m.loaded(s.Vaddr, s.Vaddr+s.Memsz))
+			}
+		}
+		return ranges
+	}
+	for _, own := range m.ownMappings() {
+		if !own.Write {
+			continue
+		}
+		if bss, found := m.space.MappingFrom(own.End); found && bss.Start == own.End && bss.Path == "" && bss.Write {
+			own.End = bss.End
+		}
+		ranges = append(ranges, own.Range)
+	}
+	return ranges
+}

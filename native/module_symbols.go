@@ -1,0 +1,125 @@
+package native
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pystackx/pystackx/native/internal/elfmap"
+	"github.com/pystackx/pystackx/native/internal/lines"
+	"github.com/pystackx/pystackx/native/internal/symbols"
+)
+
+// Export returns the extent of a symbol that the module exports.
+func (m *Module) Export(name string) (Range, bool) {
+	if !m.open() {
+		return Range{}, false
+	}
+	return m.find(m.file.Dynsym(), name)
+}
+
+// Symbol is like Export, but also searches the full symbol tables, which is slower.
+func (m *Module) Symbol(name string) (Range, bool) {
+	if extent, found := m.Export(name); found || m.file == nil {
+		return extent, found
+	}
+	return m.find(m.fullSymbols(), name)
+}
+
+func (m *Module) find(table elfmap.Table, name string) (Range, bool) {
+	s, found := table.Find(name)
+	if !found {
+		return Range{}, false
+	}
+	return m.loaded(s.Value, s.Value+s.Size), true
+}
+
+func (m *Module) fullSymbols() elfmap.Table {
+	if table := m.file.Symtab(); table.Len() > 0 {
+		return table
+	}
+	if debug := m.debugFile(); debug != nil {
+		return debug.Symtab()
+	}
+	table, err := symbols.MiniDebugInfo(m.file)
+	m.warn(err)
+	return table
+}
+
+// Section returns where a section is loaded.
+func (m *Module) Section(name string) (Range, bool) {
+	if !m.open() {
+		return Range{}, false
+	}
+	s, found := m.file.Section(name)
+	return m.loaded(s.Addr, s.Addr+s.Size), found
+}
+
+// A Location is a place in a function. What is not known is empty.
+type Location struct {
+	Function string
+	// Symbol is the name in the symbol table, before demangling.
+	Symbol string
+	File   string
+	Line   int
+}
+
+// Locate returns, for each address, its function followed by the calls inlined
+// there. Ask for all of a module's addresses at once: that costs about as much
+// as asking for one. Source positions and inlined calls cost far more than names.
+func (m *Module) Locate(addrs []Addr, withSource bool) map[Addr][]Location {
+	if !m.open() {
+		return nil
+	}
+	offsets := make([]uint64, len(addrs))
+	for i, addr := range addrs {
+		offsets[i] = uint64(addr - m.bias)
+	}
+	slices.Sort(offsets)
+	offsets = slices.Compact(offsets)
+	matches := symbols.Covering([]elfmap.Table{m.file.Dynsym(), m.fullSymbols()}, offsets, func(addr, start uint64) bool {
+		fde, found := m.findFDE(m.bias + Addr(addr))
+		return found && fde.Start == start
+	})
+	var positions [][]lines.Position
+	if withSource {
+		positions = m.positions(offsets)
+	}
+	located := make(map[Addr][]Location, len(offsets))
+	for i, offset := range offsets {
+		chain := []Location{{Function: symbols.Readable(matches[i].Name), Symbol: matches[i].Name}}
+		if positions != nil {
+			chain = withPositions(chain, positions[i])
+		}
+		located[m.bias+Addr(offset)] = chain
+	}
+	return located
+}
+
+func withPositions(chain []Location, positions []lines.Position) []Location {
+	for depth, p := range positions {
+		if depth > 0 {
+			chain = append(chain, Location{})
+		}
+		if chain[depth].Function == "" {
+			chain[depth].Function = symbols.Readable(p.Function)
+		}
+		chain[depth].File, chain[depth].Line = strings.Clone(p.File), p.Line
+	}
+	return chain
+}
+
+func (m *Module) positions(offsets []uint64) [][]lines.Position {
+	file := m.file
+	if debug := m.debugFile(); debug != nil {
+		file = debug
+	}
+	if !file.HasDebug("info") {
+		return nil
+	}
+	positions, err := lines.Resolve(file, offsets)
+	if err != nil {
+		m.warn(fmt.Errorf("damaged DWARF, so source lines may be missing: %w", err))
+	}
+	return positions
+}

@@ -1,0 +1,66 @@
+package native
+
+import (
+	"debug/elf"
+
+	"github.com/pystackx/pystackx/native/internal/cfi"
+)
+
+// Regs holds some or all general registers, by their DWARF numbers.
+type Regs struct {
+	values [cfi.Registers]Addr
+	known  uint64
+}
+
+// Get returns a register if it is known.
+func (r *Regs) Get(number int) (Addr, bool) {
+	if number < 0 || number >= len(r.values) || r.known>>number&1 == 0 {
+		return 0, false
+	}
+	return r.values[number], true
+}
+
+// Set makes a register known. Numbers that play no part in unwinding are ignored.
+func (r *Regs) Set(number int, value Addr) {
+	if number >= 0 && number < len(r.values) {
+		r.values[number] = value
+		r.known |= 1 << number
+	}
+}
+
+func (r *Regs) forget(number int) { r.known &^= 1 << number }
+
+// An Arch is a processor architecture, by its ELF machine number.
+type Arch elf.Machine
+
+// AMD64 is x86-64.
+const AMD64 = Arch(elf.EM_X86_64)
+
+// Supported reports whether this package can unwind the architecture.
+func (a Arch) Supported() bool { return a.machine() != nil }
+
+// SP returns the stack pointer if it is known.
+func (a Arch) SP(regs *Regs) (Addr, bool) { return regs.Get(a.machine().abi().sp) }
+
+// ThreadFromKernel decodes the kernel's general register set (NT_PRSTATUS), as
+// ptrace and core files give it.
+func (a Arch) ThreadFromKernel(set []byte) (Thread, error) { return a.machine().kernelThread(set) }
+
+// ThreadInSyscall returns what follows from a sleeping thread's system call,
+// which is negative if there is none, and its two known registers.
+func (a Arch) ThreadInSyscall(number int, args [6]uint64, sp, pc Addr) Thread {
+	return a.machine().syscallThread(number, args, sp, pc)
+}
+
+func (a Arch) machine() machine {
+	if a == AMD64 {
+		return amd64{}
+	}
+	return nil
+}
+
+// RecordedID returns the id that the C library has on record for a pthread_t,
+// in the thread's own pid namespace. It is not positive once the thread has exited.
+func (a Arch) RecordedID(mem Memory, pthread Addr) (int, bool) {
+	return a.machine().recordedID(mem, pthread)
+}

@@ -1,0 +1,192 @@
+package native
+
+const (
+	maxScanned = 8 << 20
+	// A supposed frame is believed once this many sound steps follow from it.
+	convincingSteps = 24
+	maxTailCalls    = 3
+)
+
+func (w *walk) spend() bool {
+	w.searched++
+	return w.searched < maxSearchSteps
+}
+
+// scanEnd returns where a search up the stack from addr must stop.
+func (w *walk) scanEnd(addr Addr) Addr {
+	mapping, found := w.space.MappingFrom(addr)
+	if !found || mapping.Start > addr+maxScanned {
+		return addr
+	}
+	return min(mapping.End, addr+maxScanned)
+}
+
+// searchBase tries each value for the register that a frame's rules count from,
+// which is how a frame that called alloca is passed with that register unknown.
+func (w *walk) searchBase(s *site, at, caller *position, failed outcome) outcome {
+	if s.rules == nil || failed.cfa != 0 {
+		_, hasFP := at.regs.Get(w.abi.fp)
+		w.stack.WantsRegisters = w.stack.WantsRegisters || s.rules == nil && !hasFP
+		return failed
+	}
+	_, given := at.regs.Get(s.rules.base(&w.abi))
+	value, end := at.sp+Addr(w.prologueOf(s).height), w.scanEnd(at.sp)
+	if anchor, found := w.nextAnchor(at.sp); found && !w.anchors.Function.Contains(s.addr) {
+		end = anchor
+	} else if found && !at.interrupted {
+		value = max(value, anchor)
+	}
+	for ; value < end && w.spend(); value += wordSize {
+		result := w.tryWithBase(s, value, ByScan, at, caller)
+		if !result.found || !w.mayHaveCalled(caller.pc, w.wholeFunction(s)) || !w.convinces(*caller) {
+			continue
+		}
+		// A direct call to this very function leaves no doubt.
+		caller.gap = w.callAt(caller.pc).target != w.wholeFunction(s).Start
+		w.stack.WantsRegisters = w.stack.WantsRegisters || caller.gap && !given
+		return result
+	}
+	w.stack.WantsRegisters = w.stack.WantsRegisters || !given
+	return failed
+}
+
+func (w *walk) wholeFunction(s *site) Range {
+	if w.anchors.Function.Contains(s.addr) {
+		return w.anchors.Function[0]
+	}
+	return s.function
+}
+
+// nextAnchor returns the first anchor above addr on the same stack.
+func (w *walk) nextAnchor(addr Addr) (Addr, bool) {
+	const maxSkipped = 8
+	stack := Range{addr, w.scanEnd(addr)}
+	for _, anchor := range w.anchors.Addrs[:min(len(w.anchors.Addrs), maxSkipped)] {
+		if stack.Contains(anchor) {
+			return anchor, true
+		}
+	}
+	return 0, false
+}
+
+// resume looks up the stack for where unwinding can go on after frame.
+func (w *walk) resume(s *site, frame *Frame, caller *position) bool {
+	from := frame.SP
+	if frame.CFA > from && !frame.Signal {
+		from = frame.CFA
+	}
+	if w.resumeFrom(from, s, frame, caller) {
+		return true
+	}
+	// The damage may be on a signal stack, with the anchors on the thread's own.
+	return len(w.anchors.Addrs) > 0 && w.resumeAtAnchor(w.anchors.Addrs[0], caller)
+}
+
+func (w *walk) resumeFrom(from Addr, s *site, frame *Frame, caller *position) bool {
+	anchor, anchored := w.nextAnchor(from)
+	if anchored && frame.Anchored && frame.CFA == 0 && !frame.Interrupted {
+		// The anchor is this frame's own.
+		w.passAnchor(anchor)
+		from = anchor
+		anchor, anchored = w.nextAnchor(from + 1)
+	}
+	end := w.scanEnd(from)
+	if anchored {
+		end = anchor
+	}
+	for slot := from &^ (wordSize - 1); slot < end && w.spend(); slot += wordSize {
+		if !w.candidateAt(slot, caller) {
+			continue
+		}
+		// Stale return addresses in the unread frame mostly give themselves away by having called something else.
+		inUnreadFrame := frame.CFA == 0 && s.executable
+		if inUnreadFrame && !w.mayHaveReached(caller.pc, s) || !w.convinces(*caller) {
+			continue
+		}
+		if anchored && w.anchors.Function.Contains(caller.site()) {
+			caller.method = ByAnchor
+		}
+		return true
+	}
+	return anchored && w.resumeAtAnchor(anchor, caller)
+}
+
+func (w *walk) passAnchor(anchor Addr) {
+	for len(w.anchors.Addrs) > 0 {
+		passed := w.anchors.Addrs[0]
+		if w.anchors.Addrs = w.anchors.Addrs[1:]; passed == anchor {
+			return
+		}
+	}
+}
+
+// resumeAtAnchor records an anchored frame whose own return address is lost, by finding its upper end.
+func (w *walk) resumeAtAnchor(anchor Addr, caller *position) bool {
+	const farthestFromAnchor = 4096
+	if len(w.anchors.Function) == 0 {
+		return false
+	}
+	w.passAnchor(anchor)
+	body := w.anchors.Function[0]
+	module, _ := w.layout.codeAt(body.Start)
+	for slot := anchor &^ (wordSize - 1); slot < anchor+farthestFromAnchor && w.spend(); slot += wordSize {
+		if w.candidateAt(slot, caller) && w.mayHaveCalled(caller.pc, body) && w.convinces(*caller) {
+			caller.method, caller.gap = ByAnchor, false
+			w.stack.Frames = append(w.stack.Frames, Frame{CFA: caller.sp, Module: module, Method: ByAnchor, Gap: true, Anchored: true})
+			return true
+		}
+	}
+	for w.spend() {
+		next, found := w.nextAnchor(anchor + 1)
+		if found {
+			return w.resumeAtAnchor(next, caller)
+		}
+		if anchor += wordSize; anchor >= w.scanEnd(anchor) {
+			break
+		}
+		if w.candidateAt(anchor&^(wordSize-1), caller) && w.convinces(*caller) {
+			return true
+		}
+	}
+	return false
+}
+
+// candidateAt supposes that slot holds a return address, if it follows a call.
+func (w *walk) candidateAt(slot Addr, caller *position) bool {
+	pc, err := ReadPointer(w.mem, slot)
+	if err != nil {
+		return false
+	}
+	if _, executable := w.layout.codeAt(pc - 1); !executable || !w.callAt(pc).found() {
+		return false
+	}
+	*caller = position{pc: pc, sp: slot + wordSize, method: ByScan, gap: true}
+	caller.regs.Set(w.abi.pc, caller.pc)
+	caller.regs.Set(w.abi.sp, caller.sp)
+	return caller.sp%16 == 0 // as the ABI demands at a call
+}
+
+// convinces unwinds from a supposed frame, to see whether that leads anywhere sound.
+func (w *walk) convinces(at position) bool {
+	anchor, anchored := w.nextAnchor(at.sp)
+	var caller position
+	for steps := 0; steps < convincingSteps && w.spend(); steps++ {
+		s := w.site(at.site())
+		result := w.step(s, &at, &caller)
+		isAnchored := w.anchors.Function.Contains(s.addr)
+		switch {
+		case result.outermost:
+			return !anchored
+		case anchored && !result.signal && result.cfa > anchor:
+			return isAnchored
+		case !result.found:
+			// Code that needs a search of its own is no evidence against the steps before it.
+			needsSearch := result.cfa == 0 && (steps > 0 || anchored && isAnchored || s.rules != nil && w.prologueOf(s).framed)
+			return needsSearch || steps >= convincingSteps/4
+		case !result.signal && s.rules != nil && !w.mayHaveCalled(caller.pc, w.wholeFunction(s)):
+			return false
+		}
+		at = caller
+	}
+	return w.searched < maxSearchSteps
+}

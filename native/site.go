@@ -1,0 +1,109 @@
+package native
+
+const maxCachedSites = 1 << 16
+
+// A site is what is known of one code address. It is the same for every frame there.
+type site struct {
+	addr       Addr
+	module     *Module
+	executable bool
+	rules      *rules // from call frame information
+	function   Range  // from the same, or empty
+
+	call      *call // that precedes addr+1
+	shapes    []rules
+	hasShapes bool
+	prologue  *prologue
+}
+
+type prologue struct {
+	height          uint64
+	framed, resizes bool
+	checkedResizing bool
+}
+
+func (u *Unwinder) site(addr Addr) *site {
+	if s := u.sites[addr]; s != nil {
+		return s
+	}
+	s := &site{addr: addr}
+	if s.module, s.executable = u.layout.codeAt(addr); s.module != nil {
+		if fde, found := s.module.findFDE(addr); found {
+			row, err := fde.Row(uint64(addr - s.module.bias))
+			if s.module.warn(err); err == nil {
+				s.rules, s.function = rulesFromRow(&row), s.module.loaded(fde.Start, fde.End)
+			}
+		}
+	}
+	if len(u.sites) == maxCachedSites {
+		clear(u.sites)
+	}
+	u.sites[addr] = s
+	return s
+}
+
+// callAt returns the call that a return address follows.
+func (u *Unwinder) callAt(returnAddress Addr) call {
+	s := u.site(returnAddress - 1)
+	if s.call == nil {
+		found := u.machine.callBefore(u.space, returnAddress)
+		if _, isCode := u.layout.codeAt(found.target); !isCode {
+			found.target = 0
+		}
+		s.call = &found
+	}
+	return *s.call
+}
+
+func (u *Unwinder) shapesAt(s *site, at *position) []rules {
+	if at.interrupted {
+		return u.machine.shapeRules(u.space, at.pc, true)
+	}
+	if !s.hasShapes {
+		s.shapes, s.hasShapes = u.machine.shapeRules(u.space, at.pc, false), true
+	}
+	return s.shapes
+}
+
+func (u *Unwinder) prologueOf(s *site) *prologue {
+	if s.prologue == nil {
+		s.prologue = &prologue{}
+		s.prologue.height, s.prologue.framed = u.machine.framePointerHeight(u.space, s.function)
+	}
+	return s.prologue
+}
+
+// hasFixedFrame reports whether the prologue alone places the frame pointer.
+func (u *Unwinder) hasFixedFrame(s *site) bool {
+	p := u.prologueOf(s)
+	if p.framed && !p.checkedResizing {
+		body := readFunction(u.space, s.function)
+		p.resizes, p.checkedResizing = body == nil || u.machine.mayResizeFrame(body), true
+	}
+	return p.framed && !p.resizes
+}
+
+// isReturnAddress reports whether a caller could resume at pc.
+func (u *Unwinder) isReturnAddress(pc Addr) bool {
+	if _, executable := u.layout.codeAt(pc - 1); !executable {
+		return false
+	}
+	if c := u.callAt(pc); c.found() || !c.readable {
+		return true
+	}
+	// Two kinds are planted rather than pushed by a call: the way out of a signal
+	// handler, and the bottom of a coroutine's stack.
+	s := u.site(pc - 1)
+	if s.rules != nil && (s.rules.signal || s.rules.outermost()) {
+		return true
+	}
+	shapes := u.shapesAt(s, &position{pc: pc})
+	return len(shapes) > 0 && shapes[0].signal
+}
+
+// isEntryPoint covers a _start that has no call frame information.
+func (s *site) isEntryPoint() bool {
+	const startSize = 64
+	return s.module != nil && s.module.open() && s.module.file.Entry != 0 &&
+		uint64(s.addr-s.module.bias)-s.module.file.Entry < startSize && s.module.Path == s.module.space.target.Process().Executable
+}

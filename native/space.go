@@ -1,0 +1,124 @@
+package native
+
+import (
+	"sort"
+	"sync"
+	"sync/atomic"
+)
+
+// A Space is a target's mappings and the modules loaded in them. It is safe for concurrent use.
+type Space struct {
+	target  Target
+	machine machine
+	layout  atomic.Pointer[layout]
+
+	reloading sync.Mutex
+	loaded    map[moduleKey]*Module
+}
+
+type layout struct {
+	mappings []Mapping
+	modules  []*Module
+	// code is the executable mappings, which are few, and all that most lookups want.
+	code []codeRange
+}
+
+type codeRange struct {
+	Range
+	module *Module // nil for generated code
+}
+
+// moduleKey tells apart two loads of one file, and joins the executable segments of one load.
+type moduleKey struct {
+	path   string
+	inode  uint64
+	origin Addr
+}
+
+// NewSpace reads a target's mappings. It opens no file until one is needed.
+func NewSpace(target Target) (*Space, error) {
+	s := &Space{target: target, machine: target.Process().Arch.machine(), loaded: map[moduleKey]*Module{}}
+	return s, s.Reload()
+}
+
+// Reload reads the mappings again, for a target that has run since.
+func (s *Space) Reload() error {
+	s.reloading.Lock()
+	defer s.reloading.Unlock()
+	mappings, err := s.target.Mappings()
+	if err != nil {
+		return err
+	}
+	l := &layout{mappings: mappings}
+	listed := map[*Module]bool{}
+	for i := range mappings {
+		if !mappings[i].Exec {
+			continue
+		}
+		module := s.moduleFor(backing(mappings, i))
+		l.code = append(l.code, codeRange{mappings[i].Range, module})
+		if module != nil && !listed[module] {
+			listed[module], l.modules = true, append(l.modules, module)
+		}
+	}
+	s.layout.Store(l)
+	return nil
+}
+
+// backing sees through text that was moved to anonymous huge pages: such a
+// mapping leaves a hole in its file's mappings, just before the next of them.
+func backing(mappings []Mapping, i int) Mapping {
+	m := mappings[i]
+	if m.isFile() && m.Path != "/anon_hugepage" || i == 0 || i+1 == len(mappings) {
+		return m
+	}
+	before, after := mappings[i-1], mappings[i+1]
+	if !after.isFile() || after.Path != before.Path || after.Offset-before.Offset != uint64(after.Start-before.Start) {
+		return m
+	}
+	// The file is opened through a mapping that still has it.
+	return before
+}
+
+func (s *Space) moduleFor(m Mapping) *Module {
+	if !m.isFile() && m.Path != "[vdso]" {
+		return nil
+	}
+	key := moduleKey{m.Path, m.Inode, m.Start - Addr(m.Offset)}
+	if s.loaded[key] == nil {
+		s.loaded[key] = &Module{Path: m.Path, space: s, mapping: m}
+	}
+	return s.loaded[key]
+}
+
+// Close unmaps the files of all modules.
+func (s *Space) Close() {
+	for _, module := range s.loaded {
+		module.close()
+	}
+}
+
+// Read reads the target's memory.
+func (s *Space) Read(addr Addr, p []byte) error { return s.target.Read(addr, p) }
+
+// Modules returns the files that have code mapped, in order of address.
+func (s *Space) Modules() []*Module { return s.layout.Load().modules }
+
+// MappingFrom returns the mapping that holds addr or, failing that, the next above it.
+func (s *Space) MappingFrom(addr Addr) (Mapping, bool) {
+	mappings := s.layout.Load().mappings
+	i := sort.Search(len(mappings), func(i int) bool { return mappings[i].End > addr })
+	if i == len(mappings) {
+		return Mapping{}, false
+	}
+	return mappings[i], true
+}
+
+// codeAt reports whether addr is executable, and in which module.
+func (l *layout) codeAt(addr Addr) (*Module, bool) {
+	i := sort.Search(len(l.code), func(i int) bool { return l.code[i].End > addr })
+	if i == len(l.code) || addr < l.code[i].Start {
+		return nil, false
+	}
+	return l.code[i].module, true
+}

@@ -1,0 +1,84 @@
+package native
+
+const (
+	// A thread's control block is the last thing in its stack's allocation.
+	controlBlockSize = 2 * pageSize
+	maxStackCopy     = 256 << 20
+	// guessedStackCopy is for a stack of unknown extent, which may lie in a huge heap.
+	guessedStackCopy = 128 << 10
+)
+
+// LiveStack returns the part of a thread's stack that unwinding is likely to
+// read. pointer is the thread pointer, or 0.
+func (s *Space) LiveStack(sp, pointer Addr) Range {
+	mapping, found := s.MappingFrom(sp)
+	if !found || mapping.Start > sp && mapping.Path != "[stack]" {
+		return Range{}
+	}
+	live := Range{sp - min(s.machine.abi().redZone, sp%pageSize), mapping.End}
+	if mapping.Contains(sp - s.machine.abi().redZone) {
+		live.Start = sp - s.machine.abi().redZone
+	}
+	switch {
+	case mapping.Contains(s.target.Process().StackStart):
+	case pointer > sp && mapping.Contains(pointer):
+		live.End = min(live.End, pointer+controlBlockSize)
+	default:
+		live.End = min(live.End, sp+guessedStackCopy)
+	}
+	live.End = min(live.End, sp+maxStackCopy)
+	return live
+}
+
+// StackTop returns a bound above every frame that a thread will ever have on
+// its own stack. inside is an address in that stack; pointer is the thread pointer, or 0.
+func (s *Space) StackTop(mem Memory, inside, pointer Addr) (Addr, bool) {
+	mapping, found := s.MappingFrom(inside)
+	if !found {
+		return 0, false
+	}
+	if start := s.target.Process().StackStart; mapping.Contains(start) {
+		return start, true
+	}
+	if !mapping.Contains(inside) {
+		return 0, false
+	}
+	if pointer == 0 {
+		pointer = findControlBlock(mem, Range{inside, min(mapping.End, inside+guessedStackCopy)})
+	}
+	if !mapping.Contains(pointer) || pointer < inside {
+		// A stack that the C library did not make, such as a coroutine's, has no known top.
+		return mapping.End, pointer == 0 && mapping.Path != "[heap]"
+	}
+	// The kernel merges neighbouring mappings, so the mapping's end may be far too
+	// high. glibc keeps the allocation's address and size side by side in the control block.
+	block := Range{pointer, min(mapping.End, pointer+controlBlockSize)}
+	var previous Addr
+	for addr := block.Start; addr+wordSize <= block.End; addr += wordSize {
+		size, err := ReadPointer(mem, addr)
+		if err != nil {
+			break
+		}
+		if top := previous + size; previous != 0 && previous < inside && size < 1<<40 && top > addr && top <= block.End {
+			return top, true
+		}
+		previous = size
+	}
+	return min(mapping.End, (pointer+pageSize)&^(pageSize-1)), true
+}
+
+// findControlBlock relies on the x86-64 TLS ABI: the block's first word is its own address.
+// glibc repeats that in its third word.
+func findControlBlock(mem Memory, within Range) Addr {
+	const alignment = 64
+	for addr := (within.Start + alignment - 1) &^ (alignment - 1); addr+alignment <= within.End; addr += alignment {
+		if first, err := ReadPointer(mem, addr); err != nil {
+			return 0
+		} else if first == addr {
+			if third, _ := ReadPointer(mem, addr+2*wordSize); third == addr {
+				return addr
+			}
+		}
+	}
+	return 0
+}

@@ -1,0 +1,166 @@
+package native
+
+const (
+	// MaxFrames is the depth at which unwinding gives up.
+	MaxFrames = 1 << 20
+	// maxDescents bounds the steps that do not move up the stack, which makes unwinding end.
+	maxDescents = 64
+	// maxSearchSteps bounds all the searching for one stack.
+	maxSearchSteps = 1 << 21
+)
+
+// A Method is how a frame was found from its callee.
+type Method string
+
+// The methods, in order of trust.
+const (
+	ByRegisters    Method = "registers"
+	ByCFI          Method = "cfi"
+	ByCode         Method = "code" // the callee's machine code showed the layout of its frame
+	ByFramePointer Method = "frame-pointer"
+	ByAnchor       Method = "anchor"
+	ByScan         Method = "scan"
+)
+
+// A Frame is one C call. It occupies [SP, CFA). An address that is not known is 0.
+type Frame struct {
+	PC, SP, CFA Addr
+	Module      *Module
+	Method      Method
+	// Interrupted is set if PC is the next instruction, and not a return address.
+	Interrupted bool
+	// Signal marks the kernel's frame for a signal handler. Its CFA may be on another stack.
+	Signal bool
+	// Gap is set if frames may be missing between this one and the next inner one.
+	Gap bool
+	// Anchored marks a frame of the function that Anchors names.
+	Anchored bool
+	// Kept is, for an anchored frame, the known values of its callee-saved registers.
+	Kept []Addr
+}
+
+// Site returns the address to look the frame up by. A return address may
+// already belong to the next line or function, so the call before it counts.
+func (f *Frame) Site() Addr {
+	if f.Interrupted || f.Signal || f.PC == 0 {
+		return f.PC
+	}
+	return f.PC - 1
+}
+
+// A Stack is the result of unwinding.
+type Stack struct {
+	// Frames is innermost first.
+	Frames []Frame
+	// Complete is set if the last frame is the thread's first.
+	Complete bool
+	// WantsRegisters is set if a register that was not given would have spared a guess.
+	WantsRegisters bool
+}
+
+// Anchors are outside knowledge that lets unwinding resume after damage.
+type Anchors struct {
+	// Addrs each lie in a different frame of Function, innermost first.
+	Addrs []Addr
+	// Function is as [Space.FunctionAt] returns it.
+	Function Ranges
+}
+
+// An Unwinder walks stacks, and remembers what it learns about code. It reads
+// a stack only through the Memory that it is given. It is not safe for concurrent use.
+type Unwinder struct {
+	space   *Space
+	layout  *layout
+	machine machine
+	abi     abi
+	sites   map[Addr]*site
+	links   map[link]bool
+}
+
+// NewUnwinder returns an unwinder for the code in space.
+func NewUnwinder(space *Space) *Unwinder {
+	return &Unwinder{space: space, machine: space.machine, abi: space.machine.abi()}
+}
+
+// A position is a frame's registers, before its extent is known.
+type position struct {
+	regs        Regs
+	pc, sp      Addr
+	interrupted bool
+	method      Method
+	gap         bool
+}
+
+func (p *position) site() Addr {
+	if p.interrupted {
+		return p.pc
+	}
+	return p.pc - 1
+}
+
+// A walk is the unwinding of one stack.
+type walk struct {
+	*Unwinder
+	mem      Memory
+	anchors  Anchors // those not yet passed
+	stack    Stack
+	searched int
+}
+
+// Unwind walks the stack that regs point at, and appends its frames to frames[:0].
+// It never fails: damage leaves a marked gap or an incomplete stack.
+func (u *Unwinder) Unwind(regs Regs, mem Memory, anchors Anchors, frames []Frame) Stack {
+	if current := u.space.layout.Load(); current != u.layout {
+		u.layout, u.sites, u.links = current, map[Addr]*site{}, map[link]bool{}
+	}
+	w := walk{Unwinder: u, mem: mem, anchors: anchors, stack: Stack{Frames: frames[:0]}}
+	pc, hasPC := regs.Get(u.abi.pc)
+	sp, hasSP := regs.Get(u.abi.sp)
+	if hasPC && hasSP {
+		w.run(&position{regs: regs, pc: pc, sp: sp, interrupted: true, method: ByRegisters})
+	}
+	return w.stack
+}
+
+func (w *walk) run(at *position) {
+	caller := &position{}
+	for descents := 0; len(w.stack.Frames) < MaxFrames && descents < maxDescents; at, caller = caller, at {
+		s := w.site(at.site())
+		result := w.step(s, at, caller)
+		if !result.found && !result.outermost {
+			result = w.searchBase(s, at, caller, result)
+		}
+		frame := w.record(s, at, result)
+		if result.outermost {
+			w.stack.Complete = true
+			return
+		}
+		if !result.found && !w.resume(s, frame, caller) {
+			return
+		}
+		if caller.sp <= at.sp {
+			descents++
+		}
+	}
+}
+
+func (w *walk) record(s *site, at *position, result outcome) *Frame {
+	frame := Frame{
+		PC: at.pc, SP: at.sp, CFA: result.cfa, Module: s.module, Method: at.method,
+		Interrupted: at.interrupted, Signal: result.signal, Gap: at.gap,
+		Anchored: w.anchors.Function.Contains(s.addr),
+	}
+	if frame.Anchored {
+		frame.Kept = make([]Addr, 0, 6)
+		for known, number := at.regs.known&w.abi.calleeSaved, 0; known != 0; known, number = known>>1, number+1 {
+			if known&1 == 1 {
+				frame.Kept = append(frame.Kept, at.regs.values[number])
+			}
+		}
+	}
+	for !frame.Signal && len(w.anchors.Addrs) > 0 && (Range{frame.SP, frame.CFA}).Contains(w.anchors.Addrs[0]) {
+		w.anchors.Addrs = w.anchors.Addrs[1:]
+	}
+	w.stack.Frames = append(w.stack.Frames, frame)
+	return &w.stack.Frames[len(w.stack.Frames)-1]
+}

@@ -1,0 +1,128 @@
+package native
+
+import (
+	"github.com/pystackx/pystackx/native/internal/cfi"
+	"github.com/pystackx/pystackx/native/internal/x86"
+)
+
+// The file names avoid "_amd64": a core of one architecture opens on another.
+
+type amd64 struct{}
+
+func (amd64) abi() abi {
+	return abi{pc: x86.RIP, sp: x86.RSP, fp: x86.RBP, calleeSaved: x86.CalleeSaved, redZone: 128}
+}
+
+func (amd64) callBefore(code Memory, returnAddress Addr) call {
+	before := make([]byte, 7)
+	if code.Read(returnAddress.Add(-len(before)), before) != nil {
+		// The call may stand at the very start of a mapping.
+		inPage := int(returnAddress % pageSize)
+		if inPage == 0 || inPage >= len(before) || code.Read(returnAddress.Add(-inPage), before[len(before)-inPage:]) != nil {
+			return call{}
+		}
+	}
+	found, _ := x86.CallBefore(before, uint64(returnAddress))
+	return call{readable: true, target: Addr(found.Target), indirect: found.Indirect}
+}
+
+func (a amd64) shapeRules(code Memory, pc Addr, interrupted bool) []rules {
+	fetch := func(addr uint64, size int) []byte { return readUpTo(code, Addr(addr), size) }
+	if x86.IsSigreturn(fetch, uint64(pc)) {
+		return []rules{a.sigreturnRules()}
+	}
+	var all []rules
+	for _, exit := range x86.Exits(fetch, uint64(pc), !interrupted) {
+		r := a.entryRules()
+		r.cfa = cfi.Rule{Kind: cfi.InRegister, Register: exit.CFA.Register, Offset: exit.CFA.Offset}
+		for number, value := range exit.Regs {
+			if x86.CalleeSaved>>number&1 == 1 {
+				r.saved = append(r.saved, registerRule{number, ruleFor(value)})
+			}
+		}
+		all = append(all, r)
+	}
+	return all
+}
+
+func ruleFor(value x86.Value) cfi.Rule {
+	rule := cfi.Rule{Kind: cfi.Undefined, Register: value.Register, Offset: value.Offset}
+	if value.Loaded {
+		rule.Kind = cfi.AtRegister
+	} else if value.Known {
+		rule.Kind = cfi.InRegister
+	}
+	return rule
+}
+
+func (amd64) entryRules() rules {
+	return rules{
+		cfa:           cfi.Rule{Kind: cfi.InRegister, Register: x86.RSP, Offset: 8},
+		returnAddress: cfi.Rule{Kind: cfi.AtOffset, Offset: -8},
+	}
+}
+
+func (a amd64) framePointerRules() rules {
+	r := a.entryRules()
+	r.cfa = cfi.Rule{Kind: cfi.InRegister, Register: x86.RBP, Offset: 16}
+	r.saved = []registerRule{{x86.RBP, cfi.Rule{Kind: cfi.AtOffset, Offset: -16}}}
+	r.losesOthers = true
+	return r
+}
+
+// sigreturnRules read the ucontext_t that sp points at when a handler returns.
+func (amd64) sigreturnRules() rules {
+	const generalRegisters = 40 // offsetof(ucontext_t, uc_mcontext.gregs)
+	r := rules{signal: true}
+	for slot, number := range []int{
+		x86.R8, x86.R9, x86.R10, x86.R11, x86.R12, x86.R13, x86.R14, x86.R15,
+		x86.RDI, x86.RSI, x86.RBP, x86.RBX, x86.RDX, x86.RAX, x86.RCX, x86.RSP, x86.RIP,
+	} {
+		rule := cfi.Rule{Kind: cfi.AtRegister, Register: x86.RSP, Offset: int64(generalRegisters + slot*wordSize)}
+		switch number {
+		case x86.RSP:
+			r.cfa = rule
+		case x86.RIP:
+			r.returnAddress = rule
+		default:
+			r.saved = append(r.saved, registerRule{number, rule})
+		}
+	}
+	return r
+}
+
+func (amd64) framePointerHeight(code Memory, function Range) (uint64, bool) {
+	return x86.FramePointerHeight(readUpTo(code, function.Start, int(min(function.Size(), x86.PrologueSize))))
+}
+
+func (amd64) mayResizeFrame(body []byte) bool { return x86.MayResizeFrame(body) }
+
+func (amd64) longJumps(body []byte, at Addr) []Addr { return toAddrs(x86.LongJumps(body, uint64(at))) }
+
+func (amd64) dataReferences(body []byte, at Addr) []Addr {
+	return toAddrs(x86.DataReferences(body, uint64(at)))
+}
+
+func (amd64) tailCalls(code Memory, function Range) ([]Addr, bool) {
+	const stubSize = 16
+	stub := function.End == 0
+	if stub {
+		function.End = function.Start + stubSize
+	}
+	body := readFunction(code, function)
+	found := x86.FindDepartures(body, uint64(function.Start), stub)
+	targets, unknown := toAddrs(found.Targets), found.Unknown || body == nil
+	for _, slot := range found.Slots {
+		target, err := ReadPointer(code, Addr(slot))
+		targets, unknown = append(targets, target), unknown || err != nil
+	}
+	return targets, unknown
+}
+
+func toAddrs(values []uint64) []Addr {
+	addrs := make([]Addr, len(values))
+	for i, value := range values {
+		addrs[i] = Addr(value)
+	}
+	return addrs
+}

@@ -1,0 +1,81 @@
+// Package offsets says where CPython keeps things, for each supported version.
+// It is data only. All offsets are in bytes.
+package offsets
+
+//go:generate go run ./internal/generate layouts_generated.go
+
+// Absent is the offset of a field that a version does not have.
+const Absent = -1
+
+// A Layout describes the structures of one interpreter.
+type Layout struct {
+	Version Version
+
+	Runtime     Runtime
+	Interpreter Interpreter
+	GIL         GIL
+	Thread      Thread
+	CFrame      CFrame
+	Frame       Frame
+	Code        Code
+	Object      Object
+	Type        Type
+	Str         Str
+	Dict        Dict
+	DictKeys    DictKeys
+	Instance    Instance
+}
+
+// Runtime is _PyRuntimeState. Here GIL is the lock itself.
+type Runtime struct{ Interpreters, GIL, Collecting int }
+
+// Interpreter is PyInterpreterState. Here GIL is a pointer.
+type Interpreter struct{ Next, Threads, Modules, GIL, Collecting int }
+
+// GIL is struct _gil_runtime_state.
+type GIL struct{ Size, Locked, Holder, Enabled int }
+
+// Thread is PyThreadState.
+type Thread struct {
+	Next, Interpreter, Ident, NativeID int
+	Frame, CFrame, RootCFrame          int
+	DataTop, DataLimit                 int
+	ExceptionType, Exception           int
+}
+
+// CFrame is the record that the eval function keeps on the C stack from 3.10 to 3.12.
+type CFrame struct{ Previous, Frame int }
+
+// Frame is PyFrameObject up to 3.10, then _PyInterpreterFrame.
+type Frame struct {
+	Previous, Code                 int
+	LastIndex, StackTop, StackSize int
+	Instruction, Owner, CodeCopy   int
+}
+
+// Code is PyCodeObject. Copies is a free-threaded build's per-thread bytecode.
+type Code struct {
+	Name, Qualname, File, FirstLine, Lines int
+	Instructions, FirstTraceable, Copies   int
+}
+
+// Object is the object header, and where the simplest objects keep their contents.
+type Object struct{ Type, Size, BytesData, TupleItems, LongDigits int }
+
+// Type is PyTypeObject, or for CachedKeys PyHeapTypeObject.
+type Type struct{ Name, Flags, BasicSize, DictOffset, CachedKeys int }
+
+// Str is a Python 3 string. The three bits count from the start of the object.
+type Str struct {
+	Length, KindBit, CompactBit, ASCIIBit int
+	ASCIIData, CompactData, DataPointer   int
+}
+
+// Dict is PyDictObject. Python 2 has Mask and Table; Python 3 has Keys and Values.
+type Dict struct{ Mask, Table, Keys, Values int }
+
+// DictKeys is PyDictKeysObject. Values is where the items of a PyDictValues begin.
+type DictKeys struct{ Size, Log2IndexBytes, Kind, Count, Indices, Values int }
+
+// Instance is where, before an object, its managed attributes are found.
+type Instance struct{ Dict, Values int }
