@@ -16,6 +16,16 @@ func (u *Unwinder) mayHaveCalled(returnAddress Addr, function Range) bool {
 	return u.leadsTo(link{c.target, function}, maxTailCalls)
 }
 
+// surelyCalled reports whether that call names function, or a PLT entry that is bound to it.
+func (u *Unwinder) surelyCalled(returnAddress Addr, function Range) bool {
+	target := u.callAt(returnAddress).target
+	if target == 0 || target == function.Start {
+		return target != 0
+	}
+	bound, unknown := u.machine.tailCalls(u.space, Range{Start: target})
+	return !unknown && len(bound) == 1 && bound[0] == function.Start
+}
+
 // mayHaveReached is mayHaveCalled for a site whose function may have no known extent.
 func (w *walk) mayHaveReached(returnAddress Addr, s *site) bool {
 	if s.rules != nil {
@@ -49,6 +59,9 @@ func (u *Unwinder) leadsTo(l link, jumps int) bool {
 
 func (u *Unwinder) inPLT(addr Addr) bool {
 	module := u.site(addr).module
+	if module == nil {
+		return false
+	}
 	for _, name := range []string{".plt", ".plt.got", ".plt.sec"} {
 		if section, found := module.Section(name); found && section.Contains(addr) {
 			return true

@@ -42,7 +42,7 @@ func (w *walk) searchBase(s *site, at, caller *position, failed outcome) outcome
 			continue
 		}
 		// A direct call to this very function leaves no doubt.
-		caller.gap = w.callAt(caller.pc).target != w.wholeFunction(s).Start
+		caller.gap = !w.surelyCalled(caller.pc, w.wholeFunction(s))
 		w.stack.WantsRegisters = w.stack.WantsRegisters || caller.gap && !given
 		return result
 	}

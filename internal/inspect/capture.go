@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	threadsPerWorker = 8
+	// threadsPerWorker is how many it takes to repay starting a worker and filling its caches.
+	threadsPerWorker = 32
 	threadPages      = 16 << 10
 )
 
@@ -57,7 +58,7 @@ func (in *inspection) captureAll(tids []int, process *report.Process) []*capture
 		process.Collecting = in.python.runtime.Collecting(in.space)
 	}
 	captures := make([]*capture, len(tids))
-	inParallel(len(tids), threadsPerWorker, func() func(int) {
+	inParallel(len(tids), min(politeWorkers(), len(tids)/threadsPerWorker), func() func(int) {
 		c := in.newCapturer()
 		return func(i int) {
 			if err := guard(func() { captures[i] = c.capture(tids[i]) }); err != nil {

@@ -135,10 +135,11 @@ func guard(part func()) (err error) {
 	return nil
 }
 
+// politeWorkers leaves half of the processors to the target.
+func politeWorkers() int { return min(max(runtime.GOMAXPROCS(0)/2, 1), 4) }
+
 // inParallel calls the workers that newWorker makes with each index below count.
-// Starting a thread costs as much as a few small jobs, so a worker gets at least share of them.
-func inParallel(count, share int, newWorker func() func(index int)) {
-	const maxWorkers = 4
+func inParallel(count, workers int, newWorker func() func(index int)) {
 	var next atomic.Int64
 	work := func() {
 		worker := newWorker()
@@ -147,7 +148,7 @@ func inParallel(count, share int, newWorker func() func(index int)) {
 		}
 	}
 	var helpers sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), maxWorkers, count/share) - 1 {
+	for range min(workers, count) - 1 {
 		helpers.Go(work)
 	}
 	work()

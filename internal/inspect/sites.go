@@ -3,6 +3,7 @@ package inspect
 import (
 	"maps"
 	"path"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -66,7 +67,11 @@ func (in *inspection) locate(s sites) map[*native.Module]map[native.Addr][]nativ
 	}
 	modules := slices.Collect(maps.Keys(addrs))
 	results := make([]map[native.Addr][]native.Location, len(modules))
-	inParallel(len(modules), 1, func() func(int) {
+	workers := politeWorkers()
+	if in.Detail == Everything {
+		workers = runtime.GOMAXPROCS(0)
+	}
+	inParallel(len(modules), workers, func() func(int) {
 		return func(i int) {
 			// The DWARF of the interpreter and of libc takes ten times as long as all the rest.
 			module := modules[i]

@@ -1,0 +1,113 @@
+/* Ways for C to call Python that break unwinders. */
+#include "api.h"
+#include <alloca.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* None of these has call frame information. Each takes a callable and returns its result. */
+PyObject *bare(PyObject *), *framed_dead_end(PyObject *), *bare_dead_end(PyObject *);
+__asm__(
+    ".text\n"
+    /* No frame pointer, but its epilogue can be read. */
+    ".type bare,@function\n"
+    "bare: push %rbp; push %rbx; sub $200,%rsp; xor %ebp,%ebp; mov $1,%ebx; xor %esi,%esi\n"
+    "  call PyObject_CallObject@PLT; add $200,%rsp; pop %rbx; pop %rbp; ret\n"
+    ".size bare,.-bare\n"
+    /* A frame pointer, and no epilogue. */
+    ".type framed_dead_end,@function\n"
+    "framed_dead_end: push %rbp; mov %rsp,%rbp; push $0; push $0; xor %esi,%esi\n"
+    "  call PyObject_CallObject@PLT; ud2\n"
+    ".size framed_dead_end,.-framed_dead_end\n"
+    /* Neither, and its frame is full of the return addresses of earlier calls. */
+    ".type bare_dead_end,@function\n"
+    "bare_dead_end: sub $2056,%rsp; xor %ebp,%ebp; xor %esi,%esi\n"
+    "  call PyObject_CallObject@PLT; ud2\n"
+    ".size bare_dead_end,.-bare_dead_end\n");
+
+#define THROUGH(function)                                                   \
+    static PyObject *through_##function(PyObject *self, PyObject *callable) { \
+        record_outer_frames();                                              \
+        PyObject *result = function(callable);                              \
+        STAY();                                                             \
+        return result;                                                      \
+    }
+THROUGH(bare)
+THROUGH(framed_dead_end)
+THROUGH(bare_dead_end)
+
+#define FRAMED __attribute__((noinline, optimize("no-omit-frame-pointer")))
+
+static FRAMED PyObject *smash(PyObject *callable, int words_above, uintptr_t value) {
+    volatile uintptr_t *frame = __builtin_frame_address(0);
+    record_outer_frames();
+    stop_records_at((uintptr_t)frame);
+    frame[words_above] = value;
+    PyObject *result = PyObject_CallObject(callable, 0);
+    STAY();
+    return result;
+}
+
+static FRAMED PyObject *smash_return_address(PyObject *self, PyObject *callable) {
+    PyObject *result = smash(callable, 1, 0x4141414141414141);
+    STAY();
+    return result;
+}
+
+static FRAMED PyObject *zero_return_address(PyObject *self, PyObject *callable) {
+    PyObject *result = smash(callable, 1, 0);
+    STAY();
+    return result;
+}
+
+static FRAMED PyObject *smash_frame_pointer(PyObject *self, PyObject *callable) {
+    PyObject *result = smash(callable, 0, 0x4141414141414141);
+    STAY();
+    return result;
+}
+
+/* For a caller whose own callers have been overwritten, as a resumed greenlet's are. */
+static FRAMED PyObject *call_at_boundary(PyObject *self, PyObject *callable) {
+    stop_records_at((uintptr_t)__builtin_frame_address(0));
+    PyObject *result = PyObject_CallObject(callable, 0);
+    STAY();
+    return result;
+}
+
+/* Without the register, only a search finds the top of this frame. */
+static __attribute__((noinline)) void wait_after_alloca(long size) {
+    char *block = alloca(size);
+    __asm__ volatile("" : : "r"(block) : "memory");
+    announce();
+    PyEval_SaveThread();
+    for (;;) syscall(SYS_pause);
+}
+
+static PyObject *park_after_alloca(PyObject *self, PyObject *unused) {
+    wait_after_alloca(3000 + (getpid() < 0));
+    STAY();
+    return 0;
+}
+
+static PyObject *park_in_vfork(PyObject *self, PyObject *unused) {
+    announce();
+    if (vfork() == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        for (;;) pause();
+    }
+    return NONE;
+}
+
+PyMethodDef damage_functions[] = {
+    {"through_bare", through_bare, METH_O},
+    {"through_framed_dead_end", through_framed_dead_end, METH_O},
+    {"through_bare_dead_end", through_bare_dead_end, METH_O},
+    {"smash_return_address", smash_return_address, METH_O},
+    {"zero_return_address", zero_return_address, METH_O},
+    {"smash_frame_pointer", smash_frame_pointer, METH_O},
+    {"call_at_boundary", call_at_boundary, METH_O},
+    {"park_after_alloca", park_after_alloca, METH_VARARGS},
+    {"park_in_vfork", park_in_vfork, METH_VARARGS},
+    {0},
+};

@@ -1,0 +1,182 @@
+// Package tests runs the built command against real interpreters. What a stack
+// should be comes from the fixture's own record, or from gdb.
+package tests
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/internal/testbed"
+)
+
+// These are set once, before any test. All is readable by any user, for the tests that run as one.
+var (
+	pythons                       []testbed.Python
+	binary, truthLibrary, workDir string
+)
+
+func TestMain(m *testing.M) {
+	log.SetFlags(0)
+	var err error
+	if pythons, err = testbed.FindPythons(); err != nil {
+		log.Fatal(err)
+	}
+	if workDir, err = os.MkdirTemp("", "pystackx-tests"); err != nil {
+		log.Fatal(err)
+	}
+	status := 1
+	if err := build(); err != nil {
+		log.Print(err)
+	} else {
+		status = m.Run()
+	}
+	_ = os.RemoveAll(workDir)
+	os.Exit(status)
+}
+
+func build() error {
+	binary, truthLibrary = filepath.Join(workDir, "pystackx"), filepath.Join(workDir, "truth.so")
+	sources, _ := filepath.Glob("../testdata/truth/*.c")
+	for _, args := range [][]string{
+		{"env", "CGO_ENABLED=0", "go", "build", "-o", binary, "../cmd/pystackx"},
+		append([]string{"cc", "-O2", "-g", "-shared", "-fPIC", "-pthread", "-o", truthLibrary}, sources...),
+		{"cp", "-r", "../testdata/fixtures", workDir},
+		{"chmod", "-R", "a+rX", workDir},
+	} {
+		if output, err := exec.Command(args[0], args[1:]...).CombinedOutput(); err != nil {
+			return fmt.Errorf("%v: %w\n%s", args, err, output)
+		}
+	}
+	return nil
+}
+
+// onEachPython runs a subtest for every interpreter that applies accepts, or for all if it is nil.
+func onEachPython(t *testing.T, applies func(testbed.Python) bool, test func(*testing.T, testbed.Python)) {
+	ran := false
+	for _, python := range pythons {
+		if applies == nil || applies(python) {
+			ran = true
+			t.Run(python.Name, func(t *testing.T) {
+				t.Parallel()
+				test(t, python)
+			})
+		}
+	}
+	if !ran {
+		testbed.Missing(t, "another interpreter")
+	}
+}
+
+func from(version int) func(testbed.Python) bool {
+	return func(p testbed.Python) bool { return p.Version >= version }
+}
+
+func named(names ...string) func(testbed.Python) bool {
+	return func(p testbed.Python) bool { return slices.Contains(names, p.Name) }
+}
+
+func pythonNamed(t testing.TB, name string) testbed.Python {
+	i := slices.IndexFunc(pythons, named(name))
+	if i < 0 {
+		testbed.Missing(t, "the interpreter "+name)
+	}
+	return pythons[i]
+}
+
+// anyPython is for tests in which the version plays no part.
+func anyPython() testbed.Python {
+	if i := slices.IndexFunc(pythons, named("3.12")); i >= 0 {
+		return pythons[i]
+	}
+	return pythons[max(slices.IndexFunc(pythons, from(308)), 0)]
+}
+
+func needRoot(t testing.TB) {
+	if os.Geteuid() != 0 {
+		testbed.Missing(t, "root")
+	}
+}
+
+func fixture(name string) string { return filepath.Join(workDir, "fixtures", name) }
+
+// command gives a program the environment that fixtures expect.
+func command(program string, args ...string) *exec.Cmd {
+	c := exec.Command(program, args...)
+	c.Env = append(os.Environ(), "TRUTH="+truthLibrary, "PYTHONPATH="+fixture(""), "PYTHONDONTWRITEBYTECODE=1", "PYTHON_JIT=0", "PYTHONWARNINGS=ignore")
+	return c
+}
+
+func scenario(python testbed.Python, args ...string) *exec.Cmd {
+	return command(python.Path, append([]string{fixture("stacks.py")}, args...)...)
+}
+
+type result struct {
+	stdout, stderr string
+	status         int
+}
+
+func runCommand(t testing.TB, c *exec.Cmd) result {
+	t.Helper()
+	var stdout, stderr bytes.Buffer
+	c.Stdout, c.Stderr = &stdout, &stderr
+	if err := c.Run(); c.ProcessState == nil {
+		t.Fatal(err)
+	}
+	return result{stdout.String(), stderr.String(), c.ProcessState.ExitCode()}
+}
+
+func words(args []any) []string {
+	texts := make([]string, len(args))
+	for i, arg := range args {
+		texts[i] = fmt.Sprint(arg)
+	}
+	return texts
+}
+
+func pystackx(t testing.TB, args ...any) result {
+	t.Helper()
+	return runCommand(t, exec.Command(binary, words(args)...))
+}
+
+func (r result) success(t testing.TB) string {
+	t.Helper()
+	if r.status != 0 || r.stderr != "" {
+		t.Fatalf("exit status %d: %s", r.status, r.stderr)
+	}
+	return r.stdout
+}
+
+func (r result) process(t testing.TB) *report.Process {
+	t.Helper()
+	var document report.Report
+	testbed.Check(t, json.Unmarshal([]byte(r.success(t)), &document))
+	if document.Schema != 1 || len(document.Processes) != 1 {
+		t.Fatalf("not a report of one process: %s", r.stdout)
+	}
+	return document.Processes[0]
+}
+
+func dump(t testing.TB, args ...any) *report.Process {
+	t.Helper()
+	return pystackx(t, append([]any{"--json"}, args...)...).process(t)
+}
+
+func threadOf(t testing.TB, process *report.Process, tidOrName any) *report.Thread {
+	t.Helper()
+	for _, thread := range process.Threads {
+		if key := fmt.Sprint(tidOrName); thread.Name == key || strconv.Itoa(thread.TID) == key {
+			return thread
+		}
+	}
+	t.Fatalf("no thread %v among %d", tidOrName, len(process.Threads))
+	return nil
+}
