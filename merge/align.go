@@ -45,13 +45,32 @@ func (m *merger) pairByValue(pairs []pairing, chain cpython.Chain, hosts []host,
 		if pair.evidence != "" {
 			place = a.evals[matches[i].eval]
 			pair.host = place
-		} else if chain.Frames[i].Suspended && place < len(m.Frames) && i > 0 {
+		} else if chain.Frames[i].Suspended && i > 0 {
 			// A generator that passes on a throw(). Later versions give it to its caller's eval frame too.
-			pair.evidence = ByOrder
+			if place == len(m.Frames) {
+				place = a.justOutside(matches)
+			}
+			if pair.host = place; place < len(m.Frames) {
+				pair.evidence = ByOrder
+			}
 		}
 		pairs[first+i] = pair
 	}
 	return pairs
+}
+
+// justOutside returns the C frame of the eval call around all that are matched.
+// In 3.9 the chain ends at a generator that passes on a throw().
+func (a *alignment) justOutside(matches []match) int {
+	for _, m := range slices.Backward(matches) {
+		if m.evidence != "" && m.eval+1 < len(a.evals) {
+			return a.evals[m.eval+1]
+		}
+		if m.evidence != "" {
+			break
+		}
+	}
+	return len(a.Frames)
 }
 
 type alignment struct {
@@ -75,6 +94,13 @@ func (a *alignment) weigh(frame, eval int) (int32, Evidence) {
 		weight, evidence = 8, ByRegister
 	case a.holdsInSlot(c, python.Addr):
 		weight, evidence = 6, BySlot
+	case c.KeptAll || python.Suspended:
+		return 0, ""
+	// The register that holds it may be one of those that are not known.
+	case frame == 0 && eval == 0 && !c.Interrupted:
+		weight, evidence = 7, ByOrder
+	case len(a.frames) == len(a.evals):
+		weight, evidence = 5, ByOrder
 	default:
 		return 0, ""
 	}

@@ -26,13 +26,21 @@ func (u *Unwinder) surelyCalled(returnAddress Addr, function Range) bool {
 	return !unknown && len(bound) == 1 && bound[0] == function.Start
 }
 
-// mayHaveReached is mayHaveCalled for a site whose function may have no known extent.
-func (w *walk) mayHaveReached(returnAddress Addr, s *site) bool {
+// extentOf returns the code in which a call to a site's function may land. With no
+// unwinding entry, that is the stretch of such code up to the site.
+func (w *walk) extentOf(s *site) Range {
+	if w.anchors.Function.Contains(s.addr) {
+		return w.anchors.Function[0]
+	}
 	if s.rules != nil {
-		return w.mayHaveCalled(returnAddress, w.wholeFunction(s))
+		return s.function
 	}
 	const likelyFunctionSize = 64 << 10
-	return w.mayHaveCalled(returnAddress, Range{s.addr - min(s.addr, likelyFunctionSize), s.addr + 1})
+	extent := Range{s.addr - min(s.addr, likelyFunctionSize), s.addr + 1}
+	if s.module != nil && s.module.open() {
+		extent.Start = min(max(extent.Start, s.module.bias+Addr(s.module.ehFrame.EndBefore(uint64(s.addr-s.module.bias)))), s.addr)
+	}
+	return extent
 }
 
 func (u *Unwinder) leadsTo(l link, jumps int) bool {
@@ -41,7 +49,7 @@ func (u *Unwinder) leadsTo(l link, jumps int) bool {
 	}
 	leads, asked := u.links[l]
 	if asked || jumps == 0 {
-		return leads
+		return leads || !asked
 	}
 	u.links[l] = false
 	// All the entries of a PLT share one unwinding entry, so each is read as a stub.
@@ -50,6 +58,9 @@ func (u *Unwinder) leadsTo(l link, jumps int) bool {
 		from = Range{Start: l.target}
 	}
 	targets, leads := u.machine.tailCalls(u.space, from)
+	if len(u.links) > maxCachedSites {
+		return true // code built to make this search expensive
+	}
 	for _, target := range targets {
 		leads = leads || u.leadsTo(link{target, l.function}, jumps-1)
 	}

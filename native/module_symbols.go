@@ -79,7 +79,7 @@ func (m *Module) Locate(addrs []Addr, withSource bool) map[Addr][]Location {
 	offsets = slices.Compact(offsets)
 	matches := symbols.Covering([]elfmap.Table{m.file.Dynsym(), m.fullSymbols()}, offsets, func(addr, start uint64) bool {
 		fde, found := m.findFDE(m.bias + Addr(addr))
-		return found && fde.Start == start
+		return found && fde.Start == start || !found && start == m.file.Entry && addr-start < startSize
 	})
 	var positions [][]lines.Position
 	if withSource {

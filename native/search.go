@@ -4,7 +4,7 @@ const (
 	maxScanned = 8 << 20
 	// A supposed frame is believed once this many sound steps follow from it.
 	convincingSteps = 24
-	maxTailCalls    = 3
+	maxTailCalls    = 8
 )
 
 func (w *walk) spend() bool {
@@ -38,23 +38,16 @@ func (w *walk) searchBase(s *site, at, caller *position, failed outcome) outcome
 	}
 	for ; value < end && w.spend(); value += wordSize {
 		result := w.tryWithBase(s, value, ByScan, at, caller)
-		if !result.found || !w.mayHaveCalled(caller.pc, w.wholeFunction(s)) || !w.convinces(*caller) {
+		if !result.found || !w.mayHaveCalled(caller.pc, w.extentOf(s)) || !w.convinces(*caller, Range{}) {
 			continue
 		}
 		// A direct call to this very function leaves no doubt.
-		caller.gap = !w.surelyCalled(caller.pc, w.wholeFunction(s))
+		caller.gap = !w.surelyCalled(caller.pc, w.extentOf(s))
 		w.stack.WantsRegisters = w.stack.WantsRegisters || caller.gap && !given
 		return result
 	}
 	w.stack.WantsRegisters = w.stack.WantsRegisters || !given
 	return failed
-}
-
-func (w *walk) wholeFunction(s *site) Range {
-	if w.anchors.Function.Contains(s.addr) {
-		return w.anchors.Function[0]
-	}
-	return s.function
 }
 
 // nextAnchor returns the first anchor above addr on the same stack.
@@ -94,13 +87,16 @@ func (w *walk) resumeFrom(from Addr, s *site, frame *Frame, caller *position) bo
 	if anchored {
 		end = anchor
 	}
+	var unread Range
+	if frame.CFA == 0 && s.executable {
+		unread = w.extentOf(s)
+	}
 	for slot := from &^ (wordSize - 1); slot < end && w.spend(); slot += wordSize {
 		if !w.candidateAt(slot, caller) {
 			continue
 		}
 		// Stale return addresses in the unread frame mostly give themselves away by having called something else.
-		inUnreadFrame := frame.CFA == 0 && s.executable
-		if inUnreadFrame && !w.mayHaveReached(caller.pc, s) || !w.convinces(*caller) {
+		if unread != (Range{}) && !w.mayHaveCalled(caller.pc, unread) || !w.convinces(*caller, unread) {
 			continue
 		}
 		if anchored && w.anchors.Function.Contains(caller.site()) {
@@ -130,7 +126,7 @@ func (w *walk) resumeAtAnchor(anchor Addr, caller *position) bool {
 	body := w.anchors.Function[0]
 	module, _ := w.layout.codeAt(body.Start)
 	for slot := anchor &^ (wordSize - 1); slot < anchor+farthestFromAnchor && w.spend(); slot += wordSize {
-		if w.candidateAt(slot, caller) && w.mayHaveCalled(caller.pc, body) && w.convinces(*caller) {
+		if w.candidateAt(slot, caller) && w.mayHaveCalled(caller.pc, body) && w.convinces(*caller, Range{}) {
 			caller.method, caller.gap = ByAnchor, false
 			w.stack.Frames = append(w.stack.Frames, Frame{CFA: caller.sp, Module: module, Method: ByAnchor, Gap: true, Anchored: true})
 			return true
@@ -144,7 +140,7 @@ func (w *walk) resumeAtAnchor(anchor Addr, caller *position) bool {
 		if anchor += wordSize; anchor >= w.scanEnd(anchor) {
 			break
 		}
-		if w.candidateAt(anchor&^(wordSize-1), caller) && w.convinces(*caller) {
+		if w.candidateAt(anchor&^(wordSize-1), caller) && w.convinces(*caller, Range{}) {
 			return true
 		}
 	}
@@ -167,7 +163,8 @@ func (w *walk) candidateAt(slot Addr, caller *position) bool {
 }
 
 // convinces unwinds from a supposed frame, to see whether that leads anywhere sound.
-func (w *walk) convinces(at position) bool {
+// unread is the function in whose frame the supposed one may be only a leftover.
+func (w *walk) convinces(at position, unread Range) bool {
 	anchor, anchored := w.nextAnchor(at.sp)
 	var caller position
 	for steps := 0; steps < convincingSteps && w.spend(); steps++ {
@@ -176,14 +173,16 @@ func (w *walk) convinces(at position) bool {
 		isAnchored := w.anchors.Function.Contains(s.addr)
 		switch {
 		case result.outermost:
-			return !anchored
+			return !anchored && steps > 0
 		case anchored && !result.signal && result.cfa > anchor:
 			return isAnchored
 		case !result.found:
 			// Code that needs a search of its own is no evidence against the steps before it.
 			needsSearch := result.cfa == 0 && (steps > 0 || anchored && isAnchored || s.rules != nil && w.prologueOf(s).framed)
 			return needsSearch || steps >= convincingSteps/4
-		case !result.signal && s.rules != nil && !w.mayHaveCalled(caller.pc, w.wholeFunction(s)):
+		case s.rules != nil && !unread.Contains(s.addr) && unread.Contains(w.callAt(caller.pc).target):
+			return false
+		case !result.signal && s.rules != nil && !w.mayHaveCalled(caller.pc, w.extentOf(s)):
 			return false
 		}
 		at = caller

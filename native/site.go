@@ -1,6 +1,9 @@
 package native
 
-const maxCachedSites = 1 << 16
+const (
+	maxCachedSites = 1 << 16
+	startSize      = 64 // of _start, which may have neither a size nor an unwinding entry
+)
 
 // A site is what is known of one code address. It is the same for every frame there.
 type site struct {
@@ -103,7 +106,6 @@ func (u *Unwinder) isReturnAddress(pc Addr) bool {
 
 // isEntryPoint covers a _start that has no call frame information.
 func (s *site) isEntryPoint() bool {
-	const startSize = 64
 	return s.module != nil && s.module.open() && s.module.file.Entry != 0 &&
 		uint64(s.addr-s.module.bias)-s.module.file.Entry < startSize && s.module.Path == s.module.space.target.Process().Executable
 }

@@ -1,5 +1,7 @@
 package native
 
+import "math/bits"
+
 const (
 	// MaxFrames is the depth at which unwinding gives up.
 	MaxFrames = 1 << 20
@@ -37,6 +39,8 @@ type Frame struct {
 	Anchored bool
 	// Kept is, for an anchored frame, the known values of its callee-saved registers.
 	Kept []Addr
+	// KeptAll is set if all of them are known.
+	KeptAll bool
 }
 
 // Site returns the address to look the frame up by. A return address may
@@ -151,7 +155,7 @@ func (w *walk) record(s *site, at *position, result outcome) *Frame {
 		Anchored: w.anchors.Function.Contains(s.addr),
 	}
 	if frame.Anchored {
-		frame.Kept = make([]Addr, 0, 6)
+		frame.Kept, frame.KeptAll = make([]Addr, 0, bits.OnesCount64(w.abi.calleeSaved)), w.abi.calleeSaved&^at.regs.known == 0
 		for known, number := at.regs.known&w.abi.calleeSaved, 0; known != 0; known, number = known>>1, number+1 {
 			if known&1 == 1 {
 				frame.Kept = append(frame.Kept, at.regs.values[number])

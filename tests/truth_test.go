@@ -171,6 +171,9 @@ func (want *truth) checkC(t testing.TB, thread *report.Thread, allowed leeway) {
 			gaps++
 		}
 	}
+	if slices.Contains(functions(got), "record_outer_frames") {
+		t.Error("a call that has returned is shown")
+	}
 	previous := -1
 	for n, expected := range want.cFrames() {
 		i, found := index[expected.cfa]
@@ -182,9 +185,12 @@ func (want *truth) checkC(t testing.TB, thread *report.Thread, allowed leeway) {
 			continue
 		}
 		f := got[i]
+		if f.Function == "_PyJIT_Entry" {
+			continue // the unwind table that 3.15 registers makes one frame of this and the JIT's
+		}
 		rightPC := expected.pc == 0 || f.PC == nil && f.Gap || f.PC != nil && *f.PC == expected.pc
 		rightSP := expected.pc == 0 || f.SP == expected.sp || f.SP == 0 && f.Gap
-		if !rightPC || !rightSP || expected.eval && !f.Eval || i <= previous || i > previous+1 && !allowed.partial && !allowed.overwritten {
+		if !rightPC || !rightSP || expected.eval && !f.Eval || i <= previous || i > previous+1 && n > 0 && !allowed.partial && !allowed.overwritten {
 			t.Errorf("C frame %d (%s) is %v [%v, %v) eval=%v, want %+v right after frame %d", i, f.Function, f.PC, f.SP, f.CFA, f.Eval, expected, previous)
 			return
 		}

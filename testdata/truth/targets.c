@@ -91,7 +91,7 @@ static PyObject *exit_thread(PyObject *self, PyObject *unused) {
 PyMethodDef target_functions[] = {
     {"wait_fragile", wait_fragile, METH_O},
     {"count_signals", count_signals, METH_NOARGS},
-    {"spin", spin, METH_NOARGS},
+    {"spin", spin, METH_VARARGS},
     {"counters", counters, METH_NOARGS},
     {"start_c_thread", start_c_thread, METH_NOARGS},
     {"exit_thread", exit_thread, METH_NOARGS},

@@ -78,6 +78,16 @@ func (t *Table) Find(pc uint64) (FDE, error) {
 	return f, nil
 }
 
+// EndBefore returns where the last FDE that starts at or below pc ends, or 0.
+func (t *Table) EndBefore(pc uint64) uint64 {
+	offset, found := t.search(pc)
+	if !found {
+		return 0
+	}
+	f, _ := t.fde(offset)
+	return f.End
+}
+
 func (t *Table) search(pc uint64) (offset uint64, found bool) {
 	if len(t.sorted) > 0 {
 		word := func(i int) uint64 {

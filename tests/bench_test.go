@@ -1,0 +1,149 @@
+package tests
+
+import (
+	"fmt"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/pystackx/pystackx/internal/testbed"
+)
+
+// These are run by "make bench". They report, and never fail on a time.
+
+type cost struct {
+	time      time.Duration
+	megabytes float64
+}
+
+func median[T time.Duration | float64](values []T) T {
+	slices.Sort(values)
+	return values[len(values)/2]
+}
+
+// compare alternates the commands, so that both meet the same machine. The
+// first runs more often, as it is expected to be quicker and so noisier.
+func compare(b *testing.B, rounds int, ours, peer []any) (cost, cost) {
+	var times [2][]time.Duration
+	for range rounds {
+		for _, which := range []int{0, 0, 0, 1} {
+			args := words([][]any{ours, peer}[which])
+			start := time.Now()
+			if err := exec.Command(args[0], args[1:]...).Run(); err != nil {
+				b.Fatal(args, err)
+			}
+			times[which] = append(times[which], time.Since(start))
+		}
+	}
+	return cost{median(times[0]), peakMegabytes(b, ours)}, cost{median(times[1]), peakMegabytes(b, peer)}
+}
+
+// peakMegabytes asks time(1). A child of this process would be charged this process's own peak.
+func peakMegabytes(b *testing.B, args []any) float64 {
+	printed := strings.Fields(runCommand(b, exec.Command(testbed.Tool(b, "time"), append([]string{"-f", " %M"}, words(args)...)...)).stderr)
+	kilobytes, err := strconv.ParseFloat(printed[len(printed)-1], 64)
+	testbed.Check(b, err)
+	return kilobytes / 1024
+}
+
+func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
+
+func reportRatio(b *testing.B, ours, peer cost) {
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(peer.time)/float64(ours.time), "×faster")
+	b.ReportMetric(milliseconds(ours.time), "ms")
+	b.ReportMetric(ours.megabytes, "MB")
+	b.ReportMetric(milliseconds(peer.time), "peer-ms")
+	b.ReportMetric(peer.megabytes, "peer-MB")
+}
+
+func startBusy(t testing.TB, python testbed.Python, args ...any) *testbed.Target {
+	t.Helper()
+	target := testbed.Start(t, command(python.Path, append([]string{fixture("busy.py")}, words(args)...)...))
+	target.Expect("READY", nil)
+	return target
+}
+
+func BenchmarkDump(b *testing.B) {
+	spy, stack := testbed.Tool(b, "py-spy"), testbed.Tool(b, "pystack")
+	for _, c := range []struct {
+		name            string
+		threads, rounds int
+		ours, peer      []any
+	}{
+		{"1-thread/py-spy", 1, 31, nil, []any{spy, "dump", "--native", "--pid"}},
+		{"100-threads/py-spy", 100, 21, nil, []any{spy, "dump", "--native", "--pid"}},
+		{"1000-threads/py-spy", 1000, 7, nil, []any{spy, "dump", "--native", "--pid"}},
+		{"1-thread/pystack", 1, 5, nil, []any{stack, "remote", "--native"}},
+		{"100-threads/pystack", 100, 3, nil, []any{stack, "remote", "--native"}},
+		{"1-thread-all-frames/pystack", 1, 9, []any{"--all-frames"}, []any{stack, "remote", "--native"}},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			pid := startBusy(b, pythonNamed(b, "3.12"), "benchmark", c.threads).PID()
+			testbed.AwaitSyscall(b, pid, syscall.SYS_READ)
+			ours, peer := compare(b, c.rounds, slices.Concat([]any{binary}, c.ours, []any{pid}), append(c.peer, pid))
+			reportRatio(b, ours, peer)
+		})
+	}
+}
+
+type counters struct {
+	Interruptions, Signals, SignalSum int
+	LongestPause                      time.Duration
+}
+
+func readCounters(t testing.TB, target *testbed.Target) (c counters) {
+	t.Helper()
+	_, err := target.Input.Write([]byte("\n"))
+	testbed.Check(t, err)
+	target.Expect("COUNTERS", &c)
+	return c
+}
+
+// BenchmarkPause asks a spinning thread for the longest time that it did not run during one dump.
+// That includes waiting for a processor, which "true" shows on its own.
+func BenchmarkPause(b *testing.B) {
+	for _, c := range []struct {
+		name   string
+		rounds int
+		args   []string
+	}{
+		{"true", 51, []string{"true"}},
+		{"pystackx", 51, []string{binary}},
+		{"py-spy", 9, []string{testbed.Tool(b, "py-spy"), "dump", "--native", "--pid"}},
+		{"pystack", 3, []string{testbed.Tool(b, "pystack"), "remote", "--native"}},
+	} {
+		b.Run("100-threads/"+c.name, func(b *testing.B) {
+			target := startBusy(b, pythonNamed(b, "3.12"), "benchmark", 99, "spinner")
+			var pauses []time.Duration
+			for range c.rounds {
+				readCounters(b, target)
+				testbed.Check(b, exec.Command(c.args[0], append(c.args[1:], fmt.Sprint(target.PID()))...).Run())
+				pauses = append(pauses, readCounters(b, target).LongestPause)
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(milliseconds(median(pauses)), "ms-paused")
+		})
+	}
+}
+
+// BenchmarkDepth shows whether time is linear in depth: twice the frames should take twice as long.
+func BenchmarkDepth(b *testing.B) {
+	for _, name := range []string{"3.9", "3.12"} {
+		for _, format := range []string{"text", "json"} {
+			b.Run(name+"/50000-python-100000-c/"+format, func(b *testing.B) {
+				_, half := park(b, scenario(pythonNamed(b, name), "deep", "25000", "50000"))
+				_, full := park(b, scenario(pythonNamed(b, name), "deep", "50000", "100000"))
+				deep, shallow := compare(b, 3, []any{binary, "--format", format, full.PID}, []any{binary, "--format", format, half.PID})
+				b.ReportMetric(0, "ns/op")
+				b.ReportMetric(milliseconds(deep.time), "ms")
+				b.ReportMetric(deep.megabytes, "MB")
+				b.ReportMetric(float64(deep.time)/float64(shallow.time), "×half-depth")
+			})
+		}
+	}
+}
