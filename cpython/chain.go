@@ -10,6 +10,8 @@ import (
 // MaxFrames is the depth at which reading a chain gives up.
 const MaxFrames = 1 << 20
 
+const maxShared = 1 << 14
+
 // ErrStale means that a thread state has been freed or reused since it was listed.
 var ErrStale = errors.New("the thread state is gone")
 
@@ -38,19 +40,19 @@ type Chain struct {
 
 // A Reader reads frames. It is not safe for concurrent use.
 type Reader struct {
-	// Settled says that the threads being read are asleep, so that the code objects
-	// which they hold outlive the reading and may be shared between them.
-	Settled bool
+	// Share has chains use the code objects that earlier ones have read. The target
+	// may free one meanwhile, so ask Replaced afterwards.
+	Share bool
 
-	runtime          *Runtime
-	codeType         native.Addr
-	current, settled map[native.Addr]*Code
-	spent            int
+	runtime         *Runtime
+	codeType        native.Addr
+	current, shared map[native.Addr]*Code
+	spent           int
 }
 
 // NewReader returns a reader for the runtime's threads.
 func (r *Runtime) NewReader() *Reader {
-	return &Reader{runtime: r, current: map[native.Addr]*Code{}, settled: map[native.Addr]*Code{}}
+	return &Reader{runtime: r, current: map[native.Addr]*Code{}, shared: map[native.Addr]*Code{}}
 }
 
 // Chain reads the frames of a thread that is standing still. With an error it
@@ -78,7 +80,9 @@ func (r *Reader) ChainBehind(mem native.Memory, state ThreadState, innermost nat
 
 func (r *Reader) read(v *view, state ThreadState, record native.Addr) (Chain, error) {
 	clear(r.current)
-	r.spent = 0
+	if r.spent = 0; len(r.shared) > maxShared {
+		r.Share = false
+	}
 	w := walker{view: v, reader: r, state: state}
 	w.readRecords(record)
 	if v.Frame.Owner == offsets.Absent {

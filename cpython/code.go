@@ -46,30 +46,46 @@ func (c *Code) line(offset int) int {
 }
 
 func (r *Reader) code(v *view, addr native.Addr) *Code {
-	if code := r.current[addr]; code != nil {
+	known := r.current
+	if r.Share {
+		known = r.shared
+	}
+	if code := known[addr]; code != nil {
 		return code
 	}
 	if !r.isCode(v, addr) {
 		v.failf("the object at %v is not a code object", addr)
 	}
-	identity := codeIdentity{
-		name: v.pointer(addr, v.Code.Name), file: v.pointer(addr, v.Code.File),
-		lines: v.pointer(addr, v.Code.Lines), firstLine: v.int32(addr, v.Code.FirstLine),
-	}
-	code := r.settled[addr]
-	if code == nil || code.identity != identity || !r.Settled {
-		code = v.readCode(addr, identity)
-		if r.spent += len(code.table) + len(code.Name) + len(code.Qualname) + len(code.File); r.spent > maxCodeBytes {
-			v.failf("the code objects hold more than %d MB", maxCodeBytes>>20)
-		}
+	code := v.readCode(addr, v.codeIdentity(addr))
+	if r.spent += len(code.table) + len(code.Name) + len(code.Qualname) + len(code.File); r.spent > maxCodeBytes {
+		v.failf("the code objects hold more than %d MB", maxCodeBytes>>20)
 	}
 	if v.err != nil {
 		return nil
 	}
-	if r.current[addr] = code; r.Settled {
-		r.settled[addr] = code
-	}
+	known[addr] = code
 	return code
+}
+
+func (v *view) codeIdentity(addr native.Addr) codeIdentity {
+	return codeIdentity{
+		name: v.pointer(addr, v.Code.Name), file: v.pointer(addr, v.Code.File),
+		lines: v.pointer(addr, v.Code.Lines), firstLine: v.int32(addr, v.Code.FirstLine),
+	}
+}
+
+// Replaced ends a round of sharing. It returns the shared code objects that
+// have been freed or replaced since they were read; a chain that has one must be read again.
+func (r *Reader) Replaced(mem native.Memory) map[*Code]bool {
+	replaced := map[*Code]bool{}
+	for addr, code := range r.shared {
+		v := r.runtime.view(mem)
+		if !r.isCode(v, addr) || v.codeIdentity(addr) != code.identity || v.text(code.identity.name) != code.Name || v.text(code.identity.file) != code.File {
+			replaced[code] = true
+		}
+	}
+	clear(r.shared)
+	return replaced
 }
 
 func (r *Reader) isCode(v *view, addr native.Addr) bool {

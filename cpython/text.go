@@ -30,11 +30,11 @@ func (v *view) text(object native.Addr) string {
 
 // textIs is cheaper than text when the lengths differ, as most do.
 func (v *view) textIs(object native.Addr, want string) bool {
-	if !v.isText(object) {
-		return false
+	length := v.Str.Length
+	if v.Version.Major == 2 {
+		length = v.Object.Size
 	}
-	_, length, _ := v.textData(object)
-	return length == len(want) && v.text(object) == want
+	return v.pointer(object, length) == native.Addr(len(want)) && v.isText(object) && v.text(object) == want
 }
 
 func (v *view) isText(object native.Addr) bool {

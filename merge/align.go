@@ -42,7 +42,7 @@ func (m *merger) pairByValue(pairs []pairing, chain cpython.Chain, hosts []host,
 	pairs = append(pairs, make([]pairing, len(matches))...)
 	for i := len(matches) - 1; i >= 0; i-- {
 		pair := pairing{frame: &chain.Frames[i], host: place, evidence: matches[i].evidence}
-		if pair.evidence != "" {
+		if pair.evidence != Unpaired {
 			place = a.evals[matches[i].eval]
 			pair.host = place
 		} else if chain.Frames[i].Suspended && i > 0 {
@@ -63,10 +63,10 @@ func (m *merger) pairByValue(pairs []pairing, chain cpython.Chain, hosts []host,
 // In 3.9 the chain ends at a generator that passes on a throw().
 func (a *alignment) justOutside(matches []match) int {
 	for _, m := range slices.Backward(matches) {
-		if m.evidence != "" && m.eval+1 < len(a.evals) {
+		if m.evidence != Unpaired && m.eval+1 < len(a.evals) {
 			return a.evals[m.eval+1]
 		}
-		if m.evidence != "" {
+		if m.evidence != Unpaired {
 			break
 		}
 	}
@@ -90,19 +90,19 @@ func (a *alignment) weigh(frame, eval int) (int32, Evidence) {
 	var weight int32
 	var evidence Evidence
 	switch {
-	case slices.Contains(c.Kept, python.Addr):
+	case c.Kept != nil && slices.Contains(c.Kept.Values, python.Addr):
 		weight, evidence = 8, ByRegister
 	case a.holdsInSlot(c, python.Addr):
 		weight, evidence = 6, BySlot
-	case c.KeptAll || python.Suspended:
-		return 0, ""
+	case c.Kept != nil && c.Kept.All || python.Suspended:
+		return 0, Unpaired
 	// The register that holds it may be one of those that are not known.
 	case frame == 0 && eval == 0 && !c.Interrupted:
 		weight, evidence = 7, ByOrder
 	case len(a.frames) == len(a.evals):
 		weight, evidence = 5, ByOrder
 	default:
-		return 0, ""
+		return 0, Unpaired
 	}
 	// In a prologue or epilogue the registers are still, or again, the caller's.
 	if c.Interrupted {
@@ -151,7 +151,7 @@ func (a *alignment) align() []match {
 func (a *alignment) alignDiagonal(matches []match) bool {
 	for i := range matches {
 		_, evidence := a.weigh(i, i)
-		if matches[i] = (match{i, evidence}); evidence == "" {
+		if matches[i] = (match{i, evidence}); evidence == Unpaired {
 			return false
 		}
 	}
@@ -212,7 +212,7 @@ func (a *alignment) alignGreedily(matches []match) {
 func (a *alignment) fillByOrder(matches []match) {
 	frame, eval := 0, 0
 	for end := 0; end <= len(matches); end++ {
-		if end < len(matches) && matches[end].evidence == "" {
+		if end < len(matches) && matches[end].evidence == Unpaired {
 			continue
 		}
 		endEval := len(a.evals)

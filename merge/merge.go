@@ -10,15 +10,18 @@ import (
 )
 
 // Evidence is why a Python frame was paired with a C frame.
-type Evidence string
+type Evidence uint8
 
-// The kinds of evidence, strongest first. A frame with none has no address.
+// The kinds of evidence, strongest first.
 const (
-	ByAddress  Evidence = "address"  // the interpreter holds an address inside the C frame
-	ByRegister Evidence = "register" // a register of the C frame holds the Python frame
-	BySlot     Evidence = "slot"     // a word on the C frame's stack does
-	ByOrder    Evidence = "order"    // no other C frame is left for it
+	Unpaired   Evidence = iota // the frame has no address
+	ByAddress                  // the interpreter holds an address inside the C frame
+	ByRegister                 // a register of the C frame holds the Python frame
+	BySlot                     // a word on the C frame's stack does
+	ByOrder                    // no other C frame is left for it
 )
+
+func (e Evidence) String() string { return [...]string{"", "address", "register", "slot", "order"}[e] }
 
 // An Entry is one frame of the merged stack.
 type Entry struct {
@@ -65,6 +68,7 @@ func Merge(stack native.Stack, chains []cpython.Chain, mem native.Memory) Stack 
 	}
 	var pairs []pairing
 	for _, chain := range chains {
+		pairs = slices.Grow(pairs, len(chain.Frames))
 		hosts := m.locate(chain.Anchors)
 		if anchored := slices.ContainsFunc(chain.Frames, func(f cpython.Frame) bool { return f.Anchor != 0 }); anchored {
 			pairs = m.pairByAnchor(pairs, chain, hosts)
@@ -88,7 +92,7 @@ func (m *merger) interleave(pairs []pairing) []Entry {
 		for ; len(pairs) > 0 && pairs[len(pairs)-1].host >= i; pairs = pairs[:len(pairs)-1] {
 			pair := pairs[len(pairs)-1]
 			entry := Entry{Python: pair.frame, Evidence: pair.evidence}
-			if pair.evidence != "" {
+			if pair.evidence != Unpaired {
 				entry.Native = &m.Frames[pair.host]
 			}
 			entries = append(entries, entry)
@@ -107,7 +111,7 @@ func (m *merger) base(pairs []pairing) native.Addr {
 		return 0
 	}
 	if len(pairs) > 0 {
-		if last := pairs[len(pairs)-1]; last.evidence == "" && last.host >= outermost {
+		if last := pairs[len(pairs)-1]; last.evidence == Unpaired && last.host >= outermost {
 			return 0
 		} else if last.host == outermost {
 			return m.Frames[outermost].CFA

@@ -15,6 +15,16 @@ func readFunction(code Memory, r Range) []byte {
 	return body
 }
 
+// codeOf prefers the mapped file, which saves copying a large function.
+func (s *Space) codeOf(r Range) []byte {
+	if module, _ := s.layout.Load().codeAt(r.Start); module != nil && module.open() && r.Size() <= maxFunctionSize {
+		if code := module.file.From(uint64(r.Start - module.bias)); uint64(len(code)) >= r.Size() {
+			return code[:r.Size()]
+		}
+	}
+	return readFunction(s, r)
+}
+
 // extentAt returns the range that the unwind table gives for the code around pc.
 func (s *Space) extentAt(pc Addr) (Range, bool) {
 	module, _ := s.layout.Load().codeAt(pc)
@@ -35,7 +45,7 @@ func (s *Space) FunctionAt(pc Addr) Ranges {
 	}
 	function, tried := Ranges{body}, Ranges{body}
 	returnsToBody := func(target Addr) bool { return body.Contains(target) && target != body.Start }
-	for _, target := range s.machine.longJumps(readFunction(s, body), body.Start) {
+	for _, target := range s.machine.longJumps(s.codeOf(body), body.Start) {
 		if tried.Contains(target) {
 			continue
 		}
@@ -44,7 +54,7 @@ func (s *Space) FunctionAt(pc Addr) Ranges {
 			continue
 		}
 		tried = append(tried, part)
-		if slices.ContainsFunc(s.machine.longJumps(readFunction(s, part), part.Start), returnsToBody) {
+		if slices.ContainsFunc(s.machine.longJumps(s.codeOf(part), part.Start), returnsToBody) {
 			function = append(function, part)
 		}
 	}

@@ -77,7 +77,12 @@ func (m *Module) Locate(addrs []Addr, withSource bool) map[Addr][]Location {
 	}
 	slices.Sort(offsets)
 	offsets = slices.Compact(offsets)
-	matches := symbols.Covering([]elfmap.Table{m.file.Dynsym(), m.fullSymbols()}, offsets, func(addr, start uint64) bool {
+	tables := []elfmap.Table{m.fullSymbols()}
+	// A full table repeats the exported symbols, but .gnu_debugdata does not.
+	if m.file.Symtab().Len() == 0 {
+		tables = append(tables, m.file.Dynsym())
+	}
+	matches := symbols.Covering(tables, offsets, func(addr, start uint64) bool {
 		fde, found := m.findFDE(m.bias + Addr(addr))
 		return found && fde.Start == start || !found && start == m.file.Entry && addr-start < startSize
 	})

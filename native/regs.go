@@ -2,6 +2,7 @@ package native
 
 import (
 	"debug/elf"
+	"math/bits"
 
 	"github.com/pystackx/pystackx/native/internal/cfi"
 )
@@ -29,6 +30,14 @@ func (r *Regs) Set(number int, value Addr) {
 }
 
 func (r *Regs) forget(number int) { r.known &^= 1 << number }
+
+func (r *Regs) kept(calleeSaved uint64) *Kept {
+	kept := &Kept{Values: make([]Addr, 0, bits.OnesCount64(calleeSaved)), All: calleeSaved&^r.known == 0}
+	for left := r.known & calleeSaved; left != 0; left &= left - 1 {
+		kept.Values = append(kept.Values, r.values[bits.TrailingZeros64(left)])
+	}
+	return kept
+}
 
 // An Arch is a processor architecture, by its ELF machine number.
 type Arch elf.Machine

@@ -80,7 +80,7 @@ func (u *Unwinder) prologueOf(s *site) *prologue {
 func (u *Unwinder) hasFixedFrame(s *site) bool {
 	p := u.prologueOf(s)
 	if p.framed && !p.checkedResizing {
-		body := readFunction(u.space, s.function)
+		body := u.space.codeOf(s.function)
 		p.resizes, p.checkedResizing = body == nil || u.machine.mayResizeFrame(body), true
 	}
 	return p.framed && !p.resizes

@@ -2,41 +2,45 @@ package native
 
 import "encoding/binary"
 
-// directRead is the size from which a read is not worth caching.
-const directRead = 4 * pageSize
+const (
+	// blockSize is less than a page because fresh buffers cost more, in page faults, than the reads that fill them.
+	blockSize = 1024
+	// directRead is the size from which a read is not worth caching.
+	directRead = 4 * blockSize
+)
 
-// A Snapshot is Memory that reads each page of its source once, and so goes
+// A Snapshot is Memory that reads each block of its source once, and so goes
 // on showing a thread as it was while held. It is not safe for concurrent use.
 type Snapshot struct {
-	source   Memory
-	stack    []byte
-	stackAt  Addr
-	pages    map[Addr]*[pageSize]byte
-	spare    []*[pageSize]byte
-	maxPages int
-	sealed   bool
-	missed   bool
+	source    Memory
+	stack     []byte
+	stackAt   Addr
+	blocks    map[Addr]*[blockSize]byte
+	spare     []*[blockSize]byte
+	maxBlocks int
+	sealed    bool
+	missed    bool
 }
 
-// NewSnapshot returns an empty snapshot of source. It starts afresh whenever it holds maxPages.
-func NewSnapshot(source Memory, maxPages int) *Snapshot {
-	return &Snapshot{source: source, maxPages: maxPages, pages: map[Addr]*[pageSize]byte{}}
+// NewSnapshot returns an empty snapshot of source. It starts afresh whenever it holds maxBlocks.
+func NewSnapshot(source Memory, maxBlocks int) *Snapshot {
+	return &Snapshot{source: source, maxBlocks: maxBlocks, blocks: map[Addr]*[blockSize]byte{}}
 }
 
 // Reset forgets all that was read, and keeps the buffers for the next use.
 func (s *Snapshot) Reset() {
-	s.dropPages()
+	s.dropBlocks()
 	s.stack, s.sealed, s.missed = s.stack[:0], false, false
 }
 
-func (s *Snapshot) dropPages() {
-	for _, page := range s.pages {
-		s.spare = append(s.spare, page)
+func (s *Snapshot) dropBlocks() {
+	for _, block := range s.blocks {
+		s.spare = append(s.spare, block)
 	}
-	clear(s.pages)
+	clear(s.blocks)
 }
 
-// CopyStack copies a range in one read. If that fails, its pages are read singly when wanted.
+// CopyStack copies a range in one read. If that fails, its blocks are read singly when wanted.
 func (s *Snapshot) CopyStack(r Range) {
 	if uint64(cap(s.stack)) < r.Size() {
 		s.stack = make([]byte, r.Size())
@@ -63,7 +67,7 @@ func (s *Snapshot) Read(addr Addr, p []byte) error {
 		return s.source.Read(addr, p)
 	}
 	for len(p) > 0 {
-		rest, err := s.restOfPage(addr)
+		rest, err := s.restOfBlock(addr)
 		if err != nil {
 			return err
 		}
@@ -84,7 +88,7 @@ func (s *Snapshot) pointer(addr Addr) (Addr, error) {
 	word := s.inStack(addr, wordSize)
 	if word == nil {
 		var err error
-		if word, err = s.restOfPage(addr); err != nil {
+		if word, err = s.restOfBlock(addr); err != nil {
 			return 0, err
 		}
 		if len(word) < wordSize {
@@ -97,22 +101,22 @@ func (s *Snapshot) pointer(addr Addr) (Addr, error) {
 	return Addr(binary.LittleEndian.Uint64(word)), nil
 }
 
-func (s *Snapshot) restOfPage(addr Addr) ([]byte, error) {
-	start := addr &^ (pageSize - 1)
-	if page := s.pages[start]; page != nil {
-		return page[addr-start:], nil
+func (s *Snapshot) restOfBlock(addr Addr) ([]byte, error) {
+	start := addr &^ (blockSize - 1)
+	if block := s.blocks[start]; block != nil {
+		return block[addr-start:], nil
 	}
-	if len(s.pages) >= s.maxPages {
-		s.dropPages()
+	if len(s.blocks) >= s.maxBlocks {
+		s.dropBlocks()
 	}
 	if len(s.spare) == 0 {
-		s.spare = append(s.spare, new([pageSize]byte))
+		s.spare = append(s.spare, new([blockSize]byte))
 	}
-	page := s.spare[len(s.spare)-1]
-	if s.source.Read(start, page[:]) != nil {
+	block := s.spare[len(s.spare)-1]
+	if s.source.Read(start, block[:]) != nil {
 		return nil, UnreadableError{addr}
 	}
 	s.missed = s.missed || s.sealed
-	s.spare, s.pages[start] = s.spare[:len(s.spare)-1], page
-	return page[addr-start:], nil
+	s.spare, s.blocks[start] = s.spare[:len(s.spare)-1], block
+	return block[addr-start:], nil
 }

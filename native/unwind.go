@@ -1,7 +1,5 @@
 package native
 
-import "math/bits"
-
 const (
 	// MaxFrames is the depth at which unwinding gives up.
 	MaxFrames = 1 << 20
@@ -12,17 +10,21 @@ const (
 )
 
 // A Method is how a frame was found from its callee.
-type Method string
+type Method uint8
 
 // The methods, in order of trust.
 const (
-	ByRegisters    Method = "registers"
-	ByCFI          Method = "cfi"
-	ByCode         Method = "code" // the callee's machine code showed the layout of its frame
-	ByFramePointer Method = "frame-pointer"
-	ByAnchor       Method = "anchor"
-	ByScan         Method = "scan"
+	ByRegisters Method = iota
+	ByCFI
+	ByCode // the callee's machine code showed the layout of its frame
+	ByFramePointer
+	ByAnchor
+	ByScan
 )
+
+func (m Method) String() string {
+	return [...]string{"registers", "cfi", "code", "frame-pointer", "anchor", "scan"}[m]
+}
 
 // A Frame is one C call. It occupies [SP, CFA). An address that is not known is 0.
 type Frame struct {
@@ -37,10 +39,15 @@ type Frame struct {
 	Gap bool
 	// Anchored marks a frame of the function that Anchors names.
 	Anchored bool
-	// Kept is, for an anchored frame, the known values of its callee-saved registers.
-	Kept []Addr
-	// KeptAll is set if all of them are known.
-	KeptAll bool
+	// Kept is set for an anchored frame, if Anchors asks for it.
+	Kept *Kept
+}
+
+// Kept is the values of a frame's callee-saved registers.
+type Kept struct {
+	Values []Addr
+	// All is false if some are not known.
+	All bool
 }
 
 // Site returns the address to look the frame up by. A return address may
@@ -68,6 +75,8 @@ type Anchors struct {
 	Addrs []Addr
 	// Function is as [Space.FunctionAt] returns it.
 	Function Ranges
+	// KeepRegisters asks for [Frame.Kept].
+	KeepRegisters bool
 }
 
 // An Unwinder walks stacks, and remembers what it learns about code. It reads
@@ -154,13 +163,8 @@ func (w *walk) record(s *site, at *position, result outcome) *Frame {
 		Interrupted: at.interrupted, Signal: result.signal, Gap: at.gap,
 		Anchored: w.anchors.Function.Contains(s.addr),
 	}
-	if frame.Anchored {
-		frame.Kept, frame.KeptAll = make([]Addr, 0, bits.OnesCount64(w.abi.calleeSaved)), w.abi.calleeSaved&^at.regs.known == 0
-		for known, number := at.regs.known&w.abi.calleeSaved, 0; known != 0; known, number = known>>1, number+1 {
-			if known&1 == 1 {
-				frame.Kept = append(frame.Kept, at.regs.values[number])
-			}
-		}
+	if frame.Anchored && w.anchors.KeepRegisters {
+		frame.Kept = at.regs.kept(w.abi.calleeSaved)
 	}
 	for !frame.Signal && len(w.anchors.Addrs) > 0 && (Range{frame.SP, frame.CFA}).Contains(w.anchors.Addrs[0]) {
 		w.anchors.Addrs = w.anchors.Addrs[1:]

@@ -50,10 +50,13 @@ func (f *outputFlags) detail() inspect.Detail {
 
 func (f *outputFlags) print(r *report.Report) (err error) {
 	options := textOptionsFor(os.Stdout)
-	if options.AllFrames = f.allFrames; f.format == "json" {
-		err = render.JSON(os.Stdout, r, options.Width > 0)
-	} else {
+	switch options.AllFrames = f.allFrames; {
+	case f.format == "text":
 		err = render.Text(os.Stdout, r, options)
+	case options.Width > 0:
+		err = render.IndentedJSON(os.Stdout, r)
+	default:
+		err = render.JSON(os.Stdout, r)
 	}
 	if err != nil {
 		return failure{fmt.Errorf("cannot write the report: %w", err)}

@@ -49,7 +49,6 @@ Exit status: 0 if there is a report, even a partial one; 1 if there is none;
 		SilenceUsage:      true,
 		RunE:              flags.run,
 	}
-	command.SetVersionTemplate("pystackx {{.Version}}\n")
 	flags.outputFlags.register(command)
 	set := command.Flags()
 	set.StringVarP(&flags.thread, "thread", "t", "", "only the thread with this `TID|NAME`")

@@ -1,19 +1,11 @@
 package inspect
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/pystackx/pystackx/cpython"
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/merge"
 	"github.com/pystackx/pystackx/native"
-)
-
-const (
-	// threadsPerWorker is how many it takes to repay starting a worker and filling its caches.
-	threadsPerWorker = 32
-	threadPages      = 16 << 10
 )
 
 // A capture is one reading of one thread.
@@ -30,150 +22,10 @@ type capture struct {
 	// chainErr is damage in Python's frames, or a sign that they were read mid-change.
 	chainErr error
 	unsure   string
+	// careful is set on a further attempt, which takes no short cut.
+	careful bool
 	// order counts the captures of a process as they are made.
 	order int64
-}
-
-// A capturer reads threads, one after another, with the same buffers and caches.
-type capturer struct {
-	*inspection
-	memory   *native.Snapshot
-	unwinder *native.Unwinder
-	reader   *cpython.Reader
-	frames   []native.Frame
-}
-
-func (in *inspection) captureAll(tids []int, process *report.Process) []*capture {
-	if in.HoldAll != nil {
-		for _, module := range in.space.Modules() {
-			_ = guard(func() { module.Bias() }) // opens its file now, not while all stand still
-		}
-		defer in.HoldAll()()
-		if now, err := in.target.Threads(); err == nil && in.Thread == "" {
-			tids = now
-		}
-		in.refresh()
-	}
-	if in.python.readable {
-		process.Collecting = in.python.runtime.Collecting(in.space)
-	}
-	captures := make([]*capture, len(tids))
-	inParallel(len(tids), min(politeWorkers(), len(tids)/threadsPerWorker), func() func(int) {
-		c := in.newCapturer()
-		return func(i int) {
-			if err := guard(func() { captures[i] = c.capture(tids[i]) }); err != nil {
-				in.warnf("thread %d: %v", tids[i], err)
-				captures[i] = &capture{Thread: native.Thread{TID: tids[i]}, unsure: "it could not be read"}
-			}
-		}
-	})
-	if err := in.python.threads.Load().err; err != nil && slices.ContainsFunc(captures, (*capture).lacksState) {
-		in.warnf("%v", err)
-	}
-	return slices.DeleteFunc(captures, func(c *capture) bool { return c == nil })
-}
-
-func (in *inspection) newCapturer() *capturer {
-	c := &capturer{inspection: in, memory: native.NewSnapshot(in.space, threadPages), unwinder: native.NewUnwinder(in.space)}
-	if in.python.readable {
-		c.reader = in.python.runtime.NewReader()
-	}
-	return c
-}
-
-// readOnce keeps a paused thread only for as long as copying takes, unless inPlace is set.
-func (c *capturer) readOnce(tid, id int, effort native.Effort, inPlace bool) (*capture, error) {
-	got := &capture{id: id}
-	c.memory.Reset()
-	err := c.target.Observe(tid, effort, func(thread native.Thread) {
-		got.Thread, got.order = thread, c.captured.Add(1)
-		c.copyState(got)
-		if inPlace = inPlace || !thread.Paused; inPlace {
-			c.unwind(got)
-			c.lookBehindTornRecord(got)
-		}
-	})
-	if err == nil && !inPlace {
-		c.memory.Seal()
-		c.unwind(got)
-	}
-	return got, err
-}
-
-// copyState takes all that will change once the thread runs again.
-func (c *capturer) copyState(got *capture) {
-	if got.State == native.Exited {
-		return
-	}
-	got.ident = c.identOf(&got.Thread, got.id)
-	if sp, known := c.info.Arch.SP(&got.Regs); known {
-		c.memory.CopyStack(c.space.LiveStack(sp, got.ident))
-	}
-	for _, state := range c.python.threads.Load().byIdent[got.ident] {
-		if !c.isCurrent(state.NativeID, got.id, got.TID) {
-			continue
-		}
-		c.reader.Settled = got.State != native.Running
-		chain, err := c.reader.Chain(c.memory, state)
-		if errors.Is(err, cpython.ErrStale) {
-			continue
-		}
-		got.states, got.chains = append(got.states, state), append(got.chains, chain)
-		if err != nil {
-			got.chainErr = err
-		}
-		if gil := c.python.runtime.GIL(c.space, state); !got.gil.Held {
-			got.gil = gil
-		}
-	}
-}
-
-func (c *capturer) unwind(got *capture) {
-	anchors := native.Anchors{Function: c.python.eval}
-	for _, chain := range got.chains {
-		anchors.Addrs = append(anchors.Addrs, chain.Anchors...)
-	}
-	if len(got.chains) > 1 {
-		slices.Sort(anchors.Addrs)
-	}
-	got.stack = c.unwinder.Unwind(got.Regs, c.memory, anchors, c.frames)
-	c.frames, got.stack.Frames = got.stack.Frames, slices.Clone(got.stack.Frames)
-	got.merged = merge.Merge(got.stack, got.chains, c.memory)
-	if frames := got.stack.Frames; len(frames) > 0 {
-		last := frames[len(frames)-1]
-		inside := max(last.SP, last.CFA-min(last.CFA, 1))
-		if !got.stack.Complete && got.TID == c.info.PID && c.info.StackStart != 0 && !c.onOwnStack(inside, got.ident) {
-			inside = c.info.StackStart // it may have been left on a signal stack
-		}
-		got.top, _ = c.space.StackTop(c.memory, inside, got.ident)
-	}
-}
-
-// onOwnStack is true of a thread that the C library started, which is the main thread after it forks.
-func (c *capturer) onOwnStack(addr, ident native.Addr) bool {
-	mapping, _ := c.space.MappingFrom(addr)
-	return ident > addr && mapping.Contains(ident) && mapping.Path != "[heap]"
-}
-
-// lookBehindTornRecord is for a thread caught on its way into the eval function.
-// That call runs nothing yet, so the frames of the previous one are the whole truth.
-func (c *capturer) lookBehindTornRecord(got *capture) {
-	frames := got.stack.Frames
-	if !got.torn() || len(got.chains) != 1 {
-		return
-	}
-	first := slices.IndexFunc(frames, func(f native.Frame) bool { return f.Anchored })
-	if first < 0 || !frames[first].Interrupted {
-		return
-	}
-	var chain cpython.Chain
-	if next := slices.IndexFunc(frames[first+1:], func(f native.Frame) bool { return f.Anchored }); next >= 0 {
-		extent := native.Range{Start: frames[first].SP, End: frames[first].CFA}
-		chain, _ = c.reader.ChainBehind(c.memory, got.states[0], extent, uint64(frames[first+1+next].CFA-extent.End))
-	}
-	got.chains[0] = chain
-	got.merged = merge.Merge(got.stack, got.chains, c.memory)
-	got.unsure = "it was caught entering a Python call, which may be missing"
 }
 
 // torn reports whether Python's frames contradict themselves or the C stack.
@@ -182,6 +34,10 @@ func (c *capture) torn() bool { return c.chainErr != nil || c.merged.Doubt != ""
 // lacksState reports whether a thread runs Python although no thread state was found for it.
 func (c *capture) lacksState() bool {
 	return c != nil && len(c.states) == 0 && slices.ContainsFunc(c.stack.Frames, func(f native.Frame) bool { return f.Anchored })
+}
+
+func (c *capture) uses(codes map[*cpython.Code]bool) bool {
+	return c != nil && len(codes) > 0 && slices.ContainsFunc(c.merged.Entries, func(e merge.Entry) bool { return e.Python != nil && codes[e.Python.Code] })
 }
 
 func (c *capture) hasGap() bool {

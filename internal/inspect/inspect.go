@@ -2,10 +2,7 @@
 package inspect
 
 import (
-	"errors"
 	"fmt"
-	"runtime"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -43,6 +40,8 @@ type inspection struct {
 	info   native.Process
 	space  *native.Space
 	python *python
+	// idleProcessors is how many can be used without taking one from the target.
+	idleProcessors int
 
 	refreshes    atomic.Int32
 	captured     atomic.Int64
@@ -52,7 +51,7 @@ type inspection struct {
 
 // Process inspects a target. It fails only if there is nothing at all to report.
 func Process(target native.Target, options Options) (process *report.Process, err error) {
-	in := &inspection{Options: options, target: target, info: target.Process()}
+	in := &inspection{Options: options, target: target, info: target.Process(), idleProcessors: idleProcessors()}
 	if problem := guard(func() { process, err = in.run() }); problem != nil {
 		return nil, problem
 	}
@@ -67,11 +66,14 @@ func (in *inspection) run() (*report.Process, error) {
 	if in.space, err = native.NewSpace(in.target); err != nil {
 		return nil, err
 	}
-	defer in.space.Close()
+	defer func() { go in.space.Close() }() // unmapping is slow, and wasted if the program is about to end
 	in.python = in.findPython()
+	// The first look may have met our own start-up, or our parent's last steps.
+	in.idleProcessors = max(in.idleProcessors, idleProcessors())
 	if tids, err = in.choose(tids); err != nil {
 		return nil, err
 	}
+	defer in.meanwhile(in.lookAhead)()
 	process := in.newProcess()
 	captures := in.captureAll(tids, process)
 	if len(captures) == 0 {
@@ -81,6 +83,13 @@ func (in *inspection) run() (*report.Process, error) {
 	process.Threads = in.describeThreads(captures, sites)
 	process.Warnings = in.allWarnings()
 	return process, nil
+}
+
+// lookAhead uses an idle processor for what will be wanted once the threads have been read.
+func (in *inspection) lookAhead() {
+	if in.Detail != AddressesOnly && in.idleProcessors > 1 {
+		in.readNames()
+	}
 }
 
 func (in *inspection) newProcess() *report.Process {
@@ -117,40 +126,4 @@ func (in *inspection) allWarnings() []string {
 		}
 	}
 	return append([]string{}, in.warnings...)
-}
-
-// guard turns a panic into an error, so that it costs only one part of the report.
-func guard(part func()) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		switch problem := recover().(type) {
-		case nil:
-		case interface{ Addr() uintptr }:
-			err = errors.New("a file was truncated or became unreadable while in use")
-		default:
-			err = fmt.Errorf("internal error, which is a bug in pystackx: %v", problem)
-		}
-	}()
-	part()
-	return nil
-}
-
-// politeWorkers leaves half of the processors to the target.
-func politeWorkers() int { return min(max(runtime.GOMAXPROCS(0)/2, 1), 4) }
-
-// inParallel calls the workers that newWorker makes with each index below count.
-func inParallel(count, workers int, newWorker func() func(index int)) {
-	var next atomic.Int64
-	work := func() {
-		worker := newWorker()
-		for i := int(next.Add(1)) - 1; i < count; i = int(next.Add(1)) - 1 {
-			worker(i)
-		}
-	}
-	var helpers sync.WaitGroup
-	for range min(workers, count) - 1 {
-		helpers.Go(work)
-	}
-	work()
-	helpers.Wait()
 }

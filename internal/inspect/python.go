@@ -9,8 +9,8 @@ import (
 	"github.com/pystackx/pystackx/native"
 )
 
-// Pages kept while walking the thread states, each of which is visited once, and the objects with their names.
-const listPages, namePages = 8, 256
+// Blocks kept while walking the thread states, each of which is visited once, and the objects with their names.
+const listBlocks, nameBlocks = 4, 32
 
 // python is the process's interpreter. Its zero value stands for none.
 type python struct {
@@ -55,7 +55,7 @@ func (in *inspection) listThreadStates(p *python) {
 	const tries = 5
 	d := &directory{byIdent: map[native.Addr][]cpython.ThreadState{}, identByID: map[int]native.Addr{}}
 	var states []cpython.ThreadState
-	mem := native.NewSnapshot(in.space, listPages)
+	mem := native.NewSnapshot(in.space, listBlocks)
 	for range tries {
 		if states, d.err = p.runtime.ThreadStates(mem); d.err == nil {
 			break
@@ -108,15 +108,19 @@ func (in *inspection) isCurrent(recordedID, id, tid int) bool {
 	return recordedID == 0 || recordedID == id || tid == in.info.PID
 }
 
-// nameOf returns Python's name for a thread, or else one that it gave the kernel.
-func (in *inspection) nameOf(tid, id int, ident native.Addr) string {
+func (in *inspection) readNames() {
 	p := in.python
 	p.namesOnce.Do(func() {
 		if p.readable {
-			p.names = p.runtime.ThreadNames(native.NewSnapshot(in.space, namePages))
+			p.names = p.runtime.ThreadNames(native.NewSnapshot(in.space, nameBlocks))
 		}
 	})
-	if name, found := p.names[ident]; found && in.isCurrent(name.NativeID, id, tid) {
+}
+
+// nameOf returns Python's name for a thread, or else one that it gave the kernel.
+func (in *inspection) nameOf(tid, id int, ident native.Addr) string {
+	in.readNames()
+	if name, found := in.python.names[ident]; found && in.isCurrent(name.NativeID, id, tid) {
 		return name.Name
 	}
 	if tid == in.info.PID {

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"iter"
 	"maps"
 	"path"
 	"runtime"
@@ -20,10 +21,19 @@ type sites struct {
 }
 
 type nativeKey struct {
-	module       *native.Module
-	pc, site     native.Addr
-	eval, signal bool
+	module *native.Module
+	pc     native.Addr
+	// traits packs three flags in a word, since a key with no padding hashes twice as fast.
+	traits uint64
 }
+
+const (
+	afterCall = 1 << iota
+	evalFrame
+	signalFrame
+)
+
+func (k nativeKey) site() native.Addr { return k.pc - native.Addr(k.traits&afterCall) }
 
 type pythonKey struct {
 	code *cpython.Code
@@ -31,7 +41,14 @@ type pythonKey struct {
 }
 
 func keyOfNative(f *native.Frame, eval bool) nativeKey {
-	return nativeKey{f.Module, f.PC, f.Site(), eval, f.Signal}
+	key := nativeKey{f.Module, f.PC, uint64(f.PC - f.Site())}
+	if eval {
+		key.traits |= evalFrame
+	}
+	if f.Signal {
+		key.traits |= signalFrame
+	}
+	return key
 }
 
 func keyOfPython(f *cpython.Frame) pythonKey { return pythonKey{f.Code, f.Line()} }
@@ -48,12 +65,15 @@ func (in *inspection) resolveSites(captures []*capture) sites {
 			}
 		}
 	}
+	sourcesRead := in.meanwhile(func() {
+		if in.Detail != AddressesOnly {
+			in.addSourceLines(slices.Collect(maps.Values(s.python)))
+		}
+	})
+	defer sourcesRead()
 	located := in.locate(s)
 	for key := range s.native {
-		s.native[key] = in.nativeSites(key, located[key.module][key.site])
-	}
-	if in.Detail != AddressesOnly {
-		in.addSourceLines(slices.Collect(maps.Values(s.python)))
+		s.native[key] = in.nativeSites(key, located[key.module][key.site()])
 	}
 	return s
 }
@@ -62,17 +82,17 @@ func (in *inspection) locate(s sites) map[*native.Module]map[native.Addr][]nativ
 	addrs := map[*native.Module][]native.Addr{}
 	for key := range s.native {
 		if key.module != nil && in.Detail != AddressesOnly {
-			addrs[key.module] = append(addrs[key.module], key.site)
+			addrs[key.module] = append(addrs[key.module], key.site())
 		}
 	}
 	modules := slices.Collect(maps.Keys(addrs))
 	results := make([]map[native.Addr][]native.Location, len(modules))
-	workers := politeWorkers()
+	workers := in.idleProcessors
 	if in.Detail == Everything {
 		workers = runtime.GOMAXPROCS(0)
 	}
-	inParallel(len(modules), workers, func() func(int) {
-		return func(i int) {
+	inParallel(len(modules), workers, func(indexes iter.Seq[int]) {
+		for i := range indexes {
 			// The DWARF of the interpreter and of libc takes ten times as long as all the rest.
 			module := modules[i]
 			withSource := in.Detail == Everything || in.roleOf(module) == ""
@@ -89,7 +109,7 @@ func (in *inspection) locate(s sites) map[*native.Module]map[native.Addr][]nativ
 }
 
 func (in *inspection) nativeSites(key nativeKey, locations []native.Location) []*report.Site {
-	common := report.Site{Kind: report.Native, SignalFrame: key.signal}
+	common := report.Site{Kind: report.Native, SignalFrame: key.traits&signalFrame != 0}
 	// Only a frame that was found from its anchor has a module but no pc.
 	if key.pc != 0 || key.module == nil {
 		common.PC = new(report.Addr(key.pc))
@@ -112,7 +132,7 @@ func (in *inspection) nativeSites(key nativeKey, locations []native.Location) []
 		}
 		chain[depth] = &site
 	}
-	if key.eval && chain[0].Function == "" {
+	if key.traits&evalFrame != 0 && chain[0].Function == "" {
 		chain[0].Function = in.python.runtime.EvalName()
 	}
 	return chain

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/pystackx/pystackx/internal/report"
@@ -16,27 +17,33 @@ func (in *inspection) describeThreads(captures []*capture, s sites) []*report.Th
 		}
 	}
 	threads := make([]*report.Thread, len(captures))
-	for i, c := range captures {
-		t := &report.Thread{
-			TID: c.TID, State: string(c.State), StackBase: report.Addr(c.merged.Base), StackTop: report.Addr(c.top),
-			Incomplete: len(c.stack.Frames) > 0 && !c.stack.Complete, Unsure: c.unsure, Frames: framesOf(c, s),
+	inParallel(len(captures), in.workersFor(len(captures)), func(indexes iter.Seq[int]) {
+		for i := range indexes {
+			threads[i] = in.describeThread(captures[i], s, holders[captures[i].gil.Lock] == captures[i].order)
 		}
-		if in.Detail != AddressesOnly {
-			t.Name = in.nameOf(c.TID, c.id, c.ident)
-		}
-		if c.Syscall != nil {
-			t.Syscall = c.Syscall.Name
-		}
-		switch {
-		case c.gil.Held && holders[c.gil.Lock] == c.order:
-			t.GIL = report.Holding
-		case c.gil.Exists && !c.gil.Held && awaitsGIL(c, t.Frames):
-			t.GIL = report.Waiting
-		}
-		t.Collecting = slices.ContainsFunc(t.Frames, isCollector)
-		threads[i] = t
-	}
+	})
 	return threads
+}
+
+func (in *inspection) describeThread(c *capture, s sites, lastHolder bool) *report.Thread {
+	t := &report.Thread{
+		TID: c.TID, State: string(c.State), StackBase: report.Addr(c.merged.Base), StackTop: report.Addr(c.top),
+		Incomplete: len(c.stack.Frames) > 0 && !c.stack.Complete, Unsure: c.unsure, Frames: framesOf(c, s),
+	}
+	if in.Detail != AddressesOnly {
+		t.Name = in.nameOf(c.TID, c.id, c.ident)
+	}
+	if c.Syscall != nil {
+		t.Syscall = c.Syscall.Name
+	}
+	switch {
+	case c.gil.Held && lastHolder:
+		t.GIL = report.Holding
+	case c.gil.Exists && !c.gil.Held && awaitsGIL(c, t.Frames):
+		t.GIL = report.Waiting
+	}
+	t.Collecting = slices.ContainsFunc(t.Frames, isCollector)
+	return t
 }
 
 func framesOf(c *capture, s sites) []report.Frame {
@@ -49,13 +56,13 @@ func framesOf(c *capture, s sites) []report.Frame {
 			frame.SP, frame.CFA = report.Addr(entry.Native.SP), report.Addr(entry.Native.CFA)
 		}
 		if entry.Python != nil {
-			frame.Site, frame.PairedBy = s.python[keyOfPython(entry.Python)], string(entry.Evidence)
+			frame.Site, frame.PairedBy = s.python[keyOfPython(entry.Python)], entry.Evidence.String()
 			frames = append(frames, frame)
 			continue
 		}
 		frames, inlined = append(frames, inlined...), inlined[:0]
 		chain := s.native[keyOfNative(entry.Native, entry.Eval)]
-		frame.UnwoundBy = string(entry.Native.Method)
+		frame.UnwoundBy = entry.Native.Method.String()
 		for _, frame.Site = range chain[1:] {
 			inlined = append(inlined, frame)
 		}

@@ -23,6 +23,8 @@ const (
 // Raw descriptors halve the cost of os.File for the many small reads of /proc.
 type directory int
 
+const workingDirectory = directory(unix.AT_FDCWD + 1)
+
 func openDirectory(path string) (directory, error) {
 	fd, err := unix.Open(path, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	return directory(fd + 1), err
@@ -205,6 +207,6 @@ func integers(text string) []int {
 }
 
 func statusOf(process string) status {
-	data, _ := os.ReadFile("/proc/" + process + "/status")
+	data, _ := workingDirectory.read("/proc/"+process+"/status", nil)
 	return parseStatus(string(data))
 }

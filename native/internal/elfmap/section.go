@@ -89,6 +89,12 @@ func (f *File) HasDebug(suffix string) bool {
 	return len(f.Named(".debug_"+suffix)) > 0 || len(f.Named(".zdebug_"+suffix)) > 0
 }
 
+// IsCompressed reports whether that section has the flag for compression.
+func (f *File) IsCompressed(suffix string) bool {
+	s, _ := f.Section(".debug_" + suffix)
+	return s.flags&elf.SHF_COMPRESSED != 0
+}
+
 // Debug returns the DWARF section ".debug_"+suffix, decompressed. It is nil if absent.
 func (f *File) Debug(suffix string) ([]byte, error) {
 	s, found := f.Section(".debug_" + suffix)

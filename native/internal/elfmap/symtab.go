@@ -38,6 +38,12 @@ func (t Table) At(i int) Symbol {
 	}
 }
 
+// Extent is the cheapest look at entry i.
+func (t Table) Extent(i int) (value, size uint64) {
+	b := t.entries[i*symbolSize:][:symbolSize]
+	return binary.LittleEndian.Uint64(b[8:]), binary.LittleEndian.Uint64(b[16:])
+}
+
 // Name returns the name of s, or nil if it is damaged.
 func (t Table) Name(s Symbol) []byte {
 	c := cursor.At(t.names[:min(len(t.names), int(s.name)+maxSymbolName)], uint64(s.name))

@@ -27,15 +27,57 @@ type Position struct {
 func Resolve(f *elfmap.File, addrs []uint64) (found [][]Position, err error) {
 	found = make([][]Position, len(addrs))
 	defer catch(&err)
-	data, aranges, err := load(f)
+	sections, err := load(f)
 	if err != nil {
 		return found, err
 	}
-	units, err := findUnits(data, aranges, addrs)
+	listed := unitsByAranges(sections["aranges"], addrs)
+	d, err := open(sections, listed, len(addrs))
+	if err != nil {
+		return found, err
+	}
+	units, err := findUnits(d.Data, listed, addrs)
 	for _, u := range units {
-		err = errors.Join(err, u.resolve(data, found))
+		err = errors.Join(err, u.resolve(d, found))
 	}
 	return found, err
+}
+
+// debugInfo is DWARF of which only some units may have been opened.
+type debugInfo struct {
+	*dwarf.Data
+	opened [][2]dwarf.Offset // nil if all are
+	whole  func() (*dwarf.Data, error)
+}
+
+func open(sections map[string][]byte, listed map[uint64][]int, wanted int) (d *debugInfo, err error) {
+	d = &debugInfo{whole: sync.OnceValues(func() (*dwarf.Data, error) { return parse(sections, sections["info"]) })}
+	for _, indexes := range listed {
+		wanted -= len(indexes)
+	}
+	if wanted == 0 {
+		if info, kept := slim(sections["info"], listed); info != nil {
+			d.opened = kept
+			d.Data, err = parse(sections, info)
+			return d, err
+		}
+	}
+	d.Data, err = d.whole()
+	return d, err
+}
+
+// entryAt follows a reference, which may lead to any unit. It returns nil for a damaged one.
+func (d *debugInfo) entryAt(offset dwarf.Offset) *dwarf.Entry {
+	data := d.Data
+	if !slices.ContainsFunc(d.opened, func(span [2]dwarf.Offset) bool { return span[0] <= offset && offset < span[1] }) {
+		if data, _ = d.whole(); data == nil {
+			return nil
+		}
+	}
+	reader := data.Reader()
+	reader.Seek(offset)
+	entry, _ := reader.Next()
+	return entry
 }
 
 // catch is needed because debug/dwarf is not hardened against damaged input.
@@ -45,32 +87,39 @@ func catch(err *error) {
 	}
 }
 
-func load(f *elfmap.File) (data *dwarf.Data, aranges []byte, err error) {
+func load(f *elfmap.File) (map[string][]byte, error) {
 	names := [...]string{"info", "abbrev", "line", "ranges", "str", "aranges", "addr", "line_str", "str_offsets", "rnglists"}
-	const firstOfDWARF5 = 6
-	var sections [len(names)][]byte
+	var contents [len(names)][]byte
 	var errs [len(names)]error
 	var inflating sync.WaitGroup
 	for i, name := range names {
-		inflating.Go(func() {
-			debug.SetPanicOnFault(true)
+		read := func() {
+			defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 			defer catch(&errs[i])
-			sections[i], errs[i] = f.Debug(name)
-		})
-	}
-	inflating.Wait()
-	if err := errors.Join(errs[:]...); err != nil {
-		return nil, nil, err
-	}
-	if data, err = dwarf.New(sections[1], nil, nil, sections[0], sections[2], nil, sections[3], sections[4]); err != nil {
-		return nil, nil, err
-	}
-	for i := firstOfDWARF5; i < len(names); i++ {
-		if err := data.AddSection(".debug_"+names[i], sections[i]); err != nil {
-			return nil, nil, err
+			contents[i], errs[i] = f.Debug(name)
+		}
+		if f.IsCompressed(name) {
+			inflating.Go(read)
+		} else {
+			read()
 		}
 	}
-	return data, sections[5], nil
+	inflating.Wait()
+	sections := map[string][]byte{}
+	for i, name := range names {
+		sections[name] = contents[i]
+	}
+	return sections, errors.Join(errs[:]...)
+}
+
+func parse(sections map[string][]byte, info []byte) (*dwarf.Data, error) {
+	data, err := dwarf.New(sections["abbrev"], nil, nil, info, sections["line"], nil, sections["ranges"], sections["str"])
+	for _, name := range []string{"addr", "line_str", "str_offsets", "rnglists"} {
+		if err == nil {
+			err = data.AddSection(".debug_"+name, sections[name])
+		}
+	}
+	return data, err
 }
 
 // within returns the indexes [from, to) of the sorted addresses in a range.

@@ -12,9 +12,9 @@ const (
 	maxReferences = 8
 )
 
-func (u *unit) resolve(data *dwarf.Data, found [][]Position) error {
-	places, files, lineErr := u.readLines(data)
-	scopes, scopeErr := u.readScopes(data)
+func (u *unit) resolve(data *debugInfo, found [][]Position) error {
+	places, files, lineErr := u.readLines(data.Data)
+	scopes, scopeErr := u.readScopes(data.Data)
 	for i, chain := range scopes {
 		positions := make([]Position, max(len(chain), 1))
 		positions[len(positions)-1] = places[i]
@@ -129,7 +129,7 @@ func (u *unit) readScopes(data *dwarf.Data) ([][]*dwarf.Entry, error) {
 }
 
 // functionName follows references from a concrete instance to its declaration.
-func functionName(data *dwarf.Data, entry *dwarf.Entry) string {
+func functionName(data *debugInfo, entry *dwarf.Entry) string {
 	const attrOldLinkageName = dwarf.Attr(0x2007)
 	plain := ""
 	for range maxReferences {
@@ -148,9 +148,7 @@ func functionName(data *dwarf.Data, entry *dwarf.Entry) string {
 				break
 			}
 		}
-		reader := data.Reader()
-		reader.Seek(origin)
-		if entry, _ = reader.Next(); entry == nil {
+		if entry = data.entryAt(origin); entry == nil {
 			break
 		}
 	}

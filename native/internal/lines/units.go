@@ -14,20 +14,14 @@ type unit struct {
 	indexes []int // of addrs, in the caller's list
 }
 
-// findUnits asks .debug_aranges first. Not every compiler writes it, so for the
+// findUnits trusts what .debug_aranges has listed. Not every compiler writes it, so for the
 // addresses left over each unit's own ranges are asked.
-func findUnits(data *dwarf.Data, aranges []byte, addrs []uint64) ([]*unit, error) {
-	listed := unitsByAranges(aranges, addrs)
+func findUnits(data *dwarf.Data, listed map[uint64][]int, addrs []uint64) ([]*unit, error) {
 	owners := make([]*dwarf.Entry, len(addrs))
-	headers := make([]uint64, 0, len(listed))
-	for header := range listed {
-		headers = append(headers, header)
-	}
-	slices.Sort(headers)
 	reader := data.Reader()
-	for _, header := range headers {
+	for header, indexes := range listed {
 		if root := rootAfter(reader, header); root != nil {
-			for _, i := range listed[header] {
+			for _, i := range indexes {
 				owners[i] = root
 			}
 		}

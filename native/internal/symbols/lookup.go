@@ -26,11 +26,14 @@ func Covering(tables []elfmap.Table, addrs []uint64, startsAt func(addr, start u
 		return matches
 	}
 	ranks := make([]int, len(addrs))
-	highest := addrs[len(addrs)-1]
+	near := newNeighbourhood(addrs)
 	for _, table := range tables {
 		for n := range table.Len() {
+			if !near.touches(table.Extent(n)) {
+				continue
+			}
 			s := table.At(n)
-			if s.Value > highest || s.Value+s.Size < addrs[0] && s.Size > 0 || !isCode(s) {
+			if !isCode(s) {
 				continue
 			}
 			i, _ := slices.BinarySearch(addrs, s.Value)
@@ -45,13 +48,33 @@ func Covering(tables []elfmap.Table, addrs []uint64, startsAt func(addr, start u
 	return matches
 }
 
+// A neighbourhood has a bit for each block of code in or just before which a wanted address lies,
+// modulo its length. It rules out nearly all symbols, where a binary search for each took five times as long.
+type neighbourhood [512]uint64
+
+const longestUnsized, blockSize = 1024, 1024
+
+func newNeighbourhood(addrs []uint64) *neighbourhood {
+	n := &neighbourhood{}
+	for _, addr := range addrs {
+		for _, block := range []uint64{addr / blockSize, addr/blockSize - 1} {
+			n[block/64%uint64(len(n))] |= 1 << (block % 64)
+		}
+	}
+	return n
+}
+
+func (n *neighbourhood) touches(start, size uint64) bool {
+	block := start / blockSize
+	return size > blockSize || n[block/64%uint64(len(n))]>>(block%64)&1 == 1
+}
+
 func isCode(s elfmap.Symbol) bool {
 	kind := s.Type()
 	return s.Defined() && (kind == elf.STT_FUNC || kind == elf.STT_GNU_IFUNC || kind == elf.STT_NOTYPE)
 }
 
 func covers(s elfmap.Symbol, addr uint64, startsAt func(addr, start uint64) bool) bool {
-	const longestUnsized = 4096
 	if s.Size > 0 {
 		return addr-s.Value < s.Size
 	}

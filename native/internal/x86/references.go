@@ -1,6 +1,7 @@
 package x86
 
 import (
+	"bytes"
 	"encoding/binary"
 
 	"golang.org/x/arch/x86/x86asm"
@@ -45,13 +46,27 @@ func operandSize(operand []byte) int {
 	return size
 }
 
-// LongJumps returns the targets of all that looks like a 32-bit jump in body.
+// LongJumps returns the targets of all that looks like a 32-bit jump out of body.
 // It does not decode, which makes it fast, and some of its results spurious.
 func LongJumps(body []byte, addr uint64) []uint64 {
 	var targets []uint64
-	for i := 1; i+5 <= len(body); i++ {
-		if body[i] == 0xe9 || body[i-1] == 0x0f && body[i]&0xf0 == 0x80 {
-			targets = append(targets, addr+uint64(i+5)+uint64(int32(binary.LittleEndian.Uint32(body[i+1:]))))
+	end := addr + uint64(len(body))
+	for _, opcode := range []byte{0xe9, 0x0f} {
+		for rest := body; ; {
+			at := bytes.IndexByte(rest, opcode)
+			if rest = rest[at+1:]; at < 0 || len(rest) < 4 {
+				break
+			}
+			operand := rest
+			if opcode == 0x0f {
+				if operand = rest[1:]; rest[0]&0xf0 != 0x80 || len(operand) < 4 {
+					continue
+				}
+			}
+			target := end - uint64(len(operand)-4) + uint64(int32(binary.LittleEndian.Uint32(operand)))
+			if target < addr || target >= end {
+				targets = append(targets, target)
+			}
 		}
 	}
 	return targets
