@@ -26,13 +26,15 @@ func (m *merger) pairByValue(pairs []pairing, chain cpython.Chain, hosts []host,
 			a.evals = append(a.evals, h.index)
 		}
 	}
-	if len(a.evals) == 0 {
-		for i, isEval := range m.eval {
-			if isEval {
-				a.evals = append(a.evals, i)
-			}
+	// 3.10 may publish a frame just before its anchor, and withdraw it just after.
+	anchored := len(a.evals)
+	for i, isEval := range m.eval {
+		if isEval && (anchored == 0 || m.Frames[i].Interrupted) {
+			a.evals = append(a.evals, i)
 		}
 	}
+	slices.Sort(a.evals)
+	a.evals = slices.Compact(a.evals)
 	matches := a.align()
 	if alone {
 		a.fillByOrder(matches)

@@ -52,8 +52,9 @@ func (in *inspection) captureAll(tids []int, process *report.Process) []*capture
 			}
 		}
 	})
-	if err := in.python.threads.Load().err; err != nil && slices.ContainsFunc(captures, (*capture).lacksState) {
-		in.warnf("%v", err)
+	// A list that merely changed under us has cost nothing, unless a thread went without its state.
+	if d := in.python.threads.Load(); d.damaged || d.err != nil && slices.ContainsFunc(captures, (*capture).lacksState) {
+		in.warnf("%v", d.err)
 	}
 	return slices.DeleteFunc(captures, func(c *capture) bool { return c == nil })
 }

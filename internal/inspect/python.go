@@ -31,6 +31,8 @@ type directory struct {
 	// unplaced are the idents whose id is recorded nowhere.
 	unplaced []native.Addr
 	err      error
+	// damaged is set if every try met the same error.
+	damaged bool
 }
 
 func (in *inspection) findPython() *python {
@@ -56,11 +58,13 @@ func (in *inspection) listThreadStates(p *python) {
 	d := &directory{byIdent: map[native.Addr][]cpython.ThreadState{}, identByID: map[int]native.Addr{}}
 	var states []cpython.ThreadState
 	mem := native.NewSnapshot(in.space, listBlocks)
-	for range tries {
-		if states, d.err = p.runtime.ThreadStates(mem); d.err == nil {
+	for try := range tries {
+		previous := d.err
+		states, d.err = p.runtime.ThreadStates(mem)
+		d.damaged = d.err != nil && (try == 0 || d.damaged && d.err.Error() == previous.Error())
+		if mem.Reset(); d.err == nil {
 			break
 		}
-		mem.Reset()
 	}
 	for _, state := range states {
 		d.byIdent[state.Ident] = append(d.byIdent[state.Ident], state)

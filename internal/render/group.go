@@ -14,25 +14,50 @@ type group []*report.Thread
 
 // groupThreads keeps the order of first appearance, but for the GIL's holder, which follows the first thread.
 func groupThreads(threads []*report.Thread, separately bool) []group {
-	var groups []group
-	byLook := map[look][]int{}
-	for _, t := range threads {
-		key := lookOf(t)
-		at := slices.IndexFunc(byLook[key], func(g int) bool { return sameStack(groups[g][0], t) })
-		if at < 0 || separately {
-			if !separately {
-				byLook[key] = append(byLook[key], len(groups))
-			}
-			groups = append(groups, group{t})
-			continue
-		}
-		groups[byLook[key][at]] = append(groups[byLook[key][at]], t)
+	groups := make([]group, len(threads))
+	for i, t := range threads {
+		groups[i] = group{t}
+	}
+	if !separately {
+		// Threads may differ only in plumbing, as when one ran a call before it was
+		// specialised. Finding the plumbing is slow, so the identical ones are joined first.
+		groups = join(groups, func(t *report.Thread) []report.Frame { return t.Frames })
+		groups = join(groups, storyOf)
 	}
 	if holder := slices.IndexFunc(groups, func(g group) bool { return g[0].GIL == report.Holding }); holder > 1 {
 		moved := groups[holder]
 		groups = slices.Insert(slices.Delete(groups, holder, holder+1), 1, moved)
 	}
 	return groups
+}
+
+func join(groups []group, framesOf func(*report.Thread) []report.Frame) []group {
+	var joined []group
+	var stacks [][]report.Frame
+	byLook := map[look][]int{}
+	for _, g := range groups {
+		frames := framesOf(g[0])
+		key := lookOf(g[0], frames)
+		if at := slices.IndexFunc(byLook[key], func(i int) bool { return sameStack(stacks[i], frames) }); at >= 0 {
+			joined[byLook[key][at]] = append(joined[byLook[key][at]], g...)
+			continue
+		}
+		byLook[key] = append(byLook[key], len(joined))
+		joined, stacks = append(joined, g), append(stacks, frames)
+	}
+	for _, g := range joined {
+		slices.SortFunc(g[1:], func(a, b *report.Thread) int { return a.TID - b.TID })
+	}
+	return joined
+}
+
+func storyOf(t *report.Thread) (frames []report.Frame) {
+	for i, shown := range tellsStory(t) {
+		if shown || t.Frames[i].Gap {
+			frames = append(frames, t.Frames[i])
+		}
+	}
+	return frames
 }
 
 // A look is cheap to take, and nearly always tells different threads apart.
@@ -42,16 +67,16 @@ type look struct {
 	lines                       int
 }
 
-func lookOf(t *report.Thread) look {
+func lookOf(t *report.Thread, frames []report.Frame) look {
 	l := look{state: t.State, syscall: t.Syscall, gil: t.GIL, unsure: t.Unsure, incomplete: t.Incomplete}
-	for _, f := range t.Frames {
+	for _, f := range frames {
 		l.lines = 31*l.lines + f.Line + len(f.Function)
 	}
 	return l
 }
 
-func sameStack(a, b *report.Thread) bool {
-	return slices.EqualFunc(a.Frames, b.Frames, func(f, g report.Frame) bool {
+func sameStack(a, b []report.Frame) bool {
+	return slices.EqualFunc(a, b, func(f, g report.Frame) bool {
 		return f.Gap == g.Gap && (f.Site == g.Site || row{frame: &f}.place() == row{frame: &g}.place())
 	})
 }

@@ -15,13 +15,13 @@ import (
 // A Python is an installed interpreter.
 type Python struct {
 	// Name is such as "3.12", "3.14t", "debian" or "pyenv-3.9.18".
-	Name, Path   string
-	Release      string // as platform.python_version() gives it
-	Version      int    // 100*major+minor
-	FreeThreaded bool
-	Include      string
-	JIT          bool
-	Greenlet     bool
+	Name, Path      string
+	Release         string // as platform.python_version() gives it
+	Version         int    // 100*major+minor
+	FreeThreaded    bool
+	Prefix, Include string
+	JIT             bool
+	Greenlet        bool
 }
 
 // matrix is what CI must have: conda-forge's builds, then Debian's stripped and debug builds.
@@ -54,8 +54,8 @@ free = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
 assert platform.python_implementation() == "CPython"
 print(json.dumps(dict(
     Path=sys.executable, Release=platform.python_version(), Version=100 * sys.version_info[0] + sys.version_info[1],
-    FreeThreaded=free, Include=sysconfig.get_paths()["include"], Greenlet=bool(greenlet),
-    JIT="experimental-jit=yes" in (sysconfig.get_config_var("CONFIG_ARGS") or "") and not free)))
+    FreeThreaded=free, Prefix=sys.prefix, Include=sysconfig.get_paths()["include"], 
+    Greenlet=bool(greenlet), JIT="experimental-jit=yes" in (sysconfig.get_config_var("CONFIG_ARGS") or "") and not free)))
 `
 
 func candidates() []Python {

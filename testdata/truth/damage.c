@@ -2,6 +2,9 @@
 #include "api.h"
 #include <alloca.h>
 #include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -99,6 +102,19 @@ static PyObject *park_in_vfork(PyObject *self, PyObject *unused) {
     return NONE;
 }
 
+/* Moves the interpreter's code to anonymous memory, as is done to get huge pages. */
+static PyObject *remap_text(PyObject *self, PyObject *unused) {
+    FILE *maps = fopen("/proc/self/maps", "r");
+    uintptr_t start, end, inside = (uintptr_t)PyObject_CallObject;
+    while (fscanf(maps, "%lx-%lx%*[^\n]", &start, &end) == 2 && end <= inside) {}
+    fclose(maps);
+    void *copy = mmap(0, end - start, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memcpy(copy, (void *)start, end - start);
+    mprotect(copy, end - start, PROT_READ | PROT_EXEC);
+    if (mremap(copy, end - start, end - start, MREMAP_MAYMOVE | MREMAP_FIXED, start) == MAP_FAILED) _exit(72);
+    return NONE;
+}
+
 PyMethodDef damage_functions[] = {
     {"through_bare", through_bare, METH_O},
     {"through_framed_dead_end", through_framed_dead_end, METH_O},
@@ -107,6 +123,7 @@ PyMethodDef damage_functions[] = {
     {"zero_return_address", zero_return_address, METH_O},
     {"smash_frame_pointer", smash_frame_pointer, METH_O},
     {"call_at_boundary", call_at_boundary, METH_O},
+    {"remap_text", remap_text, METH_NOARGS},
     {"park_after_alloca", park_after_alloca, METH_VARARGS},
     {"park_in_vfork", park_in_vfork, METH_VARARGS},
     {0},
