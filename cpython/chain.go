@@ -36,6 +36,8 @@ type Chain struct {
 	// Anchors has an address in each C frame that is running the chain, innermost
 	// first. It is empty before 3.10.
 	Anchors []native.Addr
+	// Anchored is set from 3.11, where a frame says which anchor is its own.
+	Anchored bool
 }
 
 // A Reader reads frames. It is not safe for concurrent use.
@@ -121,12 +123,13 @@ func (w *walker) readRecords(first native.Addr) {
 func (w *walker) eachFrame(first native.Addr, visit func(native.Addr)) {
 	var loop cycleDetector
 	for frame := first; frame != 0 && w.err == nil; frame = w.pointer(frame, w.Frame.Previous) {
-		if loop.seen(frame) {
+		switch {
+		case loop.seen(frame):
 			w.failf("the chain of frames is cyclic")
 			w.dropRepeats()
-		} else if loop.steps > 2*MaxFrames || len(w.chain.Frames) == MaxFrames {
+		case loop.steps > 2*MaxFrames || len(w.chain.Frames) == MaxFrames:
 			w.failf("there are more than %d frames", MaxFrames)
-		} else {
+		default:
 			visit(frame)
 		}
 	}

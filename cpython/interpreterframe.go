@@ -19,7 +19,9 @@ func (w *walker) readInterpreterFrames() {
 	if w.Thread.CFrame != offsets.Absent {
 		first = w.frameOfRecord(0)
 	}
+	w.chain.Anchored = true
 	record, unanchored := 0, 0
+	var previous native.Addr
 	anchor := func(addr native.Addr) {
 		for ; unanchored < len(w.chain.Frames); unanchored++ {
 			w.chain.Frames[unanchored].Anchor = addr
@@ -28,7 +30,11 @@ func (w *walker) readInterpreterFrames() {
 	}
 	endRunsBefore := func(frame native.Addr) {
 		for record < len(w.records) && w.err == nil && w.frameOfRecord(record+1) == frame {
-			if !w.Version.AtLeast(3, 12) {
+			if w.Frame.IsEntry != offsets.Absent {
+				if previous != 0 && w.uint8(previous, w.Frame.IsEntry) != 1 {
+					w.failf("the chain of frames ends short of its eval frame's first")
+					return
+				}
 				anchor(w.records[record])
 			}
 			record++
@@ -36,6 +42,7 @@ func (w *walker) readInterpreterFrames() {
 	}
 	w.eachFrame(first, func(addr native.Addr) {
 		endRunsBefore(addr)
+		previous = addr
 		switch owner := w.uint8(addr, w.Frame.Owner); {
 		case owner < ownedByEval:
 			w.readInterpreterFrame(addr, owner)
@@ -49,6 +56,10 @@ func (w *walker) readInterpreterFrames() {
 	})
 	if endRunsBefore(0); record < len(w.records) {
 		w.failf("the chain of frames skips an eval frame")
+	}
+	// A generator is linked in and made current by two stores, which the compiler may swap.
+	if len(w.chain.Frames) > 0 && unanchored == 0 {
+		w.failf("the chain of frames reaches no eval frame")
 	}
 	w.checkInnermostIsLive()
 }

@@ -7,7 +7,10 @@ import (
 	"github.com/pystackx/pystackx/offsets"
 )
 
-const wordSize = 8
+const (
+	wordSize = 8
+	maxReads = 32 << 20
+)
 
 // Bits of tp_flags.
 const (
@@ -27,9 +30,13 @@ type view struct {
 	*offsets.Layout
 	mem native.Memory
 	err error
+	// reads is how many more are allowed. It bounds loops within loops, whose own limits multiply.
+	reads int
 }
 
-func (r *Runtime) view(mem native.Memory) *view { return &view{Layout: r.layout, mem: mem} }
+func (r *Runtime) view(mem native.Memory) *view {
+	return &view{Layout: r.layout, mem: mem, reads: maxReads}
+}
 
 func (v *view) failf(format string, args ...any) {
 	if v.err == nil {
@@ -45,6 +52,9 @@ func (v *view) forgive() bool {
 }
 
 func (v *view) pointer(base native.Addr, offset int) native.Addr {
+	if v.reads--; v.reads < 0 {
+		v.failf("its structures are too large to read")
+	}
 	if v.err != nil {
 		return 0
 	}

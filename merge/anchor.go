@@ -61,6 +61,17 @@ func (m *merger) hostOf(anchor native.Addr, from int) host {
 	return host{index: len(m.Frames)}
 }
 
+// nextEval is the likeliest place for frames whose anchor was not reached.
+func (m *merger) nextEval(from int, taken bool) int {
+	if taken {
+		from++
+	}
+	if at := slices.Index(m.eval[min(from, len(m.eval)):], true); at >= 0 {
+		return from + at
+	}
+	return len(m.Frames)
+}
+
 // pairByAnchor is for 3.11 and later, where each frame comes with an anchor.
 func (m *merger) pairByAnchor(pairs []pairing, chain cpython.Chain, hosts []host) []pairing {
 	next, floor := 0, 0
@@ -76,6 +87,9 @@ func (m *merger) pairByAnchor(pairs []pairing, chain cpython.Chain, hosts []host
 			} else if m.Complete && (pair.host == len(m.Frames) || !m.Frames[pair.host].Gap) {
 				m.doubt = "the interpreter's frames do not match the C stack"
 			}
+		}
+		if frame.Anchor == 0 && floor < len(m.Frames) {
+			pair.host = m.nextEval(floor, i > 0 && pairs[len(pairs)-1].evidence != Unpaired)
 		}
 		floor, pairs = pair.host, append(pairs, pair)
 	}

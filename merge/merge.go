@@ -70,7 +70,7 @@ func Merge(stack native.Stack, chains []cpython.Chain, mem native.Memory) Stack 
 	for _, chain := range chains {
 		pairs = slices.Grow(pairs, len(chain.Frames))
 		hosts := m.locate(chain.Anchors)
-		if anchored := slices.ContainsFunc(chain.Frames, func(f cpython.Frame) bool { return f.Anchor != 0 }); anchored {
+		if chain.Anchored {
 			pairs = m.pairByAnchor(pairs, chain, hosts)
 		} else {
 			pairs = m.pairByValue(pairs, chain, hosts, len(chains) == 1)

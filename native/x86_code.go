@@ -22,7 +22,7 @@ func (amd64) callBefore(code Memory, returnAddress Addr) call {
 			return call{}
 		}
 	}
-	found, _ := x86.CallBefore(before, uint64(returnAddress))
+	found := x86.CallBefore(before, uint64(returnAddress))
 	return call{readable: true, target: Addr(found.Target), indirect: found.Indirect}
 }
 

@@ -48,9 +48,9 @@ type CFrame struct{ Previous, Frame int }
 
 // Frame is PyFrameObject up to 3.10, then _PyInterpreterFrame.
 type Frame struct {
-	Previous, Code                 int
-	LastIndex, StackTop, StackSize int
-	Instruction, Owner, CodeCopy   int
+	Previous, Code                        int
+	LastIndex, StackTop, StackSize        int
+	Instruction, Owner, IsEntry, CodeCopy int
 }
 
 // Code is PyCodeObject. Copies is a free-threaded build's per-thread bytecode.

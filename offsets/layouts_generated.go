@@ -14,7 +14,7 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			GIL:         GIL{Size: Absent, Locked: Absent, Holder: Absent, Enabled: Absent},
 			Thread:      Thread{Next: 0, Interpreter: 8, Ident: 144, NativeID: Absent, Frame: 16, CFrame: Absent, RootCFrame: Absent, DataTop: Absent, DataLimit: Absent, ExceptionType: 72, Exception: 80},
 			CFrame:      CFrame{Previous: Absent, Frame: Absent},
-			Frame:       Frame{Previous: 24, Code: 32, LastIndex: 120, StackTop: 72, StackSize: Absent, Instruction: Absent, Owner: Absent, CodeCopy: Absent},
+			Frame:       Frame{Previous: 24, Code: 32, LastIndex: 120, StackTop: 72, StackSize: Absent, Instruction: Absent, Owner: Absent, IsEntry: Absent, CodeCopy: Absent},
 			Code:        Code{Name: 88, Qualname: Absent, File: 80, FirstLine: 96, Lines: 104, Instructions: Absent, FirstTraceable: Absent, Copies: Absent},
 			Object:      Object{Type: 8, Size: 16, BytesData: 36, TupleItems: 24, LongDigits: 24},
 			Type:        Type{Name: 24, Flags: 168, BasicSize: 32, DictOffset: 288, CachedKeys: Absent},
@@ -30,7 +30,7 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			GIL:         GIL{Size: Absent, Locked: Absent, Holder: Absent, Enabled: Absent},
 			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 152, NativeID: Absent, Frame: 24, CFrame: Absent, RootCFrame: Absent, DataTop: Absent, DataLimit: Absent, ExceptionType: 80, Exception: 88},
 			CFrame:      CFrame{Previous: Absent, Frame: Absent},
-			Frame:       Frame{Previous: 24, Code: 32, LastIndex: 120, StackTop: 72, StackSize: Absent, Instruction: Absent, Owner: Absent, CodeCopy: Absent},
+			Frame:       Frame{Previous: 24, Code: 32, LastIndex: 120, StackTop: 72, StackSize: Absent, Instruction: Absent, Owner: Absent, IsEntry: Absent, CodeCopy: Absent},
 			Code:        Code{Name: 104, Qualname: Absent, File: 96, FirstLine: 36, Lines: 112, Instructions: Absent, FirstTraceable: Absent, Copies: Absent},
 			Object:      Object{Type: 8, Size: 16, BytesData: 32, TupleItems: 24, LongDigits: 24},
 			Type:        Type{Name: 24, Flags: 168, BasicSize: 32, DictOffset: 288, CachedKeys: Absent},
@@ -46,7 +46,7 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			GIL:         GIL{Size: 208, Locked: 16, Holder: 8, Enabled: Absent},
 			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 176, NativeID: Absent, Frame: 24, CFrame: Absent, RootCFrame: Absent, DataTop: Absent, DataLimit: Absent, ExceptionType: 88, Exception: 96},
 			CFrame:      CFrame{Previous: Absent, Frame: Absent},
-			Frame:       Frame{Previous: 24, Code: 32, LastIndex: 104, StackTop: 72, StackSize: Absent, Instruction: Absent, Owner: Absent, CodeCopy: Absent},
+			Frame:       Frame{Previous: 24, Code: 32, LastIndex: 104, StackTop: 72, StackSize: Absent, Instruction: Absent, Owner: Absent, IsEntry: Absent, CodeCopy: Absent},
 			Code:        Code{Name: 104, Qualname: Absent, File: 96, FirstLine: 36, Lines: 112, Instructions: Absent, FirstTraceable: Absent, Copies: Absent},
 			Object:      Object{Type: 8, Size: 16, BytesData: 32, TupleItems: 24, LongDigits: 24},
 			Type:        Type{Name: 24, Flags: 168, BasicSize: 32, DictOffset: 288, CachedKeys: Absent},
@@ -62,7 +62,7 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			GIL:         GIL{Size: 208, Locked: 16, Holder: 8, Enabled: Absent},
 			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 176, NativeID: Absent, Frame: 24, CFrame: Absent, RootCFrame: Absent, DataTop: Absent, DataLimit: Absent, ExceptionType: 88, Exception: 96},
 			CFrame:      CFrame{Previous: Absent, Frame: Absent},
-			Frame:       Frame{Previous: 24, Code: 32, LastIndex: 104, StackTop: 72, StackSize: Absent, Instruction: Absent, Owner: Absent, CodeCopy: Absent},
+			Frame:       Frame{Previous: 24, Code: 32, LastIndex: 104, StackTop: 72, StackSize: Absent, Instruction: Absent, Owner: Absent, IsEntry: Absent, CodeCopy: Absent},
 			Code:        Code{Name: 112, Qualname: Absent, File: 104, FirstLine: 40, Lines: 120, Instructions: Absent, FirstTraceable: Absent, Copies: Absent},
 			Object:      Object{Type: 8, Size: 16, BytesData: 32, TupleItems: 24, LongDigits: 24},
 			Type:        Type{Name: 24, Flags: 168, BasicSize: 32, DictOffset: 288, CachedKeys: Absent},
@@ -78,7 +78,7 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			GIL:         GIL{Size: 208, Locked: 16, Holder: 8, Enabled: Absent},
 			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 176, NativeID: Absent, Frame: 24, CFrame: Absent, RootCFrame: Absent, DataTop: Absent, DataLimit: Absent, ExceptionType: 88, Exception: 96},
 			CFrame:      CFrame{Previous: Absent, Frame: Absent},
-			Frame:       Frame{Previous: 24, Code: 32, LastIndex: 104, StackTop: 72, StackSize: Absent, Instruction: Absent, Owner: Absent, CodeCopy: Absent},
+			Frame:       Frame{Previous: 24, Code: 32, LastIndex: 104, StackTop: 72, StackSize: Absent, Instruction: Absent, Owner: Absent, IsEntry: Absent, CodeCopy: Absent},
 			Code:        Code{Name: 112, Qualname: Absent, File: 104, FirstLine: 40, Lines: 120, Instructions: Absent, FirstTraceable: Absent, Copies: Absent},
 			Object:      Object{Type: 8, Size: 16, BytesData: 32, TupleItems: 24, LongDigits: 24},
 			Type:        Type{Name: 24, Flags: 168, BasicSize: 32, DictOffset: 288, CachedKeys: Absent},
@@ -94,7 +94,7 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			GIL:         GIL{Size: 208, Locked: 16, Holder: 8, Enabled: Absent},
 			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 176, NativeID: Absent, Frame: 24, CFrame: 48, RootCFrame: 264, DataTop: Absent, DataLimit: Absent, ExceptionType: 88, Exception: 96},
 			CFrame:      CFrame{Previous: 8, Frame: Absent},
-			Frame:       Frame{Previous: 24, Code: 32, LastIndex: 96, StackTop: Absent, StackSize: 80, Instruction: Absent, Owner: Absent, CodeCopy: Absent},
+			Frame:       Frame{Previous: 24, Code: 32, LastIndex: 96, StackTop: Absent, StackSize: 80, Instruction: Absent, Owner: Absent, IsEntry: Absent, CodeCopy: Absent},
 			Code:        Code{Name: 112, Qualname: Absent, File: 104, FirstLine: 40, Lines: 120, Instructions: Absent, FirstTraceable: Absent, Copies: Absent},
 			Object:      Object{Type: 8, Size: 16, BytesData: 32, TupleItems: 24, LongDigits: 24},
 			Type:        Type{Name: 24, Flags: 168, BasicSize: 32, DictOffset: 288, CachedKeys: Absent},
@@ -110,7 +110,7 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			GIL:         GIL{Size: 208, Locked: 16, Holder: 8, Enabled: Absent},
 			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 152, NativeID: 160, Frame: Absent, CFrame: 56, RootCFrame: 336, DataTop: 304, DataLimit: 312, ExceptionType: 96, Exception: 104},
 			CFrame:      CFrame{Previous: 16, Frame: 8},
-			Frame:       Frame{Previous: 48, Code: 32, LastIndex: Absent, StackTop: Absent, StackSize: Absent, Instruction: 56, Owner: 69, CodeCopy: Absent},
+			Frame:       Frame{Previous: 48, Code: 32, LastIndex: Absent, StackTop: Absent, StackSize: Absent, Instruction: 56, Owner: 69, IsEntry: 68, CodeCopy: Absent},
 			Code:        Code{Name: 120, Qualname: 128, File: 112, FirstLine: 72, Lines: 136, Instructions: 184, FirstTraceable: 168, Copies: Absent},
 			Object:      Object{Type: 8, Size: 16, BytesData: 32, TupleItems: 24, LongDigits: 24},
 			Type:        Type{Name: 24, Flags: 168, BasicSize: 32, DictOffset: 288, CachedKeys: 872},
@@ -126,7 +126,7 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			GIL:         GIL{Size: 208, Locked: 16, Holder: 8, Enabled: Absent},
 			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 136, NativeID: 144, Frame: Absent, CFrame: 56, RootCFrame: 272, DataTop: 240, DataLimit: 248, ExceptionType: Absent, Exception: 96},
 			CFrame:      CFrame{Previous: 8, Frame: 0},
-			Frame:       Frame{Previous: 8, Code: 0, LastIndex: Absent, StackTop: Absent, StackSize: Absent, Instruction: 56, Owner: 70, CodeCopy: Absent},
+			Frame:       Frame{Previous: 8, Code: 0, LastIndex: Absent, StackTop: Absent, StackSize: Absent, Instruction: 56, Owner: 70, IsEntry: Absent, CodeCopy: Absent},
 			Code:        Code{Name: 120, Qualname: 128, File: 112, FirstLine: 68, Lines: 136, Instructions: 192, FirstTraceable: 176, Copies: Absent},
 			Object:      Object{Type: 8, Size: 16, BytesData: 32, TupleItems: 24, LongDigits: 24},
 			Type:        Type{Name: 24, Flags: 168, BasicSize: 32, DictOffset: 288, CachedKeys: 880},
@@ -142,7 +142,7 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			GIL:         GIL{Size: 208, Locked: 16, Holder: 8, Enabled: Absent},
 			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 152, NativeID: 160, Frame: 72, CFrame: Absent, RootCFrame: Absent, DataTop: Absent, DataLimit: Absent, ExceptionType: Absent, Exception: 112},
 			CFrame:      CFrame{Previous: Absent, Frame: Absent},
-			Frame:       Frame{Previous: 8, Code: 0, LastIndex: Absent, StackTop: Absent, StackSize: Absent, Instruction: 56, Owner: 70, CodeCopy: Absent},
+			Frame:       Frame{Previous: 8, Code: 0, LastIndex: Absent, StackTop: Absent, StackSize: Absent, Instruction: 56, Owner: 70, IsEntry: Absent, CodeCopy: Absent},
 			Code:        Code{Name: 120, Qualname: 128, File: 112, FirstLine: 68, Lines: 136, Instructions: 200, FirstTraceable: 184, Copies: Absent},
 			Object:      Object{Type: 8, Size: 16, BytesData: 32, TupleItems: 24, LongDigits: 24},
 			Type:        Type{Name: 24, Flags: 168, BasicSize: 32, DictOffset: 288, CachedKeys: 880},
@@ -201,7 +201,7 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			GIL:         GIL{Size: 216, Locked: 24, Holder: 16, Enabled: 0},
 			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 152, NativeID: 160, Frame: 72, CFrame: Absent, RootCFrame: Absent, DataTop: Absent, DataLimit: Absent, ExceptionType: Absent, Exception: 112},
 			CFrame:      CFrame{Previous: Absent, Frame: Absent},
-			Frame:       Frame{Previous: 8, Code: 0, LastIndex: Absent, StackTop: Absent, StackSize: Absent, Instruction: 56, Owner: 70, CodeCopy: Absent},
+			Frame:       Frame{Previous: 8, Code: 0, LastIndex: Absent, StackTop: Absent, StackSize: Absent, Instruction: 56, Owner: 70, IsEntry: Absent, CodeCopy: Absent},
 			Code:        Code{Name: 136, Qualname: 144, File: 128, FirstLine: 84, Lines: 152, Instructions: 216, FirstTraceable: 200, Copies: Absent},
 			Object:      Object{Type: 24, Size: 32, BytesData: 48, TupleItems: 40, LongDigits: 40},
 			Type:        Type{Name: 40, Flags: 184, BasicSize: 48, DictOffset: 304, CachedKeys: 896},
@@ -219,7 +219,7 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			l.Interpreter.Collecting = table(80) + table(576)
 			l.GIL.Locked = table(136) - table(120)
 			l.GIL.Holder = table(144) - table(120)
-			l.GIL.Enabled = table(128) - table(120)
+			l.GIL.Enabled = table(128)
 			l.Thread.Next = table(168)
 			l.Thread.Interpreter = table(176)
 			l.Thread.Ident = table(192)
@@ -261,7 +261,7 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			GIL:         GIL{Size: 208, Locked: 16, Holder: 8, Enabled: Absent},
 			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 152, NativeID: 160, Frame: 72, CFrame: Absent, RootCFrame: Absent, DataTop: Absent, DataLimit: Absent, ExceptionType: Absent, Exception: 112},
 			CFrame:      CFrame{Previous: Absent, Frame: Absent},
-			Frame:       Frame{Previous: 8, Code: 0, LastIndex: Absent, StackTop: Absent, StackSize: Absent, Instruction: 56, Owner: 74, CodeCopy: Absent},
+			Frame:       Frame{Previous: 8, Code: 0, LastIndex: Absent, StackTop: Absent, StackSize: Absent, Instruction: 56, Owner: 74, IsEntry: Absent, CodeCopy: Absent},
 			Code:        Code{Name: 120, Qualname: 128, File: 112, FirstLine: 68, Lines: 136, Instructions: 208, FirstTraceable: 192, Copies: Absent},
 			Object:      Object{Type: 8, Size: 16, BytesData: 32, TupleItems: 32, LongDigits: 24},
 			Type:        Type{Name: 24, Flags: 168, BasicSize: 32, DictOffset: 288, CachedKeys: 880},
@@ -320,7 +320,7 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			GIL:         GIL{Size: 216, Locked: 24, Holder: 16, Enabled: 0},
 			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 152, NativeID: 160, Frame: 72, CFrame: Absent, RootCFrame: Absent, DataTop: Absent, DataLimit: Absent, ExceptionType: Absent, Exception: 112},
 			CFrame:      CFrame{Previous: Absent, Frame: Absent},
-			Frame:       Frame{Previous: 8, Code: 0, LastIndex: Absent, StackTop: Absent, StackSize: Absent, Instruction: 56, Owner: 78, CodeCopy: 72},
+			Frame:       Frame{Previous: 8, Code: 0, LastIndex: Absent, StackTop: Absent, StackSize: Absent, Instruction: 56, Owner: 78, IsEntry: Absent, CodeCopy: 72},
 			Code:        Code{Name: 136, Qualname: 144, File: 128, FirstLine: 84, Lines: 152, Instructions: 232, FirstTraceable: 208, Copies: 224},
 			Object:      Object{Type: 24, Size: 32, BytesData: 48, TupleItems: 48, LongDigits: 40},
 			Type:        Type{Name: 40, Flags: 184, BasicSize: 48, DictOffset: 304, CachedKeys: 896},
@@ -338,7 +338,7 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			l.Interpreter.Collecting = table(88) + table(656)
 			l.GIL.Locked = table(144) - table(128)
 			l.GIL.Holder = table(152) - table(128)
-			l.GIL.Enabled = table(136) - table(128)
+			l.GIL.Enabled = table(136)
 			l.Thread.Next = table(192)
 			l.Thread.Interpreter = table(200)
 			l.Thread.Ident = table(216)
@@ -382,7 +382,7 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			GIL:         GIL{Size: 208, Locked: 16, Holder: 8, Enabled: Absent},
 			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 176, NativeID: 184, Frame: 72, CFrame: Absent, RootCFrame: Absent, DataTop: Absent, DataLimit: Absent, ExceptionType: Absent, Exception: 136},
 			CFrame:      CFrame{Previous: Absent, Frame: Absent},
-			Frame:       Frame{Previous: 8, Code: 0, LastIndex: Absent, StackTop: Absent, StackSize: Absent, Instruction: 56, Owner: 74, CodeCopy: Absent},
+			Frame:       Frame{Previous: 8, Code: 0, LastIndex: Absent, StackTop: Absent, StackSize: Absent, Instruction: 56, Owner: 74, IsEntry: Absent, CodeCopy: Absent},
 			Code:        Code{Name: 120, Qualname: 128, File: 112, FirstLine: 68, Lines: 136, Instructions: 208, FirstTraceable: 192, Copies: Absent},
 			Object:      Object{Type: 8, Size: 16, BytesData: 32, TupleItems: 32, LongDigits: 24},
 			Type:        Type{Name: 24, Flags: 168, BasicSize: 32, DictOffset: 288, CachedKeys: 888},
@@ -441,7 +441,7 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			GIL:         GIL{Size: 216, Locked: 24, Holder: 16, Enabled: 0},
 			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 176, NativeID: 184, Frame: 72, CFrame: Absent, RootCFrame: Absent, DataTop: Absent, DataLimit: Absent, ExceptionType: Absent, Exception: 136},
 			CFrame:      CFrame{Previous: Absent, Frame: Absent},
-			Frame:       Frame{Previous: 8, Code: 0, LastIndex: Absent, StackTop: Absent, StackSize: Absent, Instruction: 56, Owner: 78, CodeCopy: 72},
+			Frame:       Frame{Previous: 8, Code: 0, LastIndex: Absent, StackTop: Absent, StackSize: Absent, Instruction: 56, Owner: 78, IsEntry: Absent, CodeCopy: 72},
 			Code:        Code{Name: 136, Qualname: 144, File: 128, FirstLine: 84, Lines: 152, Instructions: 232, FirstTraceable: 208, Copies: 224},
 			Object:      Object{Type: 24, Size: 32, BytesData: 48, TupleItems: 48, LongDigits: 40},
 			Type:        Type{Name: 40, Flags: 184, BasicSize: 48, DictOffset: 304, CachedKeys: 904},
@@ -459,7 +459,7 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			l.Interpreter.Collecting = table(88) + table(760)
 			l.GIL.Locked = table(144) - table(128)
 			l.GIL.Holder = table(152) - table(128)
-			l.GIL.Enabled = table(136) - table(128)
+			l.GIL.Enabled = table(136)
 			l.Thread.Next = table(192)
 			l.Thread.Interpreter = table(200)
 			l.Thread.Ident = table(240)

@@ -83,6 +83,7 @@ func TestUnfitProcesses(t *testing.T) {
 		pystackx(t, 2).refusal(t, 1, "kernel thread")
 	})
 	t.Run("32-bit", func(t *testing.T) {
+		needAnyProcess(t)
 		dir := t.TempDir()
 		shell(t, dir, `echo '.globl _start; _start: mov $29,%eax; int $0x80' | as --32 -o p.o; ld -m elf_i386 -o p p.o`)
 		c := exec.Command(dir + "/p")
@@ -115,6 +116,7 @@ func TestRefusedPermission(t *testing.T) {
 }
 
 func TestProcessWithoutPython(t *testing.T) {
+	needAnyProcess(t)
 	target, want := park(t, command("sh", "-c", anyPython().Path+" "+fixture("stacks.py")+" plain; true"))
 	process := dump(t, target.PID())
 	if thread := process.Threads[0]; process.PythonVersion != "" || thread.Incomplete || len(thread.Frames) < 3 {

@@ -106,6 +106,13 @@ func needRoot(t testing.TB) {
 	}
 }
 
+// needAnyProcess is for targets that do not ask Yama to let the inspector in, as the fixtures do.
+func needAnyProcess(t testing.TB) {
+	if scope, err := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope"); err == nil && scope[0] != '0' {
+		needRoot(t)
+	}
+}
+
 func fixture(name string) string { return filepath.Join(workDir, "fixtures", name) }
 
 // command gives a program the environment that fixtures expect.

@@ -43,6 +43,7 @@ func absolute(t testing.TB, path string) string {
 }
 
 func startPaused(t *testing.T, c *exec.Cmd) int {
+	needAnyProcess(t)
 	target := testbed.Start(t, c)
 	target.Expect("READY", nil)
 	testbed.AwaitSyscall(t, target.PID(), syscall.SYS_PAUSE)
@@ -140,16 +141,23 @@ while f:
     f = f.older()`
 	onEachPython(t, named("3.12", "debian", "debian-debug"), func(t *testing.T, python testbed.Python) {
 		_, want := park(t, scenario(python, "callback"))
-		var got []string
-		for _, f := range slices.Backward(dump(t, "--all-frames", want.PID).Threads[0].Frames) {
-			if f.Kind == report.Native {
-				got = append(got, fmt.Sprintf("FRAME %v %s:%d", f.PC, filepath.Base(f.File), f.Line))
-			}
-		}
+		frames := slices.DeleteFunc(dump(t, "--all-frames", want.PID).Threads[0].Frames, func(f report.Frame) bool { return f.Kind != report.Native })
+		slices.Reverse(frames)
 		printed := testbed.Run(t, "gdb", "-nx", "-batch", "-iex", "set auto-load off", "-ex", "set backtrace past-main", "-p", fmt.Sprint(want.PID), "-ex", script)
 		expected := regexp.MustCompile(`FRAME .*`).FindAllString(printed, -1)
-		if !slices.Equal(got, expected) || len(got) < 20 {
-			t.Errorf("got:\n%s\ngdb:\n%s", strings.Join(got, "\n"), strings.Join(expected, "\n"))
+		if len(frames) != len(expected) || len(frames) < 20 {
+			t.Fatalf("%d frames; gdb has:\n%s", len(frames), printed)
+		}
+		for i, f := range frames {
+			position := fmt.Sprintf("%s:%d", filepath.Base(f.File), f.Line)
+			if expected[i] == fmt.Sprintf("FRAME %v %s", f.PC, position) {
+				continue
+			}
+			// gdb skips some rows of a line table that are not statements. elfutils does not.
+			arbiter := testbed.Run(t, "eu-addr2line", "--pid", fmt.Sprint(want.PID), (*f.PC - 1).String())
+			if !strings.Contains(expected[i], f.PC.String()) || !strings.Contains(arbiter, position) {
+				t.Errorf("%s is at %v %s; gdb has %s, elfutils %s", f.Function, f.PC, position, expected[i], arbiter)
+			}
 		}
 	})
 }

@@ -168,6 +168,7 @@ func TestStartUp(t *testing.T) {
 }
 
 func TestFinalization(t *testing.T) {
+	needAnyProcess(t)
 	onEachPython(t, nil, func(t *testing.T, python testbed.Python) {
 		// By then nothing can be imported, so the fixture cannot make its record.
 		const source = "import os\nclass C(object):\n def __del__(self, write=os.write, read=os.read):\n  write(1, b'READY\\n'); read(0, 1)\nkept = C()\n"

@@ -102,11 +102,12 @@ func TestStressEveryInstruction(t *testing.T) {
 			thread := process.Threads[0]
 			frames := ofKind(thread, report.Python)
 			problem := s.wrongCStack(thread) + graph.impossible(thread)
-			if thread.Unsure != "" {
-				unsure++
-			} else if !slices.Contains(functions(frames), "worker") {
+			switch {
+			case thread.Unsure != "":
+				unsure, frames = unsure+1, nil
+			case !slices.Contains(functions(frames), "worker"):
 				problem += "worker is missing"
-			} else if previous != nil {
+			case previous != nil:
 				problem += graph.wrongChange(previous, frames)
 			}
 			if problem != "" {

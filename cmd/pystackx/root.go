@@ -49,7 +49,7 @@ Exit status: 0 if there is a report, even a partial one; 1 if there is none;
 		SilenceUsage:      true,
 		RunE:              flags.run,
 	}
-	flags.outputFlags.register(command)
+	flags.register(command)
 	set := command.Flags()
 	set.StringVarP(&flags.thread, "thread", "t", "", "only the thread with this `TID|NAME`")
 	set.BoolVar(&flags.stop, "stop", false, "hold all threads still together, for one instant")

@@ -157,8 +157,8 @@ func (c *capturer) onOwnStack(addr, ident native.Addr) bool {
 	return ident > addr && mapping.Contains(ident) && mapping.Path != "[heap]"
 }
 
-// lookBehindTornRecord is for a thread caught on its way into the eval function.
-// That call runs nothing yet, so the frames of the previous one are the whole truth.
+// lookBehindTornRecord is for a thread caught in the eval function itself, between
+// two stores that belong together. The frames of the eval calls further out still hold.
 func (c *capturer) lookBehindTornRecord(got *capture) {
 	frames := got.stack.Frames
 	if !got.torn() || len(got.chains) != 1 {
@@ -175,5 +175,5 @@ func (c *capturer) lookBehindTornRecord(got *capture) {
 	}
 	got.chains[0] = chain
 	got.merged = merge.Merge(got.stack, got.chains, c.memory)
-	got.unsure = "it was caught entering a Python call, which may be missing"
+	got.unsure = "it was caught as a Python call began or ended, so its innermost frames may be missing"
 }

@@ -165,3 +165,21 @@ func Run(t testing.TB, tool string, args ...string) string {
 	}
 	return string(output)
 }
+
+// Pythons returns the interpreters on this machine.
+func Pythons(t testing.TB) []Python {
+	t.Helper()
+	pythons, err := FindPythons()
+	Check(t, err)
+	return pythons
+}
+
+// Compile builds a C or C++ file, and returns the result's contents.
+func Compile(t testing.TB, source string, flags ...string) []byte {
+	t.Helper()
+	output := filepath.Join(t.TempDir(), "compiled")
+	Run(t, "cc", append([]string{"-o", output, source}, flags...)...)
+	image, err := os.ReadFile(output)
+	Check(t, err)
+	return image
+}

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 #include <unwind.h>
@@ -47,6 +48,9 @@ static PyObject *capture(PyObject *self, PyObject *unused) {
     return result;
 }
 
+/* Under Yama, only an ancestor may otherwise look. */
+static void allow_inspection(void) { prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY); }
+
 static uintptr_t stack_top(void) {
     pthread_attr_t attributes;
     void *low;
@@ -61,6 +65,7 @@ static uintptr_t stack_top(void) {
 __attribute__((noinline)) void announce(void) {
     char self[64] = "";
     int pid = 0, tid = 0;
+    allow_inspection(); /* a forked child does not inherit it */
     /* These are the ids that the test sees, also from outside a pid namespace. */
     if (readlink("/proc/thread-self", self, sizeof self - 1) < 0 || sscanf(self, "%d/task/%d", &pid, &tid) != 2)
         pid = getpid(), tid = syscall(SYS_gettid);
@@ -96,6 +101,7 @@ void add_functions(PyMethodDef *f) {
 
 /* Makes the module "truth" in the current interpreter. */
 void install(void) {
+    allow_inspection();
     add_functions(functions);
     add_functions(caller_functions);
     add_functions(damage_functions);

@@ -15,7 +15,7 @@ type Call struct {
 }
 
 // CallBefore reads the bytes that end at a return address.
-func CallBefore(before []byte, returnAddress uint64) (call Call, found bool) {
+func CallBefore(before []byte, returnAddress uint64) (call Call) {
 	n := len(before)
 	if n >= 5 && before[n-5] == 0xe8 {
 		call.Target = returnAddress + uint64(int32(binary.LittleEndian.Uint32(before[n-4:])))
@@ -25,7 +25,7 @@ func CallBefore(before []byte, returnAddress uint64) (call Call, found bool) {
 			call.Indirect = true
 		}
 	}
-	return call, call.Target != 0 || call.Indirect
+	return call
 }
 
 // operandSize counts a ModRM byte and the SIB byte and displacement that it calls for.

@@ -35,7 +35,7 @@ func Fields() []Field {
 		{Name: "GIL.Size", From: 307, C: "sizeof(" + gil + ")"},
 		{Name: "GIL.Locked", From: 307, C: at(gil, "locked"), Table: "interpreter_state.gil_runtime_state_locked - interpreter_state.gil_runtime_state"},
 		{Name: "GIL.Holder", From: 307, C: at(gil, "last_holder"), Table: "interpreter_state.gil_runtime_state_holder - interpreter_state.gil_runtime_state"},
-		{Name: "GIL.Enabled", From: 313, FreeThreaded: true, C: at(gil, "enabled"), Table: "interpreter_state.gil_runtime_state_enabled - interpreter_state.gil_runtime_state"},
+		{Name: "GIL.Enabled", From: 313, FreeThreaded: true, C: at(gil, "enabled"), Table: "interpreter_state.gil_runtime_state_enabled"},
 
 		{Name: "Thread.Next", C: at(tstate, "next"), Table: "thread_state.next"},
 		{Name: "Thread.Interpreter", C: at(tstate, "interp"), Table: "thread_state.interp"},
@@ -67,6 +67,7 @@ func Fields() []Field {
 		{Name: "Frame.Instruction", From: 311, To: 312, C: at(frame, "prev_instr")},
 		{Name: "Frame.Instruction", From: 313, C: at(frame, "instr_ptr"), Table: "interpreter_frame.instr_ptr"},
 		{Name: "Frame.Owner", From: 311, C: at(frame, "owner"), Table: "interpreter_frame.owner"},
+		{Name: "Frame.IsEntry", From: 311, To: 311, C: at(frame, "is_entry")},
 		{Name: "Frame.CodeCopy", From: 314, FreeThreaded: true, C: at(frame, "tlbc_index"), Table: "interpreter_frame.tlbc_index"},
 
 		{Name: "Code.Name", C: at(code, "co_name"), Table: "code_object.name"},

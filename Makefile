@@ -1,0 +1,45 @@
+GO ?= go
+PYTHON ?= python3
+FUZZTIME ?= 2m
+CACHE := $(or $(PYSTACKX_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/pystackx)
+
+export CGO_ENABLED := 0
+export RAPID_SEED ?= 1
+# A linter that scripts/install-tools has pinned, or else the one on PATH.
+tool = $(or $(wildcard $(CACHE)/tools/bin/$(1)),$(1))
+
+.PHONY: build demo test lint bench stress fuzz generate clean
+
+build:
+	$(GO) build -trimpath -o bin/pystackx ./cmd/pystackx
+
+demo: build
+	$(CC) -O2 -g -shared -fPIC -o bin/libcodec.so examples/demo/codec.c
+	@examples/demo/run $(PYTHON) bin/libcodec.so bin/pystackx
+
+test:
+	@$(GO) run ./internal/testbed/list
+	$(GO) test -count=1 -timeout 20m ./...
+
+lint:
+	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
+	$(GO) vet ./...
+	$(call tool,golangci-lint) run
+	$(call tool,ruff) check
+	$(call tool,ruff) format --check
+	$(call tool,mypy)
+
+bench:
+	PYSTACKX_STRICT=1 $(GO) test ./tests -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 30m
+
+stress:
+	PYSTACKX_STRESS=1 $(GO) test ./tests -count=1 -run Stress -v -timeout 60m
+
+fuzz:
+	scripts/fuzz $(FUZZTIME)
+
+generate:
+	$(GO) generate ./...
+
+clean:
+	rm -rf bin

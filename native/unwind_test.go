@@ -1,0 +1,101 @@
+package native_test
+
+import (
+	"bytes"
+	"debug/elf"
+	"encoding/binary"
+	"errors"
+	"os"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/pystackx/pystackx/internal/testbed"
+	"github.com/pystackx/pystackx/native"
+)
+
+const codeAt, stackAt = 0x10000, 0x7000_0000
+
+// imaginary is a process with one library, which exists only in its memory, and one stack.
+type imaginary struct {
+	native.Target
+	code, stack []byte
+}
+
+func (imaginary) Process() native.Process { return native.Process{Arch: native.AMD64} }
+
+func (imaginary) OpenMapped(native.Mapping) (*os.File, error) { return nil, os.ErrNotExist }
+func (imaginary) OpenDebug(string) (*os.File, error)          { return nil, os.ErrNotExist }
+
+func (p imaginary) Mappings() ([]native.Mapping, error) {
+	return []native.Mapping{
+		{Range: native.Range{Start: codeAt, End: codeAt + native.Addr(len(p.code))}, Path: "/small.so", Exec: true},
+		{Range: native.Range{Start: stackAt, End: stackAt + native.Addr(len(p.stack))}, Write: true},
+	}, nil
+}
+
+func (p imaginary) Read(addr native.Addr, into []byte) error {
+	for start, data := range map[native.Addr][]byte{codeAt: p.code, stackAt: p.stack} {
+		if at := uint64(addr - start); at < uint64(len(data)) && copy(into, data[at:]) == len(into) {
+			return nil
+		}
+	}
+	return errors.New("unmapped")
+}
+
+// unwind starts with the first words of the stack as its registers, and returns what is wrong with the result.
+func (p imaginary) unwind() string {
+	space, _ := native.NewSpace(p)
+	var regs native.Regs
+	for number := range 17 {
+		value, _ := native.ReadPointer(p, stackAt+native.Addr(8*number))
+		regs.Set(number, value)
+	}
+	regs.Set(7, stackAt)
+	anchors := native.Anchors{Addrs: []native.Addr{stackAt + 200, stackAt + 400}, Function: native.Ranges{{Start: codeAt + 0x300, End: codeAt + 0x380}}}
+	stack := native.NewUnwinder(space).Unwind(regs, native.NewSnapshot(p, 8), anchors, nil)
+	if len(stack.Frames) == 0 || len(stack.Frames) > len(p.stack)*64+64 {
+		return "unwinding made no progress, or did not end"
+	}
+	return ""
+}
+
+func library(t testing.TB) ([]byte, native.Range) {
+	file, err := elf.NewFile(bytes.NewReader(testbed.SmallLibraries(t)[0]))
+	testbed.Check(t, err)
+	image := make([]byte, 8192)
+	for _, segment := range file.Progs {
+		_, _ = segment.ReadAt(image[segment.Vaddr:segment.Vaddr+segment.Filesz], 0)
+	}
+	space, _ := native.NewSpace(imaginary{code: image})
+	function, found := space.Modules()[0].Export("outer")
+	if !found {
+		t.Fatal("a module that is copied from memory should still have its exports")
+	}
+	return image, function
+}
+
+func TestUnwindingEndsOnAnyStack(t *testing.T) {
+	image, function := library(t)
+	word := rapid.OneOf(rapid.Uint64Range(uint64(function.Start), uint64(function.End)), rapid.Uint64Range(stackAt, stackAt+1024), rapid.Uint64())
+	rapid.Check(t, func(t *rapid.T) {
+		stack, _ := binary.Append(nil, binary.LittleEndian, rapid.SliceOfN(word, 128, 128).Draw(t, "stack"))
+		if problem := (imaginary{code: image, stack: stack}).unwind(); problem != "" {
+			t.Fatal(problem)
+		}
+	})
+}
+
+func FuzzUnwind(f *testing.F) {
+	image, function := library(f)
+	var stack []byte
+	for i := range 128 {
+		stack = binary.LittleEndian.AppendUint64(stack, uint64(function.Start)+uint64(i)%function.Size())
+	}
+	f.Add(image, stack)
+	f.Fuzz(func(t *testing.T, code, stack []byte) {
+		if problem := (imaginary{code: code, stack: stack}).unwind(); problem != "" {
+			t.Fatal(problem)
+		}
+	})
+}

@@ -1,0 +1,45 @@
+package tests
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pystackx/pystackx/internal/testbed"
+)
+
+// This is the diagram in docs/architecture.md.
+func TestImportsPointDown(t *testing.T) {
+	const module = "github.com/pystackx/pystackx/"
+	mayImport := map[string][]string{
+		"native":           {},
+		"native/live":      {"native"},
+		"offsets":          {},
+		"cpython":          {"native", "offsets"},
+		"merge":            {"native", "cpython"},
+		"internal/report":  {},
+		"internal/inspect": {"native", "native/live", "cpython", "merge", "internal/report"},
+		"internal/render":  {"internal/report"},
+		"cmd/pystackx":     {"internal/inspect", "internal/report", "internal/render"},
+	}
+	listing := testbed.Run(t, "go", "list", "-deps", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "../cmd/pystackx")
+	for line := range strings.Lines(listing) {
+		imports := strings.Fields(line)
+		importer, ours := strings.CutPrefix(imports[0], module)
+		allowed, listed := mayImport[importer]
+		if ours && !listed && !strings.HasPrefix(importer, "native/internal/") {
+			t.Errorf("%s has no place in the architecture", importer)
+		}
+		for _, path := range imports[1:] {
+			if name, internal := strings.CutPrefix(path, module); internal && !slices.Contains(allowed, name) && !strings.HasPrefix(name, "native/internal/") {
+				t.Errorf("%s imports %s", importer, name)
+			}
+		}
+	}
+}
+
+func TestBinaryIsStatic(t *testing.T) {
+	if headers := testbed.Run(t, "readelf", "--program-headers", binary); strings.Contains(headers, "INTERP") || !strings.Contains(headers, "LOAD") {
+		t.Error(headers)
+	}
+}
