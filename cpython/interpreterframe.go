@@ -12,6 +12,9 @@ const (
 	lastOwner        = 4
 )
 
+// tagBits are set in some references from 3.14.
+const tagBits = 3
+
 // readInterpreterFrames is for 3.11 and later. The frames that one eval call runs
 // end at its entry frame, or in 3.11 where the next record's frames begin.
 func (w *walker) readInterpreterFrames() {
@@ -73,7 +76,6 @@ func (w *walker) frameOfRecord(i int) native.Addr {
 }
 
 func (w *walker) readInterpreterFrame(addr native.Addr, owner int) {
-	const tagBits = 3
 	object := w.pointer(addr, w.Frame.Code) &^ tagBits
 	code := w.reader.code(w.view, object)
 	bytecode := object.Add(w.Code.Instructions)
@@ -97,7 +99,7 @@ func (w *walker) readInterpreterFrame(addr native.Addr, owner int) {
 
 // checkInnermostIsLive catches a record that still names a frame from an earlier call.
 func (w *walker) checkInnermostIsLive() {
-	if w.Thread.DataTop == offsets.Absent || len(w.chain.Frames) == 0 {
+	if w.Thread.DataLimit == offsets.Absent || len(w.chain.Frames) == 0 {
 		return
 	}
 	unused := native.Range{Start: w.pointer(w.state.Addr, w.Thread.DataTop), End: w.pointer(w.state.Addr, w.Thread.DataLimit)}

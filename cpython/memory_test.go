@@ -44,6 +44,8 @@ func FuzzInterpreterMemory(f *testing.F) {
 		reader.codeType = 8
 		for _, state := range append(states, r.view(mem).threadState(8)) {
 			r.GIL(mem, state)
+			r.PendingException(mem, state)
+			reader.Salvage(mem, state)
 			chain, _ := reader.Chain(mem, state)
 			for _, frame := range chain.Frames {
 				if frame.Line(); len(frame.Code.Name) > 4*maxText+3 {

@@ -22,6 +22,7 @@ const (
 	bytesFlag        = 1 << 27
 	strFlag          = 1 << 28
 	dictFlag         = 1 << 29
+	exceptionFlag    = 1 << 30
 )
 
 // A view reads fields from memory. After the first failure every read gives
@@ -111,15 +112,12 @@ func (v *view) isA(object native.Addr, flag native.Addr) bool {
 
 func (v *view) typeName(typ native.Addr) string {
 	const longestName = 200
-	var name []byte
-	for text := v.pointer(typ, v.Type.Name); len(name) < longestName; {
-		c := v.uint8(text, len(name))
-		if c == 0 {
-			break
-		}
-		name = append(name, byte(c))
+	text := v.pointer(typ, v.Type.Name)
+	name, ok := native.ReadString(v.mem, text, longestName)
+	if !ok && v.err == nil {
+		v.err = native.UnreadableError{Addr: text}
 	}
-	return string(name)
+	return name
 }
 
 // integer reads an int of up to 64 bits that is not negative.

@@ -1,5 +1,7 @@
 package native
 
+import "github.com/pystackx/pystackx/native/internal/cfi"
+
 // A machine is all that the unwinder needs to know of an architecture.
 type machine interface {
 	abi() abi
@@ -22,6 +24,17 @@ type machine interface {
 	// tailCalls returns where a function may jump to. With no known end it is taken for a stub.
 	tailCalls(code Memory, function Range) (targets []Addr, unknown bool)
 	dataReferences(body []byte, at Addr) []Addr
+
+	// interruption reads the kernel's record of a signal, at the sp of its frame.
+	interruption(mem Memory, frame Addr) (Interruption, error)
+	// transfersControl is true of a return, or a jump or call through a register.
+	transfersControl(code Memory, pc Addr) bool
+	// keptArgument says where the code from a function's start to a call has left one of its arguments.
+	keptArgument(upToCall []byte, index int) cfi.Rule
+	// passedConstant returns an argument of the call that ends a stretch of code, if it is a fixed address.
+	passedConstant(upToCall []byte, at Addr, index int) (Addr, bool)
+	// getterResult runs a function that only returns a constant or a field of its argument.
+	getterResult(mem Memory, function, argument Addr) (Addr, bool)
 }
 
 // abi gives registers by DWARF number.

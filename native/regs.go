@@ -32,11 +32,20 @@ func (r *Regs) Set(number int, value Addr) {
 func (r *Regs) forget(number int) { r.known &^= 1 << number }
 
 func (r *Regs) kept(calleeSaved uint64) *Kept {
-	kept := &Kept{Values: make([]Addr, 0, bits.OnesCount64(calleeSaved)), All: calleeSaved&^r.known == 0}
+	kept := &Kept{Values: make([]Addr, 0, bits.OnesCount64(calleeSaved)), All: calleeSaved&^r.known == 0, numbers: calleeSaved & r.known}
 	for left := r.known & calleeSaved; left != 0; left &= left - 1 {
 		kept.Values = append(kept.Values, r.values[bits.TrailingZeros64(left)])
 	}
 	return kept
+}
+
+func (k *Kept) regs() (regs Regs) {
+	if k != nil {
+		for i, left := 0, k.numbers; left != 0; i, left = i+1, left&(left-1) {
+			regs.Set(bits.TrailingZeros64(left), k.Values[i])
+		}
+	}
+	return regs
 }
 
 // An Arch is a processor architecture, by its ELF machine number.

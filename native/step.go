@@ -112,6 +112,8 @@ func (w *walk) stepByFramePointer(at, caller *position) outcome {
 	if !result.found || len(w.anchors.Addrs) > 0 && (Range{at.sp, result.cfa}).Contains(w.anchors.Addrs[0]) {
 		return outcome{}
 	}
+	// With no code to read, nothing shows that this is the function's own frame pointer.
+	caller.gap = !w.callAt(at.pc).readable
 	for slot := at.sp; slot < fp && w.spend(); slot += wordSize {
 		var skipped, next position
 		if !w.candidateAt(slot, &skipped) {

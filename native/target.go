@@ -55,6 +55,10 @@ type Process struct {
 	Arch       Arch
 	Executable string
 	Command    []string
+	// Dumped is when a core file was written, if that is known.
+	Dumped time.Time
+	// Signal is the signal that is ending the process, if one is.
+	Signal *Signal
 	// SourcesAsOf is the time after which a changed source file may no longer
 	// match the code in memory. It is zero if not known.
 	SourcesAsOf time.Time

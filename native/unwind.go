@@ -39,7 +39,7 @@ type Frame struct {
 	Gap bool
 	// Anchored marks a frame of the function that Anchors names.
 	Anchored bool
-	// Kept is set for an anchored frame, if Anchors asks for it.
+	// Kept is set only if Anchors asks for it.
 	Kept *Kept
 }
 
@@ -48,6 +48,8 @@ type Kept struct {
 	Values []Addr
 	// All is false if some are not known.
 	All bool
+
+	numbers uint64 // a bit for the register of each value
 }
 
 // Site returns the address to look the frame up by. A return address may
@@ -77,6 +79,8 @@ type Anchors struct {
 	Function Ranges
 	// KeepRegisters asks for [Frame.Kept].
 	KeepRegisters bool
+	// KeepInnermost asks for it for that many frames, anchored or not.
+	KeepInnermost int
 }
 
 // An Unwinder walks stacks, and remembers what it learns about code. It reads
@@ -126,6 +130,9 @@ func (u *Unwinder) Unwind(regs Regs, mem Memory, anchors Anchors, frames []Frame
 	if current := u.space.layout.Load(); current != u.layout {
 		u.layout, u.sites, u.links = current, map[Addr]*site{}, map[link]bool{}
 	}
+	if len(anchors.Function) == 0 {
+		anchors.Addrs = nil // no frame could be recognised as theirs
+	}
 	w := walk{Unwinder: u, mem: mem, anchors: anchors, stack: Stack{Frames: frames[:0]}}
 	pc, hasPC := regs.Get(u.abi.pc)
 	sp, hasSP := regs.Get(u.abi.sp)
@@ -163,7 +170,7 @@ func (w *walk) record(s *site, at *position, result outcome) *Frame {
 		Interrupted: at.interrupted, Signal: result.signal, Gap: at.gap,
 		Anchored: w.anchors.Function.Contains(s.addr),
 	}
-	if frame.Anchored && w.anchors.KeepRegisters {
+	if frame.Anchored && w.anchors.KeepRegisters || len(w.stack.Frames) < w.anchors.KeepInnermost {
 		frame.Kept = at.regs.kept(w.abi.calleeSaved)
 	}
 	for !frame.Signal && len(w.anchors.Addrs) > 0 && (Range{frame.SP, frame.CFA}).Contains(w.anchors.Addrs[0]) {

@@ -39,7 +39,7 @@ type GIL struct{ Size, Locked, Holder, Enabled int }
 type Thread struct {
 	Next, Interpreter, Ident, NativeID int
 	Frame, CFrame, RootCFrame          int
-	DataTop, DataLimit                 int
+	DataChunk, DataTop, DataLimit      int
 	ExceptionType, Exception           int
 }
 
@@ -49,6 +49,7 @@ type CFrame struct{ Previous, Frame int }
 // Frame is PyFrameObject up to 3.10, then _PyInterpreterFrame.
 type Frame struct {
 	Previous, Code                        int
+	Locals                                int
 	LastIndex, StackTop, StackSize        int
 	Instruction, Owner, IsEntry, CodeCopy int
 }
@@ -56,6 +57,7 @@ type Frame struct {
 // Code is PyCodeObject. Copies is a free-threaded build's per-thread bytecode.
 type Code struct {
 	Name, Qualname, File, FirstLine, Lines int
+	LocalCount, StackSize                  int
 	Instructions, FirstTraceable, Copies   int
 }
 

@@ -12,10 +12,10 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			Runtime:     Runtime{Interpreters: Absent, GIL: Absent, Collecting: Absent},
 			Interpreter: Interpreter{Next: 0, Threads: 8, Modules: 16, GIL: Absent, Collecting: Absent},
 			GIL:         GIL{Size: Absent, Locked: Absent, Holder: Absent, Enabled: Absent},
-			Thread:      Thread{Next: 0, Interpreter: 8, Ident: 144, NativeID: Absent, Frame: 16, CFrame: Absent, RootCFrame: Absent, DataTop: Absent, DataLimit: Absent, ExceptionType: 72, Exception: 80},
+			Thread:      Thread{Next: 0, Interpreter: 8, Ident: 144, NativeID: Absent, Frame: 16, CFrame: Absent, RootCFrame: Absent, DataChunk: Absent, DataTop: Absent, DataLimit: Absent, ExceptionType: 72, Exception: 80},
 			CFrame:      CFrame{Previous: Absent, Frame: Absent},
-			Frame:       Frame{Previous: 24, Code: 32, LastIndex: 120, StackTop: 72, StackSize: Absent, Instruction: Absent, Owner: Absent, IsEntry: Absent, CodeCopy: Absent},
-			Code:        Code{Name: 88, Qualname: Absent, File: 80, FirstLine: 96, Lines: 104, Instructions: Absent, FirstTraceable: Absent, Copies: Absent},
+			Frame:       Frame{Previous: 24, Code: 32, LastIndex: 120, StackTop: 72, StackSize: Absent, Instruction: Absent, Owner: Absent, Locals: Absent, IsEntry: Absent, CodeCopy: Absent},
+			Code:        Code{Name: 88, Qualname: Absent, File: 80, FirstLine: 96, Lines: 104, Instructions: Absent, FirstTraceable: Absent, LocalCount: Absent, StackSize: Absent, Copies: Absent},
 			Object:      Object{Type: 8, Size: 16, BytesData: 36, TupleItems: 24, LongDigits: 24},
 			Type:        Type{Name: 24, Flags: 168, BasicSize: 32, DictOffset: 288, CachedKeys: Absent},
 			Str:         Str{Length: Absent, KindBit: Absent, CompactBit: Absent, ASCIIBit: Absent, ASCIIData: Absent, CompactData: Absent, DataPointer: Absent},
@@ -28,10 +28,10 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			Runtime:     Runtime{Interpreters: Absent, GIL: Absent, Collecting: Absent},
 			Interpreter: Interpreter{Next: 0, Threads: 8, Modules: 16, GIL: Absent, Collecting: Absent},
 			GIL:         GIL{Size: Absent, Locked: Absent, Holder: Absent, Enabled: Absent},
-			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 152, NativeID: Absent, Frame: 24, CFrame: Absent, RootCFrame: Absent, DataTop: Absent, DataLimit: Absent, ExceptionType: 80, Exception: 88},
+			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 152, NativeID: Absent, Frame: 24, CFrame: Absent, RootCFrame: Absent, DataChunk: Absent, DataTop: Absent, DataLimit: Absent, ExceptionType: 80, Exception: 88},
 			CFrame:      CFrame{Previous: Absent, Frame: Absent},
-			Frame:       Frame{Previous: 24, Code: 32, LastIndex: 120, StackTop: 72, StackSize: Absent, Instruction: Absent, Owner: Absent, IsEntry: Absent, CodeCopy: Absent},
-			Code:        Code{Name: 104, Qualname: Absent, File: 96, FirstLine: 36, Lines: 112, Instructions: Absent, FirstTraceable: Absent, Copies: Absent},
+			Frame:       Frame{Previous: 24, Code: 32, LastIndex: 120, StackTop: 72, StackSize: Absent, Instruction: Absent, Owner: Absent, Locals: Absent, IsEntry: Absent, CodeCopy: Absent},
+			Code:        Code{Name: 104, Qualname: Absent, File: 96, FirstLine: 36, Lines: 112, Instructions: Absent, FirstTraceable: Absent, LocalCount: Absent, StackSize: Absent, Copies: Absent},
 			Object:      Object{Type: 8, Size: 16, BytesData: 32, TupleItems: 24, LongDigits: 24},
 			Type:        Type{Name: 24, Flags: 168, BasicSize: 32, DictOffset: 288, CachedKeys: Absent},
 			Str:         Str{Length: 16, KindBit: 258, CompactBit: 261, ASCIIBit: 262, ASCIIData: 48, CompactData: 72, DataPointer: 72},
@@ -44,10 +44,10 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			Runtime:     Runtime{Interpreters: 24, GIL: 1264, Collecting: 632},
 			Interpreter: Interpreter{Next: 0, Threads: 8, Modules: 40, GIL: Absent, Collecting: Absent},
 			GIL:         GIL{Size: 208, Locked: 16, Holder: 8, Enabled: Absent},
-			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 176, NativeID: Absent, Frame: 24, CFrame: Absent, RootCFrame: Absent, DataTop: Absent, DataLimit: Absent, ExceptionType: 88, Exception: 96},
+			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 176, NativeID: Absent, Frame: 24, CFrame: Absent, RootCFrame: Absent, DataChunk: Absent, DataTop: Absent, DataLimit: Absent, ExceptionType: 88, Exception: 96},
 			CFrame:      CFrame{Previous: Absent, Frame: Absent},
-			Frame:       Frame{Previous: 24, Code: 32, LastIndex: 104, StackTop: 72, StackSize: Absent, Instruction: Absent, Owner: Absent, IsEntry: Absent, CodeCopy: Absent},
-			Code:        Code{Name: 104, Qualname: Absent, File: 96, FirstLine: 36, Lines: 112, Instructions: Absent, FirstTraceable: Absent, Copies: Absent},
+			Frame:       Frame{Previous: 24, Code: 32, LastIndex: 104, StackTop: 72, StackSize: Absent, Instruction: Absent, Owner: Absent, Locals: Absent, IsEntry: Absent, CodeCopy: Absent},
+			Code:        Code{Name: 104, Qualname: Absent, File: 96, FirstLine: 36, Lines: 112, Instructions: Absent, FirstTraceable: Absent, LocalCount: Absent, StackSize: Absent, Copies: Absent},
 			Object:      Object{Type: 8, Size: 16, BytesData: 32, TupleItems: 24, LongDigits: 24},
 			Type:        Type{Name: 24, Flags: 168, BasicSize: 32, DictOffset: 288, CachedKeys: Absent},
 			Str:         Str{Length: 16, KindBit: 258, CompactBit: 261, ASCIIBit: 262, ASCIIData: 48, CompactData: 72, DataPointer: 72},
@@ -60,10 +60,10 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			Runtime:     Runtime{Interpreters: 32, GIL: 1152, Collecting: 544},
 			Interpreter: Interpreter{Next: 0, Threads: 8, Modules: 56, GIL: Absent, Collecting: Absent},
 			GIL:         GIL{Size: 208, Locked: 16, Holder: 8, Enabled: Absent},
-			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 176, NativeID: Absent, Frame: 24, CFrame: Absent, RootCFrame: Absent, DataTop: Absent, DataLimit: Absent, ExceptionType: 88, Exception: 96},
+			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 176, NativeID: Absent, Frame: 24, CFrame: Absent, RootCFrame: Absent, DataChunk: Absent, DataTop: Absent, DataLimit: Absent, ExceptionType: 88, Exception: 96},
 			CFrame:      CFrame{Previous: Absent, Frame: Absent},
-			Frame:       Frame{Previous: 24, Code: 32, LastIndex: 104, StackTop: 72, StackSize: Absent, Instruction: Absent, Owner: Absent, IsEntry: Absent, CodeCopy: Absent},
-			Code:        Code{Name: 112, Qualname: Absent, File: 104, FirstLine: 40, Lines: 120, Instructions: Absent, FirstTraceable: Absent, Copies: Absent},
+			Frame:       Frame{Previous: 24, Code: 32, LastIndex: 104, StackTop: 72, StackSize: Absent, Instruction: Absent, Owner: Absent, Locals: Absent, IsEntry: Absent, CodeCopy: Absent},
+			Code:        Code{Name: 112, Qualname: Absent, File: 104, FirstLine: 40, Lines: 120, Instructions: Absent, FirstTraceable: Absent, LocalCount: Absent, StackSize: Absent, Copies: Absent},
 			Object:      Object{Type: 8, Size: 16, BytesData: 32, TupleItems: 24, LongDigits: 24},
 			Type:        Type{Name: 24, Flags: 168, BasicSize: 32, DictOffset: 288, CachedKeys: Absent},
 			Str:         Str{Length: 16, KindBit: 258, CompactBit: 261, ASCIIBit: 262, ASCIIData: 48, CompactData: 72, DataPointer: 72},
@@ -76,10 +76,10 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			Runtime:     Runtime{Interpreters: 32, GIL: 352, Collecting: Absent},
 			Interpreter: Interpreter{Next: 0, Threads: 8, Modules: 856, GIL: Absent, Collecting: 816},
 			GIL:         GIL{Size: 208, Locked: 16, Holder: 8, Enabled: Absent},
-			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 176, NativeID: Absent, Frame: 24, CFrame: Absent, RootCFrame: Absent, DataTop: Absent, DataLimit: Absent, ExceptionType: 88, Exception: 96},
+			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 176, NativeID: Absent, Frame: 24, CFrame: Absent, RootCFrame: Absent, DataChunk: Absent, DataTop: Absent, DataLimit: Absent, ExceptionType: 88, Exception: 96},
 			CFrame:      CFrame{Previous: Absent, Frame: Absent},
-			Frame:       Frame{Previous: 24, Code: 32, LastIndex: 104, StackTop: 72, StackSize: Absent, Instruction: Absent, Owner: Absent, IsEntry: Absent, CodeCopy: Absent},
-			Code:        Code{Name: 112, Qualname: Absent, File: 104, FirstLine: 40, Lines: 120, Instructions: Absent, FirstTraceable: Absent, Copies: Absent},
+			Frame:       Frame{Previous: 24, Code: 32, LastIndex: 104, StackTop: 72, StackSize: Absent, Instruction: Absent, Owner: Absent, Locals: Absent, IsEntry: Absent, CodeCopy: Absent},
+			Code:        Code{Name: 112, Qualname: Absent, File: 104, FirstLine: 40, Lines: 120, Instructions: Absent, FirstTraceable: Absent, LocalCount: Absent, StackSize: Absent, Copies: Absent},
 			Object:      Object{Type: 8, Size: 16, BytesData: 32, TupleItems: 24, LongDigits: 24},
 			Type:        Type{Name: 24, Flags: 168, BasicSize: 32, DictOffset: 288, CachedKeys: Absent},
 			Str:         Str{Length: 16, KindBit: 258, CompactBit: 261, ASCIIBit: 262, ASCIIData: 48, CompactData: 72, DataPointer: 72},
@@ -92,10 +92,10 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			Runtime:     Runtime{Interpreters: 32, GIL: 352, Collecting: Absent},
 			Interpreter: Interpreter{Next: 0, Threads: 8, Modules: 856, GIL: Absent, Collecting: 816},
 			GIL:         GIL{Size: 208, Locked: 16, Holder: 8, Enabled: Absent},
-			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 176, NativeID: Absent, Frame: 24, CFrame: 48, RootCFrame: 264, DataTop: Absent, DataLimit: Absent, ExceptionType: 88, Exception: 96},
+			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 176, NativeID: Absent, Frame: 24, CFrame: 48, RootCFrame: 264, DataChunk: Absent, DataTop: Absent, DataLimit: Absent, ExceptionType: 88, Exception: 96},
 			CFrame:      CFrame{Previous: 8, Frame: Absent},
-			Frame:       Frame{Previous: 24, Code: 32, LastIndex: 96, StackTop: Absent, StackSize: 80, Instruction: Absent, Owner: Absent, IsEntry: Absent, CodeCopy: Absent},
-			Code:        Code{Name: 112, Qualname: Absent, File: 104, FirstLine: 40, Lines: 120, Instructions: Absent, FirstTraceable: Absent, Copies: Absent},
+			Frame:       Frame{Previous: 24, Code: 32, LastIndex: 96, StackTop: Absent, StackSize: 80, Instruction: Absent, Owner: Absent, Locals: Absent, IsEntry: Absent, CodeCopy: Absent},
+			Code:        Code{Name: 112, Qualname: Absent, File: 104, FirstLine: 40, Lines: 120, Instructions: Absent, FirstTraceable: Absent, LocalCount: Absent, StackSize: Absent, Copies: Absent},
 			Object:      Object{Type: 8, Size: 16, BytesData: 32, TupleItems: 24, LongDigits: 24},
 			Type:        Type{Name: 24, Flags: 168, BasicSize: 32, DictOffset: 288, CachedKeys: Absent},
 			Str:         Str{Length: 16, KindBit: 258, CompactBit: 261, ASCIIBit: 262, ASCIIData: 48, CompactData: 72, DataPointer: 72},
@@ -108,10 +108,10 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			Runtime:     Runtime{Interpreters: 40, GIL: 360, Collecting: Absent},
 			Interpreter: Interpreter{Next: 0, Threads: 16, Modules: 888, GIL: Absent, Collecting: 848},
 			GIL:         GIL{Size: 208, Locked: 16, Holder: 8, Enabled: Absent},
-			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 152, NativeID: 160, Frame: Absent, CFrame: 56, RootCFrame: 336, DataTop: 304, DataLimit: 312, ExceptionType: 96, Exception: 104},
+			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 152, NativeID: 160, Frame: Absent, CFrame: 56, RootCFrame: 336, DataChunk: 296, DataTop: 304, DataLimit: 312, ExceptionType: 96, Exception: 104},
 			CFrame:      CFrame{Previous: 16, Frame: 8},
-			Frame:       Frame{Previous: 48, Code: 32, LastIndex: Absent, StackTop: Absent, StackSize: Absent, Instruction: 56, Owner: 69, IsEntry: 68, CodeCopy: Absent},
-			Code:        Code{Name: 120, Qualname: 128, File: 112, FirstLine: 72, Lines: 136, Instructions: 184, FirstTraceable: 168, Copies: Absent},
+			Frame:       Frame{Previous: 48, Code: 32, LastIndex: Absent, StackTop: Absent, StackSize: Absent, Instruction: 56, Owner: 69, Locals: 72, IsEntry: 68, CodeCopy: Absent},
+			Code:        Code{Name: 120, Qualname: 128, File: 112, FirstLine: 72, Lines: 136, Instructions: 184, FirstTraceable: 168, LocalCount: 76, StackSize: 68, Copies: Absent},
 			Object:      Object{Type: 8, Size: 16, BytesData: 32, TupleItems: 24, LongDigits: 24},
 			Type:        Type{Name: 24, Flags: 168, BasicSize: 32, DictOffset: 288, CachedKeys: 872},
 			Str:         Str{Length: 16, KindBit: 258, CompactBit: 261, ASCIIBit: 262, ASCIIData: 48, CompactData: 72, DataPointer: 72},
@@ -124,10 +124,10 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			Runtime:     Runtime{Interpreters: 40, GIL: Absent, Collecting: Absent},
 			Interpreter: Interpreter{Next: 0, Threads: 72, Modules: 944, GIL: 384, Collecting: 312},
 			GIL:         GIL{Size: 208, Locked: 16, Holder: 8, Enabled: Absent},
-			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 136, NativeID: 144, Frame: Absent, CFrame: 56, RootCFrame: 272, DataTop: 240, DataLimit: 248, ExceptionType: Absent, Exception: 96},
+			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 136, NativeID: 144, Frame: Absent, CFrame: 56, RootCFrame: 272, DataChunk: 232, DataTop: 240, DataLimit: 248, ExceptionType: Absent, Exception: 96},
 			CFrame:      CFrame{Previous: 8, Frame: 0},
-			Frame:       Frame{Previous: 8, Code: 0, LastIndex: Absent, StackTop: Absent, StackSize: Absent, Instruction: 56, Owner: 70, IsEntry: Absent, CodeCopy: Absent},
-			Code:        Code{Name: 120, Qualname: 128, File: 112, FirstLine: 68, Lines: 136, Instructions: 192, FirstTraceable: 176, Copies: Absent},
+			Frame:       Frame{Previous: 8, Code: 0, LastIndex: Absent, StackTop: Absent, StackSize: Absent, Instruction: 56, Owner: 70, Locals: 72, IsEntry: Absent, CodeCopy: Absent},
+			Code:        Code{Name: 120, Qualname: 128, File: 112, FirstLine: 68, Lines: 136, Instructions: 192, FirstTraceable: 176, LocalCount: 72, StackSize: 64, Copies: Absent},
 			Object:      Object{Type: 8, Size: 16, BytesData: 32, TupleItems: 24, LongDigits: 24},
 			Type:        Type{Name: 24, Flags: 168, BasicSize: 32, DictOffset: 288, CachedKeys: 880},
 			Str:         Str{Length: 16, KindBit: 258, CompactBit: 261, ASCIIBit: 262, ASCIIData: 40, CompactData: 56, DataPointer: 56},
@@ -140,10 +140,10 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			Runtime:     Runtime{Interpreters: 632, GIL: Absent, Collecting: Absent},
 			Interpreter: Interpreter{Next: 7264, Threads: 7344, Modules: 7656, GIL: 16, Collecting: 7600},
 			GIL:         GIL{Size: 208, Locked: 16, Holder: 8, Enabled: Absent},
-			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 152, NativeID: 160, Frame: 72, CFrame: Absent, RootCFrame: Absent, DataTop: Absent, DataLimit: Absent, ExceptionType: Absent, Exception: 112},
+			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 152, NativeID: 160, Frame: 72, CFrame: Absent, RootCFrame: Absent, DataChunk: 232, DataTop: 240, DataLimit: Absent, ExceptionType: Absent, Exception: 112},
 			CFrame:      CFrame{Previous: Absent, Frame: Absent},
-			Frame:       Frame{Previous: 8, Code: 0, LastIndex: Absent, StackTop: Absent, StackSize: Absent, Instruction: 56, Owner: 70, IsEntry: Absent, CodeCopy: Absent},
-			Code:        Code{Name: 120, Qualname: 128, File: 112, FirstLine: 68, Lines: 136, Instructions: 200, FirstTraceable: 184, Copies: Absent},
+			Frame:       Frame{Previous: 8, Code: 0, LastIndex: Absent, StackTop: Absent, StackSize: Absent, Instruction: 56, Owner: 70, Locals: 72, IsEntry: Absent, CodeCopy: Absent},
+			Code:        Code{Name: 120, Qualname: 128, File: 112, FirstLine: 68, Lines: 136, Instructions: 200, FirstTraceable: 184, LocalCount: 72, StackSize: 64, Copies: Absent},
 			Object:      Object{Type: 8, Size: 16, BytesData: 32, TupleItems: 24, LongDigits: 24},
 			Type:        Type{Name: 24, Flags: 168, BasicSize: 32, DictOffset: 288, CachedKeys: 880},
 			Str:         Str{Length: 16, KindBit: 258, CompactBit: 261, ASCIIBit: 262, ASCIIData: 40, CompactData: 56, DataPointer: 56},
@@ -165,10 +165,12 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			l.Thread.Ident = table(192)
 			l.Thread.NativeID = table(200)
 			l.Thread.Frame = table(184)
+			l.Thread.DataChunk = table(208)
 			l.Frame.Previous = table(232)
 			l.Frame.Code = table(240)
 			l.Frame.Instruction = table(248)
 			l.Frame.Owner = table(264)
+			l.Frame.Locals = table(256)
 			l.Code.Name = table(288)
 			l.Code.Qualname = table(296)
 			l.Code.File = table(280)
@@ -186,8 +188,11 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			l.Str.ASCIIData = table(560)
 			l.Dict.Keys = table(456)
 			l.Dict.Values = table(464)
+			l.Thread.DataTop = l.Thread.DataChunk + 8
 			l.Thread.Exception = l.Thread.Frame + 40
 			l.Code.FirstTraceable = l.Code.Lines + 48
+			l.Code.LocalCount = l.Code.FirstLine + 4
+			l.Code.StackSize = l.Code.FirstLine + -4
 			l.Type.BasicSize = l.Type.Name + 8
 			l.Type.DictOffset = l.Type.Flags + 120
 			l.Type.CachedKeys = l.Type.Flags + 712
@@ -199,10 +204,10 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			Runtime:     Runtime{Interpreters: 632, GIL: Absent, Collecting: Absent},
 			Interpreter: Interpreter{Next: 7264, Threads: 7344, Modules: 7664, GIL: 16, Collecting: 7600},
 			GIL:         GIL{Size: 216, Locked: 24, Holder: 16, Enabled: 0},
-			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 152, NativeID: 160, Frame: 72, CFrame: Absent, RootCFrame: Absent, DataTop: Absent, DataLimit: Absent, ExceptionType: Absent, Exception: 112},
+			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 152, NativeID: 160, Frame: 72, CFrame: Absent, RootCFrame: Absent, DataChunk: 232, DataTop: 240, DataLimit: Absent, ExceptionType: Absent, Exception: 112},
 			CFrame:      CFrame{Previous: Absent, Frame: Absent},
-			Frame:       Frame{Previous: 8, Code: 0, LastIndex: Absent, StackTop: Absent, StackSize: Absent, Instruction: 56, Owner: 70, IsEntry: Absent, CodeCopy: Absent},
-			Code:        Code{Name: 136, Qualname: 144, File: 128, FirstLine: 84, Lines: 152, Instructions: 216, FirstTraceable: 200, Copies: Absent},
+			Frame:       Frame{Previous: 8, Code: 0, LastIndex: Absent, StackTop: Absent, StackSize: Absent, Instruction: 56, Owner: 70, Locals: 72, IsEntry: Absent, CodeCopy: Absent},
+			Code:        Code{Name: 136, Qualname: 144, File: 128, FirstLine: 84, Lines: 152, Instructions: 216, FirstTraceable: 200, LocalCount: 88, StackSize: 80, Copies: Absent},
 			Object:      Object{Type: 24, Size: 32, BytesData: 48, TupleItems: 40, LongDigits: 40},
 			Type:        Type{Name: 40, Flags: 184, BasicSize: 48, DictOffset: 304, CachedKeys: 896},
 			Str:         Str{Length: 32, KindBit: 386, CompactBit: 389, ASCIIBit: 390, ASCIIData: 56, CompactData: 72, DataPointer: 72},
@@ -225,10 +230,12 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			l.Thread.Ident = table(192)
 			l.Thread.NativeID = table(200)
 			l.Thread.Frame = table(184)
+			l.Thread.DataChunk = table(208)
 			l.Frame.Previous = table(232)
 			l.Frame.Code = table(240)
 			l.Frame.Instruction = table(248)
 			l.Frame.Owner = table(264)
+			l.Frame.Locals = table(256)
 			l.Code.Name = table(288)
 			l.Code.Qualname = table(296)
 			l.Code.File = table(280)
@@ -246,8 +253,11 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			l.Str.ASCIIData = table(560)
 			l.Dict.Keys = table(456)
 			l.Dict.Values = table(464)
+			l.Thread.DataTop = l.Thread.DataChunk + 8
 			l.Thread.Exception = l.Thread.Frame + 40
 			l.Code.FirstTraceable = l.Code.Lines + 48
+			l.Code.LocalCount = l.Code.FirstLine + 4
+			l.Code.StackSize = l.Code.FirstLine + -4
 			l.Type.BasicSize = l.Type.Name + 8
 			l.Type.DictOffset = l.Type.Flags + 120
 			l.Type.CachedKeys = l.Type.Flags + 712
@@ -259,10 +269,10 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			Runtime:     Runtime{Interpreters: 808, GIL: Absent, Collecting: Absent},
 			Interpreter: Interpreter{Next: 7272, Threads: 7344, Modules: 7688, GIL: 16, Collecting: 7600},
 			GIL:         GIL{Size: 208, Locked: 16, Holder: 8, Enabled: Absent},
-			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 152, NativeID: 160, Frame: 72, CFrame: Absent, RootCFrame: Absent, DataTop: Absent, DataLimit: Absent, ExceptionType: Absent, Exception: 112},
+			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 152, NativeID: 160, Frame: 72, CFrame: Absent, RootCFrame: Absent, DataChunk: 232, DataTop: 240, DataLimit: Absent, ExceptionType: Absent, Exception: 112},
 			CFrame:      CFrame{Previous: Absent, Frame: Absent},
-			Frame:       Frame{Previous: 8, Code: 0, LastIndex: Absent, StackTop: Absent, StackSize: Absent, Instruction: 56, Owner: 74, IsEntry: Absent, CodeCopy: Absent},
-			Code:        Code{Name: 120, Qualname: 128, File: 112, FirstLine: 68, Lines: 136, Instructions: 208, FirstTraceable: 192, Copies: Absent},
+			Frame:       Frame{Previous: 8, Code: 0, LastIndex: Absent, StackTop: Absent, StackSize: Absent, Instruction: 56, Owner: 74, Locals: 80, IsEntry: Absent, CodeCopy: Absent},
+			Code:        Code{Name: 120, Qualname: 128, File: 112, FirstLine: 68, Lines: 136, Instructions: 208, FirstTraceable: 192, LocalCount: 72, StackSize: 64, Copies: Absent},
 			Object:      Object{Type: 8, Size: 16, BytesData: 32, TupleItems: 32, LongDigits: 24},
 			Type:        Type{Name: 24, Flags: 168, BasicSize: 32, DictOffset: 288, CachedKeys: 880},
 			Str:         Str{Length: 16, KindBit: 258, CompactBit: 261, ASCIIBit: 262, ASCIIData: 40, CompactData: 56, DataPointer: 56},
@@ -284,10 +294,12 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			l.Thread.Ident = table(216)
 			l.Thread.NativeID = table(224)
 			l.Thread.Frame = table(208)
+			l.Thread.DataChunk = table(232)
 			l.Frame.Previous = table(256)
 			l.Frame.Code = table(264)
 			l.Frame.Instruction = table(272)
 			l.Frame.Owner = table(288)
+			l.Frame.Locals = table(280)
 			l.Code.Name = table(328)
 			l.Code.Qualname = table(336)
 			l.Code.File = table(320)
@@ -305,8 +317,11 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			l.Str.ASCIIData = table(640)
 			l.Dict.Keys = table(536)
 			l.Dict.Values = table(544)
+			l.Thread.DataTop = l.Thread.DataChunk + 8
 			l.Thread.Exception = l.Thread.Frame + 40
 			l.Code.FirstTraceable = l.Code.Lines + 56
+			l.Code.LocalCount = l.Code.FirstLine + 4
+			l.Code.StackSize = l.Code.FirstLine + -4
 			l.Type.BasicSize = l.Type.Name + 8
 			l.Type.DictOffset = l.Type.Flags + 120
 			l.Type.CachedKeys = l.Type.Flags + 712
@@ -318,10 +333,10 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			Runtime:     Runtime{Interpreters: 808, GIL: Absent, Collecting: Absent},
 			Interpreter: Interpreter{Next: 7272, Threads: 7344, Modules: 7712, GIL: 16, Collecting: 7600},
 			GIL:         GIL{Size: 216, Locked: 24, Holder: 16, Enabled: 0},
-			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 152, NativeID: 160, Frame: 72, CFrame: Absent, RootCFrame: Absent, DataTop: Absent, DataLimit: Absent, ExceptionType: Absent, Exception: 112},
+			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 152, NativeID: 160, Frame: 72, CFrame: Absent, RootCFrame: Absent, DataChunk: 232, DataTop: 240, DataLimit: Absent, ExceptionType: Absent, Exception: 112},
 			CFrame:      CFrame{Previous: Absent, Frame: Absent},
-			Frame:       Frame{Previous: 8, Code: 0, LastIndex: Absent, StackTop: Absent, StackSize: Absent, Instruction: 56, Owner: 78, IsEntry: Absent, CodeCopy: 72},
-			Code:        Code{Name: 136, Qualname: 144, File: 128, FirstLine: 84, Lines: 152, Instructions: 232, FirstTraceable: 208, Copies: 224},
+			Frame:       Frame{Previous: 8, Code: 0, LastIndex: Absent, StackTop: Absent, StackSize: Absent, Instruction: 56, Owner: 78, Locals: 80, IsEntry: Absent, CodeCopy: 72},
+			Code:        Code{Name: 136, Qualname: 144, File: 128, FirstLine: 84, Lines: 152, Instructions: 232, FirstTraceable: 208, LocalCount: 88, StackSize: 80, Copies: 224},
 			Object:      Object{Type: 24, Size: 32, BytesData: 48, TupleItems: 48, LongDigits: 40},
 			Type:        Type{Name: 40, Flags: 184, BasicSize: 48, DictOffset: 304, CachedKeys: 896},
 			Str:         Str{Length: 32, KindBit: 392, CompactBit: 395, ASCIIBit: 396, ASCIIData: 56, CompactData: 72, DataPointer: 72},
@@ -344,10 +359,12 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			l.Thread.Ident = table(216)
 			l.Thread.NativeID = table(224)
 			l.Thread.Frame = table(208)
+			l.Thread.DataChunk = table(232)
 			l.Frame.Previous = table(256)
 			l.Frame.Code = table(264)
 			l.Frame.Instruction = table(272)
 			l.Frame.Owner = table(288)
+			l.Frame.Locals = table(280)
 			l.Frame.CodeCopy = table(304)
 			l.Code.Name = table(328)
 			l.Code.Qualname = table(336)
@@ -367,8 +384,11 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			l.Str.ASCIIData = table(640)
 			l.Dict.Keys = table(536)
 			l.Dict.Values = table(544)
+			l.Thread.DataTop = l.Thread.DataChunk + 8
 			l.Thread.Exception = l.Thread.Frame + 40
 			l.Code.FirstTraceable = l.Code.Lines + 56
+			l.Code.LocalCount = l.Code.FirstLine + 4
+			l.Code.StackSize = l.Code.FirstLine + -4
 			l.Type.BasicSize = l.Type.Name + 8
 			l.Type.DictOffset = l.Type.Flags + 120
 			l.Type.CachedKeys = l.Type.Flags + 712
@@ -380,10 +400,10 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			Runtime:     Runtime{Interpreters: 936, GIL: Absent, Collecting: Absent},
 			Interpreter: Interpreter{Next: 7264, Threads: 7336, Modules: 7592, GIL: 16, Collecting: 7512},
 			GIL:         GIL{Size: 208, Locked: 16, Holder: 8, Enabled: Absent},
-			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 176, NativeID: 184, Frame: 72, CFrame: Absent, RootCFrame: Absent, DataTop: Absent, DataLimit: Absent, ExceptionType: Absent, Exception: 136},
+			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 176, NativeID: 184, Frame: 72, CFrame: Absent, RootCFrame: Absent, DataChunk: 256, DataTop: 264, DataLimit: Absent, ExceptionType: Absent, Exception: 136},
 			CFrame:      CFrame{Previous: Absent, Frame: Absent},
-			Frame:       Frame{Previous: 8, Code: 0, LastIndex: Absent, StackTop: Absent, StackSize: Absent, Instruction: 56, Owner: 74, IsEntry: Absent, CodeCopy: Absent},
-			Code:        Code{Name: 120, Qualname: 128, File: 112, FirstLine: 68, Lines: 136, Instructions: 208, FirstTraceable: 192, Copies: Absent},
+			Frame:       Frame{Previous: 8, Code: 0, LastIndex: Absent, StackTop: Absent, StackSize: Absent, Instruction: 56, Owner: 74, Locals: 80, IsEntry: Absent, CodeCopy: Absent},
+			Code:        Code{Name: 120, Qualname: 128, File: 112, FirstLine: 68, Lines: 136, Instructions: 208, FirstTraceable: 192, LocalCount: 72, StackSize: 64, Copies: Absent},
 			Object:      Object{Type: 8, Size: 16, BytesData: 32, TupleItems: 32, LongDigits: 24},
 			Type:        Type{Name: 24, Flags: 168, BasicSize: 32, DictOffset: 288, CachedKeys: 888},
 			Str:         Str{Length: 16, KindBit: 258, CompactBit: 261, ASCIIBit: 262, ASCIIData: 40, CompactData: 56, DataPointer: 56},
@@ -405,11 +425,13 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			l.Thread.Ident = table(240)
 			l.Thread.NativeID = table(248)
 			l.Thread.Frame = table(208)
+			l.Thread.DataChunk = table(256)
 			l.Thread.Exception = table(288)
 			l.Frame.Previous = table(320)
 			l.Frame.Code = table(328)
 			l.Frame.Instruction = table(336)
 			l.Frame.Owner = table(352)
+			l.Frame.Locals = table(344)
 			l.Code.Name = table(392)
 			l.Code.Qualname = table(400)
 			l.Code.File = table(384)
@@ -428,7 +450,10 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			l.Str.ASCIIData = table(736)
 			l.Dict.Keys = table(632)
 			l.Dict.Values = table(640)
+			l.Thread.DataTop = l.Thread.DataChunk + 8
 			l.Code.FirstTraceable = l.Code.Lines + 56
+			l.Code.LocalCount = l.Code.FirstLine + 4
+			l.Code.StackSize = l.Code.FirstLine + -4
 			l.Type.BasicSize = l.Type.Name + 8
 			l.Type.DictOffset = l.Type.Flags + 120
 			l.Str.CompactData = l.Str.ASCIIData + 16
@@ -439,10 +464,10 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			Runtime:     Runtime{Interpreters: 936, GIL: Absent, Collecting: Absent},
 			Interpreter: Interpreter{Next: 7264, Threads: 7336, Modules: 7592, GIL: 16, Collecting: 7512},
 			GIL:         GIL{Size: 216, Locked: 24, Holder: 16, Enabled: 0},
-			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 176, NativeID: 184, Frame: 72, CFrame: Absent, RootCFrame: Absent, DataTop: Absent, DataLimit: Absent, ExceptionType: Absent, Exception: 136},
+			Thread:      Thread{Next: 8, Interpreter: 16, Ident: 176, NativeID: 184, Frame: 72, CFrame: Absent, RootCFrame: Absent, DataChunk: 256, DataTop: 264, DataLimit: Absent, ExceptionType: Absent, Exception: 136},
 			CFrame:      CFrame{Previous: Absent, Frame: Absent},
-			Frame:       Frame{Previous: 8, Code: 0, LastIndex: Absent, StackTop: Absent, StackSize: Absent, Instruction: 56, Owner: 78, IsEntry: Absent, CodeCopy: 72},
-			Code:        Code{Name: 136, Qualname: 144, File: 128, FirstLine: 84, Lines: 152, Instructions: 232, FirstTraceable: 208, Copies: 224},
+			Frame:       Frame{Previous: 8, Code: 0, LastIndex: Absent, StackTop: Absent, StackSize: Absent, Instruction: 56, Owner: 78, Locals: 80, IsEntry: Absent, CodeCopy: 72},
+			Code:        Code{Name: 136, Qualname: 144, File: 128, FirstLine: 84, Lines: 152, Instructions: 232, FirstTraceable: 208, LocalCount: 88, StackSize: 80, Copies: 224},
 			Object:      Object{Type: 24, Size: 32, BytesData: 48, TupleItems: 48, LongDigits: 40},
 			Type:        Type{Name: 40, Flags: 184, BasicSize: 48, DictOffset: 304, CachedKeys: 904},
 			Str:         Str{Length: 32, KindBit: 392, CompactBit: 395, ASCIIBit: 396, ASCIIData: 56, CompactData: 72, DataPointer: 72},
@@ -465,11 +490,13 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			l.Thread.Ident = table(240)
 			l.Thread.NativeID = table(248)
 			l.Thread.Frame = table(208)
+			l.Thread.DataChunk = table(256)
 			l.Thread.Exception = table(288)
 			l.Frame.Previous = table(320)
 			l.Frame.Code = table(328)
 			l.Frame.Instruction = table(336)
 			l.Frame.Owner = table(352)
+			l.Frame.Locals = table(344)
 			l.Frame.CodeCopy = table(368)
 			l.Code.Name = table(392)
 			l.Code.Qualname = table(400)
@@ -490,7 +517,10 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 			l.Str.ASCIIData = table(736)
 			l.Dict.Keys = table(632)
 			l.Dict.Values = table(640)
+			l.Thread.DataTop = l.Thread.DataChunk + 8
 			l.Code.FirstTraceable = l.Code.Lines + 56
+			l.Code.LocalCount = l.Code.FirstLine + 4
+			l.Code.StackSize = l.Code.FirstLine + -4
 			l.Type.BasicSize = l.Type.Name + 8
 			l.Type.DictOffset = l.Type.Flags + 120
 			l.Str.CompactData = l.Str.ASCIIData + 16

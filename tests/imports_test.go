@@ -12,15 +12,18 @@ import (
 func TestImportsPointDown(t *testing.T) {
 	const module = "github.com/pystackx/pystackx/"
 	mayImport := map[string][]string{
-		"native":           {},
-		"native/live":      {"native"},
-		"offsets":          {},
-		"cpython":          {"native", "offsets"},
-		"merge":            {"native", "cpython"},
-		"internal/report":  {},
-		"internal/inspect": {"native", "native/live", "cpython", "merge", "internal/report"},
-		"internal/render":  {"internal/report"},
-		"cmd/pystackx":     {"internal/inspect", "internal/report", "internal/render"},
+		"native":              {},
+		"native/live":         {"native"},
+		"offsets":             {},
+		"cpython":             {"native", "offsets"},
+		"merge":               {"native", "cpython"},
+		"internal/report":     {},
+		"internal/inspect":    {"native", "native/live", "cpython", "merge", "internal/report", "native/core", "internal/diagnose"},
+		"native/core":         {"native"},
+		"internal/diagnose":   {"internal/report"},
+		"internal/debuginfod": {},
+		"internal/render":     {"internal/report"},
+		"cmd/pystackx":        {"internal/inspect", "internal/report", "internal/render", "native/core", "internal/debuginfod"},
 	}
 	listing := testbed.Run(t, "go", "list", "-deps", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "../cmd/pystackx")
 	for line := range strings.Lines(listing) {

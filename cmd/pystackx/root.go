@@ -3,9 +3,11 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"os/signal"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -18,6 +20,7 @@ const version = "0.1.0"
 
 type dumpFlags struct {
 	outputFlags
+	cores     coreFlags
 	thread    string
 	stackBase string
 	stop      bool
@@ -41,7 +44,8 @@ Exit status: 0 if there is a report, even a partial one; 1 if there is none;
   pystackx --all-frames 4242         hide nothing; lines for all C frames
   pystackx --json 4242 4243          for programs
   pystackx --stack-base 4242         address of the outermost eval frame
-  pystackx --stack-base=top 4242     a bound for the thread's whole life`,
+  pystackx --stack-base=top 4242     a bound for the thread's whole life
+  pystackx core.4242                 why did it crash?`,
 		Version:           version,
 		Args:              cobra.ArbitraryArgs,
 		ValidArgsFunction: completeProcesses,
@@ -49,20 +53,43 @@ Exit status: 0 if there is a report, even a partial one; 1 if there is none;
 		SilenceUsage:      true,
 		RunE:              flags.run,
 	}
-	flags.register(command)
+	flags.registerCommon(command)
+	command.Flags().BoolVar(&flags.stop, "stop", false, "hold all threads still together, for one instant")
+	// "pystackx FILE" takes these too, but they are explained under "core".
+	flags.cores.register(command)
+	for _, name := range []string{"sysroot", "lib-path", "debuginfod", "max-size"} {
+		_ = command.Flags().MarkHidden(name)
+	}
+	command.AddCommand(newCoreCommand())
+	return command
+}
+
+// registerCommon adds the flags that apply to both processes and cores.
+func (f *dumpFlags) registerCommon(command *cobra.Command) {
+	f.register(command)
 	set := command.Flags()
-	set.StringVarP(&flags.thread, "thread", "t", "", "only the thread with this `TID|NAME`")
-	set.BoolVar(&flags.stop, "stop", false, "hold all threads still together, for one instant")
-	set.StringVar(&flags.stackBase, "stack-base", "", "print one address: `eval|top`")
+	set.StringVarP(&f.thread, "thread", "t", "", "only the thread with this `TID|NAME`")
+	set.StringVar(&f.stackBase, "stack-base", "", "print one address: `eval|top`")
 	set.Lookup("stack-base").NoOptDefVal = "eval"
 	_ = command.RegisterFlagCompletionFunc("stack-base", cobra.FixedCompletions([]string{"eval", "top"}, cobra.ShellCompDirectiveNoFileComp))
 	_ = command.RegisterFlagCompletionFunc("thread", cobra.NoFileCompletions)
-	return command
+}
+
+// namesCore is true of "FILE [EXE]". A number is always a process, so a core of that name needs "./".
+func namesCore(args []string) bool {
+	if len(args) == 0 || len(args) > 2 || strings.Trim(args[0], "0123456789") == "" {
+		return false
+	}
+	_, err := os.Stat(args[0])
+	return err == nil || args[0] == "-" || strings.ContainsAny(args[0], "/.")
 }
 
 func (f *dumpFlags) run(command *cobra.Command, args []string) error {
 	if err := f.check(command); err != nil {
 		return err
+	}
+	if namesCore(args) {
+		return f.runCore(command, args)
 	}
 	pids, err := parsePIDs(command, args)
 	if err != nil {
@@ -71,7 +98,10 @@ func (f *dumpFlags) run(command *cobra.Command, args []string) error {
 	// Ctrl-Z during a stop would suspend the target's thread along with us.
 	signal.Ignore(syscall.SIGTSTP, syscall.SIGPIPE)
 	if command.Flags().Changed("stack-base") {
-		return f.printBound(pids)
+		if len(pids) > 1 {
+			return errors.New("--stack-base takes one process")
+		}
+		return f.printBound(func(options inspect.Options) (*report.Process, error) { return inspect.Live(pids[0], options, f.stop) })
 	}
 	r := &report.Report{Schema: report.Schema}
 	for _, pid := range pids {
@@ -103,7 +133,7 @@ func parsePIDs(command *cobra.Command, args []string) ([]int, error) {
 		case arg == "top" && command.Flags().Changed("stack-base"):
 			return nil, errors.New("write --stack-base=top, with the equals sign")
 		case err != nil || pid <= 0:
-			return nil, fmt.Errorf("%q is not a process id or a command", arg)
+			return nil, fmt.Errorf("%q is not a process id, a core file or a command", arg)
 		case !slices.Contains(pids, int(pid)):
 			pids = append(pids, int(pid))
 		}

@@ -3,26 +3,19 @@ package main
 import (
 	"errors"
 	"fmt"
-	"strconv"
 
 	"github.com/pystackx/pystackx/internal/inspect"
 	"github.com/pystackx/pystackx/internal/report"
 )
 
-func (f *dumpFlags) printBound(pids []int) error {
+func (f *dumpFlags) printBound(read func(inspect.Options) (*report.Process, error)) error {
 	switch {
 	case f.stackBase != "eval" && f.stackBase != "top":
 		return fmt.Errorf("--stack-base is eval or top, not %q", f.stackBase)
-	case len(pids) > 1:
-		return errors.New("--stack-base takes one process")
 	case f.format != "text":
 		return errors.New("--stack-base prints only an address; without it, --json has stack_base and stack_top for every thread")
 	}
-	options := inspect.Options{Thread: f.thread, Detail: inspect.AddressesOnly}
-	if options.Thread == "" {
-		options.Thread = strconv.Itoa(pids[0])
-	}
-	process, err := inspect.Live(pids[0], options, f.stop)
+	process, err := read(inspect.Options{Thread: f.thread, MainThread: true, Detail: inspect.AddressesOnly})
 	if err != nil {
 		return failure{err}
 	}

@@ -120,6 +120,12 @@ func (c *capturer) copyState(got *capture) {
 		if errors.Is(err, cpython.ErrStale) {
 			continue
 		}
+		// A truncated core loses the C stacks first, as they come last.
+		if _, lost := errors.AsType[native.UnreadableError](err); lost && got.State == "" {
+			if salvaged := c.reader.Salvage(c.memory, state); len(salvaged.Frames) > len(chain.Frames) {
+				chain, got.unsure = salvaged, "its C stack is not in the core, so generators are missing from its Python frames"
+			}
+		}
 		got.states, got.chains = append(got.states, state), append(got.chains, chain)
 		if err != nil {
 			got.chainErr = err
@@ -132,6 +138,9 @@ func (c *capturer) copyState(got *capture) {
 
 func (c *capturer) unwind(got *capture) {
 	anchors := native.Anchors{Function: c.python.eval, KeepRegisters: c.python.readable && !c.python.runtime.Version.AtLeast(3, 11)}
+	if crash := c.info.Signal; crash != nil && crash.TID == got.TID {
+		anchors.KeepInnermost = crashFrames
+	}
 	for _, chain := range got.chains {
 		anchors.Addrs = append(anchors.Addrs, chain.Anchors...)
 	}
@@ -161,7 +170,7 @@ func (c *capturer) onOwnStack(addr, ident native.Addr) bool {
 // two stores that belong together. The frames of the eval calls further out still hold.
 func (c *capturer) lookBehindTornRecord(got *capture) {
 	frames := got.stack.Frames
-	if !got.torn() || len(got.chains) != 1 {
+	if !got.torn() || len(got.chains) != 1 || got.unsure != "" {
 		return
 	}
 	first := slices.IndexFunc(frames, func(f native.Frame) bool { return f.Anchored })

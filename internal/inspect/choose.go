@@ -9,6 +9,9 @@ import (
 
 // choose applies Options.Thread.
 func (in *inspection) choose(tids []int) ([]int, error) {
+	if in.Thread == "" && in.MainThread {
+		in.Thread = strconv.Itoa(in.info.PID)
+	}
 	if in.Thread == "" {
 		return tids, nil
 	}

@@ -28,7 +28,9 @@ const (
 type Options struct {
 	// Thread is a thread's id or name. The other threads are not touched.
 	Thread string
-	Detail Detail
+	// MainThread chooses the thread whose id is the process's, if Thread is empty.
+	MainThread bool
+	Detail     Detail
 	// HoldAll, if set, stops all threads until its result is called.
 	HoldAll func() (release func())
 }
@@ -81,6 +83,9 @@ func (in *inspection) run() (*report.Process, error) {
 	}
 	sites := in.resolveSites(captures)
 	process.Threads = in.describeThreads(captures, sites)
+	if in.info.Signal != nil && in.Detail != AddressesOnly {
+		in.explainCrash(process, captures, sites)
+	}
 	process.Warnings = in.allWarnings()
 	return process, nil
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/pystackx/pystackx/native/live"
 )
 
+const noPython = "no Python interpreter was found in this process, so it has only C frames"
+
 // Live inspects a running process. With together set, all its threads are held still at once.
 func Live(pid int, options Options, together bool) (*report.Process, error) {
 	target, err := live.Open(pid)
@@ -46,7 +48,7 @@ func noPythonNote(pid int) string {
 		}
 		queue = append(queue, live.Children(queue[i])...)
 	}
-	note := "no Python interpreter was found in this process, so it has only C frames"
+	note := noPython
 	if len(found) > 0 {
 		note += "; its children that run Python: " + strings.Join(found, ", ")
 	}

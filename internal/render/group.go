@@ -12,6 +12,14 @@ import (
 // A group is threads that are doing the same thing in the same place.
 type group []*report.Thread
 
+// groupsOf never hides a crashed thread among others.
+func groupsOf(p *report.Process, separately bool) []group {
+	if p.Crash != nil && len(p.Threads) > 0 && p.Threads[0].TID == p.Crash.TID {
+		return append([]group{{p.Threads[0]}}, groupThreads(p.Threads[1:], separately)...)
+	}
+	return groupThreads(p.Threads, separately)
+}
+
 // groupThreads keeps the order of first appearance, but for the GIL's holder, which follows the first thread.
 func groupThreads(threads []*report.Thread, separately bool) []group {
 	groups := make([]group, len(threads))

@@ -2,6 +2,7 @@ package render
 
 import (
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -100,6 +101,12 @@ func moduleName(module string) string {
 		return stem + ".so"
 	}
 	return name
+}
+
+func sourceOf(f *report.Frame) string { return Escape(strings.ReplaceAll(f.Source, "\t", " ")) }
+
+func joinPresent(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
 }
 
 func width(text string) int {

@@ -2,10 +2,10 @@ package render
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"path"
-	"slices"
 	"strings"
 
 	"charm.land/lipgloss/v2"
@@ -105,7 +105,7 @@ func (t *textWriter) flow(separator string, indent int, parts ...string) {
 
 // paragraph wraps only on a terminal, so that a message in a log can be searched for.
 func (t *textWriter) paragraph(label, text string) {
-	if t.Width == 0 {
+	if t.Width == 0 || width(label)+1+width(text) <= t.Width {
 		t.line(label, " ", text)
 		return
 	}
@@ -119,6 +119,9 @@ func (t *textWriter) warnings(warnings []string) {
 }
 
 func (t *textWriter) process(p *report.Process) {
+	if p.Crash != nil {
+		t.verdict("Crash:", cmp.Or(p.Crash.Title, p.Crash.Signal), crashFacts(p))
+	}
 	title, facts := fmt.Sprintf("Process %d", p.PID), ""
 	if p.PythonVersion != "" {
 		facts = "CPython " + Escape(p.PythonVersion)
@@ -132,9 +135,9 @@ func (t *textWriter) process(p *report.Process) {
 		t.line(t.paint(&t.doubt, "A garbage collection is running."))
 	}
 	t.warnings(p.Warnings)
-	for _, g := range groupThreads(p.Threads, t.AllFrames) {
+	for _, g := range groupsOf(p, t.AllFrames) {
 		t.line()
-		t.group(g)
+		t.group(g, p.Crash != nil && g[0].TID == p.Crash.TID)
 	}
 }
 
@@ -158,9 +161,12 @@ func (t *textWriter) command(p *report.Process, room int) string {
 	return clip(joined(), max(room, mostShown))
 }
 
-func (t *textWriter) group(g group) {
+func (t *textWriter) group(g group, crashed bool) {
 	first := g[0]
 	header := []string{t.paint(&t.heading, g.title()), activity(first)}
+	if crashed {
+		header[1] = t.paint(&t.alarm, "crashed")
+	}
 	if first.GIL == report.Holding {
 		header = append(header, t.paint(&t.doubt, "holds the GIL"))
 	}
@@ -232,9 +238,9 @@ func (t *textWriter) frame(f *report.Frame, cell int) {
 		t.flow("  ", nameColumn+2, parts...)
 	} else {
 		// In a file, one frame to a line serves grep.
-		t.line(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "  "))
+		t.line(joinPresent("  ", parts...))
 	}
-	if source := Escape(strings.ReplaceAll(f.Source, "\t", " ")); source != "" {
+	if source := sourceOf(f); source != "" {
 		if t.Width > 0 {
 			source = clip(source, max(t.Width-nameColumn-2, widestNameCell))
 		}

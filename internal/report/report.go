@@ -28,9 +28,12 @@ type Process struct {
 	PythonVersion string    `json:"python_version,omitempty"`
 	FreeThreaded  bool      `json:"free_threaded,omitempty"`
 	Time          time.Time `json:"time,omitzero"`
-	Collecting    bool      `json:"collecting,omitempty"`
-	Warnings      []string  `json:"warnings"`
-	Threads       []*Thread `json:"threads"`
+	// Core is the file that the process was read from, if it was.
+	Core       string    `json:"core,omitempty"`
+	Crash      *Crash    `json:"crash,omitempty"`
+	Collecting bool      `json:"collecting,omitempty"`
+	Warnings   []string  `json:"warnings"`
+	Threads    []*Thread `json:"threads"`
 }
 
 // Values of Thread.GIL.

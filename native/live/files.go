@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path"
-	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -84,54 +83,13 @@ func (p *Process) OpenDebug(name string) (*os.File, error) {
 // OpenSources opens files with no more rights than the target has. A program
 // chooses its own file names, and could otherwise have root print /etc/shadow.
 func (p *Process) OpenSources(names []string) []*os.File {
-	files := make([]*os.File, len(names))
 	cwd, _ := p.tasks.readlink(p.path("cwd"))
 	cwd = p.insideRoot(cwd)
-	openAll := func() {
-		for i, name := range names {
-			if !path.IsAbs(name) {
-				name = cwd + "/" + name
-			}
-			files[i], _ = p.openInRoot(name)
-		}
+	user := confined.User{UID: p.status.uids[3], GID: p.status.gids[3], Groups: p.status.groups}
+	// Capabilities in another user namespace are worth less than they seem.
+	own, _ := os.Readlink("/proc/self/ns/user")
+	if theirs, _ := p.tasks.readlink(p.path("ns/user")); theirs == own {
+		user.Capabilities = p.status.effective
 	}
-	self, target := statusOf("self"), p.status
-	if own, _ := os.Readlink("/proc/self/ns/user"); target.effective != 0 {
-		// Capabilities in another user namespace are worth less than they seem.
-		if theirs, _ := p.tasks.readlink(p.path("ns/user")); theirs != own {
-			target.effective = 0
-		}
-	}
-	if self.uids[3] == target.uids[3] && self.gids[3] == target.gids[3] && slices.Equal(self.groups, target.groups) && self.effective&^target.effective == 0 {
-		openAll()
-		return files
-	}
-	done := make(chan struct{})
-	onDisposableThread(func() {
-		defer close(done)
-		if assumeRights(&self, &target) {
-			openAll()
-		}
-	})
-	<-done
-	return files
-}
-
-// assumeRights gives the calling OS thread alone the target's access to files.
-func assumeRights(self, target *status) bool {
-	if !slices.Equal(self.groups, target.groups) && unix.Setgroups(target.groups) != nil {
-		return false
-	}
-	// These two report no failure. Asking again returns what is in force.
-	_, _ = unix.SetfsgidRetGid(target.gids[3])
-	_, _ = unix.SetfsuidRetUid(target.uids[3])
-	gid, _ := unix.SetfsgidRetGid(-1)
-	uid, _ := unix.SetfsuidRetUid(-1)
-	kept := self.effective & target.effective
-	capabilities := [2]unix.CapUserData{
-		{Effective: uint32(kept), Permitted: uint32(self.permitted)},
-		{Effective: uint32(kept >> 32), Permitted: uint32(self.permitted >> 32)},
-	}
-	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
-	return gid == target.gids[3] && uid == target.uids[3] && unix.Capset(&header, &capabilities[0]) == nil
+	return user.OpenAll(p.root.fd(), cwd, names)
 }

@@ -1,33 +1,13 @@
 package live
 
 import (
-	"os"
-	"runtime"
 	"runtime/debug"
 	"sync"
 
 	"golang.org/x/sys/unix"
-)
 
-// onDisposableThread starts job on an OS thread that ends with it. The kernel
-// then undoes whatever that thread had become: a tracer, or another user.
-func onDisposableThread(job func()) {
-	go func() {
-		runtime.LockOSThread()
-		if unix.Gettid() != os.Getpid() {
-			job()
-			return
-		}
-		// Go never ends the main thread. Occupy it, so that the next try gets another.
-		moved := make(chan struct{})
-		onDisposableThread(func() {
-			close(moved)
-			job()
-		})
-		<-moved
-		runtime.UnlockOSThread()
-	}()
-}
+	"github.com/pystackx/pystackx/native/internal/osthread"
+)
 
 // A tracer runs jobs, one at a time, on the one OS thread that ptrace accepts them from.
 type tracer struct {
@@ -42,7 +22,7 @@ func (t *tracer) do(job func() (clean bool)) {
 	defer t.lock.Unlock()
 	if t.jobs == nil {
 		jobs := make(chan func())
-		onDisposableThread(func() {
+		osthread.Disposable(func() {
 			debug.SetPanicOnFault(true)
 			_ = unix.Prctl(unix.PR_SET_TIMERSLACK, 1, 0, 0, 0) // a stopped thread waits out our sleeps
 			for next := range jobs {

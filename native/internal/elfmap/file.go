@@ -150,3 +150,9 @@ func (f *File) Segment(kind elf.ProgType) (elf.ProgHeader, bool) {
 	}
 	return elf.ProgHeader{}, false
 }
+
+// FirstLoadSize returns how much of the file's start is loaded as its first segment.
+func (f *File) FirstLoadSize() uint64 {
+	first, _ := f.Segment(elf.PT_LOAD)
+	return first.Off + first.Filesz
+}

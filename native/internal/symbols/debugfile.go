@@ -3,6 +3,7 @@ package symbols
 import (
 	"bytes"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
@@ -10,10 +11,9 @@ import (
 	"path"
 	"strings"
 
-	"github.com/ulikunitz/xz"
-
 	"github.com/pystackx/pystackx/native/internal/cursor"
 	"github.com/pystackx/pystackx/native/internal/elfmap"
+	"github.com/pystackx/pystackx/native/internal/unpack"
 )
 
 const (
@@ -67,23 +67,21 @@ func MiniDebugInfo(f *elfmap.File) (elfmap.Table, error) {
 	if packed == nil {
 		return elfmap.Table{}, nil
 	}
-	inner, err := unpack(packed)
+	inner, err := unpackImage(packed)
 	if err != nil {
 		return elfmap.Table{}, fmt.Errorf("damaged .gnu_debugdata: %w", err)
 	}
 	return inner.Symtab(), nil
 }
 
-func unpack(packed []byte) (*elfmap.File, error) {
-	// The decoder allocates whatever dictionary the first block asks for.
-	const streamHeader, lzma2Filter, largestDictionary = 12, "\x21\x01", 28 // 64 MB
-	head := packed[min(len(packed), streamHeader):min(len(packed), 64)]
-	if _, size, found := bytes.Cut(head, []byte(lzma2Filter)); found && len(size) > 0 && size[0] > largestDictionary {
-		return nil, fmt.Errorf("its dictionary is larger than %d MB", maxMiniDebugInfo>>20)
-	}
-	reader, err := xz.ReaderConfig{DictCap: 1 << 16, SingleStream: true}.NewReader(bytes.NewReader(packed))
+func unpackImage(packed []byte) (*elfmap.File, error) {
+	reader, format, err := unpack.NewReader(bytes.NewReader(packed))
 	if err != nil {
 		return nil, err
+	}
+	defer func() { _ = reader.Close() }()
+	if format != "xz" {
+		return nil, errors.New("it is not xz data")
 	}
 	data, err := io.ReadAll(io.LimitReader(reader, maxMiniDebugInfo))
 	if err != nil {

@@ -83,5 +83,5 @@ func FuzzMiniDebugInfo(f *testing.F) {
 	_, _ = writer.Write(testbed.SmallLibraries(f)[0])
 	_ = writer.Close()
 	f.Add(packed.Bytes())
-	f.Fuzz(func(_ *testing.T, data []byte) { _, _ = unpack(data) })
+	f.Fuzz(func(_ *testing.T, data []byte) { _, _ = unpackImage(data) })
 }

@@ -32,7 +32,8 @@ const (
 // CalleeSaved has a bit for each register that a call preserves, but for RSP.
 const CalleeSaved = 1<<RBX | 1<<RBP | 1<<R12 | 1<<R13 | 1<<R14 | 1<<R15
 
-const longestInstruction = 15
+// LongestInstruction is in bytes.
+const LongestInstruction = 15
 
 // Code returns the size bytes at addr, or as many of them as can be read.
 type Code func(addr uint64, size int) []byte

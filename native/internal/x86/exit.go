@@ -57,7 +57,7 @@ type search struct {
 }
 
 func (s *search) fetch(pc uint64) (x86asm.Inst, bool) {
-	if pc < s.windowAt || pc-s.windowAt+longestInstruction > uint64(len(s.window)) || pc+codeWindow < pc {
+	if pc < s.windowAt || pc-s.windowAt+LongestInstruction > uint64(len(s.window)) || pc+codeWindow < pc {
 		s.window, s.windowAt = s.code(pc, codeWindow), pc
 	}
 	return decode(s.window[pc-s.windowAt:])

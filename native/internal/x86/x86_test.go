@@ -79,5 +79,8 @@ func FuzzCode(f *testing.F) {
 		LongJumps(body, 0)
 		FindDepartures(body, 0, false)
 		DataReferences(body, 0)
+		Kept(body, RDI)
+		Constant(body, 0, RDI)
+		UpToReturn(body)
 	})
 }

@@ -45,7 +45,8 @@ func Fields() []Field {
 		{Name: "Thread.Frame", From: 313, C: at(tstate, "current_frame"), Table: "thread_state.current_frame"},
 		{Name: "Thread.CFrame", From: 310, To: 312, C: at(tstate, "cframe")},
 		{Name: "Thread.RootCFrame", From: 310, To: 312, C: at(tstate, "root_cframe")},
-		{Name: "Thread.DataTop", From: 311, To: 312, C: at(tstate, "datastack_top")},
+		{Name: "Thread.DataChunk", From: 311, C: at(tstate, "datastack_chunk"), Table: "thread_state.datastack_chunk"},
+		{Name: "Thread.DataTop", From: 311, C: at(tstate, "datastack_top"), Near: "Thread.DataChunk"},
 		{Name: "Thread.DataLimit", From: 311, To: 312, C: at(tstate, "datastack_limit")},
 		{Name: "Thread.ExceptionType", To: 311, C: at(tstate, "curexc_type")},
 		{Name: "Thread.Exception", To: 311, C: at(tstate, "curexc_value")},
@@ -67,6 +68,7 @@ func Fields() []Field {
 		{Name: "Frame.Instruction", From: 311, To: 312, C: at(frame, "prev_instr")},
 		{Name: "Frame.Instruction", From: 313, C: at(frame, "instr_ptr"), Table: "interpreter_frame.instr_ptr"},
 		{Name: "Frame.Owner", From: 311, C: at(frame, "owner"), Table: "interpreter_frame.owner"},
+		{Name: "Frame.Locals", From: 311, C: at(frame, "localsplus"), Table: "interpreter_frame.localsplus"},
 		{Name: "Frame.IsEntry", From: 311, To: 311, C: at(frame, "is_entry")},
 		{Name: "Frame.CodeCopy", From: 314, FreeThreaded: true, C: at(frame, "tlbc_index"), Table: "interpreter_frame.tlbc_index"},
 
@@ -78,6 +80,8 @@ func Fields() []Field {
 		{Name: "Code.Lines", From: 310, C: at(code, "co_linetable"), Table: "code_object.linetable"},
 		{Name: "Code.Instructions", From: 311, C: at(code, "co_code_adaptive"), Table: "code_object.co_code_adaptive"},
 		{Name: "Code.FirstTraceable", From: 311, C: at(code, "_co_firsttraceable"), Near: "Code.Lines"},
+		{Name: "Code.LocalCount", From: 311, C: at(code, "co_nlocalsplus"), Near: "Code.FirstLine"},
+		{Name: "Code.StackSize", From: 311, C: at(code, "co_stacksize"), Near: "Code.FirstLine"},
 		{Name: "Code.Copies", From: 314, FreeThreaded: true, C: at(code, "co_tlbc"), Table: "code_object.co_tlbc"},
 
 		{Name: "Object.Type", C: at("PyObject", "ob_type"), Table: "pyobject.ob_type"},

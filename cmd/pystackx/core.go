@@ -1,0 +1,135 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pystackx/pystackx/internal/debuginfod"
+	"github.com/pystackx/pystackx/internal/inspect"
+	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/native/core"
+)
+
+const serversFromEnvironment = "$DEBUGINFOD_URLS"
+
+// coreFlags say where the files of a core are.
+type coreFlags struct {
+	sysroot    string
+	libPaths   []string
+	debuginfod string
+	maxSize    uint64
+}
+
+func (f *coreFlags) register(command *cobra.Command) {
+	set := command.Flags()
+	set.StringVar(&f.sysroot, "sysroot", "", "find a core's files under `DIR`")
+	set.StringArrayVar(&f.libPaths, "lib-path", nil, "look for a core's libraries in `DIR` too")
+	set.StringVar(&f.debuginfod, "debuginfod", "", "fetch what is missing from `URL`")
+	set.Lookup("debuginfod").NoOptDefVal = serversFromEnvironment
+	set.Uint64Var(&f.maxSize, "max-size", core.DefaultMaxSize>>30, "unpack no core larger than `GB`")
+	_ = command.MarkFlagDirname("sysroot")
+	_ = command.MarkFlagDirname("lib-path")
+}
+
+func (f *coreFlags) options() (core.Options, error) {
+	options := core.Options{Sysroot: f.sysroot, MaxSize: min(f.maxSize, 1<<30) << 30}
+	for _, list := range f.libPaths {
+		options.LibPaths = append(options.LibPaths, filepath.SplitList(list)...)
+	}
+	if f.maxSize == 0 {
+		return options, errors.New("--max-size must be at least 1")
+	}
+	if servers := f.debuginfod; servers != "" {
+		if servers == serversFromEnvironment {
+			servers = os.Getenv("DEBUGINFOD_URLS")
+		}
+		if strings.TrimSpace(servers) == "" {
+			return options, errors.New("--debuginfod needs a server: set DEBUGINFOD_URLS, or write --debuginfod=URL")
+		}
+		options.Fetch = debuginfod.NewClient(strings.Fields(servers)).Fetch
+	}
+	return options, nil
+}
+
+func newCoreCommand() *cobra.Command {
+	flags := &dumpFlags{}
+	command := &cobra.Command{
+		Use:   "core [flags] FILE [EXE]",
+		Short: "Say why a process crashed, from its core file",
+		Long: `Print why a process crashed, then the stacks of all its threads.
+
+FILE may be compressed with gzip, zstd, xz or lz4; "-" is standard input. EXE is
+needed only if the program has moved. A file that is not the same build as the
+one that was running is never used.`,
+		Example: `  pystackx core core.4242
+  coredumpctl dump | pystackx core -
+  pystackx core --sysroot image/ core.zst
+  pystackx core --lib-path build/ core build/python`,
+		RunE: func(command *cobra.Command, args []string) error {
+			if len(args) == 0 || len(args) > 2 {
+				return errors.New("give a core file, and optionally its executable")
+			}
+			if err := flags.check(command); err != nil {
+				return err
+			}
+			return flags.runCore(command, args)
+		},
+	}
+	flags.registerCommon(command)
+	flags.cores.register(command)
+	return command
+}
+
+func (f *dumpFlags) runCore(command *cobra.Command, args []string) error {
+	files, err := f.cores.options()
+	if err != nil {
+		return err
+	}
+	if len(args) > 1 {
+		files.Executable = args[1]
+	}
+	signal.Ignore(syscall.SIGPIPE)
+	read := func(options inspect.Options) (*report.Process, error) { return readCore(args[0], files, options) }
+	if command.Flags().Changed("stack-base") {
+		return f.printBound(read)
+	}
+	process, err := read(inspect.Options{Thread: f.thread, Detail: f.detail()})
+	if err != nil {
+		return failure{err}
+	}
+	return f.print(&report.Report{Schema: report.Schema, Processes: []*report.Process{process}})
+}
+
+func readCore(name string, files core.Options, options inspect.Options) (process *report.Process, err error) {
+	input := os.Stdin
+	switch {
+	case name != "-":
+		input, err = os.Open(name)
+		defer func() { _ = input.Close() }()
+	case textOptionsFor(input).Width > 0:
+		return nil, errors.New("standard input is a terminal; pipe a core into pystackx, or name its file")
+	default:
+		name = "standard input"
+	}
+	if err == nil {
+		bar := newProgress("unpacking the core")
+		files.Progress = bar.update
+		process, err = inspect.Core(input, files, options)
+		bar.clear()
+	}
+	if pathErr, ok := err.(*fs.PathError); ok { //nolint:errorlint // only a bare one repeats the name
+		err = pathErr.Err
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", name, err)
+	}
+	return process, nil
+}

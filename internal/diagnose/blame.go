@@ -1,0 +1,114 @@
+package diagnose
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/pystackx/pystackx/internal/report"
+)
+
+// suspectsAmong returns the frames of the program's own C code, innermost first.
+// The interpreter and the C library seldom crash but for what they were given.
+func suspectsAmong(inner []report.Frame) (suspects []report.Frame) {
+	for _, f := range slices.Backward(inner) {
+		fromHeader := f.Inlined && (strings.Contains(f.File, "/include/python") || strings.HasPrefix(f.File, "/usr/include/") || strings.Contains(f.File, "/include/c++/"))
+		runtime := f.Function == "_start" || strings.HasPrefix(f.Function, "std::") || strings.HasPrefix(f.Function, "__cxa_") || f.Function == "__clang_call_terminate"
+		if f.Role == "" && f.Module != "" && !f.SignalFrame && !fromHeader && !runtime {
+			suspects = append(suspects, f)
+		}
+	}
+	return suspects
+}
+
+func blameC(inner, suspects []report.Frame) *report.Frame {
+	if len(suspects) > 0 {
+		return &suspects[0]
+	}
+	var called *report.Frame
+	for i, f := range slices.Backward(inner) {
+		switch {
+		case strings.HasPrefix(path.Base(f.Module), "libffi") && called != nil:
+			return called // Python called straight into the C library
+		case f.Role == report.System:
+			if f.Function != "" || called == nil {
+				called = &inner[i]
+			}
+		case !IsFatalError(f.Function) && f.Module != "":
+			return &inner[i]
+		}
+	}
+	if len(inner) == 0 {
+		return nil
+	}
+	return &inner[len(inner)-1]
+}
+
+// blamePython passes over the standard library's wrappers, such as ctypes.string_at.
+func blamePython(frames []report.Frame) *report.Frame {
+	var innermost *report.Frame
+	for i, f := range slices.Backward(frames) {
+		if f.Kind != report.Python {
+			continue
+		}
+		if !inStandardLibrary(f.File) {
+			return &frames[i]
+		}
+		innermost = cmp.Or(innermost, &frames[i])
+	}
+	return innermost
+}
+
+func inStandardLibrary(file string) bool {
+	installed := strings.Contains(file, "/lib/python") || strings.Contains(file, "/lib64/python")
+	return installed && !strings.Contains(file, "-packages/") || strings.HasPrefix(file, "<frozen ")
+}
+
+// findCycle names what repeats at the inner end of a stack, in the program's own terms if it can.
+func findCycle(frames []report.Frame) (cycle []string, repeats int) {
+	for _, role := range []string{"", report.Interpreter, report.System} {
+		var names []string
+		for _, f := range frames {
+			if f.Role == role && !f.Eval {
+				names = append(names, label(&f))
+			}
+		}
+		if cycle, repeats = repeating(names); cycle != nil {
+			break
+		}
+	}
+	return cycle, repeats
+}
+
+// repeating returns the functions that keep coming back near the end of names.
+// Where the last call happened to stop plays no part in the result.
+func repeating(names []string) (cycle []string, repeats int) {
+	const examined, fewest, longest = 2000, 8, 32
+	counts := map[string]int{}
+	for _, name := range names[max(len(names)-examined, 0):] {
+		counts[name]++
+	}
+	totals := map[string]int{}
+	for _, name := range names {
+		if counts[name] < fewest {
+			continue
+		}
+		if totals[name]++; totals[name] == 1 {
+			cycle = append(cycle, name)
+		}
+	}
+	for _, name := range cycle {
+		repeats = min(cmp.Or(repeats, totals[name]), totals[name])
+	}
+	return cycle[:min(len(cycle), longest)], repeats
+}
+
+// label is a function's name or, for lack of one, its place in its module.
+func label(f *report.Frame) string {
+	if f.Function != "" {
+		return f.Function
+	}
+	module, _, _ := strings.Cut(path.Base(f.Module), ".")
+	return module + "+" + f.Offset.String()
+}

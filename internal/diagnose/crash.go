@@ -1,0 +1,113 @@
+// Package diagnose says what a report means. It works on the report alone, and does no I/O.
+package diagnose
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/pystackx/pystackx/internal/report"
+)
+
+// nullPage is how far from 0 a field of a null pointer may be. Linux maps nothing that low.
+const nullPage = 64 << 10
+
+// Clues are what memory said of a crash that the report does not.
+type Clues struct {
+	// Handlers is how many signal handlers, at the inner end of the stack, only passed the signal on.
+	Handlers                int
+	StackExhausted, BadJump bool
+}
+
+// Crash fills in a crash's kind, frames, title and signature.
+func Crash(crash *report.Crash, thread *report.Thread, clues Clues) {
+	frames := thread.Frames
+	for ; clues.Handlers > 0 && len(frames) > 0; frames = frames[:len(frames)-1] {
+		if frames[len(frames)-1].SignalFrame {
+			clues.Handlers--
+		}
+	}
+	// inner is the C frames since the last Python frame.
+	inner := frames
+	for i, frame := range slices.Backward(frames) {
+		if frame.Kind == report.Python {
+			inner = frames[i+1:]
+			break
+		}
+	}
+	crash.Kind = kindOf(crash, inner, clues)
+	crash.PythonFrame = blamePython(frames)
+	if crash.Kind == report.StackOverflow {
+		crash.Cycle, crash.Repeats = findCycle(frames)
+	}
+	suspects := suspectsAmong(inner)
+	crash.Frame = blameC(inner, suspects)
+	crash.Signature = signature(crash, suspects)
+	crash.Title = title(crash, suspects)
+}
+
+func kindOf(crash *report.Crash, inner []report.Frame, clues Clues) string {
+	switch {
+	case crash.Signal == "SIGABRT" && crash.SentBy != report.AnotherProcess:
+		return kindOfAbort(crash.Message, inner)
+	case crash.Signal == "SIGABRT":
+		return report.Abort
+	case crash.SentBy != "":
+		return ""
+	case clues.StackExhausted:
+		return report.StackOverflow
+	}
+	switch address := crash.Address; crash.Signal {
+	case "SIGSEGV":
+		if clues.BadJump {
+			return report.InvalidJump
+		}
+		if address != nil && (*address < nullPage || -*address <= 4096) {
+			return report.NullDereference
+		}
+		return report.InvalidAccess
+	case "SIGBUS":
+		return report.BusError
+	case "SIGILL", "SIGTRAP":
+		return report.IllegalInstruction
+	case "SIGFPE":
+		return report.Arithmetic
+	}
+	return ""
+}
+
+func kindOfAbort(message string, inner []report.Frame) string {
+	through := func(matches func(string) bool) bool {
+		return slices.ContainsFunc(inner, func(f report.Frame) bool { return matches(f.Function) })
+	}
+	switch {
+	case through(IsFatalError):
+		return report.FatalPythonError
+	case through(IsTerminate):
+		return report.UncaughtException
+	case through(isAllocator) || isHeapMessage(message):
+		return report.HeapCorruption
+	case through(func(name string) bool { return strings.Contains(name, "assert_fail") }) || strings.Contains(message, "Assertion "):
+		return report.Assertion
+	}
+	return report.Abort
+}
+
+// IsFatalError reports whether a function is part of Py_FatalError.
+func IsFatalError(function string) bool {
+	return strings.Contains(function, "Py_FatalError") || function == "fatal_error" || function == "fatal_error_exit"
+}
+
+// IsTerminate reports whether a function is part of C++'s giving up on an exception.
+func IsTerminate(function string) bool {
+	return function == "std::terminate" || function == "__cxa_throw" || function == "__cxa_rethrow" ||
+		function == "__gxx_personality_v0" || function == "std::rethrow_exception" || function == "__gnu_cxx::__verbose_terminate_handler"
+}
+
+func isAllocator(function string) bool {
+	return function == "malloc_printerr" || function == "__malloc_assert"
+}
+
+func isHeapMessage(message string) bool {
+	return slices.ContainsFunc([]string{"free(", "malloc(", "malloc_", "realloc(", "double free", "corrupted ", "munmap_chunk(", "mremap_chunk(", "Fatal glibc error: malloc"},
+		func(prefix string) bool { return strings.HasPrefix(message, prefix) })
+}

@@ -1,0 +1,50 @@
+package native
+
+import "bytes"
+
+// Argument recovers a pointer that frames[at]'s function was called with. That
+// works if the function has kept it, or if its caller passed a constant. The frames need [Frame.Kept].
+func (s *Space) Argument(frames []Frame, at, index int) (Addr, bool) {
+	if code, _ := s.codeUpTo(&frames[at]); code != nil {
+		rule, regs := s.machine.keptArgument(code, index), frames[at].Kept.regs()
+		if value, known := evaluate(&rule, frames[at].CFA, &regs, s); known {
+			return value, true
+		}
+	}
+	if at+1 == len(frames) {
+		return 0, false
+	}
+	code, start := s.codeUpTo(&frames[at+1])
+	return s.machine.passedConstant(code, start, index)
+}
+
+func (s *Space) codeUpTo(frame *Frame) (code []byte, start Addr) {
+	extent, found := s.extentAt(frame.Site())
+	if !found || frame.Interrupted {
+		return nil, 0
+	}
+	return readFunction(s, Range{extent.Start, frame.PC}), extent.Start
+}
+
+// GetterResult returns what a function would for an argument, if all that it
+// does is to return a constant or a field. Nothing is executed.
+func (s *Space) GetterResult(function, argument Addr) (Addr, bool) {
+	return s.machine.getterResult(s, function, argument)
+}
+
+// ReadString reads a C string, cut at limit bytes.
+func ReadString(mem Memory, addr Addr, limit int) (string, bool) {
+	var text []byte
+	for len(text) < limit {
+		at := addr.Add(len(text))
+		part := readUpTo(mem, at, min(int(pageSize-at%pageSize), limit-len(text)))
+		if part == nil {
+			return "", false
+		}
+		if end := bytes.IndexByte(part, 0); end >= 0 {
+			return string(text) + string(part[:end]), true
+		}
+		text = append(text, part...)
+	}
+	return string(text), true
+}

@@ -1,0 +1,192 @@
+// Package core is a [native.Target] for a core file. It reads only the parts
+// that are asked for, so a large core costs no more than a small one.
+package core
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/pystackx/pystackx/native"
+)
+
+// DefaultMaxSize is the default for [Options.MaxSize].
+const DefaultMaxSize = 64 << 30
+
+// Options say where to find the files that a core refers to. Every candidate is
+// checked against what the core records of the original.
+type Options struct {
+	// Executable is tried first for the main program.
+	Executable string
+	// Sysroot is a copy of the file system on which the process ran.
+	Sysroot string
+	// LibPaths are folders that hold libraries under their own names.
+	LibPaths []string
+	// Fetch, if set, is the last resort. It writes the "executable" or the "debuginfo" of a build id.
+	Fetch func(into *os.File, buildID, kind string) error
+
+	// MaxSize limits a core that must be copied to a temporary file, because it is compressed or piped.
+	MaxSize uint64
+	// Progress, if set, is called as that goes on.
+	Progress func(done, total uint64)
+}
+
+// A File is an open core file.
+type File struct {
+	options Options
+	data    io.ReaderAt
+	size    uint64
+	owner   int // of the core file, or -1
+	closers []io.Closer
+
+	notes
+	segments []segment
+	mappings []native.Mapping
+	info     native.Process
+	workDir  string
+
+	lock     sync.Mutex
+	files    map[string]*mappedFile
+	root     *os.File
+	warnings []string
+}
+
+var _ native.Target = (*File)(nil)
+
+// Open reads a core, which may be compressed. input must stay open until Close.
+// For what is not a core, the error says what it is instead and what to do.
+func Open(input *os.File, options Options) (_ *File, err error) {
+	f := &File{options: options, owner: -1, files: map[string]*mappedFile{}}
+	defer func() {
+		if err != nil {
+			f.Close()
+		}
+	}()
+	if err := errors.Join(f.openRoot(), f.checkExecutable()); err != nil {
+		return nil, err
+	}
+	if err := f.attach(input); err != nil {
+		return nil, err
+	}
+	return f, f.parse()
+}
+
+func (f *File) parse() error {
+	layout, err := readLayout(io.NewSectionReader(f.data, 0, int64(f.size)))
+	if err != nil {
+		return err
+	}
+	f.info.Arch, f.segments = layout.arch, layout.loads
+	truncation := f.describeTruncation(layout.size)
+	if err := f.readNotes(layout.notes); err != nil {
+		return err
+	}
+	switch {
+	case len(f.threads) == 0 && truncation != "":
+		return fmt.Errorf("%s, and with it the registers of every thread", truncation)
+	case len(f.threads) == 0:
+		return errors.New("the core is damaged: it records no thread")
+	case truncation != "":
+		f.warnf("%s", truncation)
+	}
+	f.buildMappings()
+	f.describeProcess()
+	return nil
+}
+
+func (f *File) describeTruncation(fullSize uint64) string {
+	if f.size >= fullSize {
+		return ""
+	}
+	// The kernel writes whole pages up to the limit, and ulimit counts in blocks.
+	cause := "a full disk, a size limit or an interrupted copy"
+	if f.size%512 == 0 {
+		cause = "a core size limit (ulimit -c, or systemd's ProcessSizeMax) or a full disk"
+	}
+	missing := fullSize - f.size
+	return fmt.Sprintf("the core is truncated, probably by %s: %s of %s (%.0f%%) is missing", cause, Size(missing), Size(fullSize), 100*float64(missing)/float64(fullSize))
+}
+
+// A Size is a number of bytes that prints in a unit that suits it.
+type Size uint64
+
+func (s Size) String() string {
+	value, units := float64(s), []string{"KB", "MB", "GB", "TB"}
+	if s < 1024 {
+		return fmt.Sprintf("%d bytes", uint64(s))
+	}
+	for value /= 1024; value >= 1024 && len(units) > 1; value /= 1024 {
+		units = units[1:]
+	}
+	return fmt.Sprintf("%.1f %s", value, units[0])
+}
+
+// Close releases the temporary file, and all else that was opened for the core.
+func (f *File) Close() {
+	f.lock.Lock()
+	defer f.lock.Unlock()
+	for _, closer := range f.closers {
+		_ = closer.Close()
+	}
+}
+
+func (f *File) closeLater(closer io.Closer) {
+	f.lock.Lock()
+	defer f.lock.Unlock()
+	f.closers = append(f.closers, closer)
+}
+
+func (f *File) warnf(format string, args ...any) {
+	f.lock.Lock()
+	defer f.lock.Unlock()
+	if text := fmt.Sprintf(format, args...); !slices.Contains(f.warnings, text) {
+		f.warnings = append(f.warnings, text)
+	}
+}
+
+// Warnings returns what has been found wrong with the core and its files so far.
+func (f *File) Warnings() []string {
+	f.lock.Lock()
+	defer f.lock.Unlock()
+	return slices.Clone(f.warnings)
+}
+
+// Process describes the process as it was when it was dumped.
+func (f *File) Process() native.Process { return f.info }
+
+// Mappings returns the address space.
+func (f *File) Mappings() ([]native.Mapping, error) { return f.mappings, nil }
+
+// Threads returns the thread ids, the main thread's first. They are those of the process's own pid namespace.
+func (f *File) Threads() ([]int, error) {
+	tids := make([]int, 0, len(f.threads))
+	for tid := range f.threads {
+		if tid != f.info.PID {
+			tids = append(tids, tid)
+		}
+	}
+	slices.Sort(tids)
+	if _, found := f.threads[f.info.PID]; found {
+		tids = slices.Insert(tids, 0, f.info.PID)
+	}
+	return tids, nil
+}
+
+// Observe calls read with a thread's registers.
+func (f *File) Observe(tid int, _ native.Effort, read func(native.Thread)) error {
+	thread, found := f.threads[tid]
+	if !found {
+		return native.ErrGone
+	}
+	read(thread)
+	return nil
+}
+
+// Identify returns tid, which is already the thread's own id.
+func (f *File) Identify(tid int) int { return tid }
+
+// ThreadName returns nothing, as a core does not record the names.
+func (f *File) ThreadName(int) string { return "" }

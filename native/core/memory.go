@@ -1,0 +1,133 @@
+package core
+
+import (
+	"cmp"
+	"debug/elf"
+	"slices"
+	"sort"
+
+	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/native/internal/elfmap"
+)
+
+const pageSize = 4096
+
+// Read takes what the core leaves out, such as code, from the mapped files.
+func (f *File) Read(addr native.Addr, p []byte) error {
+	for len(p) > 0 {
+		n, dumped := f.readDumped(addr, p)
+		if !dumped {
+			n = f.readMapped(addr, p)
+		}
+		if n == 0 {
+			return native.UnreadableError{Addr: addr}
+		}
+		addr, p = addr.Add(n), p[n:]
+	}
+	return nil
+}
+
+func (f *File) segmentAt(addr native.Addr) *segment {
+	after := sort.Search(len(f.segments), func(i int) bool { return f.segments[i].Start > addr })
+	if after == 0 || !f.segments[after-1].Contains(addr) {
+		return nil
+	}
+	return &f.segments[after-1]
+}
+
+// readDumped reports whether the core should have addr. If it is truncated, it may then read nothing.
+func (f *File) readDumped(addr native.Addr, p []byte) (n int, dumped bool) {
+	s := f.segmentAt(addr)
+	if s == nil || uint64(addr-s.Start) >= s.dumped {
+		return 0, false
+	}
+	into := uint64(addr - s.Start)
+	n, _ = f.data.ReadAt(p[:min(uint64(len(p)), s.dumped-into)], int64(s.offset+into))
+	// What could not be written to is as the file has it, unless it was relocated first.
+	m := f.mappingAt(addr)
+	return n, n > 0 || m == nil || !m.Exec && m.Offset != 0 || m.Write
+}
+
+func (f *File) mappingAt(addr native.Addr) *native.Mapping {
+	i := sort.Search(len(f.mappings), func(i int) bool { return f.mappings[i].End > addr })
+	if i == len(f.mappings) || addr < f.mappings[i].Start {
+		return nil
+	}
+	return &f.mappings[i]
+}
+
+func (f *File) readMapped(addr native.Addr, p []byte) int {
+	m := f.mappingAt(addr)
+	if m == nil || f.files[m.Path] == nil {
+		return 0
+	}
+	file, err := f.find(m.Path)
+	if err != nil {
+		return 0
+	}
+	n, _ := file.ReadAt(p[:min(uint64(len(p)), uint64(m.End-addr))], int64(m.Offset+uint64(addr-m.Start)))
+	return n
+}
+
+// buildMappings joins the list of files, which has no permissions, with the segments, which have no names.
+func (f *File) buildMappings() {
+	mappings := slices.Clone(f.mapped)
+	named := map[native.Addr]bool{}
+	for _, m := range mappings {
+		if named[m.Start] = true; f.files[m.Path] == nil {
+			f.files[m.Path] = &mappedFile{}
+		}
+		if file := f.files[m.Path]; m.Offset == 0 && (file.header == 0 || f.hasHeader(m.Start) && !f.hasHeader(file.header)) {
+			file.header = m.Start
+		}
+	}
+	for i := range mappings {
+		m := &mappings[i]
+		if s := f.segmentAt(m.Start); s != nil {
+			m.Write, m.Exec = s.write, s.exec
+		} else {
+			m.Exec = f.isCode(m)
+		}
+	}
+	vdso, stack := f.auxiliaryValue(auxVDSO), f.auxiliaryValue(auxRandom)
+	for _, s := range f.segments {
+		m := native.Mapping{Range: s.Range, Write: s.write, Exec: s.exec}
+		switch {
+		case named[s.Start]:
+			continue
+		case s.Start == vdso:
+			m.Path = "[vdso]"
+		case s.Contains(stack):
+			m.Path = "[stack]"
+		}
+		mappings = append(mappings, m)
+	}
+	slices.SortFunc(mappings, func(a, b native.Mapping) int { return cmp.Compare(a.Start, b.Start) })
+	for _, m := range mappings {
+		if len(f.mappings) == 0 || m.Start >= f.mappings[len(f.mappings)-1].End {
+			f.mappings = append(f.mappings, m)
+		}
+	}
+}
+
+func (f *File) hasHeader(addr native.Addr) bool {
+	magic := make([]byte, len(elf.ELFMAG))
+	n, _ := f.readDumped(addr, magic)
+	return string(magic[:n]) == elf.ELFMAG
+}
+
+// firstPage returns the start of a mapped file, which by default a core keeps so that the file can be recognised.
+func (f *File) firstPage(path string) *elfmap.File {
+	page := make([]byte, pageSize)
+	n, _ := f.readDumped(f.files[path].header, page)
+	header, _ := elfmap.Parse(page[:n])
+	return header
+}
+
+// isCode is for gcore, which lists no segment for what it leaves out.
+func (f *File) isCode(m *native.Mapping) bool {
+	header := f.firstPage(m.Path)
+	return header != nil && slices.ContainsFunc(header.Segments, func(s elf.ProgHeader) bool {
+		return s.Type == elf.PT_LOAD && s.Flags&elf.PF_X != 0 && m.Offset >= s.Off&^(pageSize-1) && m.Offset < s.Off+s.Filesz
+	})
+}

@@ -1,0 +1,121 @@
+package core
+
+import (
+	"bytes"
+	"debug/elf"
+	"fmt"
+	"strings"
+	"syscall"
+
+	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/native/internal/cursor"
+	"github.com/pystackx/pystackx/native/internal/elfmap"
+)
+
+const maxNotes = 512 << 20
+
+// Types of the notes whose owner is "CORE".
+const (
+	noteStatus    = 1
+	noteProcess   = 3
+	noteAuxiliary = 6
+	noteSignal    = 0x53494749
+	noteFiles     = 0x46494c45
+)
+
+type notes struct {
+	threads   map[int]native.Thread
+	signal    native.Signal // of the first thread, which is the one that was signalled
+	uid, gid  int
+	arguments string // the first 80 bytes of them
+	auxiliary []byte
+	mapped    []native.Mapping
+}
+
+func (f *File) readNotes(headers []elf.ProgHeader) error {
+	f.threads = map[int]native.Thread{}
+	var total uint64
+	for _, header := range headers {
+		present := min(header.Filesz, f.size-min(f.size, header.Off))
+		if total += present; total > maxNotes {
+			return fmt.Errorf("the core's notes are larger than the limit of %s", Size(maxNotes))
+		}
+		data := make([]byte, present)
+		if _, err := f.data.ReadAt(data, int64(header.Off)); err != nil && present > 0 {
+			return err
+		}
+		for note := range elfmap.Notes(data) {
+			if note.Owner == "CORE" {
+				f.readNote(note)
+			}
+		}
+	}
+	return nil
+}
+
+func (f *File) readNote(note elfmap.Note) {
+	switch note.Type {
+	case noteStatus:
+		f.readStatus(note.Data)
+	case noteSignal:
+		if signal, ok := native.ParseSignal(note.Data); ok && len(f.threads) == 1 && signal.Number == f.signal.Number {
+			signal.TID = f.signal.TID
+			f.signal = signal
+		}
+	case noteProcess: // struct elf_prpsinfo
+		c := cursor.At(note.Data, 16)
+		f.uid, f.gid, f.info.PID = int(c.U32()), int(c.U32()), int(int32(c.U32()))
+		c.Bytes(28)
+		arguments, _, _ := bytes.Cut(c.Rest(), []byte{0})
+		f.arguments = string(arguments)
+	case noteAuxiliary:
+		f.auxiliary = bytes.Clone(note.Data)
+	case noteFiles:
+		f.mapped = parseFiles(note.Data)
+	}
+}
+
+// readStatus reads struct elf_prstatus.
+func (f *File) readStatus(data []byte) {
+	const signalAt, idAt, registersAt = 12, 32, 112
+	signal, id, registers := cursor.At(data, signalAt), cursor.At(data, idAt), cursor.At(data, registersAt)
+	thread, err := f.info.Arch.ThreadFromKernel(registers.Rest())
+	if err != nil {
+		f.warnf("a thread's registers are damaged: %v", err)
+		return
+	}
+	if thread.TID = int(int32(id.U32())); len(f.threads) == 0 {
+		f.signal = native.Signal{TID: thread.TID, Number: syscall.Signal(signal.U16())}
+	}
+	f.threads[thread.TID] = thread
+}
+
+func parseFiles(data []byte) []native.Mapping {
+	const entrySize = 24
+	c := cursor.At(data, 0)
+	count, unit := min(c.U64(), uint64(len(data))), c.U64()
+	var mappings []native.Mapping
+	for entries := c.Sub(count * entrySize); entries.More() && c.More(); {
+		m := native.Mapping{Range: native.Range{Start: native.Addr(entries.U64()), End: native.Addr(entries.U64())}, Offset: entries.U64() * unit}
+		if m.Path, m.Stale = strings.CutSuffix(string(c.CString()), " (deleted)"); m.Start < m.End {
+			mappings = append(mappings, m)
+		}
+	}
+	return mappings
+}
+
+// Keys of the auxiliary vector.
+const (
+	auxProgramHeaders = 3
+	auxRandom         = 25
+	auxVDSO           = 33
+)
+
+func (n *notes) auxiliaryValue(key uint64) native.Addr {
+	for c := cursor.At(n.auxiliary, 0); c.More(); {
+		if found, value := c.U64(), c.U64(); found == key {
+			return native.Addr(value)
+		}
+	}
+	return 0
+}

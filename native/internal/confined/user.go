@@ -1,0 +1,71 @@
+package confined
+
+import (
+	"os"
+	"path"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pystackx/pystackx/native/internal/osthread"
+)
+
+// A User is someone's access to files.
+type User struct {
+	UID, GID     int
+	Groups       []int
+	Capabilities uint64
+}
+
+// Self returns the access that this process has.
+func Self() User {
+	groups, _ := os.Getgroups()
+	sets, _ := capabilities()
+	return User{os.Geteuid(), os.Getegid(), groups, uint64(sets[0].Effective) | uint64(sets[1].Effective)<<32}
+}
+
+func capabilities() (sets [2]unix.CapUserData, err error) {
+	err = unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
+	return sets, err
+}
+
+// OpenAll opens regular files inside root, with no more access than the user has.
+// Relative names start at cwd. A file that cannot be opened is nil.
+func (u User) OpenAll(root int, cwd string, names []string) []*os.File {
+	files := make([]*os.File, len(names))
+	openAll := func() {
+		for i, name := range names {
+			if !path.IsAbs(name) {
+				name = cwd + "/" + name
+			}
+			files[i], _ = InRoot(root, name)
+		}
+	}
+	self := Self()
+	sameGroups := slices.Equal(self.Groups, u.Groups)
+	if self.UID == u.UID && self.GID == u.GID && sameGroups && self.Capabilities&^u.Capabilities == 0 {
+		openAll()
+		return files
+	}
+	done := make(chan struct{})
+	osthread.Disposable(func() {
+		defer close(done)
+		if (sameGroups || unix.Setgroups(u.Groups) == nil) && u.become(self.Capabilities) {
+			openAll()
+		}
+	})
+	<-done
+	return files
+}
+
+// become changes the calling OS thread alone.
+func (u User) become(own uint64) bool {
+	// These two report no failure. Asking again returns what is in force.
+	_, _ = unix.SetfsgidRetGid(u.GID)
+	_, _ = unix.SetfsuidRetUid(u.UID)
+	gid, _ := unix.SetfsgidRetGid(-1)
+	uid, _ := unix.SetfsuidRetUid(-1)
+	sets, err := capabilities()
+	sets[0].Effective, sets[1].Effective = uint32(own&u.Capabilities), uint32(own&u.Capabilities>>32)
+	return err == nil && gid == u.GID && uid == u.UID && unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]) == nil
+}

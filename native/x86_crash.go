@@ -1,0 +1,85 @@
+package native
+
+import (
+	"encoding/binary"
+	"syscall"
+
+	"github.com/pystackx/pystackx/native/internal/cfi"
+	"github.com/pystackx/pystackx/native/internal/x86"
+)
+
+// interruption reads struct rt_sigframe. faulthandler does not ask for a siginfo_t,
+// so the kernel writes none, but the context always has the trap's number and address.
+func (amd64) interruption(mem Memory, frame Addr) (Interruption, error) {
+	const registers, info, infoSize = 40, 304, 32
+	const rcx, rip, trapNumber, cr2 = 14, 16, 20, 22
+	data := make([]byte, info+infoSize)
+	if err := mem.Read(frame, data); err != nil {
+		return Interruption{}, err
+	}
+	register := func(slot int) Addr { return Addr(binary.LittleEndian.Uint64(data[registers+slot*wordSize:])) }
+	var found Interruption
+	if signal, ok := ParseSignal(data[info:]); ok {
+		found.Info = signal
+	}
+	// The syscall instruction leaves its own end in rcx. To repeat a call, the kernel steps back over it.
+	if pc := register(rip); (register(rcx) == pc || register(rcx) == pc+2) && string(readUpTo(mem, register(rcx)-2, 2)) == "\x0f\x05" {
+		return found, nil
+	}
+	switch pc := register(rip); register(trapNumber) {
+	case 0: // also the value before any trap
+		if x86.Divides(readUpTo(mem, pc, x86.LongestInstruction)) {
+			found.Trap = Signal{Number: syscall.SIGFPE, Origin: Fault, Address: pc}
+		}
+	case 16, 19:
+		found.Trap = Signal{Number: syscall.SIGFPE, Origin: Fault, Address: pc}
+	case 6:
+		found.Trap = Signal{Number: syscall.SIGILL, Origin: Fault, Address: pc}
+	case 12, 17:
+		found.Trap = Signal{Number: syscall.SIGBUS, Origin: Kernel}
+	case 13:
+		found.Trap = Signal{Number: syscall.SIGSEGV, Origin: Kernel}
+	case 14: // a page fault, which past the end of a file is SIGBUS instead
+		found.Trap = Signal{Number: syscall.SIGSEGV, Origin: Fault, Address: register(cr2)}
+	}
+	return found, nil
+}
+
+func (amd64) transfersControl(code Memory, pc Addr) bool {
+	return x86.TransfersControl(readUpTo(code, pc, x86.LongestInstruction))
+}
+
+func (amd64) argumentRegister(index int) int {
+	return [...]int{x86.RDI, x86.RSI, x86.RDX, x86.RCX}[index]
+}
+
+func (a amd64) keptArgument(upToCall []byte, index int) cfi.Rule {
+	switch place := x86.Kept(upToCall, a.argumentRegister(index)); {
+	case !place.Known:
+		return cfi.Rule{}
+	case place.Loaded: // relative to rsp on entry
+		return cfi.Rule{Kind: cfi.AtOffset, Offset: place.Offset - wordSize}
+	default:
+		return cfi.Rule{Kind: cfi.InRegister, Register: place.Register}
+	}
+}
+
+func (a amd64) passedConstant(upToCall []byte, at Addr, index int) (Addr, bool) {
+	value, found := x86.Constant(upToCall, uint64(at), a.argumentRegister(index))
+	return Addr(value), found
+}
+
+func (amd64) getterResult(mem Memory, function, argument Addr) (Addr, bool) {
+	const longestGetter = 48
+	body, straight := x86.UpToReturn(readUpTo(mem, function, longestGetter))
+	if !straight {
+		return 0, false
+	}
+	if constant, found := x86.Constant(body, uint64(function), x86.RAX); found {
+		return Addr(constant), true
+	}
+	var regs Regs
+	regs.Set(x86.RDI, argument)
+	rule := ruleFor(x86.Result(body))
+	return evaluate(&rule, 0, &regs, mem)
+}
