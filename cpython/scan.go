@@ -87,7 +87,8 @@ func (r *Runtime) findInterpreterList(regions []region) native.Addr {
 		if v.pointer(thread, r.layout.Thread.Interpreter) != addr {
 			return false
 		}
-		return v.isA(v.pointer(addr, r.layout.Interpreter.Modules), dictFlag) && v.pointer(thread, r.layout.Thread.Ident) != 0
+		// In some versions that holds of a thread state too, with the two in each other's place.
+		return v.lookup(v.dict(v.pointer(addr, r.layout.Interpreter.Modules)), "sys") != 0
 	}
 	for _, region := range regions {
 		for at := 0; at+2*wordSize <= len(region.data); at += wordSize {

@@ -147,3 +147,32 @@ func BenchmarkDepth(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkUnstoppable times --stop on a thread that waits in vfork, and so never stops.
+func BenchmarkUnstoppable(b *testing.B) {
+	_, want := park(b, scenario(pythonNamed(b, "3.12"), "parked_by", "park_in_vfork"))
+	stopping, _ := compare(b, 5, []any{binary, "--stop", want.PID}, []any{binary, want.PID})
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(milliseconds(stopping.time), "ms")
+}
+
+func BenchmarkCore(b *testing.B) {
+	python := pythonNamed(b, "3.12")
+	small, _ := kernelCore(b, scenario(python, "callback"))
+	b.Run("small/pystack", func(b *testing.B) {
+		ours, peer := compare(b, 9, []any{binary, "core", small}, []any{testbed.Tool(b, "pystack"), "core", "--native", small, python.Path})
+		reportRatio(b, ours, peer)
+	})
+	large, _ := kernelCore(b, scenario(python, "holding_gigabytes", "4"))
+	b.Run("4-GB/small", func(b *testing.B) {
+		ours, peer := compare(b, 15, []any{binary, "core", large}, []any{binary, "core", small})
+		b.ReportMetric(0, "ns/op")
+		b.ReportMetric(float64(ours.time)/float64(peer.time), "×small")
+		b.ReportMetric(ours.megabytes, "MB")
+	})
+	b.Run("4-GB-zstd/zstd", func(b *testing.B) {
+		testbed.Run(b, "zstd", "-1", "--rm", large)
+		ours, peer := compare(b, 1, []any{binary, "core", large + ".zst"}, []any{"zstd", "--test", large + ".zst"})
+		reportRatio(b, ours, peer)
+	})
+}

@@ -207,7 +207,7 @@ func TestTruncatedCore(t *testing.T) {
 		for _, size := range []uint64{stack.Off, stack.Off / 2, file.Progs[1].Off} {
 			testbed.Check(t, os.Truncate(core, int64(size)))
 			process := dump(t, "core", core)
-			mustContain(t, process.Warnings[0], `truncated, probably by a core size limit \(ulimit -c.*: [\d.]+ [KM]B of [\d.]+ MB \(\d+%\) is missing`)
+			mustContain(t, process.Warnings[0], `truncated, probably by a core size limit \(ulimit -c.*: [\d.]+ [KMG]B of [\d.]+ [MG]B \(\d+%\) is missing`)
 			thread := process.Threads[0]
 			if c := ofKind(thread, report.Native); process.Crash.Signal != "SIGQUIT" || len(c) != 1 || c[0].Function != "pause" || !thread.Incomplete || thread.StackBase != 0 {
 				t.Errorf("want the signal and the innermost frame: %+v %s", process.Crash, describe(thread))

@@ -50,7 +50,7 @@ func crashCases() []crashCase {
 		{"double_free", abrt, report.HeapCorruption, "-", "double_free", ".*double free.*", nil},
 		{"fatal", abrt, report.FatalPythonError, "-", "fatal", "the widget is broken", nil},
 		{"fatal_with_name", abrt, report.FatalPythonError, "-", "fatal_with_name", "the widget is broken", from(309)},
-		{"dynamic_fatal", abrt, report.FatalPythonError, "-", ".*", "made at run time", nil},
+		{"dynamic_fatal", abrt, report.FatalPythonError, "-", "Py_FatalError", "made at run time", from(310)},
 		{"throw_standard", abrt, report.UncaughtException, "-", "throw_standard", "std::out_of_range: row 12 is past the end", nil},
 		{"throw_constant", abrt, report.UncaughtException, "-", "throw_constant", "parser::Failure: a constant reason", nil},
 		{"throw_detailed", abrt, report.UncaughtException, "-", "throw_detailed", "parser::Detailed: a reason that is too long to be stored inline", nil},

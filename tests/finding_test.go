@@ -137,6 +137,26 @@ func TestUnusualMappings(t *testing.T) {
 	})
 }
 
+// A process is read at every stage from exec to exit. It may refuse, but only with a reason.
+func TestStressWholeLifetime(t *testing.T) {
+	needAnyProcess(t)
+	onEachPython(t, stressed, func(t *testing.T, python testbed.Python) {
+		for range rounds(5, 100) {
+			pid := testbed.Start(t, command(python.Path, "-c", "import json, threading; threading.Thread(target=json.dumps, args=[1]).start()")).PID()
+			for r := (result{}); r.status == 0; {
+				if r = pystackx(t, "--json", pid); r.status != 0 {
+					r.refusal(t, 1, "exited")
+					continue
+				}
+				process := r.process(t)
+				if problem := readCallGraph(t).impossible(process.Threads[0]); strings.Contains(r.stdout, "internal error") || problem != "" && process.Threads[0].Unsure == "" {
+					t.Fatal(problem, process.Warnings, describe(process.Threads[0]))
+				}
+			}
+		}
+	})
+}
+
 func TestUnknownVersion(t *testing.T) {
 	python := pythonNamed(t, "3.14")
 	image, err := os.ReadFile(python.Path)

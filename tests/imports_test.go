@@ -23,7 +23,10 @@ func TestImportsPointDown(t *testing.T) {
 		"internal/diagnose":   {"internal/report"},
 		"internal/debuginfod": {},
 		"internal/render":     {"internal/report"},
-		"cmd/pystackx":        {"internal/inspect", "internal/report", "internal/render", "native/core", "internal/debuginfod"},
+		"cmd/pystackx":        {"internal/inspect", "internal/report", "internal/render", "native/core", "internal/debuginfod", "internal/supervise", "internal/archive", "internal/triage"},
+		"internal/supervise":  {"native", "native/live", "internal/report", "internal/diagnose", "internal/inspect"},
+		"internal/archive":    {"internal/report", "internal/render"},
+		"internal/triage":     {"internal/report", "internal/archive"},
 	}
 	listing := testbed.Run(t, "go", "list", "-deps", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "../cmd/pystackx")
 	for line := range strings.Lines(listing) {

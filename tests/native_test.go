@@ -177,6 +177,15 @@ func TestStrippedInterpreter(t *testing.T) {
 	}
 }
 
+// The JIT is entered from the eval function's cold part, which is what gives the test above its teeth.
+func TestColdPartIsTheEvalFunction(t *testing.T) {
+	_, want := park(t, stackCase{args: "jit", env: "PYTHON_JIT=1"}.command(pythonNamed(t, "3.14")))
+	thread := dump(t, want.PID).Threads[0]
+	if !slices.ContainsFunc(thread.Frames, func(f report.Frame) bool { return f.Eval && strings.Contains(f.Symbol, ".cold") }) {
+		t.Error(describe(thread))
+	}
+}
+
 // homeOf lets a copy of an interpreter find the original's libraries.
 func homeOf(python testbed.Python) []string {
 	return []string{"PYTHONHOME=" + python.Prefix, "LD_LIBRARY_PATH=" + python.Prefix + "/lib"}

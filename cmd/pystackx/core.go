@@ -2,8 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"io/fs"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -109,27 +107,12 @@ func (f *dumpFlags) runCore(command *cobra.Command, args []string) error {
 }
 
 func readCore(name string, files core.Options, options inspect.Options) (process *report.Process, err error) {
-	input := os.Stdin
-	switch {
-	case name != "-":
-		input, err = os.Open(name)
-		defer func() { _ = input.Close() }()
-	case textOptionsFor(input).Width > 0:
-		return nil, errors.New("standard input is a terminal; pipe a core into pystackx, or name its file")
-	default:
-		name = "standard input"
-	}
-	if err == nil {
+	err = withInput(name, func(input *os.File) error {
 		bar := newProgress("unpacking the core")
+		defer bar.clear()
 		files.Progress = bar.update
 		process, err = inspect.Core(input, files, options)
-		bar.clear()
-	}
-	if pathErr, ok := err.(*fs.PathError); ok { //nolint:errorlint // only a bare one repeats the name
-		err = pathErr.Err
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot read %s: %w", name, err)
-	}
-	return process, nil
+		return err
+	})
+	return process, err
 }

@@ -22,6 +22,11 @@ type failure struct{ error }
 
 func (f failure) Unwrap() error { return f.error }
 
+// An exitStatus ends the program with nothing more to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
+
 func main() { os.Exit(execute()) }
 
 func execute() (status int) {
@@ -37,7 +42,10 @@ func execute() (status int) {
 
 	command, err := newRootCommand().ExecuteC()
 	_, failed := errors.AsType[failure](err)
+	chosen, isStatus := errors.AsType[exitStatus](err)
 	switch {
+	case isStatus:
+		return int(chosen)
 	case err == nil, errors.Is(err, syscall.EPIPE): // the reader has seen enough
 		return 0
 	case failed:

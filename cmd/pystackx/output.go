@@ -1,9 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
@@ -15,17 +18,22 @@ import (
 
 // outputFlags are shared by the commands that print a report.
 type outputFlags struct {
+	formats   []string
 	format    string
 	json      bool
 	allFrames bool
 }
 
 func (f *outputFlags) register(command *cobra.Command) {
-	set := command.Flags()
-	set.StringVar(&f.format, "format", "text", "print as `text|json`")
-	set.BoolVar(&f.json, "json", false, "short for --format json")
-	set.BoolVarP(&f.allFrames, "all-frames", "a", false, "hide and fold nothing; find all C source lines")
-	_ = command.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
+	f.registerFormats(command, render.Formats()...)
+	command.Flags().BoolVarP(&f.allFrames, "all-frames", "a", false, "hide and fold nothing; find all C source lines")
+}
+
+func (f *outputFlags) registerFormats(command *cobra.Command, formats ...string) {
+	f.formats = formats
+	command.Flags().StringVar(&f.format, "format", "", "`FORMAT`: "+strings.Join(formats, ", "))
+	command.Flags().BoolVar(&f.json, "json", false, "short for --format json")
+	_ = command.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
 }
 
 func (f *outputFlags) check(command *cobra.Command) error {
@@ -35,8 +43,8 @@ func (f *outputFlags) check(command *cobra.Command) error {
 	if f.json {
 		f.format = "json"
 	}
-	if f.format != "text" && f.format != "json" {
-		return fmt.Errorf("--format is text or json, not %q", f.format)
+	if f.format = cmp.Or(f.format, "text"); !slices.Contains(f.formats, f.format) {
+		return fmt.Errorf("--format is one of %s, not %q", strings.Join(f.formats, ", "), f.format)
 	}
 	return nil
 }
@@ -48,17 +56,10 @@ func (f *outputFlags) detail() inspect.Detail {
 	return inspect.Usual
 }
 
-func (f *outputFlags) print(r *report.Report) (err error) {
+func (f *outputFlags) print(reports ...*report.Report) error {
 	options := textOptionsFor(os.Stdout)
-	switch options.AllFrames = f.allFrames; {
-	case f.format == "text":
-		err = render.Text(os.Stdout, r, options)
-	case options.Width > 0:
-		err = render.IndentedJSON(os.Stdout, r)
-	default:
-		err = render.JSON(os.Stdout, r)
-	}
-	if err != nil {
+	options.AllFrames = f.allFrames
+	if err := render.Write(os.Stdout, f.format, reports, options); err != nil {
 		return failure{fmt.Errorf("cannot write the report: %w", err)}
 	}
 	return nil

@@ -30,12 +30,12 @@ func blameC(inner, suspects []report.Frame) *report.Frame {
 	for i, f := range slices.Backward(inner) {
 		switch {
 		case strings.HasPrefix(path.Base(f.Module), "libffi") && called != nil:
-			return called // Python called straight into the C library
-		case f.Role == report.System:
+			return called // Python called straight into the C library or the C API
+		case f.Role == report.System || IsFatalError(f.Function):
 			if f.Function != "" || called == nil {
 				called = &inner[i]
 			}
-		case !IsFatalError(f.Function) && f.Module != "":
+		case f.Module != "":
 			return &inner[i]
 		}
 	}
@@ -45,14 +45,14 @@ func blameC(inner, suspects []report.Frame) *report.Frame {
 	return &inner[len(inner)-1]
 }
 
-// blamePython passes over the standard library's wrappers, such as ctypes.string_at.
+// blamePython passes over the standard library's wrappers, such as ctypes.string_at, and over pytest.
 func blamePython(frames []report.Frame) *report.Frame {
 	var innermost *report.Frame
 	for i, f := range slices.Backward(frames) {
 		if f.Kind != report.Python {
 			continue
 		}
-		if !inStandardLibrary(f.File) {
+		if !inStandardLibrary(f.File) && !f.InTestRunner() {
 			return &frames[i]
 		}
 		innermost = cmp.Or(innermost, &frames[i])

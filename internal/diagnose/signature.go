@@ -33,6 +33,10 @@ func signature(crash *report.Crash, suspects []report.Frame) string {
 	case crash.Frame != nil:
 		parts = append(parts, label(crash.Frame))
 	}
+	return digest(parts)
+}
+
+func digest(parts []string) string {
 	sum := sha256.Sum256([]byte(strings.Join(parts, "\n")))
 	return hex.EncodeToString(sum[:6])
 }
@@ -100,4 +104,14 @@ func title(crash *report.Crash, suspects []report.Frame) string {
 		return what + " in " + label(crash.Frame)
 	}
 	return what
+}
+
+// Unseen names a crash of which only the signal and the command are known.
+func Unseen(process *report.Process) {
+	program := "a process"
+	if len(process.Command) > 0 {
+		program = path.Base(process.Command[0])
+	}
+	process.Crash.Title = process.Crash.Signal + " in " + program
+	process.Crash.Signature = digest([]string{process.Crash.Signal, "unseen", program})
 }

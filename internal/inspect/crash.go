@@ -47,6 +47,7 @@ func (in *inspection) explainCrash(process *report.Process, captures []*capture,
 		site.handlers++
 	}
 	process.Crash = site.describe()
+	process.Crash.Test, process.Crash.Worker = process.Test, process.Worker
 	if err := guard(func() { site.addLastWords(process.Crash, c) }); err != nil {
 		in.warnf("reading the crash's message: %v", err)
 	}

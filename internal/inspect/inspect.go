@@ -31,6 +31,8 @@ type Options struct {
 	// MainThread chooses the thread whose id is the process's, if Thread is empty.
 	MainThread bool
 	Detail     Detail
+	// NameTest reads which pytest test is running. For a crash that is always done.
+	NameTest bool
 	// HoldAll, if set, stops all threads until its result is called.
 	HoldAll func() (release func())
 }
@@ -83,7 +85,11 @@ func (in *inspection) run() (*report.Process, error) {
 	}
 	sites := in.resolveSites(captures)
 	process.Threads = in.describeThreads(captures, sites)
-	if in.info.Signal != nil && in.Detail != AddressesOnly {
+	crashed := in.info.Signal != nil && in.Detail != AddressesOnly
+	if crashed || in.NameTest {
+		process.Test, process.Worker = in.currentTest()
+	}
+	if crashed {
 		in.explainCrash(process, captures, sites)
 	}
 	process.Warnings = in.allWarnings()

@@ -129,7 +129,21 @@ func (g group) ids() string {
 	return strings.Join(runs, ", ")
 }
 
-// activity says what a thread is doing.
+// statesOf says what a thread is doing, followed by anything else of note.
+func statesOf(t *report.Thread, crash *report.Crash) []string {
+	states := []string{activity(t)}
+	if crash != nil && crash.TID == t.TID {
+		states[0] = "crashed"
+	}
+	if t.GIL == report.Holding {
+		states = append(states, "holds the GIL")
+	}
+	if t.Collecting {
+		states = append(states, "collecting garbage")
+	}
+	return states
+}
+
 func activity(t *report.Thread) string {
 	switch {
 	case t.State == "stopped" || t.State == "exited":

@@ -11,6 +11,23 @@ import (
 	"github.com/pystackx/pystackx/internal/report"
 )
 
+func interpreterOf(p *report.Process) string {
+	switch {
+	case p.PythonVersion == "":
+		return ""
+	case p.FreeThreaded:
+		return "(CPython " + Escape(p.PythonVersion) + ", free-threaded)"
+	}
+	return "(CPython " + Escape(p.PythonVersion) + ")"
+}
+
+func addressOf(f *report.Frame) string {
+	if f.CFA == 0 {
+		return "?"
+	}
+	return f.CFA.String()
+}
+
 // nameOf never returns nothing: a frame with no symbol is its module and offset.
 func nameOf(f *report.Frame) string {
 	switch {

@@ -39,13 +39,13 @@ func tellsStory(t *report.Thread) []bool {
 		}
 		caller = f.Module
 	}
-	// Where a thread is, matters, unless it is only how the last call that is shown goes to sleep.
+	// Where a thread is, matters, unless it is only how the last call that is shown does its job.
 	if last := len(frames) - 1; last >= 0 {
 		inner := last
 		for inner > 0 && frames[inner-1].Module == frames[last].Module {
 			inner--
 		}
-		shown[last] = shown[last] || t.Syscall == "" || !slices.Contains(shown[inner:], true)
+		shown[last] = shown[last] || t.Syscall == "" && frames[last].Role != report.System || !slices.Contains(shown[inner:], true)
 	}
 	return shown
 }

@@ -43,6 +43,38 @@ func (r row) place() place {
 	return p
 }
 
+func shownRows(t *report.Thread, all bool) []row {
+	if all {
+		return rowsOf(t, true)
+	}
+	return fold(foldTestRunner(rowsOf(t, false)))
+}
+
+// foldTestRunner replaces each run of pytest's frames, and the built-ins between them, with a note.
+func foldTestRunner(rows []row) []row {
+	isRunner := func(r row) bool { return r.frame != nil && r.frame.InTestRunner() }
+	isGlue := func(r row) bool { return r.frame != nil && r.frame.Role == report.Interpreter }
+	innermost := len(rows) - 1
+	for innermost > 0 && (rows[innermost].frame == nil || rows[innermost].frame.Kind != report.Python) {
+		innermost--
+	}
+	folded := make([]row, 0, len(rows))
+	for i := 0; i < len(rows); i++ {
+		end := i
+		for next := i; next < innermost && (isRunner(rows[next]) || next > i && isGlue(rows[next])); next++ {
+			if isRunner(rows[next]) {
+				end = next + 1
+			}
+		}
+		if end-i < 2 {
+			folded = append(folded, rows[i])
+			continue
+		}
+		folded, i = append(folded, row{note: fmt.Sprintf("%d frames of pytest", end-i), frames: end - i}), end-1
+	}
+	return folded
+}
+
 // rowsOf lists a thread's frames, with notes wherever some may be missing.
 func rowsOf(t *report.Thread, all bool) []row {
 	var shown []bool

@@ -58,6 +58,9 @@ func newTextWriter(w io.Writer, options TextOptions) *textWriter {
 // Text writes a report for people: outermost call first, as in a Python traceback.
 func Text(w io.Writer, r *report.Report, options TextOptions) error {
 	t := newTextWriter(w, options)
+	if r.Hang != nil {
+		t.verdict(hangLabel(r.Hang)+":", r.Hang.Title, hangFacts(r.Hang))
+	}
 	for i, process := range r.Processes {
 		if i > 0 {
 			t.line()
@@ -122,14 +125,7 @@ func (t *textWriter) process(p *report.Process) {
 	if p.Crash != nil {
 		t.verdict("Crash:", cmp.Or(p.Crash.Title, p.Crash.Signal), crashFacts(p))
 	}
-	title, facts := fmt.Sprintf("Process %d", p.PID), ""
-	if p.PythonVersion != "" {
-		facts = "CPython " + Escape(p.PythonVersion)
-		if p.FreeThreaded {
-			facts += ", free-threaded"
-		}
-		facts = "(" + facts + ")"
-	}
+	title, facts := fmt.Sprintf("Process %d", p.PID), interpreterOf(p)
 	t.flow("  ", 2, t.paint(&t.heading, title), t.command(p, t.columns-len(title)-len(facts)-4), t.paint(&t.faint, facts))
 	if p.Collecting {
 		t.line(t.paint(&t.doubt, "A garbage collection is running."))
@@ -137,7 +133,7 @@ func (t *textWriter) process(p *report.Process) {
 	t.warnings(p.Warnings)
 	for _, g := range groupsOf(p, t.AllFrames) {
 		t.line()
-		t.group(g, p.Crash != nil && g[0].TID == p.Crash.TID)
+		t.group(g, p.Crash)
 	}
 }
 
@@ -161,17 +157,11 @@ func (t *textWriter) command(p *report.Process, room int) string {
 	return clip(joined(), max(room, mostShown))
 }
 
-func (t *textWriter) group(g group, crashed bool) {
+func (t *textWriter) group(g group, crash *report.Crash) {
 	first := g[0]
-	header := []string{t.paint(&t.heading, g.title()), activity(first)}
-	if crashed {
-		header[1] = t.paint(&t.alarm, "crashed")
-	}
-	if first.GIL == report.Holding {
-		header = append(header, t.paint(&t.doubt, "holds the GIL"))
-	}
-	if first.Collecting {
-		header = append(header, t.paint(&t.doubt, "collecting garbage"))
+	header := append([]string{t.paint(&t.heading, g.title())}, statesOf(first, crash)...)
+	for i := 2; i < len(header); i++ {
+		header[i] = t.paint(&t.doubt, header[i])
 	}
 	if len(g) == 1 && first.StackBase != 0 {
 		header = append(header, t.paint(&t.faint, "stack base "+first.StackBase.String()))
@@ -183,11 +173,7 @@ func (t *textWriter) group(g group, crashed bool) {
 	if first.Unsure != "" {
 		t.paragraph(t.paint(&t.doubt, "  unsure:"), Escape(first.Unsure))
 	}
-	rows := rowsOf(first, t.AllFrames)
-	if !t.AllFrames {
-		rows = fold(rows)
-	}
-	t.rows(rows)
+	t.rows(shownRows(first, t.AllFrames))
 }
 
 func (t *textWriter) rows(rows []row) {
@@ -213,10 +199,6 @@ func (t *textWriter) rows(rows []row) {
 }
 
 func (t *textWriter) frame(f *report.Frame, cell int) {
-	address := "?"
-	if f.CFA != 0 {
-		address = f.CFA.String()
-	}
 	kind, style := "C   ", &t.native
 	if f.Kind == report.Python {
 		kind, style = "py  ", &t.python
@@ -233,7 +215,7 @@ func (t *textWriter) frame(f *report.Frame, cell int) {
 	if position != "" || origin != "" {
 		padding = strings.Repeat(" ", max(cell-width(name), 0))
 	}
-	lead := "  " + t.paint(&t.faint, fmt.Sprintf("%*s", addressWidth, address)) + "  " + t.paint(style, kind+name) + padding
+	lead := "  " + t.paint(&t.faint, fmt.Sprintf("%*s", addressWidth, addressOf(f))) + "  " + t.paint(style, kind+name) + padding
 	if parts := []string{lead, position, t.paint(&t.faint, origin)}; t.Width > 0 {
 		t.flow("  ", nameColumn+2, parts...)
 	} else {

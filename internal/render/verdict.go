@@ -1,8 +1,10 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/pystackx/pystackx/internal/report"
 )
@@ -29,7 +31,7 @@ func crashFacts(p *report.Process) []fact {
 			thread += " " + quoted(t.Name)
 		}
 	}
-	facts := []fact{{"signal", signal}, {"thread", thread}, {"message", Escape(crash.Message)}, {"pending", Escape(crash.PythonException)}}
+	facts := []fact{{"signal", signal}, {"thread", thread}, {"test", testOf(crash.Test, crash.Worker)}, {"message", Escape(crash.Message)}, {"pending", Escape(crash.PythonException)}}
 	if len(crash.Cycle) > 0 {
 		facts = append(facts, fact{"cycle", fmt.Sprintf("%s, %s times", Escape(strings.Join(crash.Cycle, " → ")), withCommas(crash.Repeats))})
 	}
@@ -40,6 +42,28 @@ func crashFacts(p *report.Process) []fact {
 		facts = append(facts, fact{"Python", describeFrame(f)}, fact{"", sourceOf(f)})
 	}
 	return append(facts, fact{"signature", Escape(crash.Signature)})
+}
+
+func testOf(test, worker string) string {
+	if worker != "" {
+		worker = "(on " + worker + ")"
+	}
+	return Escape(joinPresent("  ", test, worker))
+}
+
+func hangFacts(hang *report.Hang) []fact {
+	after := (time.Duration(hang.Seconds*1000) * time.Millisecond).Round(100 * time.Millisecond).String()
+	facts := []fact{{"reason", cmp.Or(map[string]string{
+		report.Timeout: "timed out after " + after, report.IdleTimeout: "timed out after " + after + " with no output",
+		report.Terminated: "SIGTERM after " + after, report.Requested: "SIGQUIT after " + after + "; the command goes on",
+	}[hang.Reason], Escape(hang.Reason))}}
+	for _, stuck := range hang.Stuck {
+		facts = append(facts, fact{"process", fmt.Sprint(stuck.PID)}, fact{"test", testOf(stuck.Test, stuck.Worker)})
+		if f := stuck.PythonFrame; f != nil {
+			facts = append(facts, fact{"Python", describeFrame(f)}, fact{"", sourceOf(f)})
+		}
+	}
+	return append(facts, fact{"signature", Escape(hang.Signature)})
 }
 
 func describeFrame(f *report.Frame) string {

@@ -47,5 +47,35 @@ type Crash struct {
 	Cycle   []string `json:"cycle,omitempty"`
 	Repeats int      `json:"repeats,omitempty"`
 
+	// Test is pytest's node id for the test that was running, and Worker the xdist worker that ran it.
+	Test      string `json:"test,omitempty"`
+	Worker    string `json:"worker,omitempty"`
 	Signature string `json:"signature,omitempty"`
+}
+
+// Values of Hang.Reason.
+const (
+	Timeout     = "timeout"
+	IdleTimeout = "idle-timeout"
+	Terminated  = "terminated"
+	Requested   = "requested"
+)
+
+// A Hang is why a whole process tree was dumped.
+type Hang struct {
+	Reason string `json:"reason"`
+	// Seconds is how long the command had run or, for an idle time-out, been silent.
+	Seconds   float64 `json:"seconds"`
+	Title     string  `json:"title,omitempty"`
+	Signature string  `json:"signature,omitempty"`
+	// Stuck is where the processes that matter most were.
+	Stuck []Stuck `json:"stuck,omitempty"`
+}
+
+// Stuck is the innermost line of the program's own code in one process's main thread.
+type Stuck struct {
+	PID         int    `json:"pid"`
+	Test        string `json:"test,omitempty"`
+	Worker      string `json:"worker,omitempty"`
+	PythonFrame *Frame `json:"python_frame,omitempty"`
 }

@@ -15,6 +15,7 @@ const Schema = 1
 // A Report is one JSON document.
 type Report struct {
 	Schema    int        `json:"schema"`
+	Hang      *Hang      `json:"hang,omitempty"`
 	Processes []*Process `json:"processes"`
 	// Warnings are about processes that are missing from the report.
 	Warnings []string `json:"warnings,omitempty"`
@@ -28,6 +29,9 @@ type Process struct {
 	PythonVersion string    `json:"python_version,omitempty"`
 	FreeThreaded  bool      `json:"free_threaded,omitempty"`
 	Time          time.Time `json:"time,omitzero"`
+	// Test and Worker are as in Crash. They are read only for a crash or a hang.
+	Test   string `json:"test,omitempty"`
+	Worker string `json:"worker,omitempty"`
 	// Core is the file that the process was read from, if it was.
 	Core       string    `json:"core,omitempty"`
 	Crash      *Crash    `json:"crash,omitempty"`
@@ -102,6 +106,19 @@ type Site struct {
 	PC          *Addr `json:"pc,omitempty"`
 	Inlined     bool  `json:"inlined,omitempty"`
 	SignalFrame bool  `json:"signal_frame,omitempty"`
+}
+
+// InTestRunner reports whether a site is in the Python code of pytest or its machinery.
+func (s *Site) InTestRunner() bool {
+	if s.Kind != Python {
+		return false
+	}
+	for _, dir := range []string{"/_pytest/", "/pluggy/", "-packages/pytest/", "-packages/xdist/", "-packages/execnet/"} {
+		if strings.Contains(s.File, dir) {
+			return true
+		}
+	}
+	return strings.HasSuffix(s.File, "/bin/pytest")
 }
 
 // An Addr is an address. JSON has it as a hex string, since many readers round large numbers.

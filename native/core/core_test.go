@@ -28,19 +28,19 @@ func note(kind uint32, parts ...any) []byte {
 	return encode(uint32(5), uint32(len(body)), kind, []byte("CORE\x00\x00\x00\x00"), body, make([]byte, -len(body)&3))
 }
 
-// tinyCore has one thread, one file and a stack of 256 bytes. The tests of real cores are in tests/.
+// tinyCore has one thread, one file and a stack of one page. The tests of real cores are in tests/.
 func tinyCore() []byte {
 	const stackAt = 0x7000_0000
 	status := [42]uint64{1: 11 << 32, 4: 7, 14 + 16: 0x1010, 14 + 19: stackAt}
 	notes := encode(note(noteStatus, status), note(noteSignal, []uint32{11, 0, 1, 0, 0x18, 0}),
 		note(noteAuxiliary, []uint64{auxProgramHeaders, 0x1040, auxRandom, stackAt + 200}),
 		note(noteFiles, []uint64{1, pageSize, 0x1000, 0x2000, 0}, []byte("/absent\x00")))
-	stack := [32]uint64{8: 1, 9: stackAt + 208, 12: auxProgramHeaders, 13: 0x1040, 26: 'p'}
+	stack := [512]uint64{8: 1, 9: stackAt + 208, 12: auxProgramHeaders, 13: 0x1040, 26: 'p'}
 	const notesAt = headerSize + 2*segmentSize
 	return encode(
 		elf.Header64{Ident: [16]byte{0x7f, 'E', 'L', 'F', 2, 1, 1}, Type: uint16(elf.ET_CORE), Machine: uint16(elf.EM_X86_64), Phoff: headerSize, Phnum: 2},
 		elf.Prog64{Type: uint32(elf.PT_NOTE), Off: notesAt, Filesz: uint64(len(notes))},
-		elf.Prog64{Type: uint32(elf.PT_LOAD), Flags: 6, Off: notesAt + uint64(len(notes)), Vaddr: stackAt, Filesz: 256, Memsz: 256},
+		elf.Prog64{Type: uint32(elf.PT_LOAD), Flags: 6, Off: notesAt + uint64(len(notes)), Vaddr: stackAt, Filesz: pageSize, Memsz: pageSize},
 		notes, stack)
 }
 

@@ -123,7 +123,7 @@ func identifyOther(head []byte) error {
 	case strings.HasPrefix(text, "ProblemType:"):
 		return errors.New("it is an Apport crash report, with the core inside; run: apport-unpack FILE DIR, then: pystackx core DIR/CoreDump")
 	case strings.HasPrefix(text, "{") && strings.Contains(text, `"schema"`):
-		return errors.New("it is a saved report, not a core file")
+		return errors.New("it is a saved report, not a core file; print it with: pystackx show FILE")
 	case strings.HasPrefix(text, "MDMP"):
 		return errors.New("it is a minidump, not an ELF core file; convert it with minidump-2-core")
 	case strings.HasPrefix(text, "BZh"), strings.HasPrefix(text, "PK\x03\x04"), len(head) > 262 && string(head[257:262]) == "ustar":

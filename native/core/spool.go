@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -38,15 +40,23 @@ func (f *File) attach(input *os.File) error {
 			return nil
 		}
 	}
-	contents, format, err := unpack.NewReader(input)
+	packed := &io.LimitedReader{R: input, N: math.MaxInt64}
+	contents, format, err := unpack.NewReader(packed)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = contents.Close() }()
-	if err = f.spool(contents, cmp.Or(format, "piped")); err != nil && format != "" {
+	if err = f.spool(contents, cmp.Or(format, "piped")); format == "" {
+		return err
+	} else if err != nil {
 		return fmt.Errorf("once unpacked (%s): %w", format, err)
 	}
-	return err
+	// A decoder checks its sum only when it is asked for more. xz would skip padding without end.
+	packed.N = spoolChunk
+	if _, err := io.CopyN(io.Discard, contents, holeSize); isChecksumError(err) {
+		f.warnf("the %s data fails its checksum, so some of the core is wrong", format)
+	}
+	return nil
 }
 
 func (f *File) spool(contents io.Reader, format string) error {
@@ -74,6 +84,10 @@ func (f *File) spool(contents io.Reader, format string) error {
 	return f.copySparsely(temporary, io.LimitReader(io.MultiReader(&headers, contents), int64(layout.size)), layout.size, format)
 }
 
+func isChecksumError(err error) bool {
+	return err != nil && (strings.Contains(err.Error(), "checksum") || strings.Contains(err.Error(), "CRC"))
+}
+
 func (f *File) copySparsely(to *os.File, from io.Reader, total uint64, format string) error {
 	buffer, zeros := make([]byte, spoolChunk), make([]byte, holeSize)
 	for {
@@ -91,7 +105,7 @@ func (f *File) copySparsely(to *os.File, from io.Reader, total uint64, format st
 		if readErr == nil {
 			continue
 		}
-		if !errors.Is(readErr, io.EOF) && !errors.Is(readErr, io.ErrUnexpectedEOF) {
+		if f.size < total && !errors.Is(readErr, io.EOF) && !errors.Is(readErr, io.ErrUnexpectedEOF) {
 			f.warnf("the %s data is damaged after %s, and what comes just before that may be wrong: %v", format, Size(f.size), readErr)
 		}
 		return to.Truncate(int64(f.size))

@@ -2,7 +2,6 @@ package live
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"strconv"
 	"strings"
@@ -22,7 +21,7 @@ func (p *Process) Mappings() ([]native.Mapping, error) {
 		if errors.Is(err, os.ErrPermission) {
 			return nil, p.explainRefusal(err)
 		}
-		return nil, fmt.Errorf("process %d exited while it was being read", p.info.PID)
+		return nil, p.exited()
 	}
 	return parseMaps(string(data)), nil
 }

@@ -35,8 +35,12 @@ type Process struct {
 	root     directory
 	rootPath string
 
-	tracer tracer
-	held   map[int]native.Thread // by HoldAll
+	// tracer runs ptrace jobs: on a thread of this process's own, or on that of the tree it is in.
+	tracer interface{ do(func() (clean bool)) }
+	own    tracer
+	// attached is set if a tree is already tracing every thread, and will resume any that is stopped.
+	attached bool
+	held     map[int]native.Thread
 }
 
 var _ native.Target = (*Process)(nil)
@@ -51,6 +55,7 @@ func Open(pid int) (*Process, error) {
 		return nil, explainMissing(pid, err)
 	}
 	p := &Process{tasks: tasks, info: native.Process{PID: pid, Arch: hostArch}}
+	p.tracer = &p.own
 	if err := p.describe(); err != nil {
 		tasks.close()
 		return nil, err
@@ -60,7 +65,7 @@ func Open(pid int) (*Process, error) {
 
 // Close releases the process and all that was opened for it.
 func (p *Process) Close() {
-	p.tracer.retire()
+	p.own.retire()
 	p.tasks.close()
 	p.root.close()
 }
@@ -85,14 +90,15 @@ func (p *Process) describe() (err error) {
 		return fmt.Errorf("%d is a kernel thread (%s) and has no user-space stack; /proc/%d/stack has its kernel stack", pid, stat.name, pid)
 	}
 	// The kernel checks permission before the address, so a fault means yes.
-	if err := p.readOnce(0, make([]byte, 1)); errors.Is(err, unix.ESRCH) {
-		return explainMissing(pid, err)
-	} else if err != nil && !errors.Is(err, unix.EFAULT) {
+	err = p.readOnce(0, make([]byte, 1))
+	if errors.Is(err, unix.ESRCH) && !p.switchThread() {
+		return p.exited()
+	} else if err != nil && !errors.Is(err, unix.EFAULT) && !errors.Is(err, unix.ESRCH) {
 		return p.explainRefusal(err)
 	}
 	executable, _ := p.tasks.readlink(p.path("exe"))
 	p.info.Executable = strings.TrimSuffix(executable, deletedSuffix)
-	p.info.Command = p.tasks.commandLine(p.thread())
+	p.info.Command = p.tasks.commandLine(p.path("cmdline"))
 	p.info.StackStart = stat.stackStart
 	p.info.SourcesAsOf = startTime(stat.startTicks)
 	return p.checkWordSize()
@@ -119,6 +125,10 @@ func startTime(ticks uint64) time.Time {
 		return time.Time{}
 	}
 	return time.Now().Add(time.Duration(ticks)*tick - time.Duration(uptime.Nano()))
+}
+
+func (p *Process) exited() error {
+	return fmt.Errorf("process %d exited while it was being read", p.info.PID)
 }
 
 func (p *Process) thread() int { return int(p.via.Load()) }
@@ -169,7 +179,7 @@ func (p *Process) readOnce(addr native.Addr, buffer []byte) error {
 func (p *Process) Threads() ([]int, error) {
 	tids, err := p.tasks.numbers()
 	if err != nil || len(tids) == 0 {
-		return nil, fmt.Errorf("process %d exited while it was being read", p.info.PID)
+		return nil, p.exited()
 	}
 	if i := slices.Index(tids, p.info.PID); i > 0 {
 		tids[0], tids[i] = tids[i], tids[0]

@@ -92,8 +92,8 @@ func (d directory) numbers() ([]int, error) {
 	return slices.Compact(numbers), err
 }
 
-func (d directory) commandLine(id int) []string {
-	data, _ := d.read(threadFile(id, "cmdline"), nil)
+func (d directory) commandLine(name string) []string {
+	data, _ := d.read(name, nil)
 	// A program that renames itself pads with NULs.
 	if data = bytes.TrimRight(data[:min(len(data), maxCommandLine)], "\x00"); len(data) == 0 {
 		return nil
@@ -150,6 +150,7 @@ type status struct {
 	permitted, effective    uint64 // capabilities
 	filtered                bool   // by seccomp
 	switches                int
+	caught                  uint64 // signals that have a handler
 }
 
 func (d directory) status(tid int) (status, error) {
@@ -188,6 +189,8 @@ func parseStatus(text string) status {
 			s.permitted, _ = strconv.ParseUint(value, 16, 64)
 		case "CapEff":
 			s.effective, _ = strconv.ParseUint(value, 16, 64)
+		case "SigCgt":
+			s.caught, _ = strconv.ParseUint(value, 16, 64)
 		case "Seccomp":
 			s.filtered = number() != 0
 		case "voluntary_ctxt_switches", "nonvoluntary_ctxt_switches":

@@ -58,7 +58,15 @@ type childEvent struct {
 	_      [100]byte
 }
 
-const childTrapped = 4 // CLD_TRAPPED
+// Values of childEvent.code.
+const childKilled, childTrapped = 2, 4
+
+func waitFor(kind, id, options int) (event childEvent, err error) {
+	if _, _, errno := unix.Syscall6(unix.SYS_WAITID, uintptr(kind), uintptr(id), uintptr(unsafe.Pointer(&event)), uintptr(options|unix.WALL), 0, 0); errno != 0 {
+		return event, errno
+	}
+	return event, nil
+}
 
 // signal returns the signal that the thread was about to receive, or 0 for any other stop.
 func (e *childEvent) signal() unix.Signal {
@@ -71,9 +79,8 @@ func (e *childEvent) signal() unix.Signal {
 // pollStop looks for a stop and leaves it unconsumed. Consuming it would make the
 // kernel forget the thread's signal, which would be lost if pystackx were killed then.
 func pollStop(tid int) (event childEvent, stopped bool, err error) {
-	const options = unix.WSTOPPED | unix.WEXITED | unix.WALL | unix.WNOHANG | unix.WNOWAIT
-	_, _, errno := unix.RawSyscall6(unix.SYS_WAITID, unix.P_PID, uintptr(tid), uintptr(unsafe.Pointer(&event)), options, 0, 0)
-	if errno != 0 || event.pid != 0 && event.code != childTrapped {
+	event, err = waitFor(unix.P_PID, tid, unix.WSTOPPED|unix.WEXITED|unix.WNOHANG|unix.WNOWAIT)
+	if err != nil || event.pid != 0 && event.code != childTrapped {
 		return event, false, native.ErrGone
 	}
 	return event, event.pid != 0, nil

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pystackx/pystackx/internal/inspect"
+	"github.com/pystackx/pystackx/internal/render"
+	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/internal/triage"
+)
+
+type triageFlags struct {
+	outputFlags
+	cores coreFlags
+	known string
+}
+
+func newTriageCommand() *cobra.Command {
+	flags := &triageFlags{}
+	command := &cobra.Command{
+		Use:   "triage [flags] PATH...",
+		Short: "Group saved reports and cores by bug",
+		Long: `Group reports and cores from many runs by signature, most frequent first.
+In a folder, at any depth, it reads *.json and files with "core" in their name.
+What cannot be read is named and skipped.
+
+With --known, the exit status is 1 if a signature is not in that file, which
+has one to a line; "#" starts a comment.`,
+		Example: `  pystackx triage artifacts/
+  pystackx triage --known known-crashes.txt crashes/ core.4242`,
+		RunE: flags.run,
+	}
+	flags.registerFormats(command, "text", "json")
+	flags.cores.register(command)
+	command.Flags().StringVar(&flags.known, "known", "", "accept the signatures in `FILE`")
+	return command
+}
+
+func (f *triageFlags) run(command *cobra.Command, paths []string) error {
+	if len(paths) == 0 {
+		return errors.New("which reports? Give folders, reports or cores")
+	}
+	files, err := f.cores.options()
+	var known triage.Known
+	if err == nil && command.Flags().Changed("known") {
+		err = withInput(f.known, func(input *os.File) (err error) {
+			known, err = triage.ParseKnown(input)
+			return err
+		})
+	}
+	if err = errors.Join(err, f.check(command)); err != nil {
+		return err
+	}
+	signal.Ignore(syscall.SIGPIPE)
+	result, readable := triage.Group(paths, func(input *os.File) (*report.Process, error) { return inspect.Core(input, files, inspect.Options{}) })
+	for _, warning := range result.Warnings {
+		complain(errors.New(warning))
+	}
+	if readable == 0 && len(result.Warnings) > 0 {
+		return exitStatus(exitFailure)
+	}
+	unknown := 0
+	if known != nil {
+		unknown = known.Mark(result)
+	}
+	if f.format == "json" {
+		err = render.IndentedJSON(os.Stdout, result)
+	} else {
+		err = render.Triage(os.Stdout, result, textOptionsFor(os.Stdout))
+	}
+	switch {
+	case unknown > 0:
+		return failure{fmt.Errorf("new signatures, which are not in %s: %d", f.known, unknown)}
+	case err != nil:
+		return failure{fmt.Errorf("cannot write the result: %w", err)}
+	}
+	return nil
+}

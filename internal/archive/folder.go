@@ -1,0 +1,107 @@
+package archive
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pystackx/pystackx/internal/render"
+	"github.com/pystackx/pystackx/internal/report"
+)
+
+// maxSummarised is how many of the newest reports the summaries show.
+const maxSummarised = 200
+
+// A Folder holds the reports of any number of runs, also of runs at the same time.
+type Folder struct{ path string }
+
+// OpenFolder creates a folder if need be, and checks that it can be written to.
+func OpenFolder(path string) (*Folder, error) {
+	f := &Folder{path}
+	err := os.MkdirAll(path, 0o777)
+	if err == nil {
+		err = f.write(func(io.Writer) error { return nil }, func(string) error { return nil })
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot write reports to %s: %w", path, err)
+	}
+	return f, nil
+}
+
+// write fills a hidden file, and has publish give it its name once it is whole.
+func (f *Folder) write(fill func(io.Writer) error, publish func(temporary string) error) error {
+	name := filepath.Join(f.path, fmt.Sprintf(".writing-%d-%d", os.Getpid(), time.Now().UnixNano()))
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return errors.Unwrap(err)
+	}
+	defer func() { _ = os.Remove(name) }()
+	if err := errors.Join(fill(file), file.Close()); err != nil {
+		return err
+	}
+	return publish(name)
+}
+
+// Save writes a report under a name that no other has, and returns its path.
+func (f *Folder) Save(r *report.Report) (path string, err error) {
+	kind, pid := "crash", os.Getpid()
+	if r.Hang != nil {
+		kind = "hang"
+	} else if len(r.Processes) > 0 {
+		pid = r.Processes[0].PID
+	}
+	stem := filepath.Join(f.path, fmt.Sprintf("%s-%s-%d", time.Now().UTC().Format("20060102T150405.000Z"), kind, pid))
+	err = f.write(func(w io.Writer) error { return render.JSON(w, r) }, func(temporary string) error {
+		for path = stem + ".json"; ; path = strings.TrimSuffix(path, ".json") + "+.json" {
+			err := unix.Renameat2(unix.AT_FDCWD, temporary, unix.AT_FDCWD, path, unix.RENAME_NOREPLACE)
+			if errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOSYS) { // NFS and others
+				err = os.Link(temporary, path)
+			}
+			if !errors.Is(err, os.ErrExist) {
+				return err
+			}
+		}
+	})
+	if err != nil {
+		return "", fmt.Errorf("cannot save the report in %s: %w", f.path, err)
+	}
+	return path, nil
+}
+
+// Summarise writes report.md, report.html and junit.xml for all the reports in the
+// folder, so that a job's later step does not erase what an earlier one found.
+func (f *Folder) Summarise(allFrames bool) error {
+	entries, err := os.ReadDir(f.path)
+	var reports []*report.Report
+	for _, entry := range entries[max(len(entries)-maxSummarised, 0):] {
+		if !entry.Type().IsRegular() || filepath.Ext(entry.Name()) != ".json" {
+			continue
+		}
+		if file, err := os.Open(filepath.Join(f.path, entry.Name())); err == nil {
+			if r, err := Load(file); err == nil {
+				reports = append(reports, r)
+			}
+			_ = file.Close()
+		}
+	}
+	for name, format := range map[string]string{"report.md": "markdown", "report.html": "html", "junit.xml": "junit"} {
+		problem := f.write(
+			func(w io.Writer) error {
+				return render.Write(w, format, reports, render.TextOptions{AllFrames: allFrames})
+			},
+			func(temporary string) error { return os.Rename(temporary, filepath.Join(f.path, name)) })
+		if err == nil {
+			err = problem
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write the summaries in %s: %w", f.path, err)
+	}
+	return nil
+}

@@ -1,0 +1,45 @@
+package render
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/pystackx/pystackx/internal/report"
+)
+
+// Triage writes one row for each bug, with its details beneath.
+func Triage(w io.Writer, result *report.Triage, options TextOptions) error {
+	const testsShown, timeLayout = 3, "2006-01-02 15:04"
+	t := newTextWriter(w, options)
+	if len(result.Groups) == 0 {
+		t.line("No crashes or hangs.")
+		return t.out.Flush()
+	}
+	t.line(t.paint(&t.faint, " COUNT  SIGNATURE     BUG"))
+	detail := func(label, text string) {
+		t.line(strings.Repeat(" ", 8), t.paint(&t.faint, fmt.Sprintf("%-9s", label)), text)
+	}
+	for _, g := range result.Groups {
+		state := ""
+		if g.Known != nil && *g.Known {
+			state = t.paint(&t.faint, "(known)")
+		} else if g.Known != nil {
+			state = t.paint(&t.alarm, "(new)")
+		}
+		t.line(fmt.Sprintf("%6s  %-12s  ", withCommas(g.Count), Escape(g.Signature)), joinPresent("  ", t.paint(&t.heading, Escape(g.Title)), state))
+		label := "tests"
+		for _, test := range g.Tests[:min(len(g.Tests), testsShown)] {
+			detail(label, Escape(test))
+			label = ""
+		}
+		if more := len(g.Tests) - testsShown; more > 0 {
+			detail("", "and "+withCommas(more)+" more")
+		}
+		if !g.FirstSeen.IsZero() {
+			detail("seen", "first "+g.FirstSeen.UTC().Format(timeLayout)+", last "+g.LastSeen.UTC().Format(timeLayout)+" UTC")
+		}
+		detail("example", Escape(g.Reports[len(g.Reports)-1]))
+	}
+	return t.out.Flush()
+}

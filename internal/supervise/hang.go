@@ -1,0 +1,68 @@
+package supervise
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/pystackx/pystackx/internal/diagnose"
+	"github.com/pystackx/pystackx/internal/report"
+)
+
+func (s *supervisor) dumpTree(reason string, after time.Duration) {
+	r := &report.Report{Schema: report.Schema, Hang: &report.Hang{Reason: reason, Seconds: after.Round(time.Millisecond).Seconds()}, Processes: []*report.Process{}}
+	for _, pid := range s.tree.Processes() {
+		if process, err := s.inspect(pid, nil); err == nil {
+			r.Processes = append(r.Processes, process)
+		} else if isAlive(pid) {
+			r.Warnings = append(r.Warnings, err.Error())
+		}
+	}
+	diagnose.Hang(r.Hang, r.Processes)
+	s.Report(r)
+}
+
+// endTree asks first. A process in an uninterruptible wait outlasts even SIGKILL, and is given up on.
+func (s *supervisor) endTree() {
+	const killPatience = 2 * time.Second
+	s.ending = true
+	// An untraced process is lost from the tree when its parent dies, so each is remembered.
+	var members []int
+	living := func() []int {
+		members = append(members, s.tree.Processes()...)
+		slices.Sort(members)
+		members = slices.DeleteFunc(slices.Compact(members), func(pid int) bool { return !isAlive(pid) })
+		return members
+	}
+	told := s.releaseHeld()
+	for _, pid := range living() {
+		if !slices.Contains(told, pid) {
+			_ = syscall.Kill(pid, syscall.SIGTERM)
+		}
+		_ = syscall.Kill(pid, syscall.SIGCONT)
+	}
+	if s.waitUntil(time.Now().Add(s.KillAfter), func() bool { return len(living()) == 0 && s.status != nil }) {
+		return
+	}
+	ended := s.waitUntil(time.Now().Add(killPatience), func() bool {
+		for _, pid := range living() {
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
+		return len(members) == 0 && s.status != nil
+	})
+	if !ended {
+		s.Note(fmt.Sprintf("these processes could not be ended: %v", members))
+	}
+	if s.status == nil {
+		s.status = new(syscall.WaitStatus(syscall.SIGKILL))
+	}
+}
+
+// isAlive is false for a zombie, unless it is only the main thread that has exited.
+func isAlive(pid int) bool {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	return err == nil && (!strings.Contains(string(status), "\nState:\tZ") || !strings.Contains(string(status), "\nThreads:\t1\n"))
+}

@@ -1,0 +1,66 @@
+package supervise
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/pystackx/pystackx/native/live"
+)
+
+const maxDoubtfulKills = 10
+
+// A killLog decides which deaths by SIGKILL to mention. Programs often kill their own children, which is no news.
+type killLog struct {
+	// counterFile counts the kills of the out-of-memory killer, as near to us as is to be had.
+	counterFile string
+	oomKills    int
+	doubtful    []string
+}
+
+func newKillLog() killLog {
+	log := killLog{counterFile: "/proc/vmstat"}
+	groups, _ := os.ReadFile("/proc/self/cgroup")
+	for line := range strings.Lines(string(groups)) {
+		_, rest, _ := strings.Cut(strings.TrimSpace(line), ":")
+		controllers, group, _ := strings.Cut(rest, ":")
+		file := map[string]string{"": "/sys/fs/cgroup" + group + "/memory.events", "memory": "/sys/fs/cgroup/memory" + group + "/memory.oom_control"}[controllers]
+		if _, counts := countOOMKills(file); counts {
+			log.counterFile = file
+		}
+	}
+	log.oomKills, _ = countOOMKills(log.counterFile)
+	return log
+}
+
+func countOOMKills(file string) (int, bool) {
+	text, _ := os.ReadFile(file)
+	for line := range strings.Lines(string(text)) {
+		if value, found := strings.CutPrefix(line, "oom_kill "); found {
+			count, err := strconv.Atoi(strings.TrimSpace(value))
+			return count, err == nil
+		}
+	}
+	return 0, false
+}
+
+func (k *killLog) record(end live.Event, isCommand bool, note func(string)) {
+	text := fmt.Sprintf("process %d (%.100s) was killed by SIGKILL", end.PID, strings.Join(end.Command, " "))
+	switch count, _ := countOOMKills(k.counterFile); {
+	case count > k.oomKills:
+		k.oomKills++
+		note(text + ", probably from the OOM killer: its count in " + k.counterFile + " has risen")
+	case isCommand || end.ParentAsleep:
+		note(text + ", which leaves no stack to report")
+	case len(k.doubtful) < maxDoubtfulKills:
+		k.doubtful = append(k.doubtful, text+", perhaps by its own parent")
+	}
+}
+
+// mentionDoubtful is for a run that has failed, where any of them may be the reason.
+func (k *killLog) mentionDoubtful(note func(string)) {
+	for _, text := range k.doubtful {
+		note(text)
+	}
+}

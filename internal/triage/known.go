@@ -1,0 +1,48 @@
+package triage
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"unicode"
+
+	"github.com/pystackx/pystackx/internal/archive"
+	"github.com/pystackx/pystackx/internal/report"
+)
+
+const signatureLength = 12
+
+// Known is a set of accepted signatures.
+type Known map[string]bool
+
+// ParseKnown reads one signature from the start of each line. What follows it, or a "#", is a comment.
+func ParseKnown(input io.Reader) (Known, error) {
+	text, err := archive.ReadText(input)
+	if err != nil {
+		return nil, err
+	}
+	known := Known{}
+	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), "\n") {
+		line, _, _ = strings.Cut(line, "#")
+		words := strings.FieldsFunc(line, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",;\"\ufeff\u200b\x1a", r) })
+		if len(words) == 0 {
+			continue
+		}
+		signature := strings.ToLower(words[0])
+		if len(signature) != signatureLength || strings.Trim(signature, "0123456789abcdef") != "" {
+			return nil, fmt.Errorf("line %d: %.40q is not a signature, which is %d hex digits; start a comment with #", i+1, words[0], signatureLength)
+		}
+		known[signature] = true
+	}
+	return known, nil
+}
+
+// Mark says of each group whether it is known, and returns how many are not.
+func (k Known) Mark(result *report.Triage) (unknown int) {
+	for _, g := range result.Groups {
+		if g.Known = new(k[g.Signature]); !*g.Known {
+			unknown++
+		}
+	}
+	return unknown
+}

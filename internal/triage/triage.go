@@ -1,0 +1,164 @@
+// Package triage groups saved reports and cores by signature.
+package triage
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/pystackx/pystackx/internal/archive"
+	"github.com/pystackx/pystackx/internal/report"
+)
+
+// A CoreReader inspects a core file.
+type CoreReader func(*os.File) (*report.Process, error)
+
+// A sighting is one crash or hang.
+type sighting struct {
+	signature, title string
+	tests            []string
+	time             time.Time
+}
+
+type input struct {
+	path      string
+	sightings []sighting
+	err       error
+}
+
+// Group reads files and folders. It returns the groups, and how many files it could read.
+func Group(paths []string, readCore CoreReader) (result *report.Triage, readable int) {
+	inputs := collect(paths)
+	next := make(chan *input)
+	var workers sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), 8) {
+		workers.Go(func() {
+			for in := range next {
+				in.sightings, in.err = read(in.path, readCore)
+			}
+		})
+	}
+	for _, in := range inputs {
+		if in.err == nil {
+			next <- in
+		}
+	}
+	close(next)
+	workers.Wait()
+
+	result = &report.Triage{Schema: report.Schema, Groups: []*report.Group{}}
+	groups := map[string]*report.Group{}
+	for _, in := range inputs {
+		if in.err != nil {
+			result.Warnings = append(result.Warnings, fmt.Sprintf("skipped %s: %v", in.path, withoutPath(in.err)))
+			continue
+		}
+		readable++
+		for _, s := range in.sightings {
+			if groups[s.signature] == nil {
+				groups[s.signature] = &report.Group{Signature: s.signature, Title: s.title}
+				result.Groups = append(result.Groups, groups[s.signature])
+			}
+			s.addTo(groups[s.signature], in.path)
+		}
+	}
+	for _, g := range result.Groups {
+		slices.Sort(g.Tests)
+		g.Tests = slices.Compact(g.Tests)
+	}
+	slices.SortFunc(result.Groups, func(a, b *report.Group) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Signature, b.Signature)) })
+	return result, readable
+}
+
+func withoutPath(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}
+
+func (s sighting) addTo(g *report.Group, path string) {
+	g.Count, g.Reports = g.Count+1, append(g.Reports, path)
+	g.Tests = append(g.Tests, slices.DeleteFunc(s.tests, func(test string) bool { return test == "" })...)
+	if !s.time.IsZero() && (g.FirstSeen.IsZero() || s.time.Before(g.FirstSeen)) {
+		g.FirstSeen = s.time
+	}
+	if s.time.After(g.LastSeen) {
+		g.LastSeen = s.time
+	}
+}
+
+// collect takes from a folder only what is named like a report or a core, as CI keeps much else there.
+func collect(paths []string) (inputs []*input) {
+	seen := map[string]bool{}
+	add := func(path string, err error) {
+		if full, _ := filepath.Abs(path); !seen[full] {
+			seen[full], inputs = true, append(inputs, &input{path: path, err: err})
+		}
+	}
+	for _, root := range paths {
+		if stat, err := os.Stat(root); err != nil || !stat.IsDir() {
+			add(root, err)
+			continue
+		}
+		_ = filepath.WalkDir(root+"/", func(path string, entry fs.DirEntry, err error) error {
+			if stat, _ := os.Stat(path); err != nil || stat != nil && stat.Mode().IsRegular() && isCandidate(entry.Name()) {
+				add(path, err)
+			}
+			return nil
+		})
+	}
+	return inputs
+}
+
+func isCandidate(name string) bool {
+	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return r == '.' || r == '-' || r == '_' })
+	return len(words) > 0 && (words[len(words)-1] == "json" || slices.Contains(words, "core") || slices.Contains(words, "coredump"))
+}
+
+func read(path string, readCore CoreReader) ([]sighting, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	r, err := archive.LoadVerdicts(file)
+	if err != nil && !strings.HasSuffix(path, ".json") {
+		var process *report.Process
+		if _, err = file.Seek(0, io.SeekStart); err == nil {
+			process, err = readCore(file)
+		}
+		r = &report.Report{Processes: []*report.Process{process}}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return sightingsIn(r), nil
+}
+
+func sightingsIn(r *report.Report) (sightings []sighting) {
+	var when time.Time
+	for _, p := range r.Processes {
+		if when = p.Time; p.Crash != nil {
+			title := cmp.Or(p.Crash.Title, p.Crash.Kind, p.Crash.Signal)
+			sightings = append(sightings, sighting{cmp.Or(p.Crash.Signature, "none"), title, []string{p.Crash.Test}, p.Time})
+		}
+	}
+	if hang := r.Hang; hang != nil && hang.Signature != "" {
+		s := sighting{signature: hang.Signature, title: "hang, " + hang.Title, time: when}
+		for _, stuck := range hang.Stuck {
+			s.tests = append(s.tests, stuck.Test)
+		}
+		sightings = append(sightings, s)
+	}
+	return sightings
+}

@@ -1,0 +1,178 @@
+package live
+
+import (
+	"errors"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/native/internal/osthread"
+)
+
+// A Tree is a command and all the processes that it starts. Tracing it only
+// watches for signals. If the tracer ends, the kernel lets them all run on.
+type Tree struct {
+	// PID is the command's.
+	PID int
+	// Refusal is why the tree is not traced although that was asked for.
+	Refusal error
+
+	traced  bool
+	watched []syscall.Signal
+	loop    waitLoop
+
+	lock      sync.Mutex
+	processOf map[int]int           // by thread
+	commands  map[int][]string      // by process
+	held      map[int]native.Thread // in a Signalled event
+	events    []Event
+	ready     chan struct{}
+}
+
+// An EventKind is what happened in a tree.
+type EventKind uint8
+
+const (
+	// Signalled: a thread is about to receive a watched signal, and waits for [Tree.Resume].
+	Signalled EventKind = iota
+	// Ended: a process has exited or been killed.
+	Ended
+	// Suspended: the command has been stopped by a signal.
+	Suspended
+)
+
+// An Event is something that happened to a process of a tree.
+type Event struct {
+	Kind    EventKind
+	PID     int
+	Command []string
+	Signal  native.Signal
+	// Handled says that the process has a handler for the signal.
+	Handled bool
+	// Status is for Ended.
+	Status syscall.WaitStatus
+	// ParentAsleep is for a process ended by SIGKILL, whose sender the kernel does
+	// not tell. It says that the parent had not run lately, and so was not the sender.
+	ParentAsleep bool
+}
+
+// Start runs a program with this process's standard files and environment. It is
+// traced if any signals are to be watched. Untraced, only the command's own end and suspension are seen.
+func Start(path string, args []string, watched ...syscall.Signal) (*Tree, error) {
+	t := &Tree{
+		watched: watched, ready: make(chan struct{}, 1),
+		processOf: map[int]int{}, commands: map[int][]string{}, held: map[int]native.Thread{},
+	}
+	started := make(chan error)
+	osthread.Disposable(func() {
+		err := t.launch(path, args)
+		if err == nil {
+			err = t.loop.prepare()
+		}
+		if started <- err; err == nil {
+			t.loop.run(t.handle)
+		}
+	})
+	return t, <-started
+}
+
+func (t *Tree) launch(path string, args []string) (err error) {
+	start := func(traced bool) (int, error) {
+		return syscall.ForkExec(path, args, &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Ptrace: traced}})
+	}
+	t.traced = len(t.watched) > 0
+	if t.PID, err = start(t.traced); t.traced && (errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EACCES)) {
+		t.traced, t.Refusal = false, err
+		t.PID, err = start(false)
+	}
+	if err != nil {
+		return err
+	}
+	if t.processOf[t.PID], t.commands[t.PID] = t.PID, args; t.traced {
+		t.Refusal = t.seizeCommand()
+		t.traced = t.Refusal == nil
+	}
+	return nil
+}
+
+// seizeCommand changes the way in which the command is traced, before its first
+// instruction. Only PTRACE_SEIZE leaves job control working, and a child cannot ask for that.
+func (t *Tree) seizeCommand() error {
+	const follow = unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEVFORK | unix.PTRACE_O_TRACECLONE | unix.PTRACE_O_TRACEEXEC
+	defer func() { _ = unix.Kill(t.PID, unix.SIGCONT) }()
+	awaitStop := func() error {
+		_, err := waitFor(unix.P_PID, t.PID, unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT)
+		return err
+	}
+	if err := errors.Join(awaitStop(), ptrace(unix.PTRACE_DETACH, t.PID, 0, uintptr(unix.SIGSTOP)), awaitStop()); err != nil {
+		return err
+	}
+	return ptrace(unix.PTRACE_SEIZE, t.PID, 0, follow)
+}
+
+// Traced reports whether the whole tree is followed.
+func (t *Tree) Traced() bool { return t.traced }
+
+// Ready is sent to when there may be events to take.
+func (t *Tree) Ready() <-chan struct{} { return t.ready }
+
+// Take returns the events since the last call.
+func (t *Tree) Take() []Event {
+	t.lock.Lock()
+	defer t.lock.Unlock()
+	events := t.events
+	t.events = nil
+	return events
+}
+
+// emit never blocks, since its receiver may be waiting for the tracer's thread. The lock must be held.
+func (t *Tree) emit(event Event) {
+	event.Command = t.commands[event.PID]
+	t.events = append(t.events, event)
+	select {
+	case t.ready <- struct{}{}:
+	default:
+	}
+}
+
+// Resume lets the thread of a Signalled event go on, with its signal or without.
+func (t *Tree) Resume(event Event, deliver bool) {
+	t.loop.do(func() bool {
+		t.lock.Lock()
+		defer t.lock.Unlock()
+		delete(t.held, event.Signal.TID)
+		if !deliver {
+			event.Signal.Number = 0
+		}
+		resume(event.Signal.TID, event.Signal.Number)
+		return true
+	})
+}
+
+// Processes returns the ids of the living processes, in order. An untraced tree loses those whose parent has exited.
+func (t *Tree) Processes() []int {
+	t.lock.Lock()
+	pids := slices.Sorted(maps.Keys(t.commands))
+	t.lock.Unlock()
+	for i := 0; !t.traced && i < len(pids); i++ {
+		pids = append(pids, Children(pids[i])...)
+	}
+	return pids
+}
+
+// Open is [Open] for a process of the tree. crash, if set, becomes its [native.Process.Signal].
+func (t *Tree) Open(pid int, crash *native.Signal) (*Process, error) {
+	p, err := Open(pid)
+	if err != nil {
+		return nil, err
+	}
+	t.lock.Lock()
+	defer t.lock.Unlock()
+	p.tracer, p.attached, p.held, p.info.Signal = &t.loop, t.traced, maps.Clone(t.held), crash
+	return p, nil
+}
