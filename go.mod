@@ -10,6 +10,7 @@ require (
 	github.com/pierrec/lz4/v4 v4.2.0
 	github.com/spf13/cobra v1.10.2
 	github.com/ulikunitz/xz v0.5.17
+	github.com/yuin/goldmark v1.8.8
 	golang.org/x/arch v0.33.0
 	golang.org/x/sys v0.50.0
 	pgregory.net/rapid v1.3.0

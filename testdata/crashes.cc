@@ -107,6 +107,16 @@ KEEP void on_c_thread(int) {
     pthread_join(thread, 0);
 }
 
+// As a collector's write barrier does.
+static void unprotect(int, siginfo_t *info, void *) { mprotect(info->si_addr, 1, PROT_READ | PROT_WRITE); }
+KEEP void take_faults(volatile char *page, int count) {
+    struct sigaction action = {}, previous;
+    action.sa_sigaction = unprotect, action.sa_flags = SA_SIGINFO;
+    sigaction(SIGSEGV, &action, &previous);
+    while (count--) mprotect((void *)page, 1, PROT_NONE), *page = 1;
+    sigaction(SIGSEGV, &previous, 0);
+}
+
 static void abort_in_handler(int, siginfo_t *, void *) { abort(); }
 KEEP void handler_aborts(int) {
     struct sigaction action = {};

@@ -2,6 +2,7 @@ package tests
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"slices"
 	"strconv"
@@ -175,4 +176,39 @@ func BenchmarkCore(b *testing.B) {
 		ours, peer := compare(b, 1, []any{binary, "core", large + ".zst"}, []any{"zstd", "--test", large + ".zst"})
 		reportRatio(b, ours, peer)
 	})
+}
+
+// BenchmarkRun alternates a command with itself under "run".
+func BenchmarkRun(b *testing.B) {
+	for name, plain := range map[string]func() *exec.Cmd{
+		"cpu-bound-pytest":             func() *exec.Cmd { return pytest(b, "-k", "computes") },
+		"1000-processes-10000-threads": func() *exec.Cmd { return tree("many", "1000", "10000") },
+	} {
+		b.Run(name, func(b *testing.B) {
+			// The machine's noise only ever adds time, and is larger than the overhead, so the best run counts.
+			best := [2]time.Duration{time.Hour, time.Hour}
+			for range 9 {
+				for i, c := range []*exec.Cmd{plain(), supervised(plain())} {
+					start := time.Now()
+					testbed.Check(b, c.Run())
+					best[i] = min(best[i], time.Since(start))
+				}
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(milliseconds(best[0]), "ms-alone")
+			b.ReportMetric(100*(float64(best[1])/float64(best[0])-1), "%overhead")
+		})
+	}
+}
+
+func BenchmarkTriage(b *testing.B) {
+	dir, saved := b.TempDir(), []byte(readFile(b, savedCrash))
+	for i := range 10000 {
+		testbed.Check(b, os.WriteFile(fmt.Sprint(dir, "/", i, ".json"), saved, 0o644))
+	}
+	start := time.Now()
+	pystackx(b, "triage", dir).success(b)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(milliseconds(time.Since(start)), "ms/10000-reports")
+	b.ReportMetric(float64(len(saved))/1024, "KB/report")
 }

@@ -60,16 +60,20 @@ func crashCases() []crashCase {
 	}
 }
 
-var crashLibrary = sync.OnceValues(func() (string, error) {
+var buildCrashLibrary = sync.OnceValues(func() (string, error) {
 	library := filepath.Join(workDir, "crashes.so")
 	return library, exec.Command("c++", "-O2", "-g", "-shared", "-fPIC", "-pthread", "-o", library, "../testdata/crashes.cc").Run()
 })
 
-func crashing(t testing.TB, python testbed.Python, faulthandler bool, args ...string) *exec.Cmd {
+func crashLibrary(t testing.TB) string {
 	testbed.Tool(t, "c++")
-	library, err := crashLibrary()
+	library, err := buildCrashLibrary()
 	testbed.Check(t, err)
-	c := command(python.Path, append([]string{fixture("crash.py"), library}, args...)...)
+	return library
+}
+
+func crashing(t testing.TB, python testbed.Python, faulthandler bool, args ...string) *exec.Cmd {
+	c := command(python.Path, append([]string{fixture("crash.py"), crashLibrary(t)}, args...)...)
 	if faulthandler {
 		c.Env = append(c.Env, "PYTHONFAULTHANDLER=1")
 	}

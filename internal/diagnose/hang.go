@@ -13,11 +13,12 @@ const maxStuck = 8
 // Hang fills in where a tree of processes was stuck, and a title and signature from that.
 func Hang(hang *report.Hang, processes []*report.Process) {
 	// A process that is running a test says more than the controller that waits for it.
-	testing := slices.ContainsFunc(processes, func(p *report.Process) bool { return p.Test != "" })
+	isTesting := func(p *report.Process) bool { return slices.ContainsFunc(p.Threads, runsTest) }
+	testing := slices.ContainsFunc(processes, isTesting)
 	var places []string
 	for _, p := range processes {
 		frame := stuckAt(p)
-		if frame == nil || testing && p.Test == "" {
+		if frame == nil || testing && !isTesting(p) {
 			continue
 		}
 		if places = append(places, path.Base(frame.File)+"\n"+frame.Function); len(hang.Stuck) < maxStuck {
@@ -41,11 +42,14 @@ func Hang(hang *report.Hang, processes []*report.Process) {
 	hang.Signature = digest(append([]string{"hang"}, slices.Compact(places)...))
 }
 
+func runsTest(thread *report.Thread) bool {
+	return slices.ContainsFunc(thread.Frames, func(f report.Frame) bool { return f.Function == "pytest_runtest_protocol" })
+}
+
 // stuckAt prefers the thread that runs a test, which under xdist need not be the main one.
 func stuckAt(p *report.Process) (frame *report.Frame) {
 	for _, thread := range p.Threads {
-		runsTest := slices.ContainsFunc(thread.Frames, func(f report.Frame) bool { return f.Function == "pytest_runtest_protocol" })
-		if frame == nil || runsTest {
+		if frame == nil || runsTest(thread) {
 			frame = blamePython(thread.Frames)
 		}
 	}

@@ -21,8 +21,10 @@ func fill(t *rapid.T, value reflect.Value) {
 	case reflect.String:
 		value.SetString(rapid.SampledFrom([]string{
 			"", "python", "native", "system", "interpreter", "holding", "scan", "/usr/lib/python3.12/模块.py",
-			`"frames":[`, "\x1b[2J\r\n", "\u009b\u202e\xff\x00", "</script><img src=x>]]>&", "`|*_\n::error::x%0A",
+			`"frames":[`, "\x1b[2J\r\n", "\u009b\u202e\xff\x00", "</script><img src=x>]]>&", "`|*_\n::error::x%0A", "::error::x", "``` *a* `",
 		}).Draw(t, "text"))
+	case reflect.Float64:
+		value.SetFloat(1.5)
 	case reflect.Bool:
 		value.SetBool(rapid.Bool().Draw(t, "flag"))
 	case reflect.Int, reflect.Int64:
@@ -30,6 +32,10 @@ func fill(t *rapid.T, value reflect.Value) {
 	case reflect.Uint64:
 		value.SetUint(rapid.SampledFrom([]uint64{0, 0x7ffd6a1c3020}).Draw(t, "address"))
 	case reflect.Pointer:
+		optional := value.Type() == reflect.TypeFor[*report.Hang]() || value.Type() == reflect.TypeFor[*report.Crash]()
+		if optional && rapid.Bool().Draw(t, "absent") {
+			return
+		}
 		value.Set(reflect.New(value.Type().Elem()))
 		fill(t, value.Elem())
 	case reflect.Slice:

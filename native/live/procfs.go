@@ -109,6 +109,7 @@ type stat struct {
 	kernelThread bool
 	startTicks   uint64
 	stackStart   native.Addr
+	processor    int // that it last ran on
 }
 
 func (d directory) stat(tid int) (stat, error) {
@@ -123,7 +124,7 @@ func parseStat(text string) (stat, error) {
 	// The name may itself hold spaces and parentheses.
 	from, to := strings.IndexByte(text, '('), strings.LastIndexByte(text, ')')
 	fields := strings.Fields(text[to+1:])
-	if from < 0 || to < from || len(fields) < 26 {
+	if from < 0 || to < from || len(fields) < 37 {
 		return stat{}, errors.New("unrecognised stat file")
 	}
 	// Fields are numbered as in proc_pid_stat(5).
@@ -134,7 +135,7 @@ func parseStat(text string) (stat, error) {
 	const kernelThreadFlag = 0x00200000
 	return stat{
 		name: text[from+1 : to], state: fields[0][0], parent: int(field(4)),
-		kernelThread: field(9)&kernelThreadFlag != 0, startTicks: field(22), stackStart: native.Addr(field(28)),
+		kernelThread: field(9)&kernelThreadFlag != 0, startTicks: field(22), stackStart: native.Addr(field(28)), processor: int(field(39)),
 	}, nil
 }
 

@@ -19,7 +19,7 @@ func TestParseMapping(t *testing.T) {
 }
 
 func TestNameCannotForgeStatFields(t *testing.T) {
-	got, err := parseStat("7 (a) Z 1 (b) S 42" + strings.Repeat(" 0", 30))
+	got, err := parseStat("7 (a) Z 1 (b) S 42" + strings.Repeat(" 0", 48))
 	if err != nil || got.name != "a) Z 1 (b" || got.state != 'S' || got.parent != 42 {
 		t.Errorf("%+v, %v", got, err)
 	}

@@ -3,7 +3,6 @@ package live
 import (
 	"slices"
 	"strconv"
-	"strings"
 	"syscall"
 	"unsafe"
 
@@ -105,26 +104,4 @@ func (t *Tree) hold(tid int, number syscall.Signal) {
 	signal.TID, signal.Number, thread.Paused = tid, number, false
 	t.held[tid] = thread
 	t.emit(Event{Kind: Signalled, PID: t.processOf[tid], Signal: signal, Handled: statusOf(strconv.Itoa(tid)).caught>>(number-1)&1 == 1})
-}
-
-// parentIsAsleep compares when the scheduler last ran the parent's threads with when it ran the dying child.
-func parentIsAsleep(pid int) bool {
-	const latelyMilliseconds = 25
-	lastRan := func(tid int) float64 {
-		text, _ := workingDirectory.read("/proc/"+threadFile(tid, "sched"), nil)
-		_, rest, _ := strings.Cut(string(text), "\nse.exec_start")
-		if fields := strings.Fields(rest); len(fields) > 1 {
-			milliseconds, _ := strconv.ParseFloat(fields[1], 64)
-			return milliseconds
-		}
-		return 0
-	}
-	parent, err := openDirectory("/proc/" + threadFile(statusOf(strconv.Itoa(pid)).parent, "task"))
-	if err != nil {
-		return false
-	}
-	defer parent.close()
-	tids, _ := parent.numbers()
-	died := lastRan(pid)
-	return died > 0 && !slices.ContainsFunc(tids, func(tid int) bool { return died-lastRan(tid) < latelyMilliseconds })
 }

@@ -1,0 +1,127 @@
+package tests
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/internal/testbed"
+)
+
+// These were saved by the first release. They are never regenerated: every later one must open them whole.
+const savedCrash, savedHang = "../testdata/reports/schema1-crash.json", "../testdata/reports/schema1-hang.json"
+
+func TestSchema1ReportsOpenWhole(t *testing.T) {
+	for path, verdict := range map[string]string{savedCrash: "null pointer dereference in null_read", savedHang: "stuck in test_hangs"} {
+		var saved, shown any
+		testbed.Check(t, json.Unmarshal([]byte(readFile(t, path)), &saved))
+		testbed.Check(t, json.Unmarshal([]byte(pystackx(t, "show", "--json", path).success(t)), &shown))
+		if !reflect.DeepEqual(saved, shown) {
+			t.Errorf("%s has changed on its way through", path)
+		}
+		for _, format := range []string{"text", "markdown", "html", "junit"} {
+			mustContain(t, pystackx(t, "show", "--format", format, path).success(t), verdict, "test_suite.py::test_", "frames of pytest")
+		}
+	}
+}
+
+func TestShowMatchesTheOriginal(t *testing.T) {
+	core := coreOf(t, crashing(t, anyPython(), true, "throw_standard"))
+	show := exec.Command(binary, "show", "-")
+	show.Stdin = strings.NewReader("\ufeff" + pystackx(t, "--json", core).success(t))
+	if got, want := runCommand(t, show).success(t), pystackx(t, core).success(t); got != want {
+		t.Errorf("got:\n%s\nwant:\n%s", got, want)
+	}
+}
+
+func TestShowRefusesWhatIsNoReport(t *testing.T) {
+	for text, phrase := range map[string]string{
+		"": "is empty", "{\n\"schema\": 1,": "line 2", `{"name": "package"}`: `no "schema"`, `{"schema": 2, "processes": 1}`: "upgrade", "\x7fELF\x00": "not text",
+		`{"schema": 1, "processes": [null]}`: "null", `{"schema": 1, "processes": [{"threads": [{"frames": [{}]}]}]}`: `no "kind"`,
+	} {
+		c := exec.Command(binary, "show", "-")
+		c.Stdin = strings.NewReader(text)
+		runCommand(t, c).refusal(t, 1, phrase)
+	}
+}
+
+func TestTriage(t *testing.T) {
+	dir := t.TempDir()
+	for i, name := range []string{"null_read", "failed_assert", "null_read"} {
+		c := underShell(`exec "$@"`, crashing(t, anyPython(), true, name, fmt.Sprint(i)))
+		c.Env = append(c.Env, fmt.Sprintf("PYTEST_CURRENT_TEST=test_%d (call)", i))
+		runCommand(t, supervised(c, "--out", fmt.Sprint(dir, "/run", i)))
+	}
+	shell(t, dir, fmt.Sprintf("gzip -1 < %s > run1/core.7.gz; cp %s hang.json; echo '{' > broken.json; echo log > build.log",
+		coreOf(t, crashing(t, anyPython(), false, "null_read")), absolute(t, savedHang)))
+	r := pystackx(t, "triage", "--json", dir, dir+"/run0", dir+"/absent")
+	var result report.Triage
+	testbed.Check(t, json.Unmarshal([]byte(r.stdout), &result))
+	mustContain(t, r.stderr, `^pystackx: skipped \S+broken.json: .*\npystackx: skipped \S+absent: no such file.*\n$`)
+	if len(result.Groups) != 3 || r.status != 0 {
+		t.Fatalf("%+v", r)
+	}
+	first := result.Groups[0]
+	if first.Count != 3 || len(first.Reports) != 3 || !slices.Equal(first.Tests, []string{"test_0", "test_2"}) || !first.FirstSeen.Before(first.LastSeen) {
+		t.Errorf("%+v", first)
+	}
+	known := filepath.Join(t.TempDir(), "known")
+	list := fmt.Sprintf("\ufeff%s # a bug\r\n\r\n# comment\r\n  %s  flaky\r\n", strings.ToUpper(first.Signature), result.Groups[1].Signature)
+	for text, status := range map[string]int{list: 1, list + result.Groups[2].Signature: 0, "": 1, list + "3f9a\n": 2} {
+		testbed.Check(t, os.WriteFile(known, []byte(text), 0o644))
+		if r := pystackx(t, "triage", "--known", known, dir); r.status != status || strings.Contains(r.stdout, "(new)") != (status == 1) {
+			t.Errorf("%q: %+v", text, r)
+		}
+	}
+	mustContain(t, pystackx(t, "triage", dir).stdout, ` 3  `+first.Signature+`  null pointer dereference in null_read\n +tests +test_0\n +test_2\n +seen +first .*\n +example `)
+	pystackx(t, "triage", dir+"/absent").refusal(t, 1, "skipped")
+	mustContain(t, pystackx(t, "triage", t.TempDir()).success(t), "No crashes")
+}
+
+// The script uses the page as a person would, and leaves what it saw in the title.
+const usePage = `<script>
+const visible = () => [...document.querySelectorAll("tr")].filter(row => row.checkVisibility()).length;
+const type = text => { search.value = text; search.dispatchEvent(new Event("input")); };
+const seen = {Start: visible(), Background: getComputedStyle(document.body).backgroundColor, Injected: document.images.length};
+document.querySelector("summary").click(); seen.Folded = visible();
+expand.click(); seen.All = visible();
+type("NULL_READ"); seen.Sections = [...document.querySelectorAll("section")].filter(s => s.checkVisibility()).length; seen.Found = found.textContent;
+type(""); seen.Cleared = visible();
+document.title = JSON.stringify(seen);
+</script>`
+
+func TestPageInABrowser(t *testing.T) {
+	chromium, dir := testbed.Tool(t, "chromium"), t.TempDir()
+	hostile := strings.ReplaceAll(readFile(t, savedHang), "test_hangs", `</td></script><img src=x>`)
+	testbed.Check(t, os.WriteFile(dir+"/hostile.json", []byte(hostile), 0o644))
+	page := pystackx(t, "show", "--format", "html", savedCrash, dir+"/hostile.json").success(t)
+	testbed.Check(t, os.WriteFile(dir+"/page.html", []byte(page+usePage), 0o644))
+	backgrounds := map[string]bool{}
+	for _, scheme := range []string{"0", "1"} {
+		args := strings.Fields("--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync --dump-dom")
+		if os.Geteuid() == 0 {
+			args = append(args, "--no-sandbox")
+		}
+		dom := testbed.Run(t, chromium, append(args, "--user-data-dir="+openDir(t), "--blink-settings=preferredColorScheme="+scheme, "file://"+dir+"/page.html")...)
+		_, title, _ := strings.Cut(dom, "<title>")
+		var seen struct {
+			Start, Folded, All, Sections, Cleared, Injected int
+			Background, Found                               string
+		}
+		testbed.Check(t, json.NewDecoder(strings.NewReader(title)).Decode(&seen))
+		backgrounds[seen.Background] = true
+		if seen.Folded >= seen.Start || seen.All <= seen.Start || seen.Sections != 1 || !strings.HasSuffix(seen.Found, "matches") || seen.Cleared != seen.Start || seen.Injected > 0 {
+			t.Errorf("%+v", seen)
+		}
+	}
+	if len(backgrounds) != 2 {
+		t.Error("light and dark look the same")
+	}
+}
