@@ -8,7 +8,7 @@ export RAPID_SEED ?= 1
 # A linter that scripts/install-tools has pinned, or else the one on PATH.
 tool = $(or $(wildcard $(CACHE)/tools/bin/$(1)),$(1))
 
-.PHONY: build demo test lint bench stress fuzz generate clean
+.PHONY: build demo demo-gc test lint bench stress fuzz generate clean
 
 build:
 	$(GO) build -trimpath -o bin/pystackx ./cmd/pystackx
@@ -16,6 +16,9 @@ build:
 demo: build
 	$(CC) -O2 -g -shared -fPIC -o bin/libcodec.so examples/demo/codec.c
 	@examples/demo/run $(PYTHON) bin/libcodec.so bin/pystackx
+
+demo-gc: build
+	@PATH="$(CURDIR)/bin:$$PATH" examples/gc/run $(PYTHON)
 
 test:
 	@$(GO) run ./internal/testbed/list

@@ -69,6 +69,11 @@ func (r *Runtime) ThreadStates(mem native.Memory) ([]ThreadState, error) {
 	return states, nil
 }
 
+// ThreadStateAt reads a thread state whose address is known. Its other fields are 0 if it cannot be read.
+func (r *Runtime) ThreadStateAt(mem native.Memory, addr native.Addr) ThreadState {
+	return r.view(mem).threadState(addr)
+}
+
 func (v *view) threadState(addr native.Addr) ThreadState {
 	return ThreadState{
 		Addr: addr, Interpreter: v.pointer(addr, v.Thread.Interpreter),

@@ -49,7 +49,7 @@ func build() error {
 	for _, args := range [][]string{
 		{"env", "CGO_ENABLED=0", "go", "build", "-o", binary, "../cmd/pystackx"},
 		append([]string{"cc", "-O2", "-g", "-shared", "-fPIC", "-pthread", "-o", truthLibrary}, sources...),
-		{"cp", "-r", "../testdata/fixtures", "../testdata/suite", workDir},
+		{"cp", "-r", "../testdata/fixtures", "../testdata/suite", "../python", workDir},
 		{"chmod", "-R", "a+rX", workDir},
 	} {
 		if output, err := exec.Command(args[0], args[1:]...).CombinedOutput(); err != nil {

@@ -61,7 +61,7 @@ Exit status: 0 if there is a report, even a partial one; 1 if there is none;
 	for _, name := range []string{"sysroot", "lib-path", "debuginfod", "max-size"} {
 		_ = command.Flags().MarkHidden(name)
 	}
-	command.AddCommand(newCoreCommand(), newRunCommand(), newTriageCommand(), newShowCommand())
+	command.AddCommand(newCoreCommand(), newRunCommand(), newTriageCommand(), newShowCommand(), newCallerCommand())
 	return command
 }
 

@@ -35,6 +35,9 @@ type Options struct {
 	NameTest bool
 	// HoldAll, if set, stops all threads until its result is called.
 	HoldAll func() (release func())
+
+	// onlyState is the one thread state to read. The list of them, and the names, are then left unread.
+	onlyState native.Addr
 }
 
 // An inspection is the making of one report.

@@ -37,6 +37,23 @@ func Live(pid int, options Options, together bool) (*report.Process, error) {
 	return process, nil
 }
 
+// A Caller is a thread that has asked to be inspected, as it describes itself.
+type Caller struct {
+	TID          int
+	Ident, State uint64
+}
+
+// CallingThread inspects one thread, in a time that does not depend on how many others there are.
+func CallingThread(pid int, caller Caller, detail Detail) (*report.Process, error) {
+	target, err := live.Open(pid)
+	if err != nil {
+		return nil, err
+	}
+	defer target.Close()
+	target.Focus(caller.TID, native.Addr(caller.Ident))
+	return Process(target, Options{Detail: detail, onlyState: native.Addr(caller.State)})
+}
+
 // noPythonNote helps those who gave the id of a shell or another launcher.
 func noPythonNote(pid int) string {
 	const maxExamined, maxNamed = 256, 8

@@ -60,6 +60,10 @@ func (in *inspection) listThreadStates(p *python) {
 	mem := native.NewSnapshot(in.space, listBlocks)
 	for try := range tries {
 		previous := d.err
+		if in.onlyState != 0 {
+			states = []cpython.ThreadState{p.runtime.ThreadStateAt(mem, in.onlyState)}
+			break
+		}
 		states, d.err = p.runtime.ThreadStates(mem)
 		d.damaged = d.err != nil && (try == 0 || d.damaged && d.err.Error() == previous.Error())
 		if mem.Reset(); d.err == nil {
@@ -115,7 +119,7 @@ func (in *inspection) isCurrent(recordedID, id, tid int) bool {
 func (in *inspection) readNames() {
 	p := in.python
 	p.namesOnce.Do(func() {
-		if p.readable {
+		if p.readable && in.onlyState == 0 {
 			p.names = p.runtime.ThreadNames(native.NewSnapshot(in.space, nameBlocks))
 		}
 	})

@@ -13,6 +13,11 @@ import (
 
 // Mappings reads the address space as it is now.
 func (p *Process) Mappings() ([]native.Mapping, error) {
+	if p.focus != 0 {
+		if mappings, err := p.focusedMappings(); err == nil && len(mappings) > 0 {
+			return mappings, nil
+		}
+	}
 	data, err := p.tasks.read(p.path("maps"), make([]byte, 0, 16<<10))
 	if len(data) == 0 && p.switchThread() {
 		data, err = p.tasks.read(p.path("maps"), nil)

@@ -41,6 +41,9 @@ type Process struct {
 	// attached is set if a tree is already tracing every thread, and will resume any that is stopped.
 	attached bool
 	held     map[int]native.Thread
+
+	focus       int // the only thread, if not 0
+	focusStacks []native.Addr
 }
 
 var _ native.Target = (*Process)(nil)
@@ -177,6 +180,9 @@ func (p *Process) readOnce(addr native.Addr, buffer []byte) error {
 
 // Threads returns the ids of the threads that exist now, the main thread's first.
 func (p *Process) Threads() ([]int, error) {
+	if p.focus != 0 {
+		return []int{p.focus}, nil
+	}
 	tids, err := p.tasks.numbers()
 	if err != nil || len(tids) == 0 {
 		return nil, p.exited()

@@ -87,7 +87,10 @@ static PyObject *park_with_gil(PyObject *self, PyObject *unused) {
     for (;;) pause();
 }
 
+static PyObject *get_stack_top(PyObject *self, PyObject *unused) { return Py_BuildValue("k", stack_top()); }
+
 static PyMethodDef functions[] = {
+    {"stack_top", get_stack_top, METH_NOARGS},
     {"capture", capture, METH_VARARGS},
     {"park", park, METH_VARARGS},
     {"park_with_gil", park_with_gil, METH_VARARGS},

@@ -1,0 +1,82 @@
+"""Builds the wheel: the package, and the static program as a script, as ruff ships its own.
+
+This is a PEP 517 backend of its own so that installing needs Go and pip, and nothing else.
+"""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import os
+import platform
+import re
+import shutil
+import subprocess
+import tarfile
+import tempfile
+import zipfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def _version() -> str:
+    return str(re.findall(r'const version = "(.+)"', (ROOT / "cmd/pystackx/root.go").read_text())[0])
+
+
+def _metadata() -> str:
+    def field(key: str) -> str:
+        return str(re.findall(f'^{key} = "(.+)"', (ROOT / "pyproject.toml").read_text(), re.MULTILINE)[0])
+
+    return (
+        f"Metadata-Version: 2.1\nName: pystackx\nVersion: {_version()}\nSummary: {field('description')}\n"
+        f"License: {field('license')}\nRequires-Python: {field('requires-python')}\n"
+        f"Description-Content-Type: text/markdown\n\n{(ROOT / 'README.md').read_text(encoding='utf-8')}"
+    )
+
+
+def _build_program() -> bytes:
+    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+        raise SystemExit("pystackx runs only on Linux x86-64")
+    if shutil.which("go") is None:
+        raise SystemExit("building pystackx needs Go on PATH: see https://go.dev/doc/install")
+    with tempfile.TemporaryDirectory() as scratch:
+        program = Path(scratch, "pystackx")
+        command = ["go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s", "-o", str(program), "./cmd/pystackx"]
+        subprocess.run(command, cwd=ROOT, env={**os.environ, "CGO_ENABLED": "0"}, check=True)
+        return program.read_bytes()
+
+
+def build_wheel(wheel_directory: str, config_settings: object = None, metadata_directory: object = None) -> str:
+    stem, platforms = f"pystackx-{_version()}", ["manylinux_2_17_x86_64", "musllinux_1_1_x86_64"]
+    tags = "".join(f"Tag: py3-none-{name}\n" for name in platforms)
+    package = sorted((ROOT / "python/pystackx").glob("*.*"))
+    files = {f"pystackx/{path.name}": path.read_bytes() for path in package}
+    files[f"{stem}.data/scripts/pystackx"] = _build_program()
+    info = f"{stem}.dist-info"
+    files[f"{info}/METADATA"] = _metadata().encode()
+    files[f"{info}/LICENSE"] = (ROOT / "LICENSE").read_bytes()
+    files[f"{info}/WHEEL"] = f"Wheel-Version: 1.0\nGenerator: pystackx\nRoot-Is-Purelib: false\n{tags}".encode()
+    record = ""
+    for name, data in files.items():
+        digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
+        record += f"{name},sha256={digest},{len(data)}\n"
+    files[f"{info}/RECORD"] = f"{record}{info}/RECORD,,\n".encode()
+
+    wheel = f"{stem}-py3-none-{'.'.join(platforms)}.whl"
+    with zipfile.ZipFile(Path(wheel_directory, wheel), "w") as archive:
+        for name, data in files.items():
+            entry = zipfile.ZipInfo(name)  # with a fixed date, so that a build can be repeated
+            entry.external_attr = (0o100755 if "/scripts/" in name else 0o100644) << 16
+            archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
+    return wheel
+
+
+def build_sdist(sdist_directory: str, config_settings: object = None) -> str:
+    stem = f"pystackx-{_version()}"
+    sources = "cmd cpython internal merge native offsets python go.mod go.sum pyproject.toml README.md LICENSE"
+    with tempfile.TemporaryDirectory() as scratch, tarfile.open(Path(sdist_directory, f"{stem}.tar.gz"), "w:gz") as tar:
+        Path(scratch, "PKG-INFO").write_text(_metadata(), encoding="utf-8")
+        for path in [Path(scratch, "PKG-INFO"), *(ROOT / name for name in sources.split())]:
+            tar.add(path, f"{stem}/{path.name}", filter=lambda entry: None if "__pycache__" in entry.name else entry)
+    return f"{stem}.tar.gz"

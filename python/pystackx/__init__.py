@@ -1,0 +1,120 @@
+"""The calling thread's stack base and its mixed Python and C backtrace.
+
+All but stack_top() run the pystackx program as a child, which reads this
+process from outside. They raise InspectionError where that is forbidden.
+"""
+
+from __future__ import annotations
+
+import sys
+from types import FrameType
+from typing import Any
+
+from . import _child, _libc
+from ._child import InspectionError
+
+__all__ = ["InspectionError", "backtrace", "format_stack", "frame_address", "stack_base", "stack_top"]
+
+
+def stack_top() -> int:
+    """Return an address above every frame that the calling thread will ever have.
+
+    This is the bound to give a conservative collector once and for all. It needs no inspection.
+    """
+    return _libc.stack_top()
+
+
+def stack_base() -> int:
+    """Return the CFA of the calling thread's outermost eval frame.
+
+    It covers all of the stack that Python uses, but only while that frame lives.
+    """
+    frames, base = _callers(names=False)
+    if not any(frame.get("eval") for frame in frames):
+        raise InspectionError("the calling thread has no eval frame but that of this call; use stack_top()")
+    if base is None:
+        raise InspectionError("the stack is damaged, so its outermost eval frame is not certain; use stack_top()")
+    return int(base, 16)
+
+
+def backtrace() -> list[dict[str, Any]]:
+    """Return the calling thread's frames, outermost first, with the fields of pystackx's JSON."""
+    return _without_own(_callers(names=True)[0])
+
+
+def frame_address(frame: FrameType) -> int:
+    """Return the CFA of the C frame that runs a frame of the calling thread.
+
+    Raises ValueError if the frame has returned, is suspended or belongs to another thread.
+    """
+    if not isinstance(frame, FrameType):
+        raise TypeError(f"expected a frame object, not {type(frame).__name__}")
+    outwards = _frames_from(sys._getframe().f_back)
+    if frame not in outwards:
+        raise ValueError(f"the frame of {frame.f_code.co_name} is not on the calling thread's stack")
+    seen = [entry for entry in reversed(_callers(names=False)[0]) if entry["kind"] == "python"]
+    entry = (seen[outwards.index(frame) :] or [{}])[0]
+    if "cfa" not in entry:
+        raise InspectionError(f"the C frame that runs {frame.f_code.co_name} could not be unwound")
+    return int(entry["cfa"], 16)
+
+
+def format_stack() -> str:
+    """Return the calling thread's frames as text, outermost first, without the interpreter's own C frames."""
+    lines = []
+    for frame in _without_own(_callers(names=True)[0]):
+        if frame.get("role"):
+            continue
+        module = frame.get("module", "").rpartition("/")[2]
+        name = frame.get("qualname") or frame.get("function") or f"{module}+{frame.get('offset', frame.get('pc'))}"
+        place = f"{frame['file']}:{frame.get('line', '?')}" if "file" in frame else ""
+        kind = "py" if frame["kind"] == "python" else "C "
+        lines.append(
+            "  ".join(filter(None, [f"{frame.get('cfa', '?'):>14}", kind, name, place, module and f"({module})"]))
+        )
+        if "source" in frame:
+            lines.append(" " * 22 + frame["source"])
+    return "".join("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line) + "\n" for line in lines)
+
+
+def _frames_from(frame: FrameType | None) -> list[FrameType]:
+    frames = []
+    while frame is not None:
+        frames.append(frame)
+        frame = frame.f_back
+    return frames
+
+
+def _callers(names: bool) -> tuple[list[dict[str, Any]], str | None]:
+    """Return the frames that outlive the public function which calls this, and the stack base."""
+    thread = _child.inspect_calling_thread(names)
+    frames: list[dict[str, Any]] = thread["frames"]
+    python = [i for i, frame in enumerate(frames) if frame["kind"] == "python"]
+    # A signal handler or a finalizer may have interrupted an earlier call, or this one.
+    code = sys._getframe().f_code
+    earlier = sum(frame.f_code is code for frame in _frames_from(sys._getframe().f_back))
+    own = [n for n, i in enumerate(python) if frames[i]["function"] == code.co_name and _is_own(frames[i])]
+    if len(own) <= earlier or "unsure" in thread:
+        raise InspectionError(
+            f"the calling thread could not be read: {thread.get('unsure', 'its frames were not found')}"
+        )
+    del frames[python[own[earlier] - 1] :]
+    # The C frames that only passed the call on will return with it.
+    while frames and frames[-1]["kind"] == "native" and (frames[-1].get("role") or "module" not in frames[-1]):
+        frames.pop()
+    return frames, thread.get("stack_base")
+
+
+# JSON has a replacement character for each byte of a path that is not UTF-8.
+_OWN_FILES = {
+    "".join("\ufffd" if "\udc80" <= c <= "\udcff" else c for c in function.__code__.co_filename)
+    for function in (stack_base, _child.inspect_calling_thread, _libc.stack_top)
+}
+
+
+def _is_own(frame: dict[str, Any]) -> bool:
+    return frame["kind"] == "python" and frame["file"] in _OWN_FILES
+
+
+def _without_own(frames: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [frame for frame in frames if not _is_own(frame)]

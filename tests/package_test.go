@@ -1,0 +1,134 @@
+package tests
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/pystackx/pystackx/internal/testbed"
+)
+
+// withPackage has a command find the Python package, and the binary on PATH.
+func withPackage(c *exec.Cmd) *exec.Cmd {
+	c.Env = append(c.Env, "PYTHONPATH="+fixture("")+":"+filepath.Join(workDir, "python"), "PATH="+workDir+":"+os.Getenv("PATH"))
+	return c
+}
+
+func asker(python testbed.Python, args ...string) *exec.Cmd {
+	return withPackage(command(python.Path, append([]string{fixture("asker.py")}, args...)...))
+}
+
+func expectChecks(t *testing.T, c *exec.Cmd, count int) {
+	t.Helper()
+	if got := strings.Count(runCommand(t, c).success(t), "CHECKED"); got != count {
+		t.Errorf("%s: %d checks, want %d", c, got, count)
+	}
+}
+
+func TestPackage(t *testing.T) {
+	onEachPython(t, from(308), func(t *testing.T, python testbed.Python) {
+		for name, checks := range map[string]int{
+			"plain": 1, "on_threads": 3, "in_signal_handler": 1, "interrupting_itself": 2, "at_exit": 1, "after_fork": 3, "frames_that_are_not_on_the_stack": 1,
+		} {
+			expectChecks(t, asker(python, name), checks)
+		}
+		dir := t.TempDir()
+		testbed.Check(t, os.WriteFile(dir+"/importee.py", []byte("import asker\nasker.plain()\n"), 0o644))
+		importing := withPackage(command(python.Path, "-c", "import importee"))
+		importing.Dir = dir
+		expectChecks(t, importing, 1)
+		expectChecks(t, supervised(asker(python, "plain")), 1)
+		// Called straight from C, its own eval frame is the only one, and that will not outlive the call.
+		mustContain(t, runCommand(t, asker(python, "with_no_caller")).stderr, "InspectionError.*no eval frame.*use stack_top")
+	})
+}
+
+func TestPackageInHardPlaces(t *testing.T) {
+	python := pythonNamed(t, "debian")
+	expectChecks(t, supervised(asker(anyPython(), "beside_a_busy_thread")), 1)
+	expectChecks(t, unprivileged(asker(python, "plain")), 1)
+	expectChecks(t, unprivileged(asker(python, "forbidden")), 1)
+	dir := t.TempDir()
+	shell(t, dir, fmt.Sprintf("cc -O2 -o host %s -lpython3.%d", absolute(t, "../testdata/embed.c"), python.Version%100))
+	host := withPackage(command(dir+"/host", "import asker, os; asker.plain(); os._exit(0)"))
+	host.Env = append(host.Env, homeOf(python)...)
+	expectChecks(t, host, 1)
+}
+
+// This machine need not have Yama, so the test watches what is asked of it.
+func TestPtracerIsGrantedToTheChildAlone(t *testing.T) {
+	c := asker(anyPython(), "once")
+	traced := exec.Command(testbed.Tool(t, "strace"), append([]string{"-e", "trace=prctl,write,wait4", "-e", "signal=none"}, c.Args...)...)
+	traced.Env = c.Env
+	calls := runCommand(t, traced).stderr
+	found := regexp.MustCompile(`prctl\(PR_SET_PTRACER, (\d+)\).*\nwrite\(\d+, "!", 1\).*\nprctl\(PR_SET_PTRACER, 0\).*\nwait4\((\d+),`).FindStringSubmatch(calls)
+	if found == nil || found[1] != found[2] {
+		t.Error(calls)
+	}
+}
+
+func TestBoehmCollector(t *testing.T) {
+	if _, err := os.Stat("/usr/include/gc.h"); err != nil {
+		testbed.Missing(t, "libgc-dev")
+	}
+	const want = `own_frame
+  in a call from Python: LOST
+  in a C atexit callback: LOST
+stack_base
+  in a call from Python: kept
+  in a C atexit callback: LOST
+stack_top
+  in a call from Python: kept
+  in a C atexit callback: kept
+`
+	onEachPython(t, named("3.9", "3.12", "3.14", "debian"), func(t *testing.T, python testbed.Python) {
+		if got := runCommand(t, withPackage(command("../examples/gc/run", python.Path))).success(t); got != want {
+			t.Errorf("got:\n%s", got)
+		}
+	})
+}
+
+func TestInstall(t *testing.T) {
+	python, dir := pythonNamed(t, "debian").Path, t.TempDir()
+	if exec.Command(python, "-c", "import build, ensurepip, pip").Run() != nil {
+		testbed.Missing(t, "python3-build, python3-pip and python3-venv")
+	}
+	// The repository is made from the working tree, so that uncommitted work is what is tested.
+	shell(t, "..", fmt.Sprintf(`mkdir %[1]s/clone; git ls-files -z --cached --others --exclude-standard | tar --null --ignore-failed-read -T - -c | tar -x -C %[1]s/clone
+		cd %[1]s/clone; git init -q; git add -A; git -c user.name=test -c user.email=test@example.invalid commit -qm test
+		cd ..; %[2]s -m build --no-isolation --outdir dist clone`, dir, python))
+	wheels, _ := filepath.Glob(dir + "/dist/*-py3-none-manylinux*_x86_64.whl")
+	if len(wheels) != 1 {
+		t.Fatal("no platform wheel")
+	}
+	for name, source := range map[string]string{"wheel": wheels[0], "git": "git+file://" + dir + "/clone"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			venv := t.TempDir()
+			shell(t, venv, fmt.Sprintf("%[1]s -m venv --without-pip .; %[1]s -m pip --python bin/python install -q --no-index --no-build-isolation %[2]s", python, source))
+			c := command(venv+"/bin/python", fixture("asker.py"), "plain")
+			c.Dir, c.Env = "/", append(c.Env, "PATH=/absent")
+			expectChecks(t, c, 1)
+			if version := testbed.Run(t, venv+"/bin/pystackx", "--version"); !strings.Contains(wheels[0], "pystackx-"+strings.Fields(version)[2]+"-") {
+				t.Errorf("%s has %s", wheels[0], version)
+			}
+		})
+	}
+}
+
+func BenchmarkPackage(b *testing.B) {
+	for _, threads := range []string{"0", "1000", "10000"} {
+		b.Run(threads+"-other-threads", func(b *testing.B) {
+			var medians map[string]float64
+			testbed.Start(b, asker(pythonNamed(b, "3.12"), "timed", threads)).Expect("TIMES", &medians)
+			b.ReportMetric(0, "ns/op")
+			for function, median := range medians {
+				b.ReportMetric(median, "ms/"+function)
+			}
+		})
+	}
+}
