@@ -10,6 +10,9 @@ linters:
     - unconvert
     - unparam
   settings:
+    errcheck:
+      # A bufio.Writer keeps its first error for Flush, which is checked.
+      exclude-functions: ["fmt.Fprint(*bufio.Writer)", "fmt.Fprintf(*bufio.Writer)"]
     misspell:
       mode: restricted
 issues:

@@ -30,17 +30,17 @@ type stop struct {
 }
 
 func (p *Process) seize(before native.Thread) (*stop, error) {
-	if p.attached && ptrace(unix.PTRACE_INTERRUPT, before.TID, 0, 0) == nil {
+	if p.attached && ptrace(unix.PTRACE_INTERRUPT, before.TID, 0) == nil {
 		return &stop{before: before, attached: true}, nil
 	}
-	if err := ptrace(unix.PTRACE_SEIZE, before.TID, 0, 0); err != nil {
+	if err := ptrace(unix.PTRACE_SEIZE, before.TID, 0); err != nil {
 		if errors.Is(err, unix.ESRCH) || !p.exists(before.TID) {
 			return nil, native.ErrGone
 		}
 		return nil, p.explainSeizeFailure(before.TID, err)
 	}
 	// If this fails the thread is exiting, which the wait will find.
-	_ = ptrace(unix.PTRACE_INTERRUPT, before.TID, 0, 0)
+	_ = ptrace(unix.PTRACE_INTERRUPT, before.TID, 0)
 	return &stop{before: before}, nil
 }
 
@@ -122,7 +122,7 @@ func hideInterruption(thread native.Thread, regs *registerSet, recent bool) {
 
 // release hands back the signal that the thread stopped with, which would otherwise be lost.
 func (s *stop) release() (clean bool) {
-	return s.attached || s.stopped && ptrace(unix.PTRACE_DETACH, s.before.TID, 0, uintptr(s.signal)) == nil
+	return s.attached || s.stopped && ptrace(unix.PTRACE_DETACH, s.before.TID, uintptr(s.signal)) == nil
 }
 
 func (p *Process) stopAndRead(before native.Thread, effort native.Effort, read func(native.Thread)) (err error) {

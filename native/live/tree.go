@@ -109,10 +109,10 @@ func (t *Tree) seizeCommand() error {
 		_, err := waitFor(unix.P_PID, t.PID, unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT)
 		return err
 	}
-	if err := errors.Join(awaitStop(), ptrace(unix.PTRACE_DETACH, t.PID, 0, uintptr(unix.SIGSTOP)), awaitStop()); err != nil {
+	if err := errors.Join(awaitStop(), ptrace(unix.PTRACE_DETACH, t.PID, uintptr(unix.SIGSTOP)), awaitStop()); err != nil {
 		return err
 	}
-	return ptrace(unix.PTRACE_SEIZE, t.PID, 0, follow)
+	return ptrace(unix.PTRACE_SEIZE, t.PID, follow)
 }
 
 // Traced reports whether the whole tree is followed.

@@ -28,7 +28,7 @@ func (t *Tree) handle(seen childEvent) {
 	}
 	switch {
 	case seen.code == childTrapped: // seized for a dump, and too slow to stop for it
-		_ = ptrace(unix.PTRACE_DETACH, tid, 0, uintptr(seen.signal()))
+		_ = ptrace(unix.PTRACE_DETACH, tid, uintptr(seen.signal()))
 	case status.Stopped():
 		t.emit(Event{Kind: Suspended, PID: tid, Signal: native.Signal{Number: status.StopSignal()}})
 	default:
@@ -52,7 +52,7 @@ func (t *Tree) handleStop(tid int, seen childEvent) {
 	case event == unix.PTRACE_EVENT_STOP && signal != unix.SIGTRAP:
 		// A job control stop. This keeps the thread stopped, yet lets SIGCONT wake it.
 		consume()
-		if _ = ptrace(unix.PTRACE_LISTEN, tid, 0, 0); tid == t.PID {
+		if _ = ptrace(unix.PTRACE_LISTEN, tid, 0); tid == t.PID {
 			t.emit(Event{Kind: Suspended, PID: tid, Signal: native.Signal{Number: signal}})
 		}
 	case event == unix.PTRACE_EVENT_EXEC:
@@ -78,7 +78,7 @@ func (t *Tree) handleStop(tid int, seen childEvent) {
 }
 
 func resume(tid int, signal syscall.Signal) {
-	_ = ptrace(unix.PTRACE_CONT, tid, 0, uintptr(signal)) // it may have been killed meanwhile
+	_ = ptrace(unix.PTRACE_CONT, tid, uintptr(signal)) // it may have been killed meanwhile
 }
 
 func (t *Tree) admit(tid int) {
