@@ -29,12 +29,26 @@ func (v *view) items(t table) iter.Seq2[native.Addr, native.Addr] {
 
 // lookup returns the value of a str key, or 0.
 func (v *view) lookup(t table, name string) native.Addr {
-	for key, value := range v.items(t) {
-		if v.textIs(key, name) {
-			return value
+	// Instances of one class share their keys.
+	if found := v.lastFound[name]; found.keys == t.keys && found.index < t.count {
+		return v.pointer(t.values, found.index*t.valueStride)
+	}
+	for i := 0; i < t.count && v.err == nil; i++ {
+		if key := v.pointer(t.keys, i*t.keyStride); key != 0 && v.textIs(key, name) {
+			if v.lastFound == nil {
+				v.lastFound = map[string]position{}
+			}
+			v.lastFound[name] = position{t.keys, i}
+			return v.pointer(t.values, i*t.valueStride)
 		}
 	}
 	return 0
+}
+
+// A position is an index in the keys at an address.
+type position struct {
+	keys  native.Addr
+	index int
 }
 
 // dict returns an empty table for what is not a dict.

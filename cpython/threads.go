@@ -19,6 +19,8 @@ type ThreadState struct {
 	Ident native.Addr
 	// NativeID is threading.get_native_id(), or 0 before 3.11. It may be stale after a fork.
 	NativeID int
+
+	gil native.Addr // if its interpreter has a pointer to one
 }
 
 // follow walks a linked list, and fails if it is cyclic or longer than limit.
@@ -52,8 +54,10 @@ func (r *Runtime) ThreadStates(mem native.Memory) ([]ThreadState, error) {
 	err := v.err
 	for _, interpreter := range interpreters {
 		v.forgive()
+		gil := v.optional(interpreter, v.Interpreter.GIL)
 		v.follow(v.pointer(interpreter, v.Interpreter.Threads), v.Thread.Next, maxThreadStates-len(states), func(addr native.Addr) {
 			if state := v.threadState(addr); state.Interpreter == interpreter {
+				state.gil = gil
 				states = append(states, state)
 			} else {
 				v.failf("the thread state at %v is not of its interpreter", addr)
@@ -98,9 +102,11 @@ func (r *Runtime) GIL(mem native.Memory, state ThreadState) GIL {
 		held := v.pointer(r.currentThread, 0) == state.Addr
 		return GIL{Exists: v.err == nil, Held: held}
 	}
-	lock := v.optional(state.Interpreter, v.Interpreter.GIL)
+	lock := state.gil
 	if v.Runtime.GIL != offsets.Absent {
 		lock = r.state.Add(v.Runtime.GIL)
+	} else if lock == 0 {
+		lock = v.pointer(state.Interpreter, v.Interpreter.GIL)
 	}
 	if v.GIL.Enabled != offsets.Absent && v.int32(lock, v.GIL.Enabled) == 0 {
 		return GIL{}

@@ -32,7 +32,8 @@ type view struct {
 	mem native.Memory
 	err error
 	// reads is how many more are allowed. It bounds loops within loops, whose own limits multiply.
-	reads int
+	reads     int
+	lastFound map[string]position
 }
 
 func (r *Runtime) view(mem native.Memory) *view {

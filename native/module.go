@@ -29,6 +29,9 @@ type Module struct {
 	debugOnce sync.Once
 	debug     *elfmap.File
 
+	symbolsOnce sync.Once
+	symbols     elfmap.Table
+
 	debugFrameOnce sync.Once
 	debugFrame     *cfi.Table
 

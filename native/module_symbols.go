@@ -35,6 +35,11 @@ func (m *Module) find(table elfmap.Table, name string) (Range, bool) {
 }
 
 func (m *Module) fullSymbols() elfmap.Table {
+	m.symbolsOnce.Do(func() { m.symbols = m.findFullSymbols() })
+	return m.symbols
+}
+
+func (m *Module) findFullSymbols() elfmap.Table {
 	if table := m.file.Symtab(); table.Len() > 0 {
 		return table
 	}
@@ -44,6 +49,13 @@ func (m *Module) fullSymbols() elfmap.Table {
 	table, err := symbols.MiniDebugInfo(m.file)
 	m.warn(err)
 	return table
+}
+
+// Preload opens the module and brings its symbols into memory, which is most of the cost of a first [Module.Locate].
+func (m *Module) Preload() {
+	if m.open() {
+		m.fullSymbols().Touch()
+	}
 }
 
 // Section returns where a section is loaded.

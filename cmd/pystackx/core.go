@@ -99,7 +99,7 @@ func (f *dumpFlags) runCore(command *cobra.Command, args []string) error {
 	if command.Flags().Changed("stack-base") {
 		return f.printBound(read)
 	}
-	process, err := read(inspect.Options{Thread: f.thread, Detail: f.detail()})
+	process, err := read(inspect.Options{Thread: f.thread, Detail: f.detail(), LeaveMapped: true})
 	if err != nil {
 		return failure{err}
 	}

@@ -106,7 +106,7 @@ func (f *dumpFlags) run(command *cobra.Command, args []string) error {
 	}
 	r := &report.Report{Schema: report.Schema}
 	for _, pid := range pids {
-		process, err := inspect.Live(pid, inspect.Options{Thread: f.thread, Detail: f.detail()}, f.stop)
+		process, err := inspect.Live(pid, inspect.Options{Thread: f.thread, Detail: f.detail(), LeaveMapped: len(pids) == 1}, f.stop)
 		if err != nil {
 			r.Warnings = append(r.Warnings, err.Error())
 		} else {

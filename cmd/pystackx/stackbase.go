@@ -15,7 +15,7 @@ func (f *dumpFlags) printBound(read func(inspect.Options) (*report.Process, erro
 	case f.format != "text":
 		return errors.New("--stack-base prints only an address; without it, --json has stack_base and stack_top for every thread")
 	}
-	process, err := read(inspect.Options{Thread: f.thread, MainThread: true, Detail: inspect.AddressesOnly})
+	process, err := read(inspect.Options{Thread: f.thread, MainThread: true, Detail: inspect.AddressesOnly, LeaveMapped: true})
 	if err != nil {
 		return failure{err}
 	}

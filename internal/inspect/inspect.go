@@ -4,6 +4,7 @@ package inspect
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -33,6 +34,8 @@ type Options struct {
 	Detail     Detail
 	// NameTest reads which pytest test is running. For a crash that is always done.
 	NameTest bool
+	// LeaveMapped saves unmapping the files, for a program that is about to end.
+	LeaveMapped bool
 	// HoldAll, if set, stops all threads until its result is called.
 	HoldAll func() (release func())
 
@@ -47,6 +50,8 @@ type inspection struct {
 	info   native.Process
 	space  *native.Space
 	python *python
+	// listedIDs are the threads there were at first, sorted. It is empty if they know themselves by other ids.
+	listedIDs []int
 	// idleProcessors is how many can be used without taking one from the target.
 	idleProcessors int
 
@@ -73,7 +78,14 @@ func (in *inspection) run() (*report.Process, error) {
 	if in.space, err = native.NewSpace(in.target); err != nil {
 		return nil, err
 	}
-	defer func() { go in.space.Close() }() // unmapping is slow, and wasted if the program is about to end
+	if !in.LeaveMapped {
+		defer in.space.Close()
+	}
+	in.idleProcessors = max(in.idleProcessors, idleProcessors())
+	if in.target.Identify(in.info.PID) == in.info.PID {
+		in.listedIDs = slices.Sorted(slices.Values(tids))
+	}
+	defer in.meanwhile(in.preload)()
 	in.python = in.findPython()
 	// The first look may have met our own start-up, or our parent's last steps.
 	in.idleProcessors = max(in.idleProcessors, idleProcessors())
@@ -97,6 +109,15 @@ func (in *inspection) run() (*report.Process, error) {
 	}
 	process.Warnings = in.allWarnings()
 	return process, nil
+}
+
+// preload uses an idle processor on the two modules that are on nearly every stack.
+func (in *inspection) preload() {
+	for _, module := range slices.Backward(in.space.Modules()) {
+		if in.Detail != AddressesOnly && in.idleProcessors > 1 && (module.Path == in.info.Executable || strings.Contains(module.Path, "/libc.")) {
+			module.Preload()
+		}
+	}
 }
 
 // lookAhead uses an idle processor for what will be wanted once the threads have been read.

@@ -51,7 +51,7 @@ func CallingThread(pid int, caller Caller, detail Detail) (*report.Process, erro
 	}
 	defer target.Close()
 	target.Focus(caller.TID, native.Addr(caller.Ident))
-	return Process(target, Options{Detail: detail, onlyState: native.Addr(caller.State)})
+	return Process(target, Options{Detail: detail, LeaveMapped: true, onlyState: native.Addr(caller.State)})
 }
 
 // noPythonNote helps those who gave the id of a shell or another launcher.

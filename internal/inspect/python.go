@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -72,8 +73,13 @@ func (in *inspection) listThreadStates(p *python) {
 	}
 	for _, state := range states {
 		d.byIdent[state.Ident] = append(d.byIdent[state.Ident], state)
+		// An id that names a living thread is not stale, and saves two reads.
+		if _, living := slices.BinarySearch(in.listedIDs, state.NativeID); living && d.identByID[state.NativeID] == 0 {
+			d.identByID[state.NativeID] = state.Ident
+			continue
+		}
 		mem.Reset()
-		// The C library's record comes first: the kernel keeps it right across fork and exit.
+		// The C library's record is next best: the kernel keeps it right across fork and exit.
 		switch id, recorded := in.info.Arch.RecordedID(mem, state.Ident); {
 		case recorded:
 			d.identByID[id] = state.Ident

@@ -41,10 +41,10 @@ type mappingQuery struct {
 const (
 	queryRequest                   = 0xc0686611 // PROCMAP_QUERY
 	queryWritable, queryExecutable = 0x02, 0x04
-	queryOrNext, queryFileBacked   = 0x10, 0x20
+	queryOrNext                    = 0x10
 )
 
-// focusedMappings asks for the files, the code and the thread's own stacks, and so skips all other stacks.
+// focusedMappings asks for the code and the thread's own stacks, and so skips all other stacks.
 func (p *Process) focusedMappings() ([]native.Mapping, error) {
 	fd, err := p.tasks.open(p.path("maps"))
 	if err != nil {
@@ -69,10 +69,12 @@ func (p *Process) focusedMappings() ([]native.Mapping, error) {
 		mappings = append(mappings, m)
 		return true
 	}
-	for _, kind := range []uint64{queryFileBacked, queryExecutable} {
-		for from := native.Addr(0); query(from, kind|queryOrNext); {
-			from = mappings[len(mappings)-1].End
-		}
+	for from := native.Addr(0); query(from, queryExecutable|queryOrNext); {
+		code := mappings[len(mappings)-1]
+		// Its neighbours have the ELF header, and show whose text has been moved to huge pages.
+		query(code.Start-1, 0)
+		query(code.End, 0)
+		from = code.End
 	}
 	for _, addr := range p.focusStacks {
 		query(addr, 0)

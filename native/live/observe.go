@@ -69,7 +69,7 @@ func resumesUnseen(syscall string) bool {
 // peek learns what it can of a thread without stopping it.
 func (p *Process) peek(tid int) (native.Thread, error) {
 	var buffer [256]byte
-	line, err := p.tasks.read(threadFile(tid, "syscall"), buffer[:0])
+	line, err := p.tasks.readLine(threadFile(tid, "syscall"), buffer[:])
 	if errors.Is(err, unix.ENOENT) && p.exists(tid) || errors.Is(err, unix.EACCES) && p.exists(tid) {
 		return native.Thread{TID: tid, State: native.Running}, nil // this kernel or user has only ptrace
 	}

@@ -40,7 +40,7 @@ type Process struct {
 	own    tracer
 	// attached is set if a tree is already tracing every thread, and will resume any that is stopped.
 	attached bool
-	held     map[int]native.Thread
+	held     map[int]native.Thread // by HoldAll or a tree
 
 	focus       int // the only thread, if not 0
 	focusStacks []native.Addr

@@ -67,6 +67,17 @@ func (d directory) read(name string, buffer []byte) ([]byte, error) {
 	return nil, unix.EFBIG
 }
 
+// readLine is for a file that is known to fit in buffer, and so needs only one read.
+func (d directory) readLine(name string, buffer []byte) ([]byte, error) {
+	fd, err := d.open(name)
+	if err != nil {
+		return nil, err
+	}
+	n, err := unix.Read(fd, buffer)
+	_ = unix.Close(fd)
+	return buffer[:max(n, 0)], err
+}
+
 func (d directory) readlink(name string) (string, error) {
 	buffer := make([]byte, unix.PathMax)
 	n, err := unix.Readlinkat(d.fd(), name, buffer)

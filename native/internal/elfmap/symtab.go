@@ -38,6 +38,19 @@ func (t Table) At(i int) Symbol {
 	}
 }
 
+// Touch faults in the pages of a table of ordinary size.
+//
+//go:noinline
+func (t Table) Touch() (sum byte) {
+	const faultAround, largest = 64 << 10, 4 << 20
+	for _, data := range [][]byte{t.entries, t.names} {
+		for at := 0; at < min(len(data), largest); at += faultAround {
+			sum += data[at]
+		}
+	}
+	return sum
+}
+
 // Extent is the cheapest look at entry i.
 func (t Table) Extent(i int) (value, size uint64) {
 	b := t.entries[i*symbolSize:][:symbolSize]
