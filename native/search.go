@@ -147,13 +147,16 @@ func (w *walk) resumeAtAnchor(anchor Addr, caller *position) bool {
 	return false
 }
 
-// candidateAt supposes that slot holds a return address, if it follows a call.
+// candidateAt supposes that slot holds a return address, if it follows a call or leads out of a signal handler.
 func (w *walk) candidateAt(slot Addr, caller *position) bool {
 	pc, err := ReadPointer(w.mem, slot)
 	if err != nil {
 		return false
 	}
-	if _, executable := w.layout.codeAt(pc - 1); !executable || !w.callAt(pc).found() {
+	if _, executable := w.layout.codeAt(pc - 1); !executable {
+		return false
+	}
+	if rules := w.site(pc - 1).rules; !w.callAt(pc).found() && (rules == nil || !rules.signal) {
 		return false
 	}
 	*caller = position{pc: pc, sp: slot + wordSize, method: ByScan, gap: true}

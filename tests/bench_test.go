@@ -171,10 +171,12 @@ func BenchmarkCore(b *testing.B) {
 		b.ReportMetric(float64(ours.time)/float64(peer.time), "×small")
 		b.ReportMetric(ours.megabytes, "MB")
 	})
-	b.Run("4-GB-zstd/zstd", func(b *testing.B) {
+	b.Run("4-GB-zstd", func(b *testing.B) {
 		testbed.Run(b, "zstd", "-1", "--rm", large)
-		ours, peer := compare(b, 1, []any{binary, "core", large + ".zst"}, []any{"zstd", "--test", large + ".zst"})
-		reportRatio(b, ours, peer)
+		start := time.Now()
+		b.ReportMetric(peakMegabytes(b, []any{binary, "core", large + ".zst"}), "MB")
+		b.ReportMetric(time.Since(start).Seconds(), "s")
+		b.ReportMetric(0, "ns/op")
 	})
 }
 

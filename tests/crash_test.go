@@ -178,6 +178,21 @@ func TestCrashOnAThreadWithoutPython(t *testing.T) {
 	}
 }
 
+func TestVerdictWithoutTheInterpreter(t *testing.T) {
+	python := pythonNamed(t, "3.12")
+	moved := python
+	moved.Path = filepath.Join(t.TempDir(), "python")
+	testbed.Run(t, "cp", python.Path, moved.Path)
+	c := crashing(t, moved, true, "null_read")
+	c.Env = append(c.Env, homeOf(python)...)
+	core := coreOf(t, c)
+	whole := dump(t, core).Crash
+	testbed.Check(t, os.Remove(moved.Path))
+	if process := dump(t, core); process.Crash.Signature != whole.Signature || process.Crash.PythonFrame.Line != whole.PythonFrame.Line {
+		t.Errorf("%+v %s", process.Crash, describe(process.Threads[0]))
+	}
+}
+
 func TestHandlerThatAborts(t *testing.T) {
 	crashCase{"handler_aborts", "SIGSEGV", report.NullDereference, "0x18", "null_read", "", nil}.check(t, dump(t, coreOf(t, crashing(t, anyPython(), false, "handler_aborts"))))
 }

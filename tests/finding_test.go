@@ -37,8 +37,21 @@ func unprivileged(c *exec.Cmd) *exec.Cmd {
 	return c
 }
 
+// embeddable returns the system's interpreter, if its headers and libraries are installed.
+func embeddable(t *testing.T) testbed.Python {
+	python := pythonNamed(t, "debian")
+	needHeaders(t, python)
+	return python
+}
+
+func needHeaders(t *testing.T, python testbed.Python) {
+	if _, err := os.Stat(filepath.Join(python.Include, "Python.h")); err != nil {
+		testbed.Missing(t, "the interpreter's headers and libraries")
+	}
+}
+
 func TestEmbedded(t *testing.T) {
-	python, source := pythonNamed(t, "debian"), absolute(t, "../testdata/embed.c")
+	python, source := embeddable(t), absolute(t, "../testdata/embed.c")
 	library := fmt.Sprintf("python3.%d", python.Version%100)
 	archive, _ := filepath.Glob("/usr/lib/" + library + "/config-*[^d]-x86_64*/lib" + library + ".a")
 	if len(archive) == 0 {

@@ -52,7 +52,10 @@ func TestPackageInHardPlaces(t *testing.T) {
 	expectChecks(t, supervised(asker(anyPython(), "beside_a_busy_thread")), 1)
 	expectChecks(t, unprivileged(asker(python, "plain")), 1)
 	expectChecks(t, unprivileged(asker(python, "forbidden")), 1)
-	dir := t.TempDir()
+}
+
+func TestPackageInAnEmbedder(t *testing.T) {
+	python, dir := embeddable(t), t.TempDir()
 	shell(t, dir, fmt.Sprintf("cc -O2 -o host %s -lpython3.%d", absolute(t, "../testdata/embed.c"), python.Version%100))
 	host := withPackage(command(dir+"/host", "import asker, os; asker.plain(); os._exit(0)"))
 	host.Env = append(host.Env, homeOf(python)...)
@@ -86,6 +89,7 @@ stack_top
   in a C atexit callback: kept
 `
 	onEachPython(t, named("3.9", "3.12", "3.14", "debian"), func(t *testing.T, python testbed.Python) {
+		needHeaders(t, python)
 		if got := runCommand(t, withPackage(command("../examples/gc/run", python.Path))).success(t); got != want {
 			t.Errorf("got:\n%s", got)
 		}

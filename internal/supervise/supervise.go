@@ -57,6 +57,7 @@ func Run(args []string, options Options) int {
 		s.Note(err.Error())
 		return status
 	}
+	defer s.tree.Close()
 	s.watch(silence)
 	return s.finish()
 }

@@ -49,6 +49,8 @@ func wantsStop(t native.Thread, effort native.Effort) bool {
 		return true
 	case native.Stopped:
 		return effort != native.Gently
+	case native.Uninterruptible:
+		return effort == native.Firmly
 	case native.Sleeping:
 		return effort == native.Firmly || effort == native.ForRegisters && t.Syscall != nil && resumesUnseen(t.Syscall.Name)
 	}

@@ -27,11 +27,16 @@ type Tree struct {
 	loop    waitLoop
 
 	lock      sync.Mutex
-	processOf map[int]int           // by thread
-	commands  map[int][]string      // by process
-	held      map[int]native.Thread // in a Signalled event
+	processOf map[int]int        // by thread
+	commands  map[int][]string   // by process
+	held      map[int]heldThread // in a Signalled event
 	events    []Event
 	ready     chan struct{}
+}
+
+type heldThread struct {
+	native.Thread
+	signal syscall.Signal
 }
 
 // An EventKind is what happened in a tree.
@@ -66,7 +71,7 @@ type Event struct {
 func Start(path string, args []string, watched ...syscall.Signal) (*Tree, error) {
 	t := &Tree{
 		watched: watched, ready: make(chan struct{}, 1),
-		processOf: map[int]int{}, commands: map[int][]string{}, held: map[int]native.Thread{},
+		processOf: map[int]int{}, commands: map[int][]string{}, held: map[int]heldThread{},
 	}
 	started := make(chan error)
 	osthread.Disposable(func() {
@@ -154,6 +159,20 @@ func (t *Tree) Resume(event Event, deliver bool) {
 	})
 }
 
+// Close stops watching for signals, and delivers those that are being held, which the kernel would otherwise forget.
+func (t *Tree) Close() {
+	t.loop.do(func() bool {
+		t.lock.Lock()
+		defer t.lock.Unlock()
+		for tid, held := range t.held {
+			resume(tid, held.signal)
+		}
+		t.watched = nil
+		clear(t.held)
+		return true
+	})
+}
+
 // Processes returns the ids of the living processes, in order. An untraced tree loses those whose parent has exited.
 func (t *Tree) Processes() []int {
 	t.lock.Lock()
@@ -173,6 +192,9 @@ func (t *Tree) Open(pid int, crash *native.Signal) (*Process, error) {
 	}
 	t.lock.Lock()
 	defer t.lock.Unlock()
-	p.tracer, p.attached, p.held, p.info.Signal = &t.loop, t.traced, maps.Clone(t.held), crash
+	p.tracer, p.attached, p.held, p.info.Signal = &t.loop, t.traced, map[int]native.Thread{}, crash
+	for tid, held := range t.held {
+		p.held[tid] = held.Thread
+	}
 	return p, nil
 }

@@ -102,6 +102,6 @@ func (t *Tree) hold(tid int, number syscall.Signal) {
 	}
 	signal, _ := native.ParseSignal(info[:])
 	signal.TID, signal.Number, thread.Paused = tid, number, false
-	t.held[tid] = thread
+	t.held[tid] = heldThread{thread, number}
 	t.emit(Event{Kind: Signalled, PID: t.processOf[tid], Signal: signal, Handled: statusOf(strconv.Itoa(tid)).caught>>(number-1)&1 == 1})
 }

@@ -3,6 +3,7 @@ package cfi
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -68,6 +69,9 @@ func TestRowsAgreeWithReadelf(t *testing.T) {
 	interpreter := pythons[max(slices.IndexFunc(pythons, func(p testbed.Python) bool { return p.Name == "3.15" }), 0)].Path
 	for _, path := range []string{library("libc.so.6"), library("libstdc++.so.6"), interpreter} {
 		image, err := os.ReadFile(path)
+		if !filepath.IsAbs(path) {
+			testbed.Missing(t, path)
+		}
 		testbed.Check(t, err)
 		file, err := elfmap.Parse(image)
 		testbed.Check(t, err)
