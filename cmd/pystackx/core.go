@@ -16,7 +16,7 @@ import (
 	"github.com/pystackx/pystackx/native/core"
 )
 
-const serversFromEnvironment = "$DEBUGINFOD_URLS"
+const serversFromEnvironment = "env"
 
 // coreFlags say where the files of a core are.
 type coreFlags struct {
@@ -29,10 +29,10 @@ type coreFlags struct {
 func (f *coreFlags) register(command *cobra.Command) {
 	set := command.Flags()
 	set.StringVar(&f.sysroot, "sysroot", "", "find a core's files under `DIR`")
-	set.StringArrayVar(&f.libPaths, "lib-path", nil, "look for a core's libraries in `DIR` too")
-	set.StringVar(&f.debuginfod, "debuginfod", "", "fetch what is missing from `URL`")
+	set.StringArrayVar(&f.libPaths, "lib-path", nil, "look for libraries in `DIR` too")
+	set.StringVar(&f.debuginfod, "debuginfod", "", "fetch files from `URL`, or $DEBUGINFOD_URLS")
 	set.Lookup("debuginfod").NoOptDefVal = serversFromEnvironment
-	set.Uint64Var(&f.maxSize, "max-size", core.DefaultMaxSize>>30, "unpack no core larger than `GB`")
+	set.Uint64Var(&f.maxSize, "max-size", core.DefaultMaxSize>>30, "unpack no more than `GB`")
 	_ = command.MarkFlagDirname("sysroot")
 	_ = command.MarkFlagDirname("lib-path")
 }

@@ -26,7 +26,7 @@ type outputFlags struct {
 
 func (f *outputFlags) register(command *cobra.Command) {
 	f.registerFormats(command, render.Formats()...)
-	command.Flags().BoolVarP(&f.allFrames, "all-frames", "a", false, "hide and fold nothing; find all C source lines")
+	command.Flags().BoolVarP(&f.allFrames, "all-frames", "a", false, "hide and fold nothing")
 }
 
 func (f *outputFlags) registerFormats(command *cobra.Command, formats ...string) {

@@ -55,7 +55,7 @@ Exit status: 0 if there is a report, even a partial one; 1 if there is none;
 		RunE:              flags.run,
 	}
 	flags.registerCommon(command)
-	command.Flags().BoolVar(&flags.stop, "stop", false, "hold all threads still together, for one instant")
+	command.Flags().BoolVar(&flags.stop, "stop", false, "hold all threads still at one instant")
 	// "pystackx FILE" takes these too, but they are explained under "core".
 	flags.cores.register(command)
 	for _, name := range []string{"sysroot", "lib-path", "debuginfod", "max-size"} {

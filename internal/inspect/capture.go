@@ -24,6 +24,8 @@ type capture struct {
 	unsure   string
 	// careful is set on a further attempt, which takes no short cut.
 	careful bool
+	// reassigned is set once its thread states have been chosen by its stack, not by their ids.
+	reassigned bool
 	// order counts the captures of a process as they are made.
 	order int64
 }

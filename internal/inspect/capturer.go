@@ -92,6 +92,9 @@ func (c *capturer) readOnce(tid, id int, effort native.Effort, inPlace bool) (*c
 		c.copyState(got)
 		if inPlace = inPlace || !thread.Paused; inPlace {
 			c.unwind(got)
+			if c.mayHaveBorrowed(got) {
+				c.reassignStates(got)
+			}
 			c.lookBehindTornRecord(got)
 		}
 	})
@@ -130,10 +133,8 @@ func (c *capturer) copyState(got *capture) {
 		if err != nil {
 			got.chainErr = err
 		}
-		if gil := c.python.runtime.GIL(c.memory, state); !got.gil.Held {
-			got.gil = gil
-		}
 	}
+	c.readGIL(got)
 }
 
 func (c *capturer) unwind(got *capture) {

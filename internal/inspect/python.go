@@ -26,6 +26,7 @@ type python struct {
 
 // A directory says which thread states belong to which OS thread.
 type directory struct {
+	all     []cpython.ThreadState
 	byIdent map[native.Addr][]cpython.ThreadState
 	// identByID is by the thread's id in its own pid namespace.
 	identByID map[int]native.Addr
@@ -71,6 +72,7 @@ func (in *inspection) listThreadStates(p *python) {
 			break
 		}
 	}
+	d.all = states
 	for _, state := range states {
 		d.byIdent[state.Ident] = append(d.byIdent[state.Ident], state)
 		// An id that names a living thread is not stale, and saves two reads.

@@ -38,7 +38,7 @@ func (c *capturer) capture(tid int) *capture {
 			if previous = got; attempt >= gentleAttempts {
 				effort = native.Firmly
 			}
-		case c.memory.Missed():
+		case c.memory.Missed(), !inPlace && !got.reassigned && c.mayHaveBorrowed(got):
 			inPlace = true
 		case last && (inPlace || !got.Paused || !got.torn()):
 			return c.settle(got)

@@ -32,6 +32,8 @@ void PyEval_RestoreThread(void *);
 int PyGILState_Ensure(void);
 void PyGILState_Release(int);
 void *Py_NewInterpreter(void);
+void *PyInterpreterState_Head(void);
+void *PyThreadState_New(void *);
 void *PyInterpreterState_Get(void) __attribute__((weak));
 void _PyInterpreterState_SetEvalFrameFunc(void *, void *) __attribute__((weak));
 PyObject *_PyEval_EvalFrameDefault(void *, void *, int) __attribute__((weak));

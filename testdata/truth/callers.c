@@ -58,6 +58,22 @@ static PyObject *call_on_given_stack(PyObject *self, PyObject *callable) {
 
 static PyObject *pending;
 
+static void *borrower_main(void *state) {
+    PyEval_RestoreThread(state);
+    PyObject_CallObject(pending, 0);
+    STAY();
+    return 0;
+}
+
+/* The thread state is made here, and so names this thread, not the one that runs it. */
+static PyObject *call_on_borrowed_state(PyObject *self, PyObject *callable) {
+    pthread_t thread;
+    if (PyEval_InitThreads) PyEval_InitThreads();
+    Py_IncRef(pending = callable);
+    pthread_create(&thread, 0, borrower_main, PyThreadState_New(PyInterpreterState_Head()));
+    return NONE;
+}
+
 static void call_pending(int signal) {
     PyObject_CallObject(pending, 0);
     STAY();
@@ -123,6 +139,7 @@ PyMethodDef caller_functions[] = {
     {"call_deep", call_deep, METH_VARARGS},
     {"call_on_thread", call_on_thread, METH_O},
     {"call_on_given_stack", call_on_given_stack, METH_O},
+    {"call_on_borrowed_state", call_on_borrowed_state, METH_O},
     {"call_in_handler", call_in_handler, METH_O},
     {"call_after_null_call", call_after_null_call, METH_O},
     {"park_fork_children", park_fork_children, METH_NOARGS},
