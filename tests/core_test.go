@@ -321,7 +321,7 @@ func TestSourceChangedAfterTheCrash(t *testing.T) {
 	testbed.Check(t, os.WriteFile(script, []byte("from record import truth\ntruth.park()\n"), 0o644))
 	core, _ := kernelCore(t, command(anyPython().Path, script))
 	for _, changed := range []bool{false, true} {
-		if text := pystackx(t, core).success(t); strings.Contains(text, "file changed since") != changed {
+		if text := pystackx(t, core).success(t); strings.Contains(text, "file changed since") != changed || strings.Contains(text, "script.py has changed") != changed {
 			t.Errorf("changed is %v, yet:\n%s", changed, text)
 		}
 		testbed.Run(t, "touch", "-d", "+1 minute", script)

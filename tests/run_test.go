@@ -192,7 +192,6 @@ func isGone(pid int) bool {
 	return state == "" || state[0] == 'Z'
 }
 
-// The command is ready long before its time is up, but nothing here depends on how long.
 func TestTimeOuts(t *testing.T) {
 	for _, flags := range []string{"--timeout 2", "--idle-timeout 2s", "--timeout 2s --no-trace"} {
 		t.Run(flags, func(t *testing.T) {
@@ -250,6 +249,13 @@ func TestWithoutPtrace(t *testing.T) {
 	inner := supervised(tree("crash", crashLibrary(t)))
 	refused := underShell(strace+` -f -o /dev/null "$@"; exit $?`, inner)
 	if r := runCommand(t, refused); r.status != 128+11 || !strings.Contains(r.stderr, "ptrace is refused") || !strings.Contains(r.stderr, "Crash: SIGSEGV in python") {
+		t.Errorf("%+v", r)
+	}
+	// With both calls refused, as by a seccomp filter, a time-out still reads sleeping threads.
+	needAnyProcess(t)
+	filtered := underShell(strace+` -f -o /dev/null -e trace=ptrace,process_vm_readv -e inject=ptrace,process_vm_readv:error=EPERM "$@"; exit $?`,
+		supervised(tree("stubborn"), "--timeout", "3s", "--kill-after", "10ms"))
+	if r := runCommand(t, filtered); r.status != 124 || !strings.Contains(r.stderr, "Hang: stuck in stubborn") {
 		t.Errorf("%+v", r)
 	}
 	if r := runCommand(t, supervised(exec.Command(strace, "-o", "/dev/null", "true"), "--no-trace")); r.status != 0 || strings.Count(r.stderr, "\n") != 1 {

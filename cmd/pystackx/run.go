@@ -2,16 +2,12 @@ package main
 
 import (
 	"errors"
-	"os"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/pystackx/pystackx/internal/archive"
-	"github.com/pystackx/pystackx/internal/render"
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/internal/supervise"
 )
 
@@ -82,82 +78,4 @@ func (d *duration) Set(text string) error {
 	}
 	*d = duration(parsed)
 	return nil
-}
-
-// A runSink sends reports everywhere that they are wanted. Standard error comes
-// first, and no failure to write changes the exit status.
-type runSink struct {
-	outputFlags
-	folder *archive.Folder
-	// saved counts the reports in the folder, and summarised those in its summaries.
-	saved, summarised int
-}
-
-func onGitHub() bool { return os.Getenv("GITHUB_ACTIONS") == "true" }
-
-func (s *runSink) write(text string) {
-	if onGitHub() {
-		text = render.WithoutWorkflowCommands(text)
-	}
-	_, _ = os.Stderr.WriteString(text)
-}
-
-func (s *runSink) note(text string) { s.write("pystackx: " + render.Escape(text) + "\n") }
-
-func (s *runSink) report(r *report.Report) {
-	var text strings.Builder
-	text.WriteString("\n") // the command may be in mid-line
-	options := textOptionsFor(os.Stderr)
-	options.AllFrames = s.allFrames
-	_ = render.Write(&text, s.format, []*report.Report{r}, options)
-	s.write(text.String() + "\n")
-	if onGitHub() {
-		_, _ = os.Stderr.WriteString(render.Annotation(r, os.Getenv("GITHUB_WORKSPACE")))
-		if err := appendStepSummary(r); err != nil {
-			s.note("cannot write the step summary: " + err.Error())
-		}
-	}
-	if s.folder == nil {
-		return
-	}
-	path, err := s.folder.Save(r)
-	if err != nil {
-		s.note(err.Error())
-		return
-	}
-	s.note("saved " + path)
-	// After a hang we may be killed at any moment. A flood of crashes must not be summarised each time.
-	if s.saved++; r.Hang != nil || s.saved >= 2*s.summarised {
-		s.summarise()
-	}
-}
-
-func (s *runSink) summarise() {
-	if s.saved == s.summarised {
-		return
-	}
-	if err := s.folder.Summarise(s.allFrames); err != nil {
-		s.note(err.Error())
-	}
-	s.summarised = s.saved
-}
-
-func appendStepSummary(r *report.Report) error {
-	const largestSummary = 1 << 20 // GitHub drops the whole of a larger one
-	path := os.Getenv("GITHUB_STEP_SUMMARY")
-	if path == "" {
-		return nil
-	}
-	var text strings.Builder
-	_ = render.Markdown(&text, []*report.Report{r}, false)
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Close() }()
-	if stat, err := file.Stat(); err == nil && stat.Size()+int64(text.Len()) > largestSummary {
-		return errors.New("it would pass GitHub's limit of 1 MB")
-	}
-	_, err = file.WriteString(text.String())
-	return err
 }

@@ -19,8 +19,6 @@ const (
 	maxSourceLine  = 400
 	// sourceDeadline is for files on a network or FUSE mount that has stopped answering.
 	sourceDeadline = time.Second
-	// clockSlack covers the rounding of a process's start time.
-	clockSlack = 50 * time.Millisecond
 )
 
 type sourceFile struct {
@@ -53,6 +51,12 @@ func (in *inspection) addSourceLines(sites []*report.Site) {
 		})
 	}()
 	files := in.collectSources(results)
+	// A running process may have loaded the file after it changed. A dead one cannot have.
+	for _, name := range names {
+		if files[name].changed && !in.info.Dumped.IsZero() {
+			in.warnf("%s has changed since the core was written, so its source lines may not be the ones that ran", name)
+		}
+	}
 	for _, site := range sites {
 		file := files[site.File]
 		site.Source, site.SourceChanged = file.lines[site.Line], file.changed
@@ -85,7 +89,7 @@ func (in *inspection) readSource(file *os.File, name string, numbers []int) sour
 	text := make([]byte, min(stat.Size(), maxSourceFile))
 	n, _ := io.ReadFull(file, text)
 	source.lines = pickLines(text[:n], numbers)
-	source.changed = !in.info.SourcesAsOf.IsZero() && stat.ModTime().After(in.info.SourcesAsOf.Add(clockSlack))
+	source.changed = !in.info.SourcesAsOf.IsZero() && stat.ModTime().After(in.info.SourcesAsOf)
 	return source
 }
 

@@ -31,6 +31,9 @@ type Process struct {
 	// via is a live thread. The process is reached through it, as the main thread may have exited.
 	via atomic.Int64
 
+	// memoryFile is set only if process_vm_readv, which is faster, cannot be used.
+	memoryFile *os.File
+
 	rootOnce sync.Once
 	root     directory
 	rootPath string
@@ -71,6 +74,7 @@ func (p *Process) Close() {
 	p.own.retire()
 	p.tasks.close()
 	p.root.close()
+	_ = p.memoryFile.Close()
 }
 
 func (p *Process) describe() (err error) {
@@ -94,6 +98,12 @@ func (p *Process) describe() (err error) {
 	}
 	// The kernel checks permission before the address, so a fault means yes.
 	err = p.readOnce(0, make([]byte, 1))
+	if errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSYS) {
+		// A seccomp filter may refuse the system call, and leave the file.
+		if fd, openErr := p.tasks.open(p.path("mem")); openErr == nil {
+			p.memoryFile, err = os.NewFile(uintptr(fd), "mem"), nil
+		}
+	}
 	if errors.Is(err, unix.ESRCH) && !p.switchThread() {
 		return p.exited()
 	} else if err != nil && !errors.Is(err, unix.EFAULT) && !errors.Is(err, unix.ESRCH) {
@@ -103,7 +113,8 @@ func (p *Process) describe() (err error) {
 	p.info.Executable = strings.TrimSuffix(executable, deletedSuffix)
 	p.info.Command = p.tasks.commandLine(p.path("cmdline"))
 	p.info.StackStart = stat.stackStart
-	p.info.SourcesAsOf = startTime(stat.startTicks)
+	const rounding = 50 * time.Millisecond
+	p.info.SourcesAsOf = startTime(stat.startTicks).Add(rounding)
 	return p.checkWordSize()
 }
 
@@ -168,6 +179,10 @@ func (p *Process) Read(addr native.Addr, buffer []byte) error {
 func (p *Process) readOnce(addr native.Addr, buffer []byte) error {
 	if len(buffer) == 0 {
 		return nil
+	}
+	if p.memoryFile != nil {
+		_, err := p.memoryFile.ReadAt(buffer, int64(addr))
+		return err
 	}
 	local := [1]unix.Iovec{{Base: &buffer[0], Len: uint64(len(buffer))}}
 	remote := [1]unix.RemoteIovec{{Base: uintptr(addr), Len: len(buffer)}}
