@@ -4,7 +4,6 @@ package inspect
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -111,22 +110,6 @@ func (in *inspection) run() (*report.Process, error) {
 	return process, nil
 }
 
-// preload uses an idle processor on the two modules that are on nearly every stack.
-func (in *inspection) preload() {
-	for _, module := range slices.Backward(in.space.Modules()) {
-		if in.Detail != AddressesOnly && in.idleProcessors > 1 && (module.Path == in.info.Executable || strings.Contains(module.Path, "/libc.")) {
-			module.Preload()
-		}
-	}
-}
-
-// lookAhead uses an idle processor for what will be wanted once the threads have been read.
-func (in *inspection) lookAhead() {
-	if in.Detail != AddressesOnly && in.idleProcessors > 1 {
-		in.readNames()
-	}
-}
-
 func (in *inspection) newProcess() *report.Process {
 	process := &report.Process{PID: in.info.PID, Executable: in.info.Executable, Command: in.info.Command, Time: time.Now().UTC().Truncate(time.Millisecond)}
 	if rt := in.python.runtime; rt != nil && rt.Version.Major != 0 {
@@ -136,9 +119,6 @@ func (in *inspection) newProcess() *report.Process {
 }
 
 func (in *inspection) nothingCaptured() error {
-	if warnings := in.allWarnings(); len(warnings) > 0 && in.python.runtime != nil {
-		return fmt.Errorf("no thread of process %d could be read: %s", in.info.PID, warnings[len(warnings)-1])
-	}
 	if in.Thread != "" {
 		return fmt.Errorf("thread %s of process %d exited while it was being read", in.Thread, in.info.PID)
 	}

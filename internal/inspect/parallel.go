@@ -6,6 +6,7 @@ import (
 	"iter"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -101,5 +102,21 @@ func inParallel(count, workers int, worker func(indexes iter.Seq[int])) {
 	work()
 	if helpers.Wait(); problem.Load() != nil {
 		panic(*problem.Load())
+	}
+}
+
+// preload uses an idle processor on the two modules that are on nearly every stack.
+func (in *inspection) preload() {
+	for _, module := range slices.Backward(in.space.Modules()) {
+		if in.Detail != AddressesOnly && in.idleProcessors > 1 && (module.Path == in.info.Executable || strings.Contains(module.Path, "/libc.")) {
+			module.Preload()
+		}
+	}
+}
+
+// lookAhead uses an idle processor for what will be wanted once the threads have been read.
+func (in *inspection) lookAhead() {
+	if in.Detail != AddressesOnly && in.idleProcessors > 1 {
+		in.readNames()
 	}
 }

@@ -26,8 +26,8 @@ func (c *capturer) capture(tid int) *capture {
 	var previous *capture
 	for attempt := 1; ; attempt++ {
 		got, err := c.readOnce(tid, id, effort, inPlace)
-		// The second reading of a stack that was slow to read must not be the one that is cut.
-		last := attempt >= maxAttempts || attempt > 2 && time.Since(started) > retryWindow || got.Unstoppable != nil && time.Since(started) > retryWindow
+		// A stack that is merely slow to read still gets its second and third attempts.
+		last := attempt >= maxAttempts || time.Since(started) > retryWindow && (attempt > 2 || got.Unstoppable != nil)
 		switch {
 		case errors.Is(err, native.ErrGone):
 			return nil
