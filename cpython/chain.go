@@ -25,6 +25,8 @@ type Frame struct {
 	Suspended bool
 
 	offset int
+	// inBlock is set, before 3.11, inside a with or try statement.
+	inBlock bool
 }
 
 // Line returns the line that the interpreter would report, or 0 if the instruction has none.
@@ -160,18 +162,23 @@ func (w *walker) readFrameObjects() {
 	if w.forgive() {
 		w.chain.Anchors = w.records
 	}
-	w.eachFrame(w.pointer(w.state.Addr, w.Thread.Frame), func(addr native.Addr) {
-		frame := Frame{Addr: addr, Code: w.reader.code(w.view, w.pointer(addr, w.Frame.Code)), offset: w.int32(addr, w.Frame.LastIndex)}
-		if w.Frame.StackSize == offsets.Absent {
-			frame.Suspended = w.pointer(addr, w.Frame.StackTop) != 0
-		} else {
-			frame.Suspended = w.int32(addr, w.Frame.StackSize) != -1
-			frame.offset *= 2 // 3.10 counts instructions
-		}
-		if w.err == nil {
-			w.chain.Frames = append(w.chain.Frames, frame)
-		}
-	})
+	w.eachFrame(w.pointer(w.state.Addr, w.Thread.Frame), w.readFrameObject)
+}
+
+func (w *walker) readFrameObject(addr native.Addr) {
+	frame := Frame{
+		Addr: addr, Code: w.reader.code(w.view, w.pointer(addr, w.Frame.Code)),
+		offset: w.int32(addr, w.Frame.LastIndex), inBlock: w.int32(addr, w.Frame.BlockCount) > 0,
+	}
+	if w.Frame.StackSize == offsets.Absent {
+		frame.Suspended = w.pointer(addr, w.Frame.StackTop) != 0
+	} else {
+		frame.Suspended = w.int32(addr, w.Frame.StackSize) != -1
+		frame.offset *= 2 // 3.10 counts instructions
+	}
+	if w.err == nil {
+		w.chain.Frames = append(w.chain.Frames, frame)
+	}
 }
 
 // A cycleDetector notices a repeat within twice the length of a list, in constant space (Brent).

@@ -20,6 +20,7 @@ type Code struct {
 	Qualname  string
 	FirstLine int
 
+	addr           native.Addr
 	identity       codeIdentity
 	size           int // of the bytecode, from 3.11
 	firstTraceable int
@@ -103,12 +104,9 @@ func (r *Reader) isCode(v *view, addr native.Addr) bool {
 func (v *view) readCode(addr native.Addr, identity codeIdentity) *Code {
 	code := &Code{
 		Name: v.text(identity.name), File: v.text(identity.file), FirstLine: identity.firstLine,
-		identity: identity, version: v.Version,
+		addr: addr, identity: identity, version: v.Version,
 	}
-	if !v.isA(identity.lines, bytesFlag) {
-		v.failf("the line table at %v is not a bytes object", identity.lines)
-	}
-	code.table = v.bytes(identity.lines.Add(v.Object.BytesData), v.count(identity.lines, v.Object.Size, maxLineTable))
+	code.table = v.bytesOf(identity.lines, maxLineTable)
 	if v.Code.Instructions != offsets.Absent {
 		code.Qualname = v.text(v.pointer(addr, v.Code.Qualname))
 		code.size = 2 * v.count(addr, v.Object.Size, absurdLength)

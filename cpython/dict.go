@@ -14,17 +14,41 @@ type table struct {
 	keys, values           native.Addr
 	keyStride, valueStride int
 	count                  int
+	// split is set if the order of insertion is kept beside the values, as from 3.11.
+	split bool
 }
 
 func (v *view) items(t table) iter.Seq2[native.Addr, native.Addr] {
 	return func(yield func(key, value native.Addr) bool) {
-		for i := 0; i < t.count && v.err == nil; i++ {
+		order := v.insertionOrder(t)
+		for n := 0; n < t.count && v.err == nil; n++ {
+			i := n
+			if t.split {
+				if n == len(order) {
+					return
+				}
+				i = order[n]
+			}
 			key, value := v.pointer(t.keys, i*t.keyStride), v.pointer(t.values, i*t.valueStride)
 			if key != 0 && value != 0 && !yield(key, value) {
 				return
 			}
 		}
 	}
+}
+
+func (v *view) insertionOrder(t table) (order []int) {
+	if !t.split {
+		return nil
+	}
+	size, first, step := t.values-2, t.values-3, -1
+	if header := t.values.Add(-v.DictKeys.Values); v.Version.AtLeast(3, 13) {
+		size, first, step = header+1, t.values.Add(wordSize*v.uint8(header, 0)), 1
+	}
+	for n := range v.uint8(size, 0) {
+		order = append(order, v.uint8(first, n*step))
+	}
+	return order
 }
 
 // lookup returns the value of a str key, or 0.
@@ -57,24 +81,24 @@ func (v *view) dict(object native.Addr) table {
 		return table{}
 	}
 	if v.Dict.Table != offsets.Absent {
-		return hashedEntries(v.pointer(object, v.Dict.Table), v.count(object, v.Dict.Mask, maxDictEntries)+1)
+		return hashedEntries(v.pointer(object, v.Dict.Table), v.count(object, v.Dict.Mask, absurdLength)+1)
 	}
 	return v.keysAndValues(v.pointer(object, v.Dict.Keys), v.pointer(object, v.Dict.Values))
 }
 
 // hashedEntries are triples of hash, key and value.
 func hashedEntries(entries native.Addr, count int) table {
-	return table{entries + wordSize, entries + 2*wordSize, 3 * wordSize, 3 * wordSize, count}
+	return table{keys: entries + wordSize, values: entries + 2*wordSize, keyStride: 3 * wordSize, valueStride: 3 * wordSize, count: min(count, maxDictEntries)}
 }
 
 func (v *view) keysAndValues(keys, splitValues native.Addr) table {
 	entries := keys.Add(v.DictKeys.Indices + v.indexBytes(keys))
-	t := hashedEntries(entries, v.count(keys, v.DictKeys.Count, maxDictEntries))
+	t := hashedEntries(entries, v.count(keys, v.DictKeys.Count, absurdLength))
 	if v.DictKeys.Kind != offsets.Absent && v.uint8(keys, v.DictKeys.Kind) != 0 {
-		t = table{entries, entries + wordSize, 2 * wordSize, 2 * wordSize, t.count} // all keys are str, which hold their own hash
+		t.keys, t.values, t.keyStride, t.valueStride = entries, entries+wordSize, 2*wordSize, 2*wordSize // all keys are str, which hold their own hash
 	}
 	if splitValues != 0 {
-		t.values, t.valueStride = splitValues.Add(v.DictKeys.Values), wordSize
+		t.values, t.valueStride, t.split = splitValues.Add(v.DictKeys.Values), wordSize, v.Version.AtLeast(3, 11)
 		if v.Version.AtLeast(3, 13) {
 			t.count = min(t.count, v.uint8(splitValues, 0)) // its capacity
 		}
@@ -86,7 +110,7 @@ func (v *view) indexBytes(keys native.Addr) int {
 	if v.DictKeys.Log2IndexBytes != offsets.Absent {
 		return 1 << min(v.uint8(keys, v.DictKeys.Log2IndexBytes), 32)
 	}
-	switch slots := v.count(keys, v.DictKeys.Size, 4*maxDictEntries); {
+	switch slots := v.count(keys, v.DictKeys.Size, absurdLength); {
 	case slots <= 0xff:
 		return slots
 	case slots <= 0xffff:
@@ -120,4 +144,20 @@ func (v *view) attributes(object native.Addr) table {
 		return v.dict(dict)
 	}
 	return v.keysAndValues(v.pointer(typ, v.Type.CachedKeys), values)
+}
+
+// attribute returns the first of some attributes that an object has, or 0. The standard library renames its own now and then.
+func (v *view) attribute(object native.Addr, names ...string) native.Addr {
+	attributes := v.attributes(object)
+	for _, name := range names {
+		if value := v.lookup(attributes, name); value != 0 {
+			return value
+		}
+	}
+	return 0
+}
+
+// module returns what sys.modules has under a name, or 0.
+func (v *view) module(interpreter native.Addr, name string) native.Addr {
+	return v.lookup(v.dict(v.pointer(interpreter, v.Interpreter.Modules)), name)
 }

@@ -24,8 +24,7 @@ func (r *Runtime) ThreadNames(mem native.Memory) map[native.Addr]ThreadName {
 	// The main interpreter is last in the list, so its names win.
 	for _, interpreter := range r.listInterpreters(v) {
 		v.forgive()
-		threading := v.lookup(v.dict(v.pointer(interpreter, v.Interpreter.Modules)), "threading")
-		for key, thread := range v.items(v.dict(v.lookup(v.attributes(threading), "_active"))) {
+		for key, thread := range v.items(v.dict(v.attribute(v.module(interpreter, "threading"), "_active"))) {
 			ident, isInteger := v.integer(key)
 			attributes := v.attributes(thread)
 			name := ThreadName{Name: v.text(v.lookup(attributes, nameAttribute))}

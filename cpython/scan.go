@@ -88,7 +88,7 @@ func (r *Runtime) findInterpreterList(regions []region) native.Addr {
 			return false
 		}
 		// In some versions that holds of a thread state too, with the two in each other's place.
-		return v.lookup(v.dict(v.pointer(addr, r.layout.Interpreter.Modules)), "sys") != 0
+		return v.module(addr, "sys") != 0
 	}
 	for _, region := range regions {
 		for at := 0; at+2*wordSize <= len(region.data); at += wordSize {

@@ -1,7 +1,6 @@
 package cpython
 
 import (
-	"encoding/binary"
 	"unicode/utf8"
 
 	"github.com/pystackx/pystackx/native"
@@ -69,11 +68,9 @@ func (v *view) textData(object native.Addr) (data native.Addr, length, width int
 
 func decodeText(raw []byte, width int) string {
 	text := make([]byte, 0, len(raw))
-	for ; len(raw) >= width; raw = raw[width:] {
-		var unit [4]byte
-		copy(unit[:], raw[:width])
+	for _, r := range codePoints(raw, width) {
 		// Python keeps the undecodable bytes of a file name as these surrogates.
-		if r := rune(binary.LittleEndian.Uint32(unit[:])); r >= 0xdc80 && r <= 0xdcff {
+		if r >= 0xdc80 && r <= 0xdcff {
 			text = append(text, byte(r))
 		} else {
 			text = utf8.AppendRune(text, r)

@@ -16,28 +16,33 @@ const (
 const (
 	inlineValuesFlag = 1 << 2 // from 3.13
 	managedDictFlag  = 1 << 4 // from 3.11
+	heapTypeFlag     = 1 << 9
 	python2IntFlag   = 1 << 23
 	longFlag         = 1 << 24
+	listFlag         = 1 << 25
 	tupleFlag        = 1 << 26
 	bytesFlag        = 1 << 27
 	strFlag          = 1 << 28
 	dictFlag         = 1 << 29
 	exceptionFlag    = 1 << 30
+	typeFlag         = 1 << 31
 )
 
 // A view reads fields from memory. After the first failure every read gives
 // zero, so that a whole structure is read before err is checked.
 type view struct {
 	*offsets.Layout
-	mem native.Memory
-	err error
+	mem    native.Memory
+	binary *native.Module
+	err    error
 	// reads is how many more are allowed. It bounds loops within loops, whose own limits multiply.
 	reads     int
 	lastFound map[string]position
+	typeNames map[native.Addr]string
 }
 
 func (r *Runtime) view(mem native.Memory) *view {
-	return &view{Layout: r.layout, mem: mem, reads: maxReads}
+	return &view{Layout: r.layout, mem: mem, binary: r.Module, reads: maxReads}
 }
 
 func (v *view) failf(format string, args ...any) {
@@ -113,35 +118,45 @@ func (v *view) isA(object native.Addr, flag native.Addr) bool {
 
 func (v *view) typeName(typ native.Addr) string {
 	const longestName = 200
+	if name, known := v.typeNames[typ]; known {
+		return name
+	}
 	text := v.pointer(typ, v.Type.Name)
 	name, ok := native.ReadString(v.mem, text, longestName)
 	if !ok && v.err == nil {
 		v.err = native.UnreadableError{Addr: text}
 	}
+	if v.err == nil && v.typeNames != nil {
+		v.typeNames[typ] = name
+	}
 	return name
+}
+
+const digitBits, digitSize = 30, 4
+
+// digitsOf returns the size and sign of an int, or of a long in Python 2.
+func (v *view) digitsOf(object native.Addr) (count int, negative bool) {
+	size := int64(v.pointer(object, v.Object.LongDigits-wordSize))
+	if v.Version.AtLeast(3, 12) {
+		const signBits, minus = 3, 2
+		return int(uint64(size) >> 3), size&signBits == minus
+	}
+	return int(uint64(max(size, -size)) % (1 << 61)), size < 0
 }
 
 // integer reads an int of up to 64 bits that is not negative.
 func (v *view) integer(object native.Addr) (value uint64, ok bool) {
-	const digitBits, digitSize = 30, 4
 	if v.Version.Major == 2 && v.isA(object, python2IntFlag) {
 		return uint64(v.pointer(object, v.Object.Size)), v.err == nil
 	}
 	if !v.isA(object, longFlag) {
 		return 0, false
 	}
-	digits := v.pointer(object, v.Object.LongDigits-wordSize)
-	if v.Version.AtLeast(3, 12) {
-		const negative = 2
-		if digits&3 == negative {
-			return 0, false
-		}
-		digits >>= 3
-	}
-	if digits > 3 {
+	digits, negative := v.digitsOf(object)
+	if negative || digits > 3 {
 		return 0, false
 	}
-	for i := range int(digits) {
+	for i := range digits {
 		value |= uint64(v.int32(object, v.Object.LongDigits+i*digitSize)) << (i * digitBits)
 	}
 	return value, v.err == nil

@@ -51,7 +51,9 @@ const (
 
 // Process is what a target says about itself.
 type Process struct {
-	PID        int
+	PID, Parent int
+	// Forked is set if the process has not called exec since it was forked.
+	Forked     bool
 	Arch       Arch
 	Executable string
 	Command    []string

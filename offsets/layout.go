@@ -24,13 +24,15 @@ type Layout struct {
 	Dict        Dict
 	DictKeys    DictKeys
 	Instance    Instance
+	Builtin     Builtin
+	Generator   Generator
 }
 
 // Runtime is _PyRuntimeState. Here GIL is the lock itself.
 type Runtime struct{ Interpreters, GIL, Collecting int }
 
 // Interpreter is PyInterpreterState. Here GIL is a pointer.
-type Interpreter struct{ Next, Threads, Modules, GIL, Collecting int }
+type Interpreter struct{ Next, Threads, Modules, GIL, Collecting, ImportLock int }
 
 // GIL is struct _gil_runtime_state.
 type GIL struct{ Size, Locked, Holder, Enabled int }
@@ -46,26 +48,31 @@ type Thread struct {
 // CFrame is the record that the eval function keeps on the C stack from 3.10 to 3.12.
 type CFrame struct{ Previous, Frame int }
 
-// Frame is PyFrameObject up to 3.10, then _PyInterpreterFrame.
+// Frame is PyFrameObject up to 3.10, then _PyInterpreterFrame, to which Data in the object points.
+// The value stack ends at a pointer (StackTop) or a count (StackSize), and only while it is not in use.
 type Frame struct {
 	Previous, Code                        int
 	Locals                                int
 	LastIndex, StackTop, StackSize        int
 	Instruction, Owner, IsEntry, CodeCopy int
+	Stack, BlockCount, Blocks, Data       int
 }
 
 // Code is PyCodeObject. Copies is a free-threaded build's per-thread bytecode.
 type Code struct {
-	Name, Qualname, File, FirstLine, Lines int
-	LocalCount, StackSize                  int
-	Instructions, FirstTraceable, Copies   int
+	Name, Qualname, File, FirstLine, Lines       int
+	LocalCount, StackSize                        int
+	Instructions, FirstTraceable, Copies         int
+	Flags, ArgCount, KeywordCount                int
+	LocalNames, LocalKinds, CellNames, FreeNames int
+	Names, Bytecode, Handlers                    int
 }
 
 // Object is the object header, and where the simplest objects keep their contents.
 type Object struct{ Type, Size, BytesData, TupleItems, LongDigits int }
 
 // Type is PyTypeObject, or for CachedKeys PyHeapTypeObject.
-type Type struct{ Name, Flags, BasicSize, DictOffset, CachedKeys int }
+type Type struct{ Name, Flags, BasicSize, DictOffset, CachedKeys, Base, Members int }
 
 // Str is a Python 3 string. The three bits count from the start of the object.
 type Str struct {
@@ -81,3 +88,15 @@ type DictKeys struct{ Size, Log2IndexBytes, Kind, Count, Indices, Values int }
 
 // Instance is where, before an object, its managed attributes are found.
 type Instance struct{ Dict, Values int }
+
+// Builtin is where the other built-in types keep their contents.
+type Builtin struct {
+	FloatValue, ListItems, CellValue, WeakTarget       int
+	SetMask, SetTable, SetKey                          int
+	FunctionName, MethodFunction, MethodSelf           int
+	CFunctionDefinition, CFunctionSelf, DescriptorName int
+}
+
+// Generator is a generator or coroutine. Frame is a pointer up to 3.10, then the
+// frame itself, which is suspended while State is below the value Executing.
+type Generator struct{ Frame, State, Executing int }

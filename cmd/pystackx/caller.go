@@ -34,7 +34,7 @@ func newCallerCommand() *cobra.Command {
 				return failure{err}
 			}
 			output := outputFlags{format: "json"}
-			return output.print(&report.Report{Schema: report.Schema, Processes: []*report.Process{process}})
+			return output.print(report.New(process))
 		},
 	}
 	set := command.Flags()

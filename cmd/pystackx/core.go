@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pystackx/pystackx/internal/debuginfod"
+	"github.com/pystackx/pystackx/internal/diagnose"
 	"github.com/pystackx/pystackx/internal/inspect"
 	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/native/core"
@@ -99,11 +100,15 @@ func (f *dumpFlags) runCore(command *cobra.Command, args []string) error {
 	if command.Flags().Changed("stack-base") {
 		return f.printBound(read)
 	}
-	process, err := read(inspect.Options{Thread: f.thread, Detail: f.detail(), LeaveMapped: true})
+	options := f.options()
+	options.LeaveMapped = true
+	process, err := read(options)
 	if err != nil {
 		return failure{err}
 	}
-	return f.print(&report.Report{Schema: report.Schema, Processes: []*report.Process{process}})
+	r := report.New(process)
+	r.Findings = diagnose.Findings(r.Processes)
+	return f.print(r)
 }
 
 func readCore(name string, files core.Options, options inspect.Options) (process *report.Process, err error) {

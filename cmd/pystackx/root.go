@@ -20,10 +20,17 @@ const version = "0.1.0"
 
 type dumpFlags struct {
 	outputFlags
-	cores     coreFlags
-	thread    string
-	stackBase string
-	stop      bool
+	contents   contentFlags
+	cores      coreFlags
+	thread     string
+	stackBase  string
+	stop, tree bool
+}
+
+func (f *dumpFlags) options() inspect.Options {
+	options := f.contents.options(f.detail())
+	options.Thread = f.thread
+	return options
 }
 
 func newRootCommand() *cobra.Command {
@@ -33,6 +40,7 @@ func newRootCommand() *cobra.Command {
 		Short: "Print the Python and C stacks of a process, interleaved",
 		Long: `Print every thread's Python and C frames, interleaved, outermost call first.
 Each row starts with the stack address of the C frame that runs it.
+A deadlock or another cause of a hang is named first.
 
 A thread that is asleep is read without being stopped. One that is running is
 stopped alone, for a fraction of a millisecond.
@@ -40,6 +48,8 @@ stopped alone, for a fraction of a millisecond.
 Exit status: 0 if there is a report, even a partial one; 1 if there is none;
 2 for a wrong call.`,
 		Example: `  pystackx 4242                      what is it doing?
+  pystackx --tree 4242               it and all its descendants
+  pystackx --tasks --locals 4242     with asyncio tasks, greenlets and variables
   pystackx --thread worker-3 4242    one thread, with its own addresses
   pystackx --all-frames 4242         hide nothing; lines for all C frames
   pystackx --json 4242 4243          for programs
@@ -56,6 +66,7 @@ Exit status: 0 if there is a report, even a partial one; 1 if there is none;
 	}
 	flags.registerCommon(command)
 	command.Flags().BoolVar(&flags.stop, "stop", false, "hold all threads still at one instant")
+	command.Flags().BoolVar(&flags.tree, "tree", false, "all descendants too, with like stacks grouped")
 	// "pystackx FILE" takes these too, but they are explained under "core".
 	flags.cores.register(command)
 	for _, name := range []string{"sysroot", "lib-path", "debuginfod", "max-size"} {
@@ -68,6 +79,7 @@ Exit status: 0 if there is a report, even a partial one; 1 if there is none;
 // registerCommon adds the flags that apply to both processes and cores.
 func (f *dumpFlags) registerCommon(command *cobra.Command) {
 	f.register(command)
+	f.contents.register(command)
 	set := command.Flags()
 	set.StringVarP(&f.thread, "thread", "t", "", "only the thread with this `TID|NAME`")
 	set.StringVar(&f.stackBase, "stack-base", "", "print one address: `eval|top`")
@@ -89,7 +101,9 @@ func (f *dumpFlags) run(command *cobra.Command, args []string) error {
 	if err := f.check(command); err != nil {
 		return err
 	}
-	if namesCore(args) {
+	if namesCore(args) && f.tree {
+		return errors.New("--tree needs a running process: a core holds only one")
+	} else if namesCore(args) {
 		return f.runCore(command, args)
 	}
 	pids, err := parsePIDs(command, args)
@@ -99,20 +113,12 @@ func (f *dumpFlags) run(command *cobra.Command, args []string) error {
 	// Ctrl-Z during a stop would suspend the target's thread along with us.
 	signal.Ignore(syscall.SIGTSTP, syscall.SIGPIPE)
 	if command.Flags().Changed("stack-base") {
-		if len(pids) > 1 {
+		if len(pids) > 1 || f.tree {
 			return errors.New("--stack-base takes one process")
 		}
 		return f.printBound(func(options inspect.Options) (*report.Process, error) { return inspect.Live(pids[0], options, f.stop) })
 	}
-	r := &report.Report{Schema: report.Schema}
-	for _, pid := range pids {
-		process, err := inspect.Live(pid, inspect.Options{Thread: f.thread, Detail: f.detail(), LeaveMapped: len(pids) == 1}, f.stop)
-		if err != nil {
-			r.Warnings = append(r.Warnings, err.Error())
-		} else {
-			r.Processes = append(r.Processes, process)
-		}
-	}
+	r := inspect.Running(inspect.Scope{PIDs: pids, Tree: f.tree, Together: f.stop}, f.options())
 	if len(r.Processes) > 0 {
 		return f.print(r)
 	}

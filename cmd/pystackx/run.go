@@ -13,6 +13,7 @@ import (
 
 func newRunCommand() *cobra.Command {
 	options, sink, out := supervise.Options{KillAfter: 5 * time.Second}, &runSink{}, ""
+	contents := &contentFlags{}
 	command := &cobra.Command{
 		Use:   "run [flags] -- COMMAND...",
 		Short: "Run a command, and report each crash or hang under it",
@@ -37,7 +38,7 @@ the command cannot be run; 127 if it is not found.`,
 			if err != nil {
 				return err
 			}
-			options.Detail, options.Report, options.Note = sink.detail(), sink.report, sink.note
+			options.Inspect, options.Report, options.Note = contents.options(sink.detail()), sink.report, sink.note
 			status := supervise.Run(args, options)
 			sink.summarise()
 			return exitStatus(status)
@@ -52,6 +53,7 @@ the command cannot be run; 127 if it is not found.`,
 	set.BoolVar(&options.FailOnCrash, "fail-on-crash", false, "exit 1 if the command succeeds despite a crash")
 	set.BoolVar(&options.NoTrace, "no-trace", false, "leave ptrace to the command; only time-outs dump")
 	sink.register(command)
+	contents.register(command)
 	_ = command.MarkFlagDirname("out")
 	return command
 }

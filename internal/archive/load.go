@@ -111,6 +111,14 @@ func check(r *report.Report) error {
 				isFrame(&t.Frames[i])
 			}
 		}
+		for _, task := range p.Tasks {
+			if task == nil {
+				return errors.New("a damaged report: a task is null")
+			}
+			for i := range task.Frames {
+				isFrame(&task.Frames[i])
+			}
+		}
 		if p.Crash != nil {
 			isFrame(p.Crash.Frame)
 			isFrame(p.Crash.PythonFrame)
@@ -118,6 +126,15 @@ func check(r *report.Report) error {
 	}
 	for i := 0; r.Hang != nil && i < len(r.Hang.Stuck); i++ {
 		isFrame(r.Hang.Stuck[i].PythonFrame)
+	}
+	for _, finding := range r.Findings {
+		if finding == nil {
+			return errors.New("a damaged report: a finding is null")
+		}
+		for _, step := range finding.Steps {
+			isFrame(step.Frame)
+			isFrame(step.PythonFrame)
+		}
 	}
 	if !sound {
 		return errors.New(`a damaged report: a frame has no "kind"`)

@@ -107,8 +107,18 @@ func repeating(names []string) (cycle []string, repeats int) {
 // label is a function's name or, for lack of one, its place in its module.
 func label(f *report.Frame) string {
 	if f.Function != "" {
-		return f.Function
+		return f.CFunction()
 	}
 	module, _, _ := strings.Cut(path.Base(f.Module), ".")
 	return module + "+" + f.Offset.String()
+}
+
+// belowPython returns the C frames since the last Python frame.
+func belowPython(frames []report.Frame) []report.Frame {
+	for i, frame := range slices.Backward(frames) {
+		if frame.Kind == report.Python {
+			return frames[i+1:]
+		}
+	}
+	return frames
 }

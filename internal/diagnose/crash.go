@@ -26,14 +26,7 @@ func Crash(crash *report.Crash, thread *report.Thread, clues Clues) {
 			clues.Handlers--
 		}
 	}
-	// inner is the C frames since the last Python frame.
-	inner := frames
-	for i, frame := range slices.Backward(frames) {
-		if frame.Kind == report.Python {
-			inner = frames[i+1:]
-			break
-		}
-	}
+	inner := belowPython(frames)
 	crash.Kind = kindOf(crash, inner, clues)
 	crash.PythonFrame = blamePython(frames)
 	if crash.Kind == report.StackOverflow {

@@ -97,7 +97,7 @@ func title(crash *report.Crash, suspects []report.Frame) string {
 	case ownCycle(crash, suspects):
 		return what + " in " + crash.Cycle[0]
 	case len(suspects) > 0:
-		return what + " in " + label(&suspects[0])
+		return what + " in " + cmp.Or(suspects[0].Qualname, label(&suspects[0]))
 	case crash.PythonFrame != nil:
 		return what + " in " + crash.PythonFrame.Function
 	case crash.Frame != nil:

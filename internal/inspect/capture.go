@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/pystackx/pystackx/cpython"
+	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/merge"
 	"github.com/pystackx/pystackx/native"
 )
@@ -19,6 +20,7 @@ type capture struct {
 	stack  native.Stack
 	merged merge.Stack
 	top    native.Addr
+	locals map[native.Addr][]report.Local // by frame
 	// chainErr is damage in Python's frames, or a sign that they were read mid-change.
 	chainErr error
 	unsure   string

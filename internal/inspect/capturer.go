@@ -52,6 +52,7 @@ func (in *inspection) captureAll(tids []int, process *report.Process) []*capture
 			}
 		}
 	})
+	in.tasks = in.readTasks()
 	// A list that merely changed under us has cost nothing, unless a thread went without its state.
 	if d := in.python.threads.Load(); d.damaged || d.err != nil && slices.ContainsFunc(captures, (*capture).lacksState) {
 		in.warnf("%v", d.err)
@@ -97,6 +98,7 @@ func (c *capturer) readOnce(tid, id int, effort native.Effort, inPlace bool) (*c
 			}
 			c.lookBehindTornRecord(got)
 		}
+		c.readLocals(got)
 	})
 	if err == nil && !inPlace {
 		c.memory.Seal()

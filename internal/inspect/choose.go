@@ -1,14 +1,20 @@
 package inspect
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 )
 
+var errNoSuchThread = errors.New("no thread")
+
 // choose applies Options.Thread.
 func (in *inspection) choose(tids []int) ([]int, error) {
+	if in.onlyThreads != nil {
+		return slices.DeleteFunc(tids, func(tid int) bool { return !in.onlyThreads[tid] }), nil
+	}
 	if in.Thread == "" && in.MainThread {
 		in.Thread = strconv.Itoa(in.info.PID)
 	}
@@ -38,5 +44,5 @@ func (in *inspection) choose(tids []int) ([]int, error) {
 	if len(tids) > maxListed {
 		listed = append(listed, fmt.Sprintf("and %d more", len(tids)-maxListed))
 	}
-	return nil, fmt.Errorf("process %d has no thread %q; it has %s", in.info.PID, in.Thread, strings.Join(listed, ", "))
+	return nil, fmt.Errorf("process %d has %w %q; it has %s", in.info.PID, errNoSuchThread, in.Thread, strings.Join(listed, ", "))
 }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/pystackx/pystackx/cpython"
 	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/native"
 )
@@ -31,6 +32,11 @@ type Options struct {
 	// MainThread chooses the thread whose id is the process's, if Thread is empty.
 	MainThread bool
 	Detail     Detail
+	// Locals, if set, asks for the variables of each Python frame.
+	Locals *Limits
+	Tasks  bool
+	// AmongOthers says that the report has other processes, which may wait for this one's locks.
+	AmongOthers bool
 	// NameTest reads which pytest test is running. For a crash that is always done.
 	NameTest bool
 	// LeaveMapped saves unmapping the files, for a program that is about to end.
@@ -40,6 +46,10 @@ type Options struct {
 
 	// onlyState is the one thread state to read. The list of them, and the names, are then left unread.
 	onlyState native.Addr
+	// onlyThreads is for the second reading of a finding.
+	onlyThreads map[int]bool
+	// inTree says that a process with no Python is no surprise.
+	inTree bool
 }
 
 // An inspection is the making of one report.
@@ -49,6 +59,7 @@ type inspection struct {
 	info   native.Process
 	space  *native.Space
 	python *python
+	tasks  []cpython.Task
 	// listedIDs are the threads there were at first, sorted. It is empty if they know themselves by other ids.
 	listedIDs []int
 	// idleProcessors is how many can be used without taking one from the target.
@@ -98,7 +109,12 @@ func (in *inspection) run() (*report.Process, error) {
 		return nil, in.nothingCaptured()
 	}
 	sites := in.resolveSites(captures)
-	process.Threads = in.describeThreads(captures, sites)
+	process.Threads, process.Tasks = in.describeThreads(captures, sites), in.describeTasks(sites)
+	if in.Detail != AddressesOnly && in.onlyState == 0 {
+		if err := guard(func() { in.readWaits(captures, process.Threads) }); err != nil {
+			in.warnf("reading what the threads wait for: %v", err)
+		}
+	}
 	crashed := in.info.Signal != nil && in.Detail != AddressesOnly
 	if crashed || in.NameTest {
 		process.Test, process.Worker = in.currentTest()
@@ -111,7 +127,10 @@ func (in *inspection) run() (*report.Process, error) {
 }
 
 func (in *inspection) newProcess() *report.Process {
-	process := &report.Process{PID: in.info.PID, Executable: in.info.Executable, Command: in.info.Command, Time: time.Now().UTC().Truncate(time.Millisecond)}
+	process := &report.Process{
+		PID: in.info.PID, ParentPID: in.info.Parent, Forked: in.info.Forked,
+		Executable: in.info.Executable, Command: in.info.Command, Time: time.Now().UTC().Truncate(time.Millisecond),
+	}
 	if rt := in.python.runtime; rt != nil && rt.Version.Major != 0 {
 		process.PythonVersion, process.FreeThreaded = rt.Version.String(), rt.Version.FreeThreaded
 	}

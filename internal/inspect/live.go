@@ -31,7 +31,7 @@ func Live(pid int, options Options, together bool) (*report.Process, error) {
 	if name, tracer, traced := target.Tracer(); traced {
 		process.Warnings = append(process.Warnings, fmt.Sprintf("the process is traced by %s (pid %d), so it was read without stopping any thread", name, tracer))
 	}
-	if process.PythonVersion == "" && options.Detail != AddressesOnly {
+	if process.PythonVersion == "" && options.Detail != AddressesOnly && !options.inTree {
 		process.Warnings = append(process.Warnings, noPythonNote(pid))
 	}
 	return process, nil

@@ -60,9 +60,14 @@ func (in *inspection) resolveSites(captures []*capture) sites {
 		for _, entry := range c.merged.Entries {
 			if entry.Python == nil {
 				s.native[keyOfNative(entry.Native, entry.Eval)] = nil
-			} else if key := keyOfPython(entry.Python); s.python[key] == nil {
-				s.python[key] = &report.Site{Kind: report.Python, Function: key.code.Name, Qualname: key.code.Qualname, File: key.code.File, Line: key.line}
+			} else {
+				s.addPython(entry.Python)
 			}
+		}
+	}
+	for _, task := range in.tasks {
+		for i := range task.Frames {
+			s.addPython(&task.Frames[i])
 		}
 	}
 	sourcesRead := in.meanwhile(func() {
@@ -75,7 +80,14 @@ func (in *inspection) resolveSites(captures []*capture) sites {
 	for key := range s.native {
 		s.native[key] = in.nativeSites(key, located[key.module][key.site()])
 	}
+	in.translateCython(s)
 	return s
+}
+
+func (s sites) addPython(frame *cpython.Frame) {
+	if key := keyOfPython(frame); s.python[key] == nil {
+		s.python[key] = &report.Site{Kind: report.Python, Function: key.code.Name, Qualname: key.code.Qualname, File: key.code.File, Line: key.line}
+	}
 }
 
 func (in *inspection) locate(s sites) map[*native.Module]map[native.Addr][]native.Location {

@@ -22,7 +22,6 @@ const (
 )
 
 type sourceFile struct {
-	name    string
 	lines   map[int]string
 	changed bool
 }
@@ -34,25 +33,12 @@ func (in *inspection) addSourceLines(sites []*report.Site) {
 			wanted[site.File] = append(wanted[site.File], site.Line)
 		}
 	}
-	if len(wanted) == 0 {
-		return
-	}
-	names := slices.Sorted(maps.Keys(wanted))
-	names = names[:min(len(names), maxSourceFiles)]
-	results := make(chan sourceFile, len(names))
-	go func() {
-		defer close(results)
-		_ = guard(func() {
-			for i, file := range in.target.OpenSources(names) {
-				if file != nil {
-					results <- in.readSource(file, names[i], wanted[names[i]])
-				}
-			}
-		})
-	}()
-	files := in.collectSources(results)
+	files := readSources(in, wanted, func(file *os.File, numbers []int) sourceFile {
+		text, changed := readStart(file)
+		return sourceFile{pickLines(text, numbers), !in.info.SourcesAsOf.IsZero() && changed.After(in.info.SourcesAsOf)}
+	})
 	// A running process may have loaded the file after it changed. A dead one cannot have.
-	for _, name := range names {
+	for _, name := range slices.Sorted(maps.Keys(files)) {
 		if files[name].changed && !in.info.Dumped.IsZero() {
 			in.warnf("%s has changed since the core was written, so its source lines may not be the ones that ran", name)
 		}
@@ -63,15 +49,37 @@ func (in *inspection) addSourceLines(sites []*report.Site) {
 	}
 }
 
-func (in *inspection) collectSources(results <-chan sourceFile) map[string]sourceFile {
-	files := map[string]sourceFile{}
+// readSources opens the files that are wanted, and returns what read makes of those that answer in time.
+func readSources[Want, Found any](in *inspection, wanted map[string]Want, read func(*os.File, Want) Found) map[string]Found {
+	if len(wanted) == 0 {
+		return nil
+	}
+	type result struct {
+		name  string
+		found Found
+	}
+	names := slices.Sorted(maps.Keys(wanted))
+	names = names[:min(len(names), maxSourceFiles)]
+	results := make(chan result, len(names))
+	go func() {
+		defer close(results)
+		_ = guard(func() {
+			for i, file := range in.target.OpenSources(names) {
+				if file != nil {
+					results <- result{names[i], read(file, wanted[names[i]])}
+					_ = file.Close()
+				}
+			}
+		})
+	}()
+	files := map[string]Found{}
 	for deadline := time.After(sourceDeadline); ; {
 		select {
 		case file, more := <-results:
 			if !more {
 				return files
 			}
-			files[file.name] = file
+			files[file.name] = file.found
 		case <-deadline:
 			in.warnf("some source lines are missing: their files took more than %v to read", sourceDeadline)
 			return files
@@ -79,18 +87,14 @@ func (in *inspection) collectSources(results <-chan sourceFile) map[string]sourc
 	}
 }
 
-func (in *inspection) readSource(file *os.File, name string, numbers []int) sourceFile {
-	defer func() { _ = file.Close() }()
-	source := sourceFile{name: name}
+func readStart(file *os.File) (text []byte, changed time.Time) {
 	stat, err := file.Stat()
 	if err != nil {
-		return source
+		return nil, changed
 	}
-	text := make([]byte, min(stat.Size(), maxSourceFile))
+	text = make([]byte, min(stat.Size(), maxSourceFile))
 	n, _ := io.ReadFull(file, text)
-	source.lines = pickLines(text[:n], numbers)
-	source.changed = !in.info.SourcesAsOf.IsZero() && stat.ModTime().After(in.info.SourcesAsOf)
-	return source
+	return text[:n], stat.ModTime()
 }
 
 // pickLines counts lines as Python does: each ends in LF, CRLF or CR.

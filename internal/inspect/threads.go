@@ -57,6 +57,7 @@ func framesOf(c *capture, s sites) []report.Frame {
 		}
 		if entry.Python != nil {
 			frame.Site, frame.PairedBy = s.python[keyOfPython(entry.Python)], entry.Evidence.String()
+			frame.Locals = c.locals[entry.Python.Addr]
 			frames = append(frames, frame)
 			continue
 		}

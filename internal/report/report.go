@@ -14,16 +14,28 @@ const Schema = 1
 
 // A Report is one JSON document.
 type Report struct {
-	Schema    int        `json:"schema"`
-	Hang      *Hang      `json:"hang,omitempty"`
+	Schema int   `json:"schema"`
+	Hang   *Hang `json:"hang,omitempty"`
+	// Findings is nil only in a report that was saved before there were any.
+	Findings []*Finding `json:"findings,omitzero"`
+	// Tree says that the processes are a family, each after its parent.
+	Tree      bool       `json:"tree,omitempty"`
 	Processes []*Process `json:"processes"`
 	// Warnings are about processes that are missing from the report.
 	Warnings []string `json:"warnings,omitempty"`
 }
 
+// New returns a report with no findings yet.
+func New(processes ...*Process) *Report {
+	return &Report{Schema: Schema, Findings: []*Finding{}, Processes: append([]*Process{}, processes...)}
+}
+
 // A Process is one process at one time.
 type Process struct {
-	PID           int       `json:"pid"`
+	PID       int `json:"pid"`
+	ParentPID int `json:"parent_pid,omitempty"`
+	// Forked is set if it has not called exec since it was forked.
+	Forked        bool      `json:"forked,omitempty"`
 	Executable    string    `json:"executable,omitempty"`
 	Command       []string  `json:"command,omitempty"`
 	PythonVersion string    `json:"python_version,omitempty"`
@@ -38,6 +50,26 @@ type Process struct {
 	Collecting bool      `json:"collecting,omitempty"`
 	Warnings   []string  `json:"warnings"`
 	Threads    []*Thread `json:"threads"`
+	// Tasks is nil unless they were asked for.
+	Tasks []*Task `json:"tasks,omitzero"`
+}
+
+// Values of Task.Kind.
+const (
+	Asyncio  = "asyncio"
+	Greenlet = "greenlet"
+)
+
+// A Task is a suspended asyncio task or greenlet.
+type Task struct {
+	// ID is the address of the object, by which Awaits names others.
+	ID     Addr   `json:"id"`
+	Kind   string `json:"kind"`
+	Name   string `json:"name,omitempty"`
+	Awaits []Addr `json:"awaits,omitempty"`
+	Unsure string `json:"unsure,omitempty"`
+	// Frames is outermost first.
+	Frames []Frame `json:"frames"`
 }
 
 // Values of Thread.GIL.
@@ -48,14 +80,17 @@ const (
 
 // A Thread is one OS thread.
 type Thread struct {
-	TID        int    `json:"tid"`
-	Name       string `json:"name,omitempty"`
-	State      string `json:"state,omitempty"`
-	Syscall    string `json:"syscall,omitempty"`
-	GIL        string `json:"gil,omitempty"`
-	Collecting bool   `json:"collecting,omitempty"`
-	StackBase  Addr   `json:"stack_base,omitempty"`
-	StackTop   Addr   `json:"stack_top,omitempty"`
+	TID     int    `json:"tid"`
+	Name    string `json:"name,omitempty"`
+	State   string `json:"state,omitempty"`
+	Syscall string `json:"syscall,omitempty"`
+	GIL     string `json:"gil,omitempty"`
+	Wait    *Wait  `json:"wait,omitempty"`
+	// Holds are the locks whose with blocks it is inside. They are read only if some thread may wait for them.
+	Holds      []LockID `json:"-"`
+	Collecting bool     `json:"collecting,omitempty"`
+	StackBase  Addr     `json:"stack_base,omitempty"`
+	StackTop   Addr     `json:"stack_top,omitempty"`
 	// Incomplete is set if unwinding did not reach the thread's first C frame.
 	Incomplete bool `json:"incomplete,omitempty"`
 	// Unsure says why Python frames may be missing or out of place.
@@ -73,7 +108,15 @@ type Frame struct {
 	PairedBy  string `json:"paired_by,omitempty"`
 	Eval      bool   `json:"eval,omitempty"`
 	// Gap is set if C frames may be missing between this one and the next inner one.
-	Gap bool `json:"gap,omitempty"`
+	Gap    bool    `json:"gap,omitempty"`
+	Locals []Local `json:"locals,omitempty"`
+}
+
+// A Local is a variable, with its value as repr would give it.
+type Local struct {
+	Name     string `json:"name"`
+	Value    string `json:"value"`
+	Argument bool   `json:"argument,omitempty"`
 }
 
 // Values of Site.Kind.
@@ -106,6 +149,23 @@ type Site struct {
 	PC          *Addr `json:"pc,omitempty"`
 	Inlined     bool  `json:"inlined,omitempty"`
 	SignalFrame bool  `json:"signal_frame,omitempty"`
+	// Generated is set for Cython's code, whose name and position above are those of its source.
+	Generated *Generated `json:"generated,omitempty"`
+}
+
+// Generated is a place in the C code that Cython wrote.
+type Generated struct {
+	Function string `json:"function"`
+	File     string `json:"file,omitempty"`
+	Line     int    `json:"line,omitempty"`
+}
+
+// CFunction is Function as the C compiler saw it.
+func (s *Site) CFunction() string {
+	if s.Generated != nil {
+		return s.Generated.Function
+	}
+	return s.Function
 }
 
 // InTestRunner reports whether a site is in the Python code of pytest or its machinery.

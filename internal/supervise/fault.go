@@ -77,14 +77,16 @@ func (s *supervisor) inspect(pid int, crash *native.Signal) (*report.Process, er
 		return nil, err
 	}
 	defer target.Close()
-	return inspect.Process(target, inspect.Options{Detail: s.Detail, NameTest: true})
+	options := s.Inspect
+	options.NameTest, options.AmongOthers = true, crash == nil
+	return inspect.Process(target, options)
 }
 
 // crashReport has no stacks if the process could not be read, or was killed with no signal to catch.
 func (s *supervisor) crashReport(end live.Event) *report.Report {
 	signal, f := end.Status.Signal(), s.faults[end.PID]
 	if f != nil && f.fatal[signal] != nil {
-		return &report.Report{Schema: report.Schema, Processes: []*report.Process{f.fatal[signal]}}
+		return report.New(f.fatal[signal])
 	}
 	why := "it was not being traced, or the kernel killed it outright"
 	if f != nil && f.err != nil {
@@ -95,7 +97,7 @@ func (s *supervisor) crashReport(end live.Event) *report.Report {
 		Crash: &report.Crash{TID: end.PID, Signal: unix.SignalName(signal)}, Warnings: []string{"there are no stacks: " + why},
 	}
 	diagnose.Unseen(process)
-	return &report.Report{Schema: report.Schema, Processes: []*report.Process{process}}
+	return report.New(process)
 }
 
 func (s *supervisor) anyDying() bool {

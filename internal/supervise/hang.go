@@ -9,11 +9,14 @@ import (
 	"time"
 
 	"github.com/pystackx/pystackx/internal/diagnose"
+	"github.com/pystackx/pystackx/internal/inspect"
 	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/native/live"
 )
 
 func (s *supervisor) dumpTree(reason string, after time.Duration) {
-	r := &report.Report{Schema: report.Schema, Hang: &report.Hang{Reason: reason, Seconds: after.Round(time.Millisecond).Seconds()}, Processes: []*report.Process{}}
+	r := report.New()
+	r.Hang = &report.Hang{Reason: reason, Seconds: after.Round(time.Millisecond).Seconds()}
 	for _, pid := range s.tree.Processes() {
 		if process, err := s.inspect(pid, nil); err == nil {
 			r.Processes = append(r.Processes, process)
@@ -21,6 +24,7 @@ func (s *supervisor) dumpTree(reason string, after time.Duration) {
 			r.Warnings = append(r.Warnings, err.Error())
 		}
 	}
+	inspect.Explain(r, func(pid int) (*live.Process, error) { return s.tree.Open(pid, nil) })
 	diagnose.Hang(r.Hang, r.Processes)
 	s.Report(r)
 }

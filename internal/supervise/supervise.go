@@ -24,7 +24,7 @@ type Options struct {
 	KillAfter   time.Duration
 	NoTrace     bool
 	FailOnCrash bool
-	Detail      inspect.Detail
+	Inspect     inspect.Options
 
 	Report func(*report.Report)
 	Note   func(string)

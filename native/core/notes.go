@@ -63,9 +63,12 @@ func (f *File) readNote(note elfmap.Note) {
 			f.signal = signal
 		}
 	case noteProcess: // struct elf_prpsinfo
-		c := cursor.At(note.Data, 16)
+		const forkedFlag = 0x40
+		c := cursor.At(note.Data, 8)
+		f.info.Forked = c.U64()&forkedFlag != 0
 		f.uid, f.gid, f.info.PID = int(c.U32()), int(c.U32()), int(int32(c.U32()))
-		c.Bytes(28)
+		f.info.Parent = int(int32(c.U32()))
+		c.Bytes(24)
 		arguments, _, _ := bytes.Cut(c.Rest(), []byte{0})
 		f.arguments = string(arguments)
 	case noteAuxiliary:

@@ -112,7 +112,8 @@ func (p *Process) describe() (err error) {
 	executable, _ := p.tasks.readlink(p.path("exe"))
 	p.info.Executable = strings.TrimSuffix(executable, deletedSuffix)
 	p.info.Command = p.tasks.commandLine(p.path("cmdline"))
-	p.info.StackStart = stat.stackStart
+	// Every thread but the first has the flag for a fork.
+	p.info.StackStart, p.info.Parent, p.info.Forked = stat.stackStart, stat.parent, stat.forked && p.thread() == pid
 	const rounding = 50 * time.Millisecond
 	p.info.SourcesAsOf = startTime(stat.startTicks).Add(rounding)
 	return p.checkWordSize()

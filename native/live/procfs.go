@@ -118,6 +118,7 @@ type stat struct {
 	state        byte
 	parent       int
 	kernelThread bool
+	forked       bool
 	startTicks   uint64
 	stackStart   native.Addr
 	processor    int // that it last ran on
@@ -143,9 +144,9 @@ func parseStat(text string) (stat, error) {
 		value, _ := strconv.ParseUint(fields[number-3], 10, 64)
 		return value
 	}
-	const kernelThreadFlag = 0x00200000
+	const kernelThreadFlag, forkedFlag = 0x00200000, 0x40
 	return stat{
-		name: text[from+1 : to], state: fields[0][0], parent: int(field(4)),
+		name: text[from+1 : to], state: fields[0][0], parent: int(field(4)), forked: field(9)&forkedFlag != 0,
 		kernelThread: field(9)&kernelThreadFlag != 0, startTicks: field(22), stackStart: native.Addr(field(28)), processor: int(field(39)),
 	}, nil
 }

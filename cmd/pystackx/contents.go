@@ -1,0 +1,51 @@
+package main
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pystackx/pystackx/internal/inspect"
+)
+
+// contentFlags ask for more than the threads' stacks.
+type contentFlags struct {
+	locals, tasks bool
+	length, depth bounded
+}
+
+func (f *contentFlags) register(command *cobra.Command) {
+	f.length, f.depth = bounded{value: 300, most: 1 << 24}, bounded{value: 3, most: 100}
+	set := command.Flags()
+	set.BoolVarP(&f.locals, "locals", "l", false, "arguments and local variables")
+	set.Var(&f.length, "locals-length", "cut a value after about `N` characters")
+	set.Var(&f.depth, "locals-depth", "open containers `N` levels deep")
+	set.BoolVar(&f.tasks, "tasks", false, "suspended asyncio tasks and greenlets too")
+}
+
+func (f *contentFlags) options(detail inspect.Detail) inspect.Options {
+	options := inspect.Options{Detail: detail, Tasks: f.tasks}
+	if f.locals || f.length.given || f.depth.given {
+		options.Locals = &inspect.Limits{Depth: f.depth.value, Length: f.length.value}
+	}
+	return options
+}
+
+// bounded is a flag for a number from 1 up to a limit.
+type bounded struct {
+	value, most int
+	given       bool
+}
+
+func (b *bounded) Type() string   { return "int" }
+func (b *bounded) String() string { return strconv.Itoa(b.value) }
+
+func (b *bounded) Set(text string) error {
+	value, err := strconv.Atoi(text)
+	if err != nil || value < 1 || value > b.most {
+		return fmt.Errorf("write a number from 1 to %d", b.most)
+	}
+	b.value, b.given = value, true
+	return nil
+}

@@ -1,0 +1,63 @@
+package cpython
+
+import (
+	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/offsets"
+)
+
+// listGreenlets goes through all containers, as greenlet keeps no list of its own.
+func (w *taskWalker) listGreenlets(interpreter native.Addr) (greenlets []native.Addr) {
+	if w.module(interpreter, "greenlet") == 0 {
+		return nil
+	}
+	isGreenlet := map[native.Addr]bool{}
+	w.eachContainer(w.reader.runtime, interpreter, func(object native.Addr) {
+		typ := w.typeOf(object)
+		if _, known := isGreenlet[typ]; !known {
+			isGreenlet[typ] = w.baseNamed(object, "greenlet.greenlet") != 0
+		}
+		if isGreenlet[typ] {
+			greenlets = append(greenlets, object)
+		}
+	})
+	return greenlets
+}
+
+func (w *taskWalker) readGreenlet(addr native.Addr) Task {
+	task := Task{Addr: addr, Greenlet: true, Name: shortName(w.classOf(addr))}
+	if name := w.attribute(addr, "name"); w.isText(name) {
+		task.Name = w.text(name)
+	}
+	frame := w.topFrame(addr)
+	switch {
+	case frame == 0:
+	case w.Frame.Data == offsets.Absent:
+		w.eachFrame(frame, w.readFrameObject)
+	default:
+		// From 3.12 greenlet unlinks the frames that lie on the C stack, which it has moved away.
+		w.eachFrame(w.pointer(frame, w.Frame.Data), func(addr native.Addr) {
+			if owner := w.uint8(addr, w.Frame.Owner); owner < ownedByEval {
+				w.readInterpreterFrame(addr, owner)
+			}
+		})
+	}
+	task.Frames = w.chain.Frames
+	return task
+}
+
+// topFrame returns the one frame object that a suspended greenlet refers to. Its
+// place changes with each release: up to version 1 it is in the object, then in a C++ object behind it.
+func (w *taskWalker) topFrame(greenlet native.Addr) native.Addr {
+	const sizeWithImplementation, searched = 3 * wordSize, 20 * wordSize
+	start, end := greenlet.Add(w.header()), greenlet+w.pointer(w.baseNamed(greenlet, "greenlet.greenlet"), w.Type.BasicSize)
+	if end-start == sizeWithImplementation {
+		start = w.pointer(end, -wordSize)
+		end = start + searched
+	}
+	for at := start; at < min(end, start+searched) && w.err == nil; at += wordSize {
+		if word := w.pointer(at, 0); w.classOf(word) == "frame" {
+			return word
+		}
+	}
+	return 0
+}

@@ -1,0 +1,111 @@
+package cpython
+
+import (
+	"iter"
+	"strings"
+
+	"github.com/pystackx/pystackx/native"
+)
+
+// objectView is a view for looking at many objects, which have few types between them.
+func (r *Runtime) objectView(mem native.Memory) *view {
+	v := r.view(mem)
+	v.typeNames = map[native.Addr]string{}
+	return v
+}
+
+// header is the size of PyObject, and so where an object's own fields begin.
+func (v *view) header() int { return v.Object.Size }
+
+// classOf returns the name of what a word points to, or nothing if that is no object. It never fails.
+func (v *view) classOf(word native.Addr) string {
+	const lowestAddress, highestAddress = 1 << 16, 1 << 56
+	if v.err != nil || word < lowestAddress || word >= highestAddress || word%wordSize != 0 {
+		return ""
+	}
+	defer v.forgive()
+	typ := v.typeOf(word)
+	if _, known := v.typeNames[typ]; !known && (typ < lowestAddress || !v.isA(typ, typeFlag)) {
+		return ""
+	}
+	return v.typeName(typ)
+}
+
+// bases yields a type and those that it takes its layout from.
+func (v *view) bases(typ native.Addr) iter.Seq[native.Addr] {
+	const deepestHierarchy = 64
+	return func(yield func(native.Addr) bool) {
+		for depth := 0; typ != 0 && depth < deepestHierarchy && yield(typ); depth++ {
+			typ = v.pointer(typ, v.Type.Base)
+		}
+	}
+}
+
+// baseNamed returns the type of that name which an object is an instance of, or 0.
+func (v *view) baseNamed(object native.Addr, name string) native.Addr {
+	for typ := range v.bases(v.typeOf(object)) {
+		if v.typeName(typ) == name {
+			return typ
+		}
+	}
+	return 0
+}
+
+// fields yields the words of an instance that a type has laid out.
+func (v *view) fields(object, typ native.Addr) iter.Seq2[int, native.Addr] {
+	const largestObject = 1024
+	return func(yield func(int, native.Addr) bool) {
+		size := int(min(v.pointer(typ, v.Type.BasicSize), largestObject))
+		for at := v.header(); at < size && yield(at, v.pointer(object, at)); {
+			at += wordSize
+		}
+	}
+}
+
+func shortName(typeName string) string { return typeName[strings.LastIndexByte(typeName, '.')+1:] }
+
+// elements yields what is in a tuple, list or set, in the order of iteration.
+func (v *view) elements(object native.Addr) iter.Seq[native.Addr] {
+	return func(yield func(native.Addr) bool) {
+		var items native.Addr
+		switch {
+		case object == 0:
+			return
+		case v.isA(object, tupleFlag):
+			items = object.Add(v.Object.TupleItems)
+		case v.isA(object, listFlag):
+			items = v.pointer(object, v.Builtin.ListItems)
+		case v.baseNamed(object, "set") != 0 || v.baseNamed(object, "frozenset") != 0:
+			v.setMembers(object, yield)
+			return
+		default:
+			return
+		}
+		for i, count := 0, v.count(object, v.Object.Size, absurdLength); i < count; i++ {
+			if item := v.pointer(items, i*wordSize); v.err != nil || !yield(item) {
+				return
+			}
+		}
+	}
+}
+
+func (v *view) setMembers(set native.Addr, yield func(native.Addr) bool) {
+	const entrySize = 2 * wordSize
+	entries, mask := v.pointer(set, v.Builtin.SetTable), v.count(set, v.Builtin.SetMask, absurdLength)
+	for i := 0; i <= mask && v.err == nil; i++ {
+		key := v.pointer(entries, i*entrySize+v.Builtin.SetKey)
+		// A removed member leaves a marker: in Python 3 the hash -1, and before that a string.
+		removed := key == 0 || v.Version.Major == 3 && int64(v.pointer(entries, i*entrySize+wordSize)) == -1 ||
+			v.Version.Major == 2 && v.classOf(key) == "str" && v.textIs(key, "<dummy key>")
+		if !removed && !yield(key) {
+			return
+		}
+	}
+}
+
+func (v *view) bytesOf(object native.Addr, limit int) []byte {
+	if !v.isA(object, bytesFlag) {
+		v.failf("the object at %v is not a bytes object", object)
+	}
+	return v.bytes(object.Add(v.Object.BytesData), v.count(object, v.Object.Size, limit))
+}

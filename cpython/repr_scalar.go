@@ -1,0 +1,152 @@
+package cpython
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"math/big"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/pystackx/pystackx/native"
+)
+
+func (p *printer) bool(object native.Addr) {
+	if value, ok := p.integer(object); ok {
+		p.write([]string{"False", "True"}[min(value, 1)])
+	}
+}
+
+func (p *printer) int(object native.Addr) {
+	if p.Version.Major == 2 && p.isA(object, python2IntFlag) {
+		p.write(fmt.Sprint(int64(p.pointer(object, p.header()))))
+		return
+	}
+	digits, negative := p.digitsOf(object)
+	// Even the first figures need the whole number converted, in more than linear time.
+	if digits > 1<<12+p.Length {
+		p.write(fmt.Sprintf("<int of about %d digits>", int(float64(digits*digitBits)*math.Log10(2))))
+		return
+	}
+	raw := p.bytes(object.Add(p.Object.LongDigits), digits*digitSize)
+	if p.err != nil {
+		return
+	}
+	text := decimal(raw, negative)
+	if room := p.room(); len(text) > room {
+		text = fmt.Sprintf("%s... (%d digits)", text[:room], len(strings.TrimPrefix(text, "-")))
+	} else if p.Version.Major == 2 {
+		text += "L"
+	}
+	p.write(text)
+}
+
+// decimal converts an int's digits, which come least significant first.
+func decimal(raw []byte, negative bool) string {
+	var packed []byte
+	var pending uint64
+	for bits := 0; len(raw) >= digitSize; raw = raw[digitSize:] {
+		pending |= uint64(binary.LittleEndian.Uint32(raw)&(1<<digitBits-1)) << bits
+		for bits += digitBits; bits >= 8; bits, pending = bits-8, pending>>8 {
+			packed = append(packed, byte(pending))
+		}
+	}
+	packed = append(packed, byte(pending))
+	slices.Reverse(packed)
+	number := new(big.Int).SetBytes(packed)
+	if negative {
+		number.Neg(number)
+	}
+	return number.String()
+}
+
+func (p *printer) float(object native.Addr) {
+	if bits := p.pointer(object, p.Builtin.FloatValue); p.err == nil {
+		p.write(formatFloat(math.Float64frombits(uint64(bits))))
+	}
+}
+
+func formatFloat(value float64) string {
+	switch size := math.Abs(value); {
+	case math.IsNaN(value) || math.IsInf(value, 0):
+		return strings.ToLower(strings.TrimPrefix(fmt.Sprint(value), "+"))
+	case size >= 1e16 || size < 1e-4 && size > 0:
+		return strconv.FormatFloat(value, 'e', -1, 64)
+	case value == math.Trunc(value):
+		return strconv.FormatFloat(value, 'f', 1, 64)
+	}
+	return strconv.FormatFloat(value, 'f', -1, 64)
+}
+
+// string writes a str, bytes or unicode. One that is cut is followed by "...".
+func (p *printer) string(object native.Addr) {
+	prefix, isBytes := "", p.isA(object, bytesFlag)
+	var data native.Addr
+	var length, width int
+	switch {
+	case isBytes:
+		data, length = object.Add(p.Object.BytesData), p.count(object, p.Object.Size, math.MaxInt>>16)
+		if p.Version.Major == 3 {
+			prefix = "b"
+		}
+	case p.Version.Major == 2: // its length, then a pointer
+		prefix, data, length, width = "u", p.pointer(object, p.header()+wordSize), p.count(object, p.header(), absurdLength), p.unicodeWidth()
+	default:
+		data, length, width = p.textData(object)
+	}
+	shown := min(length, p.room())
+	raw := p.bytes(data, shown*max(width, 1))
+	if p.err != nil {
+		return
+	}
+	if p.write(prefix, quote(codePoints(raw, max(width, 1)), isBytes || p.Version.Major == 2)); shown < length {
+		p.write("...")
+	}
+}
+
+func codePoints(raw []byte, width int) []rune {
+	points := make([]rune, 0, len(raw)/width)
+	for ; len(raw) >= width; raw = raw[width:] {
+		var unit [4]byte
+		copy(unit[:], raw[:width])
+		points = append(points, rune(binary.LittleEndian.Uint32(unit[:])))
+	}
+	return points
+}
+
+func quote(text []rune, asciiOnly bool) string {
+	mark := '\''
+	if slices.Contains(text, '\'') && !slices.Contains(text, '"') {
+		mark = '"'
+	}
+	quoted := []byte{byte(mark)}
+	for _, r := range text {
+		switch named := strings.IndexRune("\t\n\r", r); {
+		case r == mark || r == '\\':
+			quoted = append(quoted, '\\', byte(r))
+		case named >= 0:
+			quoted = append(quoted, '\\', "tnr"[named])
+		case unicode.IsPrint(r) && (r < 0x7f || !asciiOnly):
+			quoted = append(quoted, string(r)...)
+		case uint32(r) < 0x100:
+			quoted = fmt.Appendf(quoted, `\x%02x`, r)
+		case uint32(r) < 0x10000:
+			quoted = fmt.Appendf(quoted, `\u%04x`, r)
+		default:
+			quoted = fmt.Appendf(quoted, `\U%08x`, uint32(r))
+		}
+	}
+	return string(append(quoted, byte(mark)))
+}
+
+// unicodeWidth is chosen when Python 2 is built, and shows in the names of its functions.
+func (v *view) unicodeWidth() int {
+	if v.binary != nil {
+		if _, narrow := v.binary.Export("PyUnicodeUCS2_FromString"); narrow {
+			return 2
+		}
+	}
+	return 4
+}

@@ -1,0 +1,204 @@
+package cpython
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/offsets"
+)
+
+// A Wait is the Python object that a thread is blocked on.
+type Wait struct {
+	// Kind is "lock", "rlock", "semaphore", "process-lock", "condition", "event", "queue", "barrier", "future", "join", "import" or "stream-lock".
+	Kind string
+	// Name is the module of an import lock, or the method of a queue.
+	Name string
+	// Lock is the address of what is slept on, for the kinds that a thread can hold.
+	Lock native.Addr
+	// Owner is the ident of the thread that holds it or is being joined, if that is recorded.
+	Owner native.Addr
+}
+
+// WaitInLibrary recognises the waits that the standard library builds, in Python, out of plain locks.
+func (r *Runtime) WaitInLibrary(mem native.Memory, chain Chain) (wait Wait, found bool) {
+	frames := chain.Frames
+	// call names a frame as "file.function", innermost first.
+	call := func(depth int) string {
+		if depth >= len(frames) {
+			return ""
+		}
+		code := frames[depth].Code
+		file := strings.TrimSuffix(strings.TrimSuffix(path.Base(code.File), ">"), ".py")
+		return strings.ToLower(file[strings.LastIndexByte(file, '.')+1:]) + "." + code.Name
+	}
+	ownerAt := func(depth int, names ...string) native.Addr {
+		v := r.objectView(mem)
+		owner, _ := v.integer(v.attribute(v.local(&frames[depth], "self"), names...))
+		return native.Addr(owner)
+	}
+	switch call(0) {
+	case "_bootstrap.acquire":
+		v := r.objectView(mem)
+		self := v.local(&frames[0], "self")
+		return Wait{Kind: "import", Name: v.text(v.attribute(self, "name")), Lock: self, Owner: ownerAt(0, "owner")}, true
+	case "threading.join", "threading._wait_for_tstate_lock":
+		owner := ownerAt(0, "_ident")
+		return Wait{Kind: "join", Owner: owner}, owner != 0
+	case "threading._shutdown":
+		return Wait{Kind: "join"}, true
+	case "threading.acquire": // RLock, where it is written in Python
+		v := r.objectView(mem)
+		lock := v.lockOf(v.attribute(v.local(&frames[0], "self"), "_block", "_RLock__block"), false)
+		return Wait{Kind: "rlock", Lock: lock, Owner: ownerAt(0, "_owner", "_RLock__owner")}, lock != 0
+	case "threading.wait":
+		if call(1) == "threading.join" {
+			return Wait{Kind: "join", Owner: ownerAt(1, "_Thread__ident")}, true
+		}
+		if call(1) == "threading._enter" || call(2) == "threading._wait" {
+			return Wait{Kind: "barrier"}, true
+		}
+		return waitOnCondition(call(1)), true
+	}
+	return Wait{}, false
+}
+
+// waitOnCondition tells what a Condition is part of from who waits on it.
+func waitOnCondition(caller string) Wait {
+	switch caller {
+	case "threading.wait":
+		return Wait{Kind: "event"}
+	case "threading.acquire":
+		return Wait{Kind: "semaphore"}
+	case "queue.get", "queue.put", "queue.join":
+		return Wait{Kind: "queue", Name: strings.TrimPrefix(caller, "queue.")}
+	case "_base.result", "_base.exception":
+		return Wait{Kind: "future"}
+	}
+	return Wait{Kind: "condition"}
+}
+
+// lockOf returns the address that those who wait for an object sleep on, or 0 if it is no lock.
+// With taken set, a multiprocessing lock counts only if this process has it: a forked child has its parent's frames.
+func (v *view) lockOf(object native.Addr, taken bool) native.Addr {
+	const mostWrappers = 3 // a Condition of a multiprocessing Lock of a SemLock
+	for range mostWrappers + 1 {
+		switch v.classOf(object) {
+		case "":
+			return 0
+		case "_thread.lock", "thread.lock":
+			if v.Version.AtLeast(3, 13) {
+				return object.Add(v.header()) // a PyMutex
+			}
+			return v.pointer(object, v.header())
+		case "_multiprocessing.SemLock":
+			const count, maxValue = 16, 20 // after the handle and the last holder
+			if v.int32(object, v.header()+maxValue) == 1 && (!taken || v.int32(object, v.header()+count) > 0) {
+				return v.pointer(object, v.header())
+			}
+			return 0
+		case "Condition", "_Condition", "Lock", "RLock":
+			object = v.attribute(object, "_lock", "_Condition__lock", "_semlock")
+		default:
+			return 0
+		}
+	}
+	return 0
+}
+
+// WaitOnObject finds the built-in object for which a thread sleeps at an address.
+// It is on the innermost frame's value stack or, failing that, among the words of the C frames below.
+func (r *Runtime) WaitOnObject(mem native.Memory, chain Chain, cStack native.Range, lock native.Addr) (Wait, bool) {
+	const mostSearched = 4 << 10
+	v := r.objectView(mem)
+	searched := []native.Range{{Start: cStack.Start, End: min(cmp.Or(cStack.End, cStack.Start+mostSearched), cStack.Start+mostSearched)}}
+	if len(chain.Frames) > 0 {
+		const likelyDepth = 16
+		stack := v.valueStack(&chain.Frames[0])
+		searched = slices.Insert(searched, 0, native.Range{Start: stack, End: stack + likelyDepth*wordSize})
+	}
+	for _, words := range searched {
+		for at := words.Start; at < words.End; at += wordSize {
+			v.forgive()
+			object := v.stackValue(at, 0)
+			if _, self := v.method(object); self != 0 {
+				object = self
+			}
+			if wait, found := v.waitOn(object, lock); found && v.err == nil {
+				return wait, true
+			}
+		}
+	}
+	v.forgive()
+	if owner, found := r.importLockOwner(v, lock); found {
+		return Wait{Kind: "import", Lock: lock, Owner: owner}, true
+	}
+	return Wait{}, false
+}
+
+func (v *view) waitOn(object, lock native.Addr) (Wait, bool) {
+	var kind string
+	switch class := v.classOf(object); {
+	case class == "":
+		return Wait{}, false
+	case class == "_thread.lock" || class == "thread.lock":
+		kind = "lock"
+	case class == "_multiprocessing.SemLock" && v.lockOf(object, false) != 0:
+		kind = "process-lock"
+	case class == "_multiprocessing.SemLock":
+		kind = "semaphore"
+	case strings.HasPrefix(class, "_io.Buffered"):
+		kind = "stream-lock"
+	case v.baseNamed(object, "_thread.RLock") != 0:
+		kind = "rlock"
+	case v.baseNamed(object, "_queue.SimpleQueue") != 0:
+		kind = "queue"
+	default:
+		return Wait{}, false
+	}
+	// The lock is in the object or pointed to by it. Where there is an owner, it comes next.
+	for at, word := range v.fields(object, v.typeOf(object)) {
+		if word != lock && object.Add(at) != lock&^(wordSize-1) {
+			continue
+		}
+		switch kind {
+		case "rlock", "stream-lock":
+			return Wait{Kind: kind, Lock: lock, Owner: v.pointer(object, at+wordSize)}, true
+		case "queue":
+			return Wait{Kind: kind, Name: "get"}, true
+		}
+		return Wait{Kind: kind, Lock: lock}, true
+	}
+	return Wait{}, false
+}
+
+// importLockOwner is for the one lock that all imports share. Before 3.12 it is a pair of static variables.
+func (r *Runtime) importLockOwner(v *view, lock native.Addr) (owner native.Addr, found bool) {
+	defer v.forgive()
+	if v.Interpreter.ImportLock != offsets.Absent {
+		for _, interpreter := range r.listInterpreters(v) {
+			if at := interpreter.Add(v.Interpreter.ImportLock); at == lock || v.pointer(at, 0) == lock {
+				return v.pointer(at, wordSize), true
+			}
+		}
+		return 0, false
+	}
+	if r.Module == nil {
+		return 0, false
+	}
+	function, _ := r.Module.Symbol("_PyImport_ReleaseLock")
+	for _, variable := range r.space.DataReferences(function) {
+		if !r.Module.Variables().Contains(variable) || variable%wordSize != 0 {
+			continue
+		}
+		// The third of them is a small count.
+		if value := v.pointer(variable, 0); value == lock {
+			found = true
+		} else if mapping, _ := r.space.MappingFrom(value); mapping.Contains(value) && mapping.Write && uint32(value) > 1<<12 {
+			owner = value
+		}
+	}
+	return owner, found
+}
