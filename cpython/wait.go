@@ -89,8 +89,9 @@ func (v *view) lockOf(object native.Addr, taken bool) native.Addr {
 		case "":
 			return 0
 		case "_thread.lock", "thread.lock":
-			if v.Version.AtLeast(3, 13) {
-				return object.Add(v.header()) // a PyMutex
+			// From 3.13.1 it holds a PyMutex, which is one byte, in place of a pointer.
+			if v.pointer(object, v.header()) <= 0xff {
+				return object.Add(v.header())
 			}
 			return v.pointer(object, v.header())
 		case "_multiprocessing.SemLock":

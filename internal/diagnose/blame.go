@@ -52,17 +52,12 @@ func blamePython(frames []report.Frame) *report.Frame {
 		if f.Kind != report.Python {
 			continue
 		}
-		if !inStandardLibrary(f.File) && !f.InTestRunner() {
+		if !f.InStandardLibrary() && !f.InTestRunner() {
 			return &frames[i]
 		}
 		innermost = cmp.Or(innermost, &frames[i])
 	}
 	return innermost
-}
-
-func inStandardLibrary(file string) bool {
-	installed := strings.Contains(file, "/lib/python") || strings.Contains(file, "/lib64/python")
-	return installed && !strings.Contains(file, "-packages/") || strings.HasPrefix(file, "<frozen ")
 }
 
 // findCycle names what repeats at the inner end of a stack, in the program's own terms if it can.

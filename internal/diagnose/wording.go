@@ -26,6 +26,13 @@ func (n *node) String() string {
 	return fmt.Sprintf(`thread %d "%s"`, n.TID, n.Name)
 }
 
+func (n *node) withProcess() string {
+	if n.TID == n.process.PID {
+		return fmt.Sprint("process ", n.TID)
+	}
+	return fmt.Sprintf("%v of process %d", n, n.process.PID)
+}
+
 func (n *node) step(summary string) report.Step {
 	step := report.Step{PID: n.process.PID, TID: n.TID, Summary: summary, PythonFrame: withoutLocals(blamePython(n.Frames))}
 	if suspects := suspectsAmong(belowPython(n.Frames)); len(suspects) > 0 {
@@ -50,7 +57,7 @@ func (n *node) awaited() string {
 	case n.owner == nil || n.Wait.Kind == report.OnChild:
 		return n.Wait.Object()
 	case n.owner.process != n.process:
-		owner = fmt.Sprintf("%v of process %d", n.owner, n.owner.process.PID)
+		owner = n.owner.withProcess()
 	case n.owner != n:
 		owner = n.owner.String()
 	}
@@ -79,7 +86,9 @@ func deadlock(cycle []*node) *report.Finding {
 	if len(cycle) == 1 {
 		f.Summary = fmt.Sprintf("%v waits for itself", cycle[0])
 	}
-	if len(objects) <= mostNamed {
+	if slices.Sort(objects); len(cycle) > 1 && objects[0] == objects[len(objects)-1] {
+		f.Summary += ", each through " + objects[0]
+	} else if len(objects) <= mostNamed {
 		f.Summary += ", through " + strings.Join(objects, " and ")
 	}
 	for _, n := range cycle {
@@ -116,7 +125,7 @@ func fullPipe(parent, child *node) *report.Finding {
 	stream := cmp.Or(map[int]string{1: "its standard output", 2: "its standard error"}[writer.FD], fmt.Sprint("its descriptor ", writer.FD))
 	f.Steps = []report.Step{
 		parent.step(fmt.Sprintf("%v waits for %s, and does not read %s", parent, cmp.Or(parent.Wait.Name, parent.Wait.Object()), writer.Pipe)),
-		child.step(fmt.Sprintf("%v of process %d waits to write to %s, %s", child, writer.PID, writer.Pipe, stream)),
+		child.step(fmt.Sprintf("%s waits to write to %s, %s", child.withProcess(), writer.Pipe, stream)),
 	}
 	return f
 }

@@ -29,8 +29,8 @@ func groupThreads(threads []*report.Thread, separately bool) []group {
 	if !separately {
 		// Threads may differ only in plumbing, as when one ran a call before it was
 		// specialised. Finding the plumbing is slow, so the identical ones are joined first.
-		groups = join(groups, func(t *report.Thread) []report.Frame { return t.Frames })
-		groups = join(groups, storyOf)
+		groups = join(groups, func(t *report.Thread) []report.Frame { return t.Frames }, lookOf)
+		groups = join(groups, storyOf, lookOf)
 	}
 	if holder := slices.IndexFunc(groups, func(g group) bool { return g[0].GIL == report.Holding }); holder > 1 {
 		moved := groups[holder]
@@ -39,7 +39,7 @@ func groupThreads(threads []*report.Thread, separately bool) []group {
 	return groups
 }
 
-func join(groups []group, framesOf func(*report.Thread) []report.Frame) []group {
+func join(groups []group, framesOf func(*report.Thread) []report.Frame, lookOf func(*report.Thread, []report.Frame) look) []group {
 	var joined []group
 	var stacks [][]report.Frame
 	byLook := map[look][]int{}
@@ -73,10 +73,19 @@ type look struct {
 	state, syscall, gil, unsure string
 	incomplete                  bool
 	lines                       int
+	// awaited and owner keep apart the queues for different locks.
+	awaited string
+	owner   int
 }
 
 func lookOf(t *report.Thread, frames []report.Frame) look {
 	l := look{state: t.State, syscall: t.Syscall, gil: t.GIL, unsure: t.Unsure, incomplete: t.Incomplete}
+	if w := t.Wait; w != nil {
+		if l.awaited = w.Kind; w.IsLock() {
+			l.awaited += w.Name
+			l.owner = w.OwnerTID
+		}
+	}
 	for _, f := range frames {
 		l.lines = 31*l.lines + f.Line + len(f.Function)
 	}
@@ -85,83 +94,57 @@ func lookOf(t *report.Thread, frames []report.Frame) look {
 
 func sameStack(a, b []report.Frame) bool {
 	return slices.EqualFunc(a, b, func(f, g report.Frame) bool {
-		return f.Gap == g.Gap && (f.Site == g.Site || row{frame: &f}.place() == row{frame: &g}.place())
+		return f.Gap == g.Gap && slices.Equal(f.Locals, g.Locals) && (f.Site == g.Site || row{frame: &f}.place() == row{frame: &g}.place())
 	})
 }
 
 func quoted(name string) string { return `"` + Escape(name) + `"` }
 
 func (g group) title() string {
-	first, last := g[0], g[len(g)-1]
-	title := "Thread " + strconv.Itoa(first.TID)
-	if len(g) > 1 {
-		title = withCommas(len(g)) + " threads"
+	if len(g) == 1 {
+		return joinPresent(" ", "Thread "+strconv.Itoa(g[0].TID), g.names())
 	}
-	switch {
-	case first.Name == "" || last.Name == "":
-		return title
-	case first.Name == last.Name:
-		return title + " " + quoted(first.Name)
-	case len(g) == 2:
-		return title + " " + quoted(first.Name) + ", " + quoted(last.Name)
-	}
-	return title + " " + quoted(first.Name) + " … " + quoted(last.Name)
+	return joinPresent(" ", withCommas(len(g))+" threads", g.names())
 }
 
-// ids lists the group's threads, with runs as ranges.
+func (g group) names() string {
+	first, last := g[0].Name, g[len(g)-1].Name
+	switch {
+	case first == "" || last == "":
+		return ""
+	case first == last:
+		return quoted(first)
+	case len(g) == 2:
+		return quoted(first) + ", " + quoted(last)
+	}
+	return quoted(first) + " … " + quoted(last)
+}
+
 func (g group) ids() string {
+	tids := make([]int, len(g))
+	for i, t := range g {
+		tids[i] = t.TID
+	}
+	return asRanges(tids)
+}
+
+// asRanges lists the first few runs of ids.
+func asRanges(ids []int) string {
 	const maxRuns = 4
 	var runs []string
-	for i := 0; i < len(g); i++ {
+	for i := 0; i < len(ids); i++ {
 		if len(runs) == maxRuns {
 			return strings.Join(runs, ", ") + ", …"
 		}
 		start := i
-		for i+1 < len(g) && g[i+1].TID == g[i].TID+1 {
+		for i+1 < len(ids) && ids[i+1] == ids[i]+1 {
 			i++
 		}
 		if i == start {
-			runs = append(runs, strconv.Itoa(g[i].TID))
+			runs = append(runs, strconv.Itoa(ids[i]))
 		} else {
-			runs = append(runs, fmt.Sprintf("%d–%d", g[start].TID, g[i].TID))
+			runs = append(runs, fmt.Sprintf("%d–%d", ids[start], ids[i]))
 		}
 	}
 	return strings.Join(runs, ", ")
-}
-
-// statesOf says what a thread is doing, followed by anything else of note.
-func statesOf(t *report.Thread, crash *report.Crash) []string {
-	states := []string{activity(t)}
-	if crash != nil && crash.TID == t.TID {
-		states[0] = "crashed"
-	}
-	if t.GIL == report.Holding {
-		states = append(states, "holds the GIL")
-	}
-	if t.Collecting {
-		states = append(states, "collecting garbage")
-	}
-	return states
-}
-
-func activity(t *report.Thread) string {
-	switch {
-	case t.State == "stopped" || t.State == "exited":
-		return t.State
-	case t.GIL == report.Waiting:
-		return "waiting for the GIL"
-	case t.State == "uninterruptible":
-		return strings.TrimSuffix("waiting uninterruptibly in "+Escape(t.Syscall), " in ")
-	}
-	switch t.Syscall {
-	case "":
-		return Escape(t.State)
-	case "futex", "futex_waitv":
-		return "waiting on a lock"
-	case "nanosleep", "clock_nanosleep":
-		return "sleeping"
-	case "restart_syscall":
-		return "waiting"
-	}
-	return "waiting in " + Escape(t.Syscall)
 }

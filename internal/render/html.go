@@ -23,7 +23,7 @@ func HTML(w io.Writer, reports []*report.Report, allFrames bool) error {
 		h.printf("<section class=\"%s\">\n<h2><b>%s</b> %s</h2>\n<dl>\n", strings.ToLower(i.label), i.label, markup(i.title))
 		for _, f := range i.facts {
 			if f.text != "" {
-				h.printf("<dt>%s</dt><dd>%s</dd>\n", f.label, markup(f.text))
+				h.printf("<dt>%s</dt><dd>%s</dd>\n", markup(f.label), markup(f.text))
 			}
 		}
 		h.printf("</dl>\n")
@@ -61,14 +61,22 @@ func (h htmlWriter) process(p *report.Process) {
 		if n == 0 && (p.Crash != nil || p.PythonVersion != "") {
 			open = " open"
 		}
-		h.printf("<details%s><summary><b>%s</b> %s</summary>\n", open, markup(g.title()), markup(joinPresent(", ", statesOf(g[0], p.Crash)...)))
-		h.warnings("unsure", g[0].Unsure)
-		h.printf("<table>\n")
-		for _, r := range shownRows(g[0], h.allFrames) {
-			h.row(r)
-		}
-		h.printf("</table></details>\n")
+		h.printf("<details%s><summary><b>%s</b> %s</summary>\n", open, markup(g.title()), markup(joinPresent(", ", g.states(p.Crash)...)))
+		h.stack(g[0])
 	}
+	for _, g := range groupTasks(p.Tasks, h.allFrames) {
+		h.printf("<details><summary><b>%s</b> %s</summary>\n", markup(g.title), markup(joinPresent(", ", g.awaits, g.awaitedBy)))
+		h.stack(g.stack)
+	}
+}
+
+func (h htmlWriter) stack(t *report.Thread) {
+	h.warnings("unsure", t.Unsure)
+	h.printf("<table>\n")
+	for _, r := range shownRows(t, h.allFrames) {
+		h.row(r)
+	}
+	h.printf("</table></details>\n")
 }
 
 func (h htmlWriter) row(r row) {
@@ -78,10 +86,10 @@ func (h htmlWriter) row(r row) {
 		return
 	}
 	const room = 70
-	kind := "C"
-	if f.Kind == report.Python {
-		kind = "py"
+	code := []string{markup(sourceOf(f))}
+	for _, local := range f.Locals {
+		code = append(code, markup(labelOf(local)+Escape(local.Value)))
 	}
 	h.printf("<tr class=\"%s\"><td>%s</td><td>%[1]s</td><td>%[3]s</td><td>%s<code>%s</code></td></tr>\n",
-		kind, addressOf(f), markup(nameOf(f)), markup(joinPresent("  ", positionOf(f, room), originOf(f))), markup(sourceOf(f)))
+		languageOf(f), addressOf(f), markup(nameOf(f)), markup(joinPresent("  ", positionOf(f, room), originOf(f))), joinPresent("<br>", code...))
 }

@@ -38,6 +38,9 @@ func incidentsOf(reports []*report.Report) (incidents []incident) {
 				i.test, i.frame = last.Test, last.PythonFrame
 			}
 		}
+		for _, finding := range r.Findings[:min(len(r.Findings), findingsShown)] {
+			i.facts = append(i.facts, findingFacts(finding)...)
+		}
 		i.title, i.kind, i.test = Escape(i.title), Escape(i.kind), Escape(i.test)
 		incidents = append(incidents, i)
 	}

@@ -142,3 +142,20 @@ func clip(text string, room int) string {
 	}
 	return lipgloss.NewStyle().Inline(true).MaxWidth(max(room-1, 1)).Render(text) + "…"
 }
+
+func languageOf(f *report.Frame) string {
+	switch {
+	case f.Kind == report.Python:
+		return "py"
+	case f.Generated != nil:
+		return "cy"
+	}
+	return "C"
+}
+
+func labelOf(local report.Local) string {
+	if local.Argument {
+		return "arg " + Escape(local.Name) + " = "
+	}
+	return "var " + Escape(local.Name) + " = "
+}

@@ -39,6 +39,7 @@ func tellsStory(t *report.Thread) []bool {
 		}
 		caller = f.Module
 	}
+	hideGlue(frames, shown)
 	// Where a thread is, matters, unless it is only how the last call that is shown does its job.
 	if last := len(frames) - 1; last >= 0 {
 		inner := last

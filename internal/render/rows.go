@@ -27,9 +27,9 @@ type row struct {
 // place is what two frames must share to count as the same. Clones of a function and
 // its call sites on one line differ in pc, so that counts only where there is no name.
 type place struct {
-	function, file, module, note string
-	line                         int
-	offset                       report.Addr
+	function, file, module, note, locals string
+	line                                 int
+	offset                               report.Addr
 }
 
 func (r row) place() place {
@@ -37,6 +37,9 @@ func (r row) place() place {
 		return place{note: r.note}
 	}
 	p := place{function: r.frame.Function, file: r.frame.File, module: r.frame.Module, line: r.frame.Line}
+	for _, local := range r.frame.Locals {
+		p.locals += local.Value + "\n"
+	}
 	if p.function == "" {
 		p.offset = r.frame.Offset
 	}
@@ -53,7 +56,7 @@ func shownRows(t *report.Thread, all bool) []row {
 // foldTestRunner replaces each run of pytest's frames, and the built-ins between them, with a note.
 func foldTestRunner(rows []row) []row {
 	isRunner := func(r row) bool { return r.frame != nil && r.frame.InTestRunner() }
-	isGlue := func(r row) bool { return r.frame != nil && r.frame.Role == report.Interpreter }
+	isBuiltin := func(r row) bool { return r.frame != nil && r.frame.Role == report.Interpreter }
 	innermost := len(rows) - 1
 	for innermost > 0 && (rows[innermost].frame == nil || rows[innermost].frame.Kind != report.Python) {
 		innermost--
@@ -61,7 +64,7 @@ func foldTestRunner(rows []row) []row {
 	folded := make([]row, 0, len(rows))
 	for i := 0; i < len(rows); i++ {
 		end := i
-		for next := i; next < innermost && (isRunner(rows[next]) || next > i && isGlue(rows[next])); next++ {
+		for next := i; next < innermost && (isRunner(rows[next]) || next > i && isBuiltin(rows[next])); next++ {
 			if isRunner(rows[next]) {
 				end = next + 1
 			}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"path"
 	"strings"
 
@@ -37,6 +38,10 @@ type textWriter struct {
 	palette
 	out     *bufio.Writer
 	columns int
+	// brief leaves out the source lines of libraries, but for the innermost.
+	brief bool
+	// suspended is set for tasks, which have no C frames and so no addresses.
+	suspended bool
 }
 
 func newTextWriter(w io.Writer, options TextOptions) *textWriter {
@@ -61,11 +66,21 @@ func Text(w io.Writer, r *report.Report, options TextOptions) error {
 	if r.Hang != nil {
 		t.verdict(hangLabel(r.Hang)+":", r.Hang.Title, hangFacts(r.Hang))
 	}
-	for i, process := range r.Processes {
-		if i > 0 {
-			t.line()
+	for _, finding := range r.Findings[:min(len(r.Findings), t.most(findingsShown))] {
+		t.finding(finding)
+	}
+	if more := len(r.Findings) - t.most(findingsShown); more > 0 {
+		t.line(withCommas(more), " more findings; --all-frames shows them\n")
+	}
+	if r.Tree && !t.AllFrames && len(r.Processes) > 1 {
+		t.tree(r.Processes)
+	} else {
+		for i, process := range r.Processes {
+			if i > 0 {
+				t.line()
+			}
+			t.process(process)
 		}
-		t.process(process)
 	}
 	if len(r.Warnings) > 0 {
 		t.line()
@@ -106,6 +121,15 @@ func (t *textWriter) flow(separator string, indent int, parts ...string) {
 	t.line(line)
 }
 
+// row breaks only on a terminal. In a file, one line for each thread or frame serves grep.
+func (t *textWriter) row(indent int, parts ...string) {
+	if t.Width > 0 {
+		t.flow("  ", indent, parts...)
+	} else {
+		t.line(joinPresent("  ", parts...))
+	}
+}
+
 // paragraph wraps only on a terminal, so that a message in a log can be searched for.
 func (t *textWriter) paragraph(label, text string) {
 	if t.Width == 0 || width(label)+1+width(text) <= t.Width {
@@ -133,8 +157,17 @@ func (t *textWriter) process(p *report.Process) {
 	t.warnings(p.Warnings)
 	for _, g := range groupsOf(p, t.AllFrames) {
 		t.line()
-		t.group(g, p.Crash)
+		t.group(g, g.title(), p.Crash)
 	}
+	t.tasks(p.Tasks)
+}
+
+// most is a limit on what is listed, unless all is wanted.
+func (t *textWriter) most(limit int) int {
+	if t.AllFrames {
+		return math.MaxInt
+	}
+	return limit
 }
 
 // command drops directories, the program's first, before it cuts anything.
@@ -157,39 +190,52 @@ func (t *textWriter) command(p *report.Process, room int) string {
 	return clip(joined(), max(room, mostShown))
 }
 
-func (t *textWriter) group(g group, crash *report.Crash) {
+func (t *textWriter) group(g group, title string, crash *report.Crash) {
 	first := g[0]
-	header := append([]string{t.paint(&t.heading, g.title())}, statesOf(first, crash)...)
+	header := append([]string{t.paint(&t.heading, title)}, g.states(crash)...)
 	for i := 2; i < len(header); i++ {
 		header[i] = t.paint(&t.doubt, header[i])
 	}
 	if len(g) == 1 && first.StackBase != 0 {
 		header = append(header, t.paint(&t.faint, "stack base "+first.StackBase.String()))
 	}
-	t.flow("  ", 2, header...)
+	t.row(2, header...)
 	if len(g) > 1 {
 		t.flow(" ", 2, t.paint(&t.faint, "  tids "+g.ids()+";"), t.paint(&t.faint, fmt.Sprintf("addresses are those of %d", first.TID)))
 	}
-	if first.Unsure != "" {
-		t.paragraph(t.paint(&t.doubt, "  unsure:"), Escape(first.Unsure))
+	t.stack(first)
+}
+
+func (t *textWriter) stack(thread *report.Thread) {
+	if thread.Unsure != "" {
+		t.paragraph(t.paint(&t.doubt, "  unsure:"), Escape(thread.Unsure))
 	}
-	t.rows(shownRows(first, t.AllFrames))
+	t.rows(shownRows(thread, t.AllFrames))
 }
 
 func (t *textWriter) rows(rows []row) {
-	cell := 0
-	for _, r := range rows {
+	cell, innermost := 0, 0
+	for i, r := range rows {
 		if r.frame == nil {
 			continue
+		}
+		if r.frame.Kind == report.Python {
+			innermost = i
 		}
 		if size := width(nameOf(r.frame)); size <= widestNameCell {
 			cell = max(cell, size)
 		}
 	}
-	for _, r := range rows {
+	for i, r := range rows {
 		switch {
 		case r.frame != nil:
 			t.frame(r.frame, cell)
+			if !t.brief || i == innermost || !r.frame.InLibrary() {
+				t.beneath(sourceOf(r.frame))
+			}
+			for _, local := range r.frame.Locals {
+				t.line(strings.Repeat(" ", nameColumn+2), t.paint(&t.faint, labelOf(local)), Escape(local.Value))
+			}
 		case r.doubt:
 			t.line(strings.Repeat(" ", nameColumn-4), t.paint(&t.doubt, "?   "+r.note))
 		default:
@@ -199,9 +245,9 @@ func (t *textWriter) rows(rows []row) {
 }
 
 func (t *textWriter) frame(f *report.Frame, cell int) {
-	kind, style := "C   ", &t.native
+	kind, style := fmt.Sprintf("%-4s", languageOf(f)), &t.native
 	if f.Kind == report.Python {
-		kind, style = "py  ", &t.python
+		style = &t.python
 	}
 	name, room := nameOf(f), 0
 	if !t.AllFrames {
@@ -215,14 +261,16 @@ func (t *textWriter) frame(f *report.Frame, cell int) {
 	if position != "" || origin != "" {
 		padding = strings.Repeat(" ", max(cell-width(name), 0))
 	}
-	lead := "  " + t.paint(&t.faint, fmt.Sprintf("%*s", addressWidth, addressOf(f))) + "  " + t.paint(style, kind+name) + padding
-	if parts := []string{lead, position, t.paint(&t.faint, origin)}; t.Width > 0 {
-		t.flow("  ", nameColumn+2, parts...)
-	} else {
-		// In a file, one frame to a line serves grep.
-		t.line(joinPresent("  ", parts...))
+	address := addressOf(f)
+	if t.suspended {
+		address = ""
 	}
-	if source := sourceOf(f); source != "" {
+	lead := "  " + t.paint(&t.faint, fmt.Sprintf("%*s", addressWidth, address)) + "  " + t.paint(style, kind+name) + padding
+	t.row(nameColumn+2, lead, position, t.paint(&t.faint, origin))
+}
+
+func (t *textWriter) beneath(source string) {
+	if source != "" {
 		if t.Width > 0 {
 			source = clip(source, max(t.Width-nameColumn-2, widestNameCell))
 		}

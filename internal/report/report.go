@@ -168,6 +168,17 @@ func (s *Site) CFunction() string {
 	return s.Function
 }
 
+// InStandardLibrary goes by a Python site's path.
+func (s *Site) InStandardLibrary() bool {
+	installed := strings.Contains(s.File, "/lib/python") || strings.Contains(s.File, "/lib64/python")
+	return installed && !strings.Contains(s.File, "-packages/") || strings.HasPrefix(s.File, "<frozen ")
+}
+
+// InLibrary is also true of an installed package.
+func (s *Site) InLibrary() bool {
+	return s.InStandardLibrary() || strings.Contains(s.File, "-packages/")
+}
+
 // InTestRunner reports whether a site is in the Python code of pytest or its machinery.
 func (s *Site) InTestRunner() bool {
 	if s.Kind != Python {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"testing"
 )
 
 // A Python is an installed interpreter.
@@ -102,4 +103,14 @@ func FindPythons() ([]Python, error) {
 		return nil, fmt.Errorf("no CPython 2.7 or 3.6 to 3.15 found on PATH, in pyenv or in %s", InstallDir())
 	}
 	return found, nil
+}
+
+// Program returns the path of a program in one of the further environments that scripts/install-pythons makes.
+func Program(t testing.TB, environment, name string) string {
+	t.Helper()
+	path := filepath.Join(InstallDir(), environment, "bin", name)
+	if _, err := os.Stat(path); err != nil {
+		Missing(t, path)
+	}
+	return path
 }

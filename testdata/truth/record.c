@@ -109,4 +109,5 @@ void install(void) {
     add_functions(caller_functions);
     add_functions(damage_functions);
     add_functions(target_functions);
+    add_functions(lock_functions);
 }
