@@ -39,6 +39,14 @@ func FuzzInterpreterMemory(f *testing.F) {
 		mem, r := wrapping(memory), &Runtime{layout: layout, Version: layout.Version, interpreters: 8, state: 16}
 		r.ThreadNames(mem)
 		r.Collecting(mem)
+		_, _ = r.Tasks(mem, nil)
+		r.WaitOnObject(mem, Chain{}, native.Range{Start: 8, End: 256}, 1<<16)
+		v := r.objectView(mem)
+		v.reads = 1 << 16
+		if text := v.repr(1<<16, Limits{Depth: 3, Length: 100}); len(text) > 1<<16 {
+			t.Errorf("a value of %d bytes", len(text))
+		}
+		handlerDepth(memory, int(minor))
 		states, _ := r.ThreadStates(mem)
 		reader := r.NewReader()
 		reader.codeType = 8
@@ -47,6 +55,9 @@ func FuzzInterpreterMemory(f *testing.F) {
 			r.PendingException(mem, state)
 			reader.Salvage(mem, state)
 			chain, _ := reader.Chain(mem, state)
+			r.Locals(mem, chain.Frames[:min(len(chain.Frames), 4)], Limits{Depth: 3, Length: 100})
+			r.Held(mem, []Chain{chain})
+			r.WaitInLibrary(mem, chain)
 			for _, frame := range chain.Frames {
 				if frame.Line(); len(frame.Code.Name) > 4*maxText+3 {
 					t.Errorf("a name of %d bytes", len(frame.Code.Name))

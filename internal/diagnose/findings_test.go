@@ -1,0 +1,50 @@
+package diagnose
+
+import (
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/pystackx/pystackx/internal/report"
+)
+
+// A thread is in a deadlock exactly if following untimed waits leads back to it.
+func TestDeadlocksAreTheUntimedCycles(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		process, count := &report.Process{PID: 1}, rapid.IntRange(1, 12).Draw(t, "threads")
+		next := map[int]int{}
+		for tid := 1; tid <= count; tid++ {
+			wait := &report.Wait{Kind: report.OnMutex, OwnerTID: rapid.IntRange(0, count+1).Draw(t, "owner"), Timed: rapid.IntRange(0, 5).Draw(t, "timed") == 0}
+			if process.Threads = append(process.Threads, &report.Thread{TID: tid, Wait: wait}); !wait.Timed {
+				next[tid] = wait.OwnerTID
+			}
+		}
+		var want, got []int
+		stuck := 0
+		for tid := 1; tid <= count; tid++ {
+			at, returns := tid, false
+			for range count + 1 {
+				at = next[at]
+				returns = returns || at == tid
+			}
+			if returns {
+				want = append(want, tid)
+			}
+			if next[at] != 0 {
+				stuck++
+			}
+		}
+		for _, f := range Findings([]*report.Process{process}) {
+			for i := 0; f.Kind == report.Deadlock && i < len(f.TIDs); i++ {
+				if got = append(got, f.TIDs[i]); next[f.TIDs[i]] != f.TIDs[(i+1)%len(f.TIDs)] {
+					t.Errorf("%v is not in the order of its waits", f.TIDs)
+				}
+			}
+			stuck -= f.Queued
+		}
+		if slices.Sort(got); !slices.Equal(got, want) || stuck != len(want) {
+			t.Errorf("deadlocked: %v, want %v; %d queued threads are not counted", got, want, stuck-len(want))
+		}
+	})
+}
