@@ -51,7 +51,7 @@ type Reader struct {
 	runtime         *Runtime
 	codeType        native.Addr
 	current, shared map[native.Addr]*Code
-	spent           int
+	spent, round    int
 }
 
 // NewReader returns a reader for the runtime's threads.

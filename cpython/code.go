@@ -1,6 +1,7 @@
 package cpython
 
 import (
+	"bytes"
 	"sync"
 
 	"github.com/pystackx/pystackx/native"
@@ -24,6 +25,7 @@ type Code struct {
 	identity       codeIdentity
 	size           int // of the bytecode, from 3.11
 	firstTraceable int
+	checked        int // the last round in which it was
 
 	version    offsets.Version
 	table      []byte
@@ -33,8 +35,8 @@ type Code struct {
 
 // codeIdentity tells a code object from an earlier one at its address.
 type codeIdentity struct {
-	name, file, lines native.Addr
-	firstLine         int
+	name, qualname, file, lines native.Addr
+	firstLine                   int
 }
 
 // line decodes the table on first use, when the target is running again.
@@ -42,7 +44,7 @@ func (c *Code) line(offset int) int {
 	if offset < 0 {
 		return c.FirstLine
 	}
-	c.decodeOnce.Do(func() { c.lines, c.table = decodeLines(c.version, c.table, c.FirstLine), nil })
+	c.decodeOnce.Do(func() { c.lines = decodeLines(c.version, c.table, c.FirstLine) })
 	return c.lines.at(offset)
 }
 
@@ -70,7 +72,7 @@ func (r *Reader) code(v *view, addr native.Addr) *Code {
 
 func (v *view) codeIdentity(addr native.Addr) codeIdentity {
 	return codeIdentity{
-		name: v.pointer(addr, v.Code.Name), file: v.pointer(addr, v.Code.File),
+		name: v.pointer(addr, v.Code.Name), qualname: v.optional(addr, v.Code.Qualname), file: v.pointer(addr, v.Code.File),
 		lines: v.pointer(addr, v.Code.Lines), firstLine: v.int32(addr, v.Code.FirstLine),
 	}
 }
@@ -79,14 +81,46 @@ func (v *view) codeIdentity(addr native.Addr) codeIdentity {
 // have been freed or replaced since they were read; a chain that has one must be read again.
 func (r *Reader) Replaced(mem native.Memory) map[*Code]bool {
 	replaced := map[*Code]bool{}
-	for addr, code := range r.shared {
-		v := r.runtime.view(mem)
-		if !r.isCode(v, addr) || v.codeIdentity(addr) != code.identity || v.text(code.identity.name) != code.Name || v.text(code.identity.file) != code.File {
+	for _, code := range r.shared {
+		if !r.isUnchanged(r.runtime.view(mem), code) {
 			replaced[code] = true
 		}
 	}
 	clear(r.shared)
 	return replaced
+}
+
+// Unchanged is for sharing that goes on and on. It reports whether the shared code
+// objects in some chains are still what they were, and forgets those that are not.
+func (r *Reader) Unchanged(mem native.Memory, chains []Chain) bool {
+	unchanged, v := true, r.runtime.view(mem)
+	r.round++
+	for _, chain := range chains {
+		for i := range chain.Frames {
+			code := chain.Frames[i].Code
+			if code.checked == r.round || r.shared[code.addr] != code {
+				continue
+			}
+			if code.checked = r.round; !r.isUnchanged(v, code) {
+				unchanged = false
+				delete(r.shared, code.addr)
+				v.forgive()
+			}
+		}
+	}
+	if len(r.shared) > maxShared {
+		clear(r.shared)
+	}
+	return unchanged
+}
+
+// isUnchanged compares contents, since a new code object and its strings often get the very addresses of the old.
+func (r *Reader) isUnchanged(v *view, code *Code) bool {
+	const compared = 2048
+	id, table := code.identity, code.table[:min(len(code.table), compared)]
+	return r.isCode(v, code.addr) && v.codeIdentity(code.addr) == id && v.text(id.name) == code.Name && v.text(id.file) == code.File &&
+		(id.qualname == id.name || id.qualname == 0 || v.text(id.qualname) == code.Qualname) &&
+		int(v.pointer(id.lines, v.Object.Size)) == len(code.table) && bytes.Equal(v.bytes(id.lines.Add(v.Object.BytesData), len(table)), table)
 }
 
 func (r *Reader) isCode(v *view, addr native.Addr) bool {
@@ -108,7 +142,7 @@ func (v *view) readCode(addr native.Addr, identity codeIdentity) *Code {
 	}
 	code.table = v.bytesOf(identity.lines, maxLineTable)
 	if v.Code.Instructions != offsets.Absent {
-		code.Qualname = v.text(v.pointer(addr, v.Code.Qualname))
+		code.Qualname = v.text(identity.qualname)
 		code.size = 2 * v.count(addr, v.Object.Size, absurdLength)
 		code.firstTraceable = 2 * v.int32(addr, v.Code.FirstTraceable)
 	}

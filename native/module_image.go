@@ -12,7 +12,7 @@ const maxCopiedImage = 256 << 20
 // copyFromMemory rebuilds the loaded parts of a module whose file cannot be
 // opened, and of the vDSO, which has none. Unwind tables and exported symbols are among them.
 func (m *Module) copyFromMemory() (*elfmap.File, error) {
-	header, err := elfmap.Parse(readUpTo(m.space, m.headerAddress(), pageSize))
+	header, err := elfmap.Parse(readUpTo(m.space, m.Header(), pageSize))
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +64,8 @@ func (m *Module) ownMappings() []Mapping {
 	return own
 }
 
-func (m *Module) headerAddress() Addr {
+// Header returns where the start of the module's file is mapped.
+func (m *Module) Header() Addr {
 	if own := m.ownMappings(); len(own) > 0 {
 		return own[0].Start
 	}

@@ -1,5 +1,7 @@
 package native
 
+import "slices"
+
 const (
 	// MaxFrames is the depth at which unwinding gives up.
 	MaxFrames = 1 << 20
@@ -29,8 +31,10 @@ func (m Method) String() string {
 // A Frame is one C call. It occupies [SP, CFA). An address that is not known is 0.
 type Frame struct {
 	PC, SP, CFA Addr
-	Module      *Module
-	Method      Method
+	// Function is where its unwinding entry begins, if it has one.
+	Function Addr
+	Module   *Module
+	Method   Method
 	// Interrupted is set if PC is the next instruction, and not a return address.
 	Interrupted bool
 	// Signal marks the kernel's frame for a signal handler. Its CFA may be on another stack.
@@ -128,7 +132,10 @@ type walk struct {
 // It never fails: damage leaves a marked gap or an incomplete stack.
 func (u *Unwinder) Unwind(regs Regs, mem Memory, anchors Anchors, frames []Frame) Stack {
 	if current := u.space.layout.Load(); current != u.layout {
-		u.layout, u.sites, u.links = current, map[Addr]*site{}, map[link]bool{}
+		if u.layout == nil || !slices.Equal(u.layout.code, current.code) {
+			u.sites, u.links = map[Addr]*site{}, map[link]bool{}
+		}
+		u.layout = current
 	}
 	if len(anchors.Function) == 0 {
 		anchors.Addrs = nil // no frame could be recognised as theirs
@@ -166,7 +173,7 @@ func (w *walk) run(at *position) {
 
 func (w *walk) record(s *site, at *position, result outcome) *Frame {
 	frame := Frame{
-		PC: at.pc, SP: at.sp, CFA: result.cfa, Module: s.module, Method: at.method,
+		PC: at.pc, SP: at.sp, CFA: result.cfa, Function: s.function.Start, Module: s.module, Method: at.method,
 		Interrupted: at.interrupted, Signal: result.signal, Gap: at.gap,
 		Anchored: w.anchors.Function.Contains(s.addr),
 	}

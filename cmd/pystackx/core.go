@@ -113,9 +113,11 @@ func (f *dumpFlags) runCore(command *cobra.Command, args []string) error {
 
 func readCore(name string, files core.Options, options inspect.Options) (process *report.Process, err error) {
 	err = withInput(name, func(input *os.File) error {
-		bar := newProgress("unpacking the core")
+		bar := newProgress()
 		defer bar.clear()
-		files.Progress = bar.update
+		files.Progress = func(done, total uint64) {
+			bar.show("unpacking the core: %d%% of %s", 100*done/max(total, 1), core.Size(total))
+		}
 		process, err = inspect.Core(input, files, options)
 		return err
 	})

@@ -56,7 +56,8 @@ Exit status: 0 if there is a report, even a partial one; 1 if there is none;
   pystackx --stack-base 4242         address of the outermost eval frame
   pystackx --stack-base=top 4242     a bound for the thread's whole life
   pystackx core.4242                 why did it crash?
-  pystackx run -- make test          explain each crash and hang in CI`,
+  pystackx run -- make test          explain each crash and hang in CI
+  pystackx record -o cpu.html 4242   where does its time go?`,
 		Version:           version,
 		Args:              cobra.ArbitraryArgs,
 		ValidArgsFunction: completeProcesses,
@@ -72,7 +73,7 @@ Exit status: 0 if there is a report, even a partial one; 1 if there is none;
 	for _, name := range []string{"sysroot", "lib-path", "debuginfod", "max-size"} {
 		_ = command.Flags().MarkHidden(name)
 	}
-	command.AddCommand(newCoreCommand(), newRunCommand(), newTriageCommand(), newShowCommand(), newCallerCommand())
+	command.AddCommand(newCoreCommand(), newRunCommand(), newRecordCommand(), newTriageCommand(), newShowCommand(), newCallerCommand())
 	return command
 }
 

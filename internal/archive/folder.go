@@ -26,26 +26,12 @@ func OpenFolder(path string) (*Folder, error) {
 	f := &Folder{path}
 	err := os.MkdirAll(path, 0o777)
 	if err == nil {
-		err = f.write(func(io.Writer) error { return nil }, func(string) error { return nil })
+		err = checkFolder(path)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot write reports to %s: %w", path, err)
 	}
 	return f, nil
-}
-
-// write fills a hidden file, and has publish give it its name once it is whole.
-func (f *Folder) write(fill func(io.Writer) error, publish func(temporary string) error) error {
-	name := filepath.Join(f.path, fmt.Sprintf(".writing-%d-%d", os.Getpid(), time.Now().UnixNano()))
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		return errors.Unwrap(err)
-	}
-	defer func() { _ = os.Remove(name) }()
-	if err := errors.Join(fill(file), file.Close()); err != nil {
-		return err
-	}
-	return publish(name)
 }
 
 // Save writes a report under a name that no other has, and returns its path.
@@ -57,7 +43,7 @@ func (f *Folder) Save(r *report.Report) (path string, err error) {
 		pid = r.Processes[0].PID
 	}
 	stem := filepath.Join(f.path, fmt.Sprintf("%s-%s-%d", time.Now().UTC().Format("20060102T150405.000Z"), kind, pid))
-	err = f.write(func(w io.Writer) error { return render.JSON(w, r) }, func(temporary string) error {
+	err = writeIn(f.path, func(w io.Writer) error { return render.JSON(w, r) }, func(temporary string) error {
 		for path = stem + ".json"; ; path = strings.TrimSuffix(path, ".json") + "+.json" {
 			err := unix.Renameat2(unix.AT_FDCWD, temporary, unix.AT_FDCWD, path, unix.RENAME_NOREPLACE)
 			if errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOSYS) { // NFS and others
@@ -91,11 +77,9 @@ func (f *Folder) Summarise(allFrames bool) error {
 		}
 	}
 	for name, format := range map[string]string{"report.md": "markdown", "report.html": "html", "junit.xml": "junit"} {
-		problem := f.write(
-			func(w io.Writer) error {
-				return render.Write(w, format, reports, render.TextOptions{AllFrames: allFrames})
-			},
-			func(temporary string) error { return os.Rename(temporary, filepath.Join(f.path, name)) })
+		problem := Replace(filepath.Join(f.path, name), func(w io.Writer) error {
+			return render.Write(w, format, reports, render.TextOptions{AllFrames: allFrames})
+		})
 		if err == nil {
 			err = problem
 		}

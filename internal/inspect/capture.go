@@ -28,6 +28,8 @@ type capture struct {
 	careful bool
 	// reassigned is set once its thread states have been chosen by its stack, not by their ids.
 	reassigned bool
+	// outrun is set if the thread ran on between its C stack and its Python frames.
+	outrun bool
 	// order counts the captures of a process as they are made.
 	order int64
 }

@@ -22,6 +22,8 @@ type capturer struct {
 	frames   []native.Frame
 	// share lets sleeping threads share code objects, which saves a third of their reads.
 	share bool
+	// These are for sampling: running threads share them too, and sleeping threads are not read.
+	keepCodes, runningOnly bool
 }
 
 func (in *inspection) captureAll(tids []int, process *report.Process) []*capture {
@@ -90,6 +92,10 @@ func (c *capturer) readOnce(tid, id int, effort native.Effort, inPlace bool) (*c
 	c.memory.Reset()
 	err := c.target.Observe(tid, effort, func(thread native.Thread) {
 		got.Thread, got.order = thread, c.captured.Add(1)
+		if c.runningOnly && thread.State != native.Running {
+			inPlace = true
+			return
+		}
 		c.copyState(got)
 		if inPlace = inPlace || !thread.Paused; inPlace {
 			c.unwind(got)
@@ -120,7 +126,7 @@ func (c *capturer) copyState(got *capture) {
 		if !c.isCurrent(state.NativeID, got.id, got.TID) {
 			continue
 		}
-		c.reader.Share = c.share && got.State != native.Running && !got.careful
+		c.reader.Share = (c.keepCodes || c.share && got.State != native.Running) && !got.careful
 		chain, err := c.reader.Chain(c.memory, state)
 		if errors.Is(err, cpython.ErrStale) {
 			continue

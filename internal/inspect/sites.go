@@ -76,12 +76,16 @@ func (in *inspection) resolveSites(captures []*capture) sites {
 		}
 	})
 	defer sourcesRead()
+	in.nameNativeSites(s)
+	return s
+}
+
+func (in *inspection) nameNativeSites(s sites) {
 	located := in.locate(s)
 	for key := range s.native {
 		s.native[key] = in.nativeSites(key, located[key.module][key.site()])
 	}
 	in.translateCython(s)
-	return s
 }
 
 func (s sites) addPython(frame *cpython.Frame) {

@@ -9,7 +9,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pystackx/pystackx/internal/report"
-	"github.com/pystackx/pystackx/native/live"
 )
 
 // maxFamily bounds the processes that are searched for a pipe's ends.
@@ -33,36 +32,6 @@ func callOf(tid int) call {
 }
 
 func (c call) writes() bool { return c.number == unix.SYS_WRITE || c.number == unix.SYS_WRITEV }
-
-func numbersIn(dir string) (numbers []int) {
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		if number, err := strconv.Atoi(entry.Name()); err == nil {
-			numbers = append(numbers, number)
-		}
-	}
-	return numbers
-}
-
-func threadsOf(pid int) []int { return numbersIn("/proc/" + strconv.Itoa(pid) + "/task") }
-
-// Family returns some processes and their descendants, each after its parent, up to a limit.
-func Family(roots []int, limit int) (pids []int, complete bool) {
-	seen := map[int]bool{}
-	pending := slices.Clone(roots)
-	for slices.Reverse(pending); len(pending) > 0 && len(pids) < limit; {
-		pid := pending[len(pending)-1]
-		if pending = pending[:len(pending)-1]; seen[pid] || pid == os.Getpid() {
-			continue
-		}
-		seen[pid], pids = true, append(pids, pid)
-		children := live.Children(pid)
-		slices.Sort(children)
-		slices.Reverse(children)
-		pending = append(pending, children...)
-	}
-	return pids, len(pending) == 0
-}
 
 // holdsEnd reports whether a process has one end of a pipe. The mode of the link shows which.
 func holdsEnd(pid int, pipe string, mode os.FileMode) bool {
@@ -91,7 +60,7 @@ func (p *Process) WriterBehindPipe(waiter int, pipe string) *report.Writer {
 // a thread that is blocked on a pipe which only the waiter would read.
 func (p *Process) WriterBehindChild(waiter, child int) *report.Writer {
 	for range maxFamily {
-		for _, tid := range threadsOf(child) {
+		for _, tid := range Threads(child) {
 			if c := callOf(tid); c.writes() {
 				if pipe := linkOf(tid, c.fd); strings.HasPrefix(pipe, "pipe:[") && holdsEnd(p.pid, pipe, readEnd) && !p.mayBeRead(pipe, waiter) {
 					return &report.Writer{PID: child, TID: tid, Pipe: pipe, FD: c.fd}
@@ -112,7 +81,7 @@ func (p *Process) WriterBehindChild(waiter, child int) *report.Writer {
 func (p *Process) mayBeRead(pipe string, waiter int) bool {
 	family, complete := Family([]int{p.pid}, maxFamily)
 	return !complete || slices.ContainsFunc(family, func(pid int) bool {
-		return holdsEnd(pid, pipe, readEnd) && slices.ContainsFunc(threadsOf(pid), func(tid int) bool {
+		return holdsEnd(pid, pipe, readEnd) && slices.ContainsFunc(Threads(pid), func(tid int) bool {
 			switch c := callOf(tid); {
 			case c.number == unix.SYS_READ:
 				return linkOf(tid, c.fd) == pipe

@@ -91,5 +91,5 @@ func (h htmlWriter) row(r row) {
 		code = append(code, markup(labelOf(local)+Escape(local.Value)))
 	}
 	h.printf("<tr class=\"%s\"><td>%s</td><td>%[1]s</td><td>%[3]s</td><td>%s<code>%s</code></td></tr>\n",
-		languageOf(f), addressOf(f), markup(nameOf(f)), markup(joinPresent("  ", positionOf(f, room), originOf(f))), joinPresent("<br>", code...))
+		languageOf(f), addressOf(f), markup(NameOf(f)), markup(joinPresent("  ", positionOf(f, room), originOf(f))), joinPresent("<br>", code...))
 }

@@ -28,8 +28,8 @@ func addressOf(f *report.Frame) string {
 	return f.CFA.String()
 }
 
-// nameOf never returns nothing: a frame with no symbol is its module and offset.
-func nameOf(f *report.Frame) string {
+// NameOf never returns nothing: a frame with no symbol is its module and offset.
+func NameOf(f *report.Frame) string {
 	switch {
 	case f.SignalFrame:
 		return "<signal handler called>"
@@ -64,16 +64,21 @@ func positionOf(f *report.Frame, room int) string {
 	return shortenPath(file, room-len(line)) + line
 }
 
-// shortenPath first drops what leads to the import path, then as few directories as it must.
-func shortenPath(file string, room int) string {
+// ImportPath drops the directories that lead to the standard library or to installed packages.
+func ImportPath(file string) string {
 	for _, root := range []string{"/site-packages/", "/dist-packages/", "/lib/python"} {
 		if at := strings.LastIndex(file, root); at >= 0 {
 			if _, module, found := strings.Cut(file[at+len(root)-1:], "/"); found {
-				file = module
-				break
+				return module
 			}
 		}
 	}
+	return file
+}
+
+// shortenPath drops as few more directories as it must.
+func shortenPath(file string, room int) string {
+	file = ImportPath(file)
 	for rest := file; width(file) > room; {
 		var found bool
 		if _, rest, found = strings.Cut(rest, "/"); !found {

@@ -93,3 +93,6 @@ func isPlumbing(function string) bool {
 	}
 	return false
 }
+
+// Story says which frames of a running thread are worth showing.
+func Story(frames []report.Frame) []bool { return tellsStory(&report.Thread{Frames: frames}) }

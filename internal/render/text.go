@@ -222,7 +222,7 @@ func (t *textWriter) rows(rows []row) {
 		if r.frame.Kind == report.Python {
 			innermost = i
 		}
-		if size := width(nameOf(r.frame)); size <= widestNameCell {
+		if size := width(NameOf(r.frame)); size <= widestNameCell {
 			cell = max(cell, size)
 		}
 	}
@@ -249,7 +249,7 @@ func (t *textWriter) frame(f *report.Frame, cell int) {
 	if f.Kind == report.Python {
 		style = &t.python
 	}
-	name, room := nameOf(f), 0
+	name, room := NameOf(f), 0
 	if !t.AllFrames {
 		if t.Width > 0 {
 			name = clip(name, max(t.Width-nameColumn, widestNameCell))

@@ -68,7 +68,7 @@ func hangFacts(hang *report.Hang) []fact {
 
 func describeFrame(f *report.Frame) string {
 	const room = 44
-	return joinPresent("  ", nameOf(f), positionOf(f, room), originOf(f))
+	return joinPresent("  ", NameOf(f), positionOf(f, room), originOf(f))
 }
 
 // verdict puts the answer first.

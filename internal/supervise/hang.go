@@ -2,9 +2,7 @@ package supervise
 
 import (
 	"fmt"
-	"os"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -20,7 +18,7 @@ func (s *supervisor) dumpTree(reason string, after time.Duration) {
 	for _, pid := range s.tree.Processes() {
 		if process, err := s.inspect(pid, nil); err == nil {
 			r.Processes = append(r.Processes, process)
-		} else if isAlive(pid) {
+		} else if live.Alive(pid) {
 			r.Warnings = append(r.Warnings, err.Error())
 		}
 	}
@@ -38,7 +36,7 @@ func (s *supervisor) endTree() {
 	living := func() []int {
 		members = append(members, s.tree.Processes()...)
 		slices.Sort(members)
-		members = slices.DeleteFunc(slices.Compact(members), func(pid int) bool { return !isAlive(pid) })
+		members = slices.DeleteFunc(slices.Compact(members), func(pid int) bool { return !live.Alive(pid) })
 		return members
 	}
 	told := s.releaseHeld()
@@ -63,10 +61,4 @@ func (s *supervisor) endTree() {
 	if s.status == nil {
 		s.status = new(syscall.WaitStatus(syscall.SIGKILL))
 	}
-}
-
-// isAlive is false for a zombie, unless it is only the main thread that has exited.
-func isAlive(pid int) bool {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	return err == nil && (!strings.Contains(string(status), "\nState:\tZ") || !strings.Contains(string(status), "\nThreads:\t1\n"))
 }

@@ -7,11 +7,12 @@ import (
 	"slices"
 	"syscall"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pystackx/pystackx/internal/ipc"
 	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/internal/sigaction"
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/native/live"
 )
@@ -85,7 +86,7 @@ func (s *supervisor) handleDelivery(event live.Event) {
 func (s *supervisor) settleSignals() {
 	s.releaseHeld()
 	for _, received := range s.relay.unrelayed {
-		cameToBoth := time.Since(s.relay.delivered[received]) < 3*together || !s.tree.Traced() && inForeground()
+		cameToBoth := time.Since(s.relay.delivered[received]) < 3*together || !s.tree.Traced() && ipc.InForeground()
 		if !cameToBoth && s.status == nil {
 			_ = syscall.Kill(s.tree.PID, received)
 		}
@@ -103,27 +104,16 @@ func (s *supervisor) releaseHeld() (pids []int) {
 	return pids
 }
 
-func inForeground() bool {
-	return slices.ContainsFunc([]int{0, 1, 2}, func(fd int) bool {
-		group, err := unix.IoctlGetInt(fd, unix.TIOCGPGRP)
-		return err == nil && group == unix.Getpgrp()
-	})
-}
-
 // commandSuspended suspends us too, so that the shell sees the job stop, but
 // only if the terminal asked for it. The command stops first: it needs us to get its signal.
 func (r *relay) commandSuspended() {
-	const maskSize = 8
 	if r.suspendedAt = time.Now(); r.suspension == 0 {
 		return
 	}
-	// Go cannot put back a signal's default action, so the kernel is asked directly.
-	var byDefault, ours [4]uint64
-	number := uintptr(r.suspension)
-	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, number, uintptr(unsafe.Pointer(&byDefault)), uintptr(unsafe.Pointer(&ours)), maskSize, 0, 0)
+	ours, _ := sigaction.Swap(r.suspension, &sigaction.Action{})
 	runtime.LockOSThread()
 	_ = unix.Tgkill(os.Getpid(), unix.Gettid(), r.suspension)
 	runtime.UnlockOSThread()
-	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, number, uintptr(unsafe.Pointer(&ours)), 0, maskSize, 0, 0)
+	_, _ = sigaction.Swap(r.suspension, &ours)
 	r.suspension, r.suspendedAt = 0, time.Time{}
 }

@@ -36,3 +36,9 @@ func childrenByParent(parent int) []int {
 	}
 	return children
 }
+
+// Alive is false for a zombie, unless it is only the main thread that has exited.
+func Alive(pid int) bool {
+	s := statusOf(strconv.Itoa(pid))
+	return s.state != 0 && (s.state != 'Z' && s.state != 'X' || s.threads > 1)
+}

@@ -162,7 +162,7 @@ type status struct {
 	groups                  []int
 	permitted, effective    uint64 // capabilities
 	filtered                bool   // by seccomp
-	switches                int
+	switches, threads       int
 	caught                  uint64 // signals that have a handler
 }
 
@@ -182,6 +182,8 @@ func parseStatus(text string) status {
 			s.name = value
 		case "State":
 			s.state = (value + "?")[0]
+		case "Threads":
+			s.threads = number()
 		case "Tgid":
 			s.process = number()
 		case "PPid":

@@ -1,10 +1,7 @@
 package live
 
 import (
-	"runtime/debug"
 	"sync"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/pystackx/pystackx/native/internal/osthread"
 )
@@ -23,8 +20,7 @@ func (t *tracer) do(job func() (clean bool)) {
 	if t.jobs == nil {
 		jobs := make(chan func())
 		osthread.Disposable(func() {
-			debug.SetPanicOnFault(true)
-			_ = unix.Prctl(unix.PR_SET_TIMERSLACK, 1, 0, 0, 0) // a stopped thread waits out our sleeps
+			prepareTracer()
 			for next := range jobs {
 				next()
 			}

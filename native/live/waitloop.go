@@ -6,9 +6,10 @@ import (
 	"runtime/debug"
 	"sync"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pystackx/pystackx/internal/sigaction"
 )
 
 // nudge is a real-time signal that nothing else uses. Go's own handler ignores it.
@@ -24,15 +25,14 @@ type waitLoop struct {
 
 // prepare makes the nudge interrupt a system call, by taking SA_RESTART off its handler.
 func (l *waitLoop) prepare() error {
-	const restart, maskSize = 0x10000000, 8
+	const restart = 0x10000000
 	l.tid, l.jobs = unix.Gettid(), make(chan func(), 1)
-	var action struct{ handler, flags, restorer, mask uint64 }
-	_, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(nudge), 0, uintptr(unsafe.Pointer(&action)), maskSize, 0, 0)
-	if action.flags &^= restart; errno == 0 {
-		_, _, errno = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(nudge), uintptr(unsafe.Pointer(&action)), 0, maskSize, 0, 0)
+	action, err := sigaction.Swap(nudge, nil)
+	if action.Flags &^= restart; err == nil {
+		_, err = sigaction.Swap(nudge, &action)
 	}
-	if errno != 0 {
-		return errno
+	if err != nil {
+		return err
 	}
 	return unix.PthreadSigmask(unix.SIG_UNBLOCK, &unix.Sigset_t{Val: [16]uint64{1 << (nudge - 1)}}, nil)
 }

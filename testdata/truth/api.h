@@ -49,4 +49,4 @@ void announce(void);
 void add_functions(PyMethodDef *functions);
 void install(void);
 
-extern PyMethodDef caller_functions[], damage_functions[], target_functions[], lock_functions[];
+extern PyMethodDef caller_functions[], damage_functions[], target_functions[], lock_functions[], work_functions[];

@@ -110,4 +110,5 @@ void install(void) {
     add_functions(damage_functions);
     add_functions(target_functions);
     add_functions(lock_functions);
+    add_functions(work_functions);
 }

@@ -1,0 +1,103 @@
+package record
+
+import (
+	"slices"
+	"time"
+
+	"github.com/pystackx/pystackx/internal/inspect"
+	"github.com/pystackx/pystackx/internal/profile"
+	"github.com/pystackx/pystackx/native/live"
+)
+
+const (
+	maxMembers, maxWarnings = 4096, 20
+	// A process that cannot be opened is tried at each of its first samples, as it may be in exec, and then seldom.
+	quickTries, slowTry = 8, time.Second
+)
+
+// A family is the processes that are being sampled.
+type family struct {
+	sampling inspect.Sampling
+	into     *profile.Recording
+	open     func(pid int) (*live.Process, error)
+	root     int
+	members  map[int]*member
+	warnings []string
+}
+
+type member struct {
+	// These are nil while it cannot be opened.
+	target  *live.Process
+	sampler *inspect.Sampler
+
+	failures int
+	tried    time.Time
+}
+
+// sampler returns the one for the program that a process runs now, or nil.
+func (f *family) sampler(pid int) *inspect.Sampler {
+	m := f.members[pid]
+	if m == nil {
+		m = &member{}
+		f.members[pid] = m
+	}
+	if m.sampler != nil && m.sampler.Current() {
+		return m.sampler
+	}
+	if f.retire(m); m.failures >= quickTries && time.Since(m.tried) < slowTry {
+		return nil
+	}
+	target, err := f.open(pid)
+	if err == nil {
+		if m.sampler, err = inspect.NewSampler(target, f.sampling, f.into); err == nil {
+			m.target, m.failures = target, 0
+			return m.sampler
+		}
+		target.Close()
+	}
+	if m.failures, m.tried = m.failures+1, time.Now(); m.failures == quickTries+1 && live.Alive(pid) {
+		f.warn(err.Error())
+	}
+	return nil
+}
+
+func (f *family) retire(m *member) {
+	if m.sampler == nil {
+		return
+	}
+	for _, warning := range m.sampler.Close() {
+		f.warn(warning)
+	}
+	m.target.Close()
+	m.sampler, m.target = nil, nil
+}
+
+// dropExited frees what was kept for the processes that have ended.
+func (f *family) dropExited() {
+	for pid, m := range f.members {
+		if (m.sampler == nil || !m.sampler.Current()) && !live.Alive(pid) {
+			f.retire(m)
+			delete(f.members, pid)
+		}
+	}
+}
+
+func (f *family) rootLives() bool {
+	m := f.members[f.root]
+	return m != nil && m.sampler != nil && m.sampler.Current() || live.Alive(f.root)
+}
+
+func (f *family) closeAll() {
+	for _, m := range f.members {
+		f.retire(m)
+	}
+	if f.into.Full() {
+		f.warn("there were too many distinct stacks, so some later ones are cut short")
+	}
+}
+
+func (f *family) warn(text string) {
+	if len(f.warnings) < maxWarnings && !slices.Contains(f.warnings, text) {
+		f.warnings = append(f.warnings, text)
+	}
+}

@@ -1,0 +1,133 @@
+// Package record decides when to sample which processes, and when to stop.
+package record
+
+import (
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/pystackx/pystackx/internal/inspect"
+	"github.com/pystackx/pystackx/internal/profile"
+	"github.com/pystackx/pystackx/internal/render"
+	"github.com/pystackx/pystackx/native/live"
+)
+
+// longestWait is how soon a signal, or the end of the target, is noticed at a low rate.
+const longestWait = 50 * time.Millisecond
+
+// Options say how to sample.
+type Options struct {
+	inspect.Sampling
+	Rate     int
+	Duration time.Duration // 0 for until the target ends
+	// Tree follows all descendants. Perf has the kernel take the samples.
+	Tree, Perf bool
+	// Signals end the recording, but for SIGTSTP, which suspends it between two samples.
+	Signals  <-chan os.Signal
+	Progress func(elapsed time.Duration, tally profile.Tally)
+}
+
+// A Result is a finished recording.
+type Result struct {
+	*profile.Profile
+	Warnings []string
+	// Signal is the one that ended it, if one did.
+	Signal os.Signal
+}
+
+// A source gives the samples.
+type source interface {
+	// start is called once the first process is open.
+	start() error
+	// next takes the samples that are due, and waits no longer than longestWait for them.
+	next()
+	// finish says what rate was achieved.
+	finish(elapsed time.Duration) string
+}
+
+// A Recorder is one recording, ready to begin.
+type Recorder struct {
+	Options
+	family
+	source source
+}
+
+// New fails if the kernel refuses the source, which is best known before a command is started.
+func New(options Options) (r *Recorder, err error) {
+	options.ByProcess = options.Tree
+	r = &Recorder{Options: options, family: family{sampling: options.Sampling, into: profile.NewRecording(), members: map[int]*member{}}}
+	if r.source = (&ticker{Recorder: r}); options.Perf {
+		r.source, err = newPerfSource(r)
+	}
+	return r, err
+}
+
+func (r *Recorder) period() time.Duration { return time.Second / time.Duration(r.Rate) }
+
+// Record samples a process until it ends, the time is up or a signal comes. One that was
+// started for this may end before it is seen, which gives an empty profile.
+func (r *Recorder) Record(pid int, started bool) (result Result, err error) {
+	about := profile.About{Clock: "cpu", Period: r.period()}
+	if r.GIL {
+		about.Clock = "gil"
+	} else if r.Idle {
+		about.Clock = "wall"
+	}
+	r.root = pid
+	live.Repeat(func(open func(int) (*live.Process, error)) bool {
+		if r.open = open; about.Start.IsZero() {
+			about.Title, err = r.begin()
+			about.Start = time.Now()
+			return err == nil
+		}
+		r.source.next()
+		about.Duration = time.Since(about.Start)
+		r.Progress(about.Duration, r.into.Tally)
+		result.Signal = r.takeSignal()
+		return result.Signal == nil && (r.Duration == 0 || about.Duration < r.Duration) && r.rootLives()
+	})
+	if err != nil && (!started || live.Alive(pid)) {
+		return result, err
+	}
+	rate := r.source.finish(about.Duration)
+	r.closeAll()
+	about.Summary = summarise(r.into.Tally, about.Duration, rate)
+	result.Profile, result.Warnings = r.into.Finish(about, r.Detail == inspect.Everything), r.warnings
+	return result, nil
+}
+
+func (r *Recorder) begin() (title string, err error) {
+	target, err := r.open(r.root)
+	if err != nil {
+		return "", err
+	}
+	defer target.Close()
+	words := slices.Clone(target.Process().Command)
+	if len(words) > 0 {
+		words[0] = path.Base(words[0])
+	}
+	r.sampler(r.root)
+	return render.Escape(fmt.Sprintf("%.200s", strings.Join(words, " "))), r.source.start()
+}
+
+func (r *Recorder) takeSignal() os.Signal {
+	select {
+	case signal := <-r.Signals:
+		if signal != syscall.SIGTSTP {
+			return signal
+		}
+		// Sent to this thread, it takes effect before another sample can begin.
+		_ = syscall.Tgkill(os.Getpid(), syscall.Gettid(), syscall.SIGSTOP)
+	default:
+	}
+	return nil
+}
+
+func summarise(tally profile.Tally, elapsed time.Duration, rate string) string {
+	return fmt.Sprintf("%d samples in %.1f s, at %s; %d lost, %d cut short, %d with Python frames unknown",
+		tally.Samples, elapsed.Seconds(), rate, tally.Lost, tally.Cut, tally.Unknown)
+}

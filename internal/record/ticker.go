@@ -1,0 +1,73 @@
+package record
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pystackx/pystackx/internal/ipc"
+)
+
+// familyInterval is how often new processes are looked for, which costs a read for each thread.
+const familyInterval = 20 * time.Millisecond
+
+// A ticker reads the threads itself, once in each period.
+type ticker struct {
+	*Recorder
+	// slot is when the next period begins, and due when within it the threads are read.
+	slot, due     time.Time
+	surveyed      time.Time
+	ticks, missed int
+}
+
+func (t *ticker) start() error {
+	t.slot = time.Now()
+	t.due = t.slot
+	return nil
+}
+
+func (t *ticker) next() {
+	if wait := time.Until(t.due); wait > 0 {
+		pause := unix.NsecToTimespec(int64(min(wait, longestWait)))
+		if _ = unix.Nanosleep(&pause, nil); time.Until(t.due) > 0 {
+			return
+		}
+	}
+	for _, pid := range t.processes() {
+		if sampler := t.sampler(pid); sampler != nil {
+			sampler.Tick()
+		}
+	}
+	// A period that is over is given up, since samples taken in a burst would all show one moment.
+	late := max(int(time.Since(t.slot)/t.period())-1, 0)
+	t.ticks, t.missed = t.ticks+1, t.missed+late
+	t.slot = t.slot.Add(time.Duration(late+1) * t.period())
+	// A fixed beat would keep meeting the same phase of a program that has one too.
+	t.due = t.slot.Add(rand.N(t.period()))
+}
+
+func (t *ticker) processes() []int {
+	if !t.Tree {
+		return []int{t.root}
+	}
+	if time.Since(t.surveyed) >= familyInterval {
+		t.dropExited()
+		// Those that are known stay in the tree when their parent exits.
+		pids, _ := ipc.Family(append([]int{t.root}, slices.Collect(maps.Keys(t.members))...), maxMembers)
+		t.surveyed = time.Now()
+		return pids
+	}
+	return slices.Collect(maps.Keys(t.members))
+}
+
+func (t *ticker) finish(elapsed time.Duration) string {
+	rate := fmt.Sprintf("%.1f Hz of %d", min(float64(t.ticks)/max(elapsed, t.period()).Seconds(), float64(t.Rate)), t.Rate)
+	if t.missed > 0 {
+		rate += fmt.Sprintf(" (%d turns missed)", t.missed)
+	}
+	return rate
+}

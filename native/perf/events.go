@@ -1,0 +1,129 @@
+// Package perf takes samples of threads' registers and stacks from the kernel's
+// perf events, for [native.Unwinder]. It never stops a thread.
+package perf
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// stackSize is the most that the kernel copies.
+const stackSize = 65528
+
+// Events samples threads by the processor time that they use. It is not safe for concurrent use.
+type Events struct {
+	attributes unix.PerfEventAttr
+	// There is a ring for each processor, as only then may new threads inherit the events.
+	rings  []*ring
+	polled []unix.PollFd
+	events []int
+	// UserOnly is set if the kernel does not allow samples of the time spent in system calls.
+	UserOnly bool
+	// Lost counts the samples that the kernel had no room for, or gave without registers.
+	Lost int
+}
+
+// Open prepares for a sample in each period. If the kernel refuses, the error names the setting.
+func Open(period time.Duration) (*Events, error) {
+	e := &Events{attributes: unix.PerfEventAttr{
+		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_CPU_CLOCK, Size: uint32(unsafe.Sizeof(unix.PerfEventAttr{})),
+		Sample: uint64(period), Wakeup: 1, Bits: unix.PerfBitInherit | unix.PerfBitExcludeHv,
+		Sample_type:      unix.PERF_SAMPLE_TID | unix.PERF_SAMPLE_REGS_USER | unix.PERF_SAMPLE_STACK_USER,
+		Sample_regs_user: hostRegisters().mask(), Sample_stack_user: stackSize,
+	}}
+	var possible unix.CPUSet
+	for cpu := range len(possible) * 64 {
+		r, err := openRing(cpu)
+		if errors.Is(err, unix.EINVAL) && cpu > 0 {
+			break
+		} else if errors.Is(err, unix.ENODEV) { // it is offline
+			continue
+		} else if err != nil {
+			e.Close()
+			return nil, explain(err)
+		}
+		e.rings, e.polled = append(e.rings, r), append(e.polled, unix.PollFd{Fd: int32(r.fd), Events: unix.POLLIN})
+	}
+	return e, nil
+}
+
+// Follow samples a thread, and all the threads and processes that it starts from now on. One that has exited is no error.
+func (e *Events) Follow(tid int) error {
+	for _, r := range e.rings {
+		fd, err := unix.PerfEventOpen(&e.attributes, tid, r.cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
+		if errors.Is(err, unix.EACCES) && !e.UserOnly {
+			e.UserOnly, e.attributes.Bits = true, e.attributes.Bits|unix.PerfBitExcludeKernel
+			fd, err = unix.PerfEventOpen(&e.attributes, tid, r.cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
+		}
+		if errors.Is(err, unix.ESRCH) {
+			return nil
+		} else if err == nil {
+			e.events = append(e.events, fd)
+			err = unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_OUTPUT, r.fd)
+		}
+		if err != nil {
+			return explain(err)
+		}
+	}
+	return nil
+}
+
+// Read waits for samples for at most a time, and passes on those that there are. Each is valid only during its call.
+func (e *Events) Read(patience time.Duration, use func(*Sample)) {
+	timeout := unix.NsecToTimespec(int64(patience))
+	_, _ = unix.Ppoll(e.polled, &timeout, nil) // the rings say all that matters
+	for _, r := range e.rings {
+		r.drain(func(kind uint32, body []byte) {
+			if sample, ok := hostRegisters().parse(body); kind == unix.PERF_RECORD_SAMPLE && ok {
+				use(&sample)
+			} else {
+				e.Lost += lostIn(kind, body)
+			}
+		})
+	}
+}
+
+// Close ends the sampling.
+func (e *Events) Close() {
+	for _, fd := range e.events {
+		_ = unix.Close(fd)
+	}
+	for _, r := range e.rings {
+		r.close()
+	}
+}
+
+var errLockedMemory = errors.New("kernel.perf_event_mlock_kb and ulimit -l leave too little locked memory for the samples; raise either")
+
+func explain(err error) error {
+	setting := func(path string) string {
+		text, _ := os.ReadFile(path)
+		return strings.TrimSpace(string(text))
+	}
+	level := setting("/proc/sys/kernel/perf_event_paranoid")
+	return fmt.Errorf("perf events are refused: %s; without --perf, none are needed", cause(err, level, strings.Contains(setting("/proc/self/status"), "\nSeccomp:\t2")))
+}
+
+func cause(err error, paranoid string, filtered bool) string {
+	switch refused := errors.Is(err, os.ErrPermission); {
+	case errors.Is(err, errLockedMemory):
+		return err.Error()
+	case errors.Is(err, unix.EMFILE):
+		return "each thread takes a descriptor for each processor, which passes ulimit -n; raise that"
+	case paranoid == "":
+		return "this kernel was built without CONFIG_PERF_EVENTS"
+	case errors.Is(err, unix.EACCES) && paranoid > "2":
+		return "kernel.perf_event_paranoid is " + paranoid + "; set it to 2 or less, or run pystackx with sudo"
+	case filtered && (refused || errors.Is(err, unix.ENOSYS)):
+		return "the seccomp filter that pystackx runs under forbids perf_event_open; allow it, or add CAP_PERFMON (docker: --cap-add PERFMON)"
+	case refused:
+		return "kernel.perf_event_paranoid is " + paranoid + ", which allows them, so the cause is probably SELinux, AppArmor or the process's owner; run pystackx with sudo"
+	}
+	return "perf_event_open: " + err.Error()
+}

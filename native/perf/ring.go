@@ -1,0 +1,77 @@
+package perf
+
+import (
+	"encoding/binary"
+	"os"
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Any user may lock the smallest for each processor. It holds seven samples.
+const largestRing, smallestRing = 4 << 20, 512 << 10
+
+// A ring is the records of one processor. The kernel moves its head, and we its tail.
+type ring struct {
+	cpu, fd    int
+	mapped     []byte
+	head, tail *uint64
+	data       []byte
+	// joined holds a record that wraps around the end.
+	joined []byte
+}
+
+// openRing gives the ring to an event of our own that counts nothing, so that it outlives any thread that is sampled.
+func openRing(cpu int) (*ring, error) {
+	owner := unix.PerfEventAttr{
+		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY, Size: uint32(unsafe.Sizeof(unix.PerfEventAttr{})),
+		Bits: unix.PerfBitExcludeKernel | unix.PerfBitExcludeHv,
+	}
+	fd, err := unix.PerfEventOpen(&owner, os.Getpid(), cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	sizes := []int{largestRing, smallestRing}
+	if os.Geteuid() != 0 {
+		sizes = sizes[1:] // or the first few processors would use up the allowance
+	}
+	for _, size := range sizes {
+		if mapped, err := unix.Mmap(fd, 0, os.Getpagesize()+size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED); err == nil {
+			control := (*unix.PerfEventMmapPage)(unsafe.Pointer(&mapped[0]))
+			return &ring{cpu: cpu, fd: fd, mapped: mapped, head: &control.Data_head, tail: &control.Data_tail, data: mapped[os.Getpagesize():]}, nil
+		}
+	}
+	_ = unix.Close(fd)
+	return nil, errLockedMemory
+}
+
+// drain passes on the records that are there now, each without its header.
+func (r *ring) drain(use func(kind uint32, body []byte)) {
+	const headerSize = 8
+	head := atomic.LoadUint64(r.head)
+	defer atomic.StoreUint64(r.tail, head)
+	for tail := *r.tail; head-tail >= headerSize && head-tail <= uint64(len(r.data)); atomic.StoreUint64(r.tail, tail) {
+		header := r.bytes(tail, headerSize)
+		kind, size := binary.LittleEndian.Uint32(header), uint64(binary.LittleEndian.Uint16(header[6:]))
+		if size < headerSize || size > head-tail {
+			return
+		}
+		use(kind, r.bytes(tail+headerSize, size-headerSize))
+		tail += size
+	}
+}
+
+func (r *ring) bytes(position, size uint64) []byte {
+	rest := r.data[position%uint64(len(r.data)):]
+	if size <= uint64(len(rest)) {
+		return rest[:size]
+	}
+	r.joined = append(append(r.joined[:0], rest...), r.data[:size-uint64(len(rest))]...)
+	return r.joined
+}
+
+func (r *ring) close() {
+	_ = unix.Munmap(r.mapped)
+	_ = unix.Close(r.fd)
+}
