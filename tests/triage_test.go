@@ -97,25 +97,31 @@ type(""); seen.Cleared = visible();
 document.title = JSON.stringify(seen);
 </script>`
 
+// inBrowser loads a page whose last script has put what it saw in the title, as JSON.
+func inBrowser(t *testing.T, page, colourScheme string, seen any) {
+	path := t.TempDir() + "/page.html"
+	testbed.Check(t, os.WriteFile(path, []byte(page), 0o644))
+	args := strings.Fields("--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync --dump-dom")
+	if os.Geteuid() == 0 {
+		args = append(args, "--no-sandbox")
+	}
+	dom := testbed.Run(t, testbed.Tool(t, "chromium"), append(args, "--user-data-dir="+openDir(t), "--blink-settings=preferredColorScheme="+colourScheme, "file://"+path)...)
+	_, title, _ := strings.Cut(dom, "<title>")
+	testbed.Check(t, json.NewDecoder(strings.NewReader(title)).Decode(seen))
+}
+
 func TestPageInABrowser(t *testing.T) {
-	chromium, dir := testbed.Tool(t, "chromium"), t.TempDir()
+	dir := t.TempDir()
 	hostile := strings.ReplaceAll(readFile(t, savedHang), "test_hangs", `</td></script><img src=x>`)
 	testbed.Check(t, os.WriteFile(dir+"/hostile.json", []byte(hostile), 0o644))
 	page := pystackx(t, "show", "--format", "html", savedCrash, dir+"/hostile.json").success(t)
-	testbed.Check(t, os.WriteFile(dir+"/page.html", []byte(page+usePage), 0o644))
 	backgrounds := map[string]bool{}
 	for _, scheme := range []string{"0", "1"} {
-		args := strings.Fields("--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync --dump-dom")
-		if os.Geteuid() == 0 {
-			args = append(args, "--no-sandbox")
-		}
-		dom := testbed.Run(t, chromium, append(args, "--user-data-dir="+openDir(t), "--blink-settings=preferredColorScheme="+scheme, "file://"+dir+"/page.html")...)
-		_, title, _ := strings.Cut(dom, "<title>")
 		var seen struct {
 			Start, Folded, All, Sections, Cleared, Injected int
 			Background, Found                               string
 		}
-		testbed.Check(t, json.NewDecoder(strings.NewReader(title)).Decode(&seen))
+		inBrowser(t, page+usePage, scheme, &seen)
 		backgrounds[seen.Background] = true
 		if seen.Folded >= seen.Start || seen.All <= seen.Start || seen.Sections != 1 || !strings.HasSuffix(seen.Found, "matches") || seen.Cleared != seen.Start || seen.Injected > 0 {
 			t.Errorf("%+v", seen)

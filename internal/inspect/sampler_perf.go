@@ -118,7 +118,7 @@ func (s *Sampler) isInSameCall(eval *native.Frame, inner []merge.Entry, sample *
 			return true
 		case entry.Python != nil || frame.Module == nil || s.cachedRole(frame.Module) != "":
 		default:
-			between := native.Range{Start: frame.CFA, End: eval.CFA}
+			between := native.Range{Start: frame.CFA, End: min(eval.CFA, sample.Copied.End)}
 			if !sample.Copied.Contains(between.Start) || between.Size() > sample.Copied.Size() {
 				return false
 			}

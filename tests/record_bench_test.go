@@ -1,0 +1,119 @@
+package tests
+
+import (
+	"fmt"
+	"os/exec"
+	"regexp"
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/pystackx/pystackx/internal/testbed"
+)
+
+// A profiler's command goes on with a file, a rate, seconds and a pid.
+type profiler struct {
+	name string
+	args []any
+}
+
+func profilers(b *testing.B) []profiler {
+	return []profiler{
+		{"pystackx", []any{binary, "record"}}, {"pystackx-perf", []any{binary, "record", "--perf"}},
+		{"py-spy", []any{testbed.Tool(b, "py-spy"), "record", "--native", "--format", "raw"}},
+	}
+}
+
+func (p profiler) command(out string, rate, seconds, pid int) *exec.Cmd {
+	args := words(append(p.args[:len(p.args):len(p.args)], "-o", out, "--rate", rate, "--duration", seconds))
+	if p.name == "py-spy" {
+		args = append(args, "--pid")
+	}
+	return exec.Command(args[0], append(args[1:], fmt.Sprint(pid))...)
+}
+
+// profile returns the stacks, and how long they took: py-spy goes on until it has as many as it was asked for.
+func (p profiler) profile(b *testing.B, rate, seconds, pid int) (folded, time.Duration) {
+	out, start := b.TempDir()+"/profile.folded", time.Now()
+	testbed.Check(b, p.command(out, rate, seconds, pid).Run())
+	return readFolded(b, out), time.Since(start)
+}
+
+func BenchmarkRecordSplit(b *testing.B) {
+	for _, p := range profilers(b) {
+		b.Run(p.name, func(b *testing.B) {
+			stacks, _ := p.profile(b, 100, 15, startWork(b, pythonNamed(b, "3.12"), "split").PID())
+			heavy, light := stacks.count(`heavy_in_c.*heavy_callback`), stacks.count(`light_in_c.*light_callback`)
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(100*float64(heavy)/float64(heavy+light), "%-of-75")
+			b.ReportMetric(100-100*float64(heavy+light)/float64(stacks.count("")), "%neither")
+		})
+	}
+}
+
+// BenchmarkRecordSlowdown asks a thread 50 calls deep for how long it was kept from running, beyond what it is with no profiler.
+func BenchmarkRecordSlowdown(b *testing.B) {
+	target := startWork(b, pythonNamed(b, "3.12"), "timed", 50)
+	takenAway := func() float64 {
+		var shares []float64
+		for range 5 {
+			var away time.Duration
+			_, err := fmt.Fprintln(target.Input, 500)
+			testbed.Check(b, err)
+			target.Expect("AWAY", &away)
+			shares = append(shares, 100*away.Seconds()/0.5)
+		}
+		return median(shares)
+	}
+	slowdowns := map[string][]float64{}
+	for range 3 {
+		for _, p := range profilers(b) {
+			alone := takenAway()
+			recorder := testbed.Start(b, p.command(b.TempDir()+"/profile.folded", 100, 60, target.PID()))
+			slowdowns[p.name] = append(slowdowns[p.name], takenAway()-alone)
+			testbed.Check(b, recorder.Process.Signal(syscall.SIGINT))
+			_ = recorder.Wait()
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	for name, values := range slowdowns {
+		b.ReportMetric(median(values), "%"+name)
+	}
+	b.ReportMetric(median(slowdowns["pystackx"])/median(slowdowns["py-spy"]), "×py-spy")
+}
+
+func BenchmarkRecordRate(b *testing.B) {
+	for _, p := range profilers(b) {
+		b.Run(p.name, func(b *testing.B) {
+			stacks, took := p.profile(b, 1000, 5, startWork(b, pythonNamed(b, "3.12"), "deep", 50).PID())
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(float64(stacks.count(""))/took.Seconds(), "Hz-of-1000")
+		})
+	}
+}
+
+// BenchmarkRecordMemory samples one busy thread as fast as it can, and compares the peak after a tenth of a million samples with that at the end.
+func BenchmarkRecordMemory(b *testing.B) {
+	target := startWork(b, pythonNamed(b, "3.12"), "split")
+	recorder := testbed.Start(b, profilers(b)[0].command(b.TempDir()+"/profile.folded", 20000, 3600, target.PID()))
+	// Each sample stops the thread once.
+	peakAfter := func(samples int) float64 {
+		for stops := 0; stops < samples; time.Sleep(100 * time.Millisecond) {
+			var err error
+			stops, err = strconv.Atoi(testbed.StatusField(target.PID(), "voluntary_ctxt_switches"))
+			testbed.Check(b, err)
+		}
+		var kilobytes float64
+		_, _ = fmt.Sscan(testbed.StatusField(recorder.PID(), "VmHWM"), &kilobytes)
+		return kilobytes / 1024
+	}
+	early, late := peakAfter(100_000), peakAfter(1_010_000)
+	testbed.Check(b, recorder.Process.Signal(syscall.SIGINT))
+	testbed.Check(b, recorder.Wait())
+	samples, _ := strconv.ParseFloat(regexp.MustCompile(`(\d+) samples`).FindStringSubmatch(recorder.Errors())[1], 64)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(samples, "samples")
+	b.ReportMetric(early, "MB-at-a-tenth")
+	b.ReportMetric(late, "MB")
+}

@@ -1,0 +1,340 @@
+package tests
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"os"
+	"os/exec"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/pystackx/pystackx/internal/testbed"
+)
+
+func working(python testbed.Python, args ...any) *exec.Cmd {
+	return command(python.Path, append([]string{fixture("work.py")}, words(args)...)...)
+}
+
+func startWork(t testing.TB, python testbed.Python, args ...any) *testbed.Target {
+	target := testbed.Start(t, working(python, args...))
+	target.Expect("READY", nil)
+	return target
+}
+
+// folded is a profile's counts by stack.
+type folded map[string]int
+
+func readFolded(t testing.TB, path string) folded {
+	stacks := folded{}
+	for line := range strings.Lines(readFile(t, path)) {
+		end := strings.LastIndexByte(line, ' ')
+		count, err := strconv.Atoi(strings.TrimSpace(line[end+1:]))
+		testbed.Check(t, err)
+		stacks[line[:end]] += count
+	}
+	return stacks
+}
+
+func (f folded) count(pattern string) (samples int) {
+	matcher := regexp.MustCompile(pattern)
+	for stack, count := range f {
+		if matcher.MatchString(stack) {
+			samples += count
+		}
+	}
+	return samples
+}
+
+const (
+	heavyPath = `;heavy \([^;]*;heavy_in_c \(work.c:\d+\);heavy_callback \([^;]*;burn \(`
+	lightPath = `;light \([^;]*;light_in_c \(work.c:\d+\);light_callback \([^;]*;burn \(`
+)
+
+func (f folded) heavyShare() float64 {
+	return 100 * float64(f.count(heavyPath)) / float64(f.count(heavyPath)+f.count(lightPath))
+}
+
+// recorded runs record to its end, and checks that its summary counts what it wrote.
+func recorded(t testing.TB, args ...any) (folded, string) {
+	t.Helper()
+	out := t.TempDir() + "/profile.folded"
+	r := runCommand(t, command(binary, words(append([]any{"record", "-o", out}, args...))...))
+	if r.status != 0 {
+		t.Fatal(r.stderr)
+	}
+	stacks := readFolded(t, out)
+	if !strings.Contains(r.stderr, fmt.Sprintf("pystackx: %d samples in ", stacks.count(""))) {
+		t.Errorf("%d samples were written: %s", stacks.count(""), r.stderr)
+	}
+	return stacks, r.stderr
+}
+
+// recordEnough goes on until it has enough samples, however slow the machine is.
+func recordEnough(t testing.TB, samples int, args ...any) folded {
+	all := folded{}
+	testbed.Await(t, "there are enough samples", func() bool {
+		stacks, _ := recorded(t, append([]any{"--rate", 1000, "--duration", "300ms"}, args...)...)
+		for stack, count := range stacks {
+			all[stack] += count
+		}
+		return all.count("") >= samples
+	})
+	return all
+}
+
+func onEachSource(t *testing.T, test func(t *testing.T, source string)) {
+	for name, source := range map[string]string{"ptrace": "--perf=false", "perf": "--perf"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, source)
+		})
+	}
+}
+
+func TestRecordFindsBothPaths(t *testing.T) {
+	t.Parallel()
+	onEachSource(t, func(t *testing.T, source string) {
+		onEachPython(t, func(p testbed.Python) bool { return !strings.HasPrefix(p.Name, "pyenv") }, func(t *testing.T, python testbed.Python) {
+			stacks := recordEnough(t, 400, source, startWork(t, python, "split").PID())
+			// The accuracy is the benchmark's to measure. On a loaded machine the kernel's samples are read late.
+			known := stacks.count(heavyPath) + stacks.count(lightPath)
+			if share := stacks.heavyShare(); !(math.Abs(share-75) < 20) || known+stacks.count(`Python unknown`) < stacks.count("")*9/10 {
+				t.Errorf("%.0f%% of %d known samples are heavy: %v", share, known, stacks)
+			}
+			if mixed := stacks.count(`heavy.*light|light.*heavy`); mixed > 0 {
+				t.Errorf("%d samples mix the two paths: %v", mixed, stacks)
+			}
+		})
+	})
+}
+
+func TestRecordChoosesThreads(t *testing.T) {
+	t.Parallel()
+	pid := startWork(t, anyPython(), "three_ways").PID()
+	testbed.AwaitSyscall(t, pid, syscall.SYS_READ)
+	for flags, want := range map[string]string{
+		"": "with_gil without_gil", "--perf": "with_gil without_gil", "--gil": "with_gil", "--gil --perf": "with_gil",
+		"--idle": "MainThread sleeper with_gil without_gil",
+	} {
+		args := []any{"--threads", pid}
+		for flag := range strings.FieldsSeq(flags) {
+			args = append(args, flag)
+		}
+		stacks := recordEnough(t, 300, args...)
+		for _, name := range []string{"MainThread", "sleeper", "with_gil", "without_gil"} {
+			if count := stacks.count(`^thread \d+ "` + name + `";`); count > 0 != strings.Contains(" "+want, " "+name) {
+				t.Errorf("%s: %d samples of %s", flags, count, name)
+			}
+		}
+	}
+}
+
+func TestRecordNeverKeepsAStaleName(t *testing.T) {
+	t.Parallel()
+	made := regexp.MustCompile(`ends_in_(\d) [^;]*;f(\d+)(\d) \(<made>:(\d+)\)`)
+	onEachPython(t, named("2.7", "3.9", "3.11", "3.12", "3.15"), func(t *testing.T, python testbed.Python) {
+		names := map[string]bool{}
+		for stack := range recordEnough(t, 300, startWork(t, python, "reused_code").PID()) {
+			if found := made.FindStringSubmatch(stack); found != nil {
+				if names[found[2]+found[3]] = true; found[1] != found[3] || found[4] != fmt.Sprint(found[3][0]-'0'+1) {
+					t.Error(stack)
+				}
+			}
+		}
+		if len(names) < 10 {
+			t.Errorf("only %v were seen", names)
+		}
+	})
+}
+
+func TestRecordFollowsThreadsLibrariesChildrenAndExec(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	for _, name := range []string{"plugin_a", "plugin_b"} {
+		shell(t, dir, fmt.Sprintf(`echo '#include <time.h>
+void %s(void) { for (long end = clock() + 300000; clock() < end;) for (volatile int i = 0; i < 9999; i++); }' | cc -O1 -shared -fPIC -xc -o %[1]s.so -`, name))
+	}
+	onEachSource(t, func(t *testing.T, source string) {
+		// The second has its interpreter in a library, which is not yet loaded when sampling begins.
+		for _, python := range []testbed.Python{anyPython(), pythonNamed(t, "2.7")} {
+			for _, tree := range []bool{false, true} {
+				c := working(python, "changes", dir+"/plugin_a.so", dir+"/plugin_b.so")
+				stacks, _ := recorded(t, source, "--rate", 500, fmt.Sprint("--tree=", tree), "--", "env", c.Args[0], c.Args[1], c.Args[2], c.Args[3], c.Args[4])
+				for _, pattern := range []string{`;in_new_thread [^;]*;burn `, `;changes [^;]*;plugin_a \(plugin_a.so`, `;changes [^;]*;plugin_b \(plugin_b.so`, `;after_exec [^;]*;burn `} {
+					if stacks.count(pattern) == 0 {
+						t.Errorf("%s: no %s in %v", python.Name, pattern, stacks)
+					}
+				}
+				if inChild := stacks.count(`^process \d+ python.* in_child;.*;in_child [^;]*;burn `); inChild > 0 != tree || !tree && stacks.count("in_child") > 0 {
+					t.Errorf("%s: %d samples of the child; --tree is %v", python.Name, inChild, tree)
+				}
+			}
+		}
+	})
+}
+
+func TestPerfMarksAStackThatOutrunsItsCopy(t *testing.T) {
+	t.Parallel()
+	pid := startWork(t, anyPython(), "deep", 2000).PID()
+	stacks, summary := recorded(t, "--perf", "--duration", "0.5", pid)
+	if all := stacks.count(""); all == 0 || stacks.count(`^\[stack cut short\];.*nested`) < all/2 || stacks.count(`<module>`) > 0 || strings.Contains(summary, " 0 cut short") {
+		t.Errorf("%s%.2000v", summary, fmt.Sprint(stacks))
+	}
+	if whole := recordEnough(t, 10, pid); whole.count(`^<module> `) != whole.count("") {
+		t.Error("without --perf the stack should be whole")
+	}
+}
+
+func startRecording(t *testing.T, args ...any) (recorder *testbed.Target, out string) {
+	out = t.TempDir() + "/profile.folded"
+	recorder = testbed.Start(t, command(binary, words(append([]any{"record", "-o", out, "--rate", 1000}, args...))...))
+	// It has sampled for a while once it has gone to sleep that often.
+	testbed.Await(t, "the recording has begun", func() bool {
+		naps := 0
+		for _, tid := range threadIDs(recorder.PID()) {
+			n, _ := strconv.Atoi(testbed.StatusField(tid, "voluntary_ctxt_switches"))
+			naps = max(naps, n)
+		}
+		return naps > 300
+	})
+	return recorder, out
+}
+
+func TestRecordIsWrittenHoweverItEnds(t *testing.T) {
+	t.Parallel()
+	onEachSource(t, func(t *testing.T, source string) {
+		for _, end := range []string{"interrupt", "exit"} {
+			target := startWork(t, anyPython(), "split")
+			recorder, out := startRecording(t, source, target.PID())
+			if end == "interrupt" {
+				testbed.Check(t, recorder.Process.Signal(syscall.SIGINT))
+			} else {
+				testbed.Check(t, target.Process.Kill())
+			}
+			mustContain(t, awaitExit(t, recorder, 0), `\d+ samples in .* Hz.*; \d+ lost, \d+ cut short`)
+			if readFolded(t, out).count("heavy_in_c") == 0 || end == "interrupt" && isGone(target.PID()) {
+				t.Error(end, "left no profile, or no target")
+			}
+		}
+	})
+}
+
+func TestPerfCountsWhatTheRingLost(t *testing.T) {
+	t.Parallel()
+	target := startWork(t, anyPython(), "split")
+	recorder, _ := startRecording(t, "--perf", target.PID())
+	spend := func() {
+		runtime := func() int {
+			n, _ := strconv.Atoi(strings.Fields(testbed.ThreadFile(target.PID(), "schedstat"))[0])
+			return n
+		}
+		start := runtime()
+		testbed.Await(t, "the target has run for 0.4 s", func() bool { return runtime()-start > 4e8 })
+	}
+	testbed.Check(t, recorder.Process.Signal(syscall.SIGSTOP))
+	spend()
+	testbed.Check(t, recorder.Process.Signal(syscall.SIGCONT))
+	spend()
+	testbed.Check(t, recorder.Process.Signal(syscall.SIGINT))
+	mustContain(t, awaitExit(t, recorder, 0), `; [1-9]\d+ lost`)
+}
+
+func TestRecordOfACommand(t *testing.T) {
+	t.Parallel()
+	_, summary := recorded(t, "--", "sh", "-c", "exit 3")
+	mustContain(t, summary, "the command ended with exit status 3")
+	// This returns only once the command, which has our pipes, has been ended.
+	if stacks, _ := recorded(t, "--idle", "--tree", "--duration", "0.3", "--", "sh", "-c", "sleep 86400; true"); stacks.count(`^process \d+ \w*sh -c`) == 0 {
+		t.Error(stacks)
+	}
+	out := t.TempDir() + "/kept.html"
+	testbed.Check(t, os.WriteFile(out, []byte("kept"), 0o644))
+	pystackx(t, "record", 1).refusal(t, 2, "-o profile.html")
+	pystackx(t, "record", "-o", "x.svg", 1).refusal(t, 2, ".speedscope.json")
+	pystackx(t, "record", "-o", out, "--perf", "--idle", 1).refusal(t, 2, "--idle")
+	pystackx(t, "record", "-o", out, "--rate", 0, 1).refusal(t, 2, "from 1 to")
+	pystackx(t, "record", "-o", out, "python").refusal(t, 2, "after --")
+	pystackx(t, "record", "-o", "/no/such/x.html", "--", "true").refusal(t, 1, "cannot write /no/such/x.html")
+	pystackx(t, "record", "-o", out, "--", "no-such-program").refusal(t, 1, "not found")
+	pystackx(t, "record", "-o", out, 1<<30).refusal(t, 1, "no such process")
+	if readFile(t, out) != "kept" {
+		t.Error("a failure has overwritten the file")
+	}
+}
+
+const useFlameGraph = `<script>
+const seen = {}, named = name => [...graph.children].find(box => box.textContent.startsWith(name + " "));
+const width = name => named(name) ? Math.round(100 * named(name).offsetWidth / graph.offsetWidth) : 0;
+seen.Before = width("light"); seen.Colours = ["heavy", "heavy_in_c"].map(name => getComputedStyle(named(name)).backgroundColor);
+named("light").click(); seen.Zoomed = width("light"); seen.Other = width("heavy");
+reset.click(); seen.After = width("light");
+const field = document.getElementById("search"); field.value = "LIGHT_in"; field.dispatchEvent(new Event("input"));
+seen.Found = found.textContent; seen.Hits = document.querySelectorAll(".hit").length;
+document.title = JSON.stringify(seen);
+</script>`
+
+func TestProfileFormats(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	target := testbed.Start(t, working(anyPython(), "split"))
+	target.Expect("READY", nil)
+	stacks, _ := recorded(t, "-o", dir+"/p.pb.gz", "-o", dir+"/p.html", "-o", dir+"/p.speedscope.json", "--rate", 1000, "--duration", 1, target.PID())
+	light := stacks.count(`;light \(`)
+
+	listing := testbed.Run(t, "go", "tool", "pprof", "-top", "-cum", "-nodefraction=0", "-sample_index=samples", dir+"/p.pb.gz")
+	mustContain(t, listing, fmt.Sprintf(` %d +[\d.]+%% +light\n`, light), "<module>", fmt.Sprintf(`of %d total`, stacks.count("")))
+
+	var speedscope struct {
+		Shared   struct{ Frames []struct{ Name string } }
+		Profiles []struct {
+			Samples [][]int
+			Weights []float64
+		}
+	}
+	testbed.Check(t, json.Unmarshal([]byte(readFile(t, dir+"/p.speedscope.json")), &speedscope))
+	seconds := 0.0
+	for i, stack := range speedscope.Profiles[0].Samples {
+		if len(stack) > 2 && speedscope.Shared.Frames[stack[2]].Name == "light" {
+			seconds += speedscope.Profiles[0].Weights[i]
+		}
+	}
+	if math.Round(seconds*1000) != float64(light) {
+		t.Errorf("speedscope has %v s for %d samples", seconds, light)
+	}
+
+	var seen struct {
+		Before, Zoomed, Other, After, Hits int
+		Colours                            [2]string
+		Found                              string
+	}
+	inBrowser(t, readFile(t, dir+"/p.html")+useFlameGraph, "1", &seen)
+	share := 100 * float64(stacks.count(`light_in_c`)) / float64(stacks.count(""))
+	if math.Abs(float64(seen.Before)-share) > 2 || seen.Zoomed != 100 || seen.Other != 0 || seen.After != seen.Before || seen.Colours[0] == seen.Colours[1] ||
+		!strings.HasPrefix(seen.Found, fmt.Sprintf("%.1f", share)[:2]) || seen.Hits != 1 {
+		t.Errorf("%+v, want %.1f%%", seen, share)
+	}
+}
+
+func TestStressRecordLosesNoSignal(t *testing.T) {
+	onEachSource(t, func(t *testing.T, source string) {
+		target := testbed.Start(t, command(anyPython().Path, fixture("busy.py"), "signals"))
+		var number int
+		target.Expect("SIGNAL", &number)
+		target.Expect("READY", nil)
+		recorder, _ := startRecording(t, source, "--idle="+fmt.Sprint(source != "--perf"), target.PID())
+		sent := rounds(5000, 100000)
+		for i := range sent {
+			testbed.Await(t, "the signal is queued", func() bool { return queueSignal(target.PID(), number, i) == nil })
+		}
+		testbed.Await(t, "every signal has arrived", func() bool { return readCounters(t, target).Signals == sent })
+		testbed.Check(t, recorder.Process.Signal(syscall.SIGINT))
+		awaitExit(t, recorder, 0)
+		if sum := readCounters(t, target).SignalSum; sum != sent*(sent-1)/2 {
+			t.Error("the signals' values add up to", sum)
+		}
+	})
+}
