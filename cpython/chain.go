@@ -10,7 +10,7 @@ import (
 // MaxFrames is the depth at which reading a chain gives up.
 const MaxFrames = 1 << 20
 
-const maxShared = 1 << 14
+const maxShared, usualDepth = 1 << 14, 256
 
 // ErrStale means that a thread state has been freed or reused since it was listed.
 var ErrStale = errors.New("the thread state is gone")
@@ -48,10 +48,10 @@ type Reader struct {
 	// may free one meanwhile, so ask Replaced afterwards.
 	Share bool
 
-	runtime         *Runtime
-	codeType        native.Addr
-	current, shared map[native.Addr]*Code
-	spent, round    int
+	runtime                 *Runtime
+	codeType                native.Addr
+	current, shared         map[native.Addr]*Code
+	spent, round, lastDepth int
 }
 
 // NewReader returns a reader for the runtime's threads.
@@ -88,6 +88,8 @@ func (r *Reader) read(v *view, state ThreadState, record native.Addr) (Chain, er
 		r.Share = false
 	}
 	w := walker{view: v, reader: r, state: state}
+	w.chain.Frames = make([]Frame, 0, min(r.lastDepth+2, usualDepth))
+	defer func() { r.lastDepth = len(w.chain.Frames) }()
 	w.readRecords(record)
 	if v.Frame.Owner == offsets.Absent {
 		w.readFrameObjects()

@@ -46,6 +46,18 @@ type Memory interface {
 	Read(addr Addr, p []byte) error
 }
 
+// A Piece is a place to read from, and the room for what is there.
+type Piece struct {
+	Addr Addr
+	Data []byte
+}
+
+// A Gatherer is Memory that reads many pieces for little more than the cost of one.
+type Gatherer interface {
+	// Gather returns how many of the first pieces it has filled.
+	Gather(pieces []Piece) int
+}
+
 // An UnreadableError is a read of memory that is not there.
 type UnreadableError struct{ Addr Addr }
 

@@ -1,6 +1,10 @@
 package native
 
-import "encoding/binary"
+import (
+	"cmp"
+	"encoding/binary"
+	"slices"
+)
 
 const (
 	// blockSize is less than a page because fresh buffers cost more, in page faults, than the reads that fill them.
@@ -12,11 +16,15 @@ const (
 // A Snapshot is Memory that reads each block of its source once, and so goes
 // on showing a thread as it was while held. It is not safe for concurrent use.
 type Snapshot struct {
-	source    Memory
-	stack     []byte
-	stackAt   Addr
-	blocks    map[Addr]*[blockSize]byte
-	spare     []*[blockSize]byte
+	source   Memory
+	stack    []byte
+	stackAt  Addr
+	blocks   map[Addr]*[blockSize]byte
+	recent   *[blockSize]byte // spares most reads the map
+	recentAt Addr
+	spare    []*[blockSize]byte
+	// expected are to be read along with the stack, which is the first of them.
+	expected  []Piece
 	maxBlocks int
 	sealed    bool
 	missed    bool
@@ -30,7 +38,24 @@ func NewSnapshot(source Memory, maxBlocks int) *Snapshot {
 // Reset forgets all that was read, and keeps the buffers for the next use.
 func (s *Snapshot) Reset() {
 	s.dropBlocks()
-	s.stack, s.sealed, s.missed = s.stack[:0], false, false
+	s.stack, s.expected, s.sealed, s.missed = s.stack[:0], s.expected[:0], false, false
+}
+
+// Again is Reset for a reading that is likely to want the same blocks as the last. CopyStack then reads those too.
+func (s *Snapshot) Again() {
+	const mostExpected = 256
+	if _, can := s.source.(Gatherer); !can || len(s.blocks) > mostExpected {
+		s.Reset()
+		return
+	}
+	expected := append(s.expected[:0], Piece{})
+	for addr, block := range s.blocks {
+		expected = append(expected, Piece{addr, block[:]})
+	}
+	slices.SortFunc(expected, func(a, b Piece) int { return cmp.Compare(a.Addr, b.Addr) })
+	clear(s.blocks)
+	s.Reset()
+	s.expected = expected
 }
 
 func (s *Snapshot) dropBlocks() {
@@ -38,6 +63,7 @@ func (s *Snapshot) dropBlocks() {
 		s.spare = append(s.spare, block)
 	}
 	clear(s.blocks)
+	s.recent = nil
 }
 
 // CopyStack copies a range in one read. If that fails, its blocks are read singly when wanted.
@@ -46,9 +72,22 @@ func (s *Snapshot) CopyStack(r Range) {
 		s.stack = make([]byte, r.Size())
 	}
 	s.stack, s.stackAt = s.stack[:r.Size()], r.Start
-	if s.source.Read(r.Start, s.stack) != nil {
+	if s.gather() == 0 && s.source.Read(r.Start, s.stack) != nil {
 		s.stack = s.stack[:0]
 	}
+}
+
+func (s *Snapshot) gather() (filled int) {
+	if len(s.expected) == 0 {
+		return 0
+	}
+	s.expected[0] = Piece{s.stackAt, s.stack}
+	filled = s.source.(Gatherer).Gather(s.expected)
+	for _, piece := range s.expected[1:max(filled, 1)] {
+		s.blocks[piece.Addr] = (*[blockSize]byte)(piece.Data)
+	}
+	s.expected = s.expected[:0]
+	return filled
 }
 
 // Seal says that the thread runs again, so that what is read from now on is of a later moment.
@@ -103,7 +142,11 @@ func (s *Snapshot) pointer(addr Addr) (Addr, error) {
 
 func (s *Snapshot) restOfBlock(addr Addr) ([]byte, error) {
 	start := addr &^ (blockSize - 1)
+	if s.recent != nil && s.recentAt == start {
+		return s.recent[addr-start:], nil
+	}
 	if block := s.blocks[start]; block != nil {
+		s.recent, s.recentAt = block, start
 		return block[addr-start:], nil
 	}
 	if len(s.blocks) >= s.maxBlocks {

@@ -21,6 +21,10 @@ func (s *Space) LiveStack(sp, pointer Addr) Range {
 	}
 	switch {
 	case mapping.Contains(s.target.Process().StackStart):
+		// Above are only the arguments and the environment, unless the stack has been put there.
+		if start := s.target.Process().StackStart; sp < start {
+			live.End = min(live.End, start+2*wordSize)
+		}
 	case pointer > sp && mapping.Contains(pointer):
 		live.End = min(live.End, pointer+controlBlockSize)
 	default:

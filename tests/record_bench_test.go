@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strconv"
 	"syscall"
 	"testing"
@@ -55,32 +56,35 @@ func BenchmarkRecordSplit(b *testing.B) {
 // BenchmarkRecordSlowdown asks a thread 50 calls deep for how long it was kept from running, beyond what it is with no profiler.
 func BenchmarkRecordSlowdown(b *testing.B) {
 	target := startWork(b, pythonNamed(b, "3.12"), "timed", 50)
-	takenAway := func() float64 {
-		var shares []float64
-		for range 5 {
+	// The machine's own noise is larger than what is measured, and only ever adds, so the lower quartile of short spells counts.
+	percentages := map[string][]float64{}
+	measure := func(name string) {
+		for range 10 {
 			var away time.Duration
-			_, err := fmt.Fprintln(target.Input, 500)
+			_, err := fmt.Fprintln(target.Input, 100)
 			testbed.Check(b, err)
 			target.Expect("AWAY", &away)
-			shares = append(shares, 100*away.Seconds()/0.5)
+			percentages[name] = append(percentages[name], milliseconds(away))
 		}
-		return median(shares)
 	}
-	slowdowns := map[string][]float64{}
-	for range 3 {
+	for range 6 {
 		for _, p := range profilers(b) {
-			alone := takenAway()
+			measure("alone")
 			recorder := testbed.Start(b, p.command(b.TempDir()+"/profile.folded", 100, 60, target.PID()))
-			slowdowns[p.name] = append(slowdowns[p.name], takenAway()-alone)
+			measure("starting")
+			measure(p.name)
 			testbed.Check(b, recorder.Process.Signal(syscall.SIGINT))
 			_ = recorder.Wait()
 		}
 	}
-	b.ReportMetric(0, "ns/op")
-	for name, values := range slowdowns {
-		b.ReportMetric(median(values), "%"+name)
+	quartile := func(name string) float64 {
+		return slices.Sorted(slices.Values(percentages[name]))[len(percentages[name])/4]
 	}
-	b.ReportMetric(median(slowdowns["pystackx"])/median(slowdowns["py-spy"]), "×py-spy")
+	b.ReportMetric(0, "ns/op")
+	for _, p := range profilers(b) {
+		b.ReportMetric(quartile(p.name)-quartile("alone"), "%"+p.name)
+	}
+	b.ReportMetric((quartile("pystackx")-quartile("alone"))/(quartile("py-spy")-quartile("alone")), "×py-spy")
 }
 
 func BenchmarkRecordRate(b *testing.B) {

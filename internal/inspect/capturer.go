@@ -24,6 +24,8 @@ type capturer struct {
 	share bool
 	// These are for sampling: running threads share them too, and sleeping threads are not read.
 	keepCodes, runningOnly bool
+	// rehearsed says that memory holds the blocks that the next reading is likely to want.
+	rehearsed bool
 }
 
 func (in *inspection) captureAll(tids []int, process *report.Process) []*capture {
@@ -89,7 +91,12 @@ func (c *capturer) endSharing() map[*cpython.Code]bool {
 // readOnce keeps a paused thread only for as long as copying takes, unless inPlace is set.
 func (c *capturer) readOnce(tid, id int, effort native.Effort, inPlace bool) (*capture, error) {
 	got := &capture{id: id, careful: inPlace}
-	c.memory.Reset()
+	if c.rehearsed {
+		c.memory.Again()
+	} else {
+		c.memory.Reset()
+	}
+	c.rehearsed = false
 	err := c.target.Observe(tid, effort, func(thread native.Thread) {
 		got.Thread, got.order = thread, c.captured.Add(1)
 		if c.runningOnly && thread.State != native.Running {

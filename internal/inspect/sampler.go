@@ -42,6 +42,7 @@ type sampledThread struct {
 	// inPlace is set once its stack has proved to need more than is copied.
 	inPlace bool
 	listed  bool
+	last    native.Thread
 	root    threadRoot
 }
 
@@ -147,6 +148,7 @@ func (s *Sampler) holdsGIL(mem native.Memory, t *sampledThread) bool {
 // sample reads a thread again at once if the reading does not hold together, which takes microseconds.
 func (s *Sampler) sample(t *sampledThread) {
 	careful, caughtUp := false, false
+	s.rehearse(t)
 	for attempt := 1; attempt <= sampleAttempts; attempt++ {
 		got, err := s.readOnce(t.tid, t.id, native.Gently, t.inPlace || careful)
 		switch last := attempt == sampleAttempts; {
@@ -156,7 +158,7 @@ func (s *Sampler) sample(t *sampledThread) {
 			s.failure, attempt = got.Unstoppable, sampleAttempts
 		case err != nil:
 		case s.runningOnly && got.State != native.Running, s.GIL && !got.gil.Held:
-			t.asleep = !got.Paused
+			t.asleep, t.last = !got.Paused, got.Thread
 			return
 		case !caughtUp && !last && (s.isOutOfDate(got) || s.memory.Missed() || s.python.readable && got.lacksState()):
 			s.catchUp()
@@ -168,6 +170,7 @@ func (s *Sampler) sample(t *sampledThread) {
 		case !s.stillRuns():
 			return
 		default:
+			t.last = got.Thread
 			t.asleep, t.stack = !got.Paused, s.stackOf(t, got)
 			s.into.Count(t.stack)
 			return
@@ -175,6 +178,15 @@ func (s *Sampler) sample(t *sampledThread) {
 	}
 	if s.stillRuns() {
 		s.into.Lost++
+	}
+}
+
+// rehearse reads a running thread, and throws the result away. That fills the processor's caches and
+// ours, and shows which memory to copy in one call, so that the stop which follows is less than half as long.
+func (s *Sampler) rehearse(t *sampledThread) {
+	if s.rehearsed = t.last.Paused && s.python.readable; s.rehearsed {
+		s.memory.Reset()
+		s.copyState(&capture{Thread: t.last, id: t.id})
 	}
 }
 

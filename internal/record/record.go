@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -77,6 +78,8 @@ func (r *Recorder) Record(pid int, started bool) (result Result, err error) {
 	} else if r.Idle {
 		about.Clock = "wall"
 	}
+	// A small heap is soon used again, where a fresh page would fault while a thread is stopped.
+	defer debug.SetGCPercent(debug.SetGCPercent(100))
 	r.root = pid
 	live.Repeat(func(open func(int) (*live.Process, error)) bool {
 		if r.open = open; about.Start.IsZero() {

@@ -166,34 +166,6 @@ func (p *Process) switchThread() bool {
 // Process describes the process as it was when opened.
 func (p *Process) Process() native.Process { return p.info }
 
-func (p *Process) Read(addr native.Addr, buffer []byte) error {
-	err := p.readOnce(addr, buffer)
-	if errors.Is(err, unix.ESRCH) && p.switchThread() {
-		err = p.readOnce(addr, buffer)
-	}
-	if err != nil {
-		return native.UnreadableError{Addr: addr}
-	}
-	return nil
-}
-
-func (p *Process) readOnce(addr native.Addr, buffer []byte) error {
-	if len(buffer) == 0 {
-		return nil
-	}
-	if p.memoryFile != nil {
-		_, err := p.memoryFile.ReadAt(buffer, int64(addr))
-		return err
-	}
-	local := [1]unix.Iovec{{Base: &buffer[0], Len: uint64(len(buffer))}}
-	remote := [1]unix.RemoteIovec{{Base: uintptr(addr), Len: len(buffer)}}
-	n, err := unix.ProcessVMReadv(p.thread(), local[:], remote[:], 0)
-	if err == nil && n < len(buffer) {
-		return unix.EFAULT
-	}
-	return err
-}
-
 // Threads returns the ids of the threads that exist now, the main thread's first.
 func (p *Process) Threads() ([]int, error) {
 	if p.focus != 0 {

@@ -1,0 +1,59 @@
+package live
+
+import (
+	"errors"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pystackx/pystackx/native"
+)
+
+func (p *Process) Read(addr native.Addr, buffer []byte) error {
+	err := p.readOnce(addr, buffer)
+	if errors.Is(err, unix.ESRCH) && p.switchThread() {
+		err = p.readOnce(addr, buffer)
+	}
+	if err != nil {
+		return native.UnreadableError{Addr: addr}
+	}
+	return nil
+}
+
+func (p *Process) readOnce(addr native.Addr, buffer []byte) error {
+	if len(buffer) == 0 {
+		return nil
+	}
+	if p.memoryFile != nil {
+		_, err := p.memoryFile.ReadAt(buffer, int64(addr))
+		return err
+	}
+	local := [1]unix.Iovec{{Base: &buffer[0], Len: uint64(len(buffer))}}
+	remote := [1]unix.RemoteIovec{{Base: uintptr(addr), Len: len(buffer)}}
+	n, err := unix.ProcessVMReadv(p.thread(), local[:], remote[:], 0)
+	if err == nil && n < len(buffer) {
+		return unix.EFAULT
+	}
+	return err
+}
+
+// Gather reads pieces in one system call. Those that adjoin cost as one.
+func (p *Process) Gather(pieces []native.Piece) (filled int) {
+	const usual = 32
+	local, remote := make([]unix.Iovec, 0, usual), make([]unix.RemoteIovec, 0, usual)
+	for _, piece := range pieces {
+		if len(piece.Data) == 0 || p.memoryFile != nil {
+			return 0
+		}
+		local = append(local, unix.Iovec{Base: &piece.Data[0], Len: uint64(len(piece.Data))})
+		if last := len(remote) - 1; last >= 0 && remote[last].Base+uintptr(remote[last].Len) == uintptr(piece.Addr) {
+			remote[last].Len += len(piece.Data)
+		} else {
+			remote = append(remote, unix.RemoteIovec{Base: uintptr(piece.Addr), Len: len(piece.Data)})
+		}
+	}
+	n, _ := unix.ProcessVMReadv(p.thread(), local, remote, 0)
+	for ; filled < len(pieces) && n >= len(pieces[filled].Data); filled++ {
+		n -= len(pieces[filled].Data)
+	}
+	return filled
+}
