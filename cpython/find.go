@@ -139,6 +139,9 @@ func (r *Runtime) useVersion(version offsets.Version) error {
 }
 
 func (r *Runtime) useLayout(layout *offsets.Layout) {
+	if r.space.Arch() == native.ARM64 {
+		layout.AdaptToARM64()
+	}
 	r.layout, r.Version = layout, layout.Version
 	if r.state != 0 {
 		r.interpreters = r.state.Add(layout.Runtime.Interpreters)

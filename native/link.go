@@ -22,7 +22,7 @@ func (u *Unwinder) surelyCalled(returnAddress Addr, function Range) bool {
 	if target == 0 || target == function.Start {
 		return target != 0
 	}
-	bound, unknown := u.machine.tailCalls(u.space, Range{Start: target})
+	bound, unknown := u.tailCalls(Range{Start: target})
 	return !unknown && len(bound) == 1 && bound[0] == function.Start
 }
 
@@ -57,7 +57,7 @@ func (u *Unwinder) leadsTo(l link, jumps int) bool {
 	if from.Start != l.target || u.inPLT(l.target) {
 		from = Range{Start: l.target}
 	}
-	targets, leads := u.machine.tailCalls(u.space, from)
+	targets, leads := u.tailCalls(from)
 	if len(u.links) > maxCachedSites {
 		return true // code built to make this search expensive
 	}
@@ -79,4 +79,23 @@ func (u *Unwinder) inPLT(addr Addr) bool {
 		}
 	}
 	return false
+}
+
+// tailCalls returns where a function may jump to. With no known end it is taken for a stub.
+func (u *Unwinder) tailCalls(function Range) (targets []Addr, unknown bool) {
+	const stubSize = 24
+	stub := function.End == 0
+	var body []byte
+	if stub {
+		body = readUpTo(u.space, function.Start, stubSize)
+	} else {
+		body = readFunction(u.space, function)
+	}
+	found := u.machine.departures(body, function.Start, stub)
+	targets, unknown = toAddrs(found.Targets), found.Unknown || body == nil
+	for _, slot := range found.Slots {
+		target, err := ReadPointer(u.space, Addr(slot))
+		targets, unknown = append(targets, target&u.codeMask), unknown || err != nil
+	}
+	return targets, unknown
 }

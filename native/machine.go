@@ -1,28 +1,35 @@
 package native
 
-import "github.com/pystackx/pystackx/native/internal/cfi"
+import (
+	"strconv"
+
+	"github.com/pystackx/pystackx/native/internal/cfi"
+	"github.com/pystackx/pystackx/native/internal/symbolic"
+)
 
 // A machine is all that the unwinder needs to know of an architecture.
 type machine interface {
 	abi() abi
-	kernelThread(set []byte) (Thread, error)
+	kernelThread(set []byte, code Memory) (Thread, error)
 	syscallThread(number int, args [6]uint64, sp, pc Addr) Thread
-	recordedID(mem Memory, pointer Addr) (int, bool)
+	controlBlocks() controlBlocks
 
 	// callBefore decodes the instruction that ends at a return address.
 	callBefore(code Memory, returnAddress Addr) call
 	// shapeRules reads unwinding rules from the code at pc, likeliest first.
 	shapeRules(code Memory, pc Addr, interrupted bool) []rules
+	// exitsThread is true of the code that follows the call of a thread's function in musl's clone.
+	exitsThread(code []byte) bool
+	afterPrologue(code []byte) symbolic.State
 	// entryRules hold at a function's first instruction.
 	entryRules() rules
 	framePointerRules() rules
 	// framePointerHeight is the frame pointer's distance above sp after a function's prologue.
-	framePointerHeight(code Memory, function Range) (uint64, bool)
+	framePointerHeight(prologue []byte) (uint64, bool)
 	mayResizeFrame(body []byte) bool
 	// longJumps may include spurious targets.
 	longJumps(body []byte, at Addr) []Addr
-	// tailCalls returns where a function may jump to. With no known end it is taken for a stub.
-	tailCalls(code Memory, function Range) (targets []Addr, unknown bool)
+	departures(body []byte, at Addr, stub bool) symbolic.Departures
 	dataReferences(body []byte, at Addr) []Addr
 
 	// interruption reads the kernel's record of a signal, at the sp of its frame.
@@ -39,7 +46,9 @@ type machine interface {
 
 // abi gives registers by DWARF number.
 type abi struct {
-	pc, sp, fp  int
+	pc, sp, fp int
+	// link is the register that a call leaves the return address in, or 0 if that is pushed.
+	link        int
 	calleeSaved uint64
 	// redZone is how far below sp a function may keep data.
 	redZone Addr
@@ -53,3 +62,11 @@ type call struct {
 }
 
 func (c call) found() bool { return c.target != 0 || c.indirect }
+
+// syscallName knows the calls in which a thread is likely to be found.
+func syscallName(names []string, number int) string {
+	if number >= 0 && number < len(names) && names[number] != "" {
+		return names[number]
+	}
+	return "syscall " + strconv.Itoa(number)
+}

@@ -89,12 +89,7 @@ func (m *Module) Locate(addrs []Addr, withSource bool) map[Addr][]Location {
 	}
 	slices.Sort(offsets)
 	offsets = slices.Compact(offsets)
-	tables := []elfmap.Table{m.fullSymbols()}
-	// A full table repeats the exported symbols, but .gnu_debugdata does not.
-	if m.file.Symtab().Len() == 0 {
-		tables = append(tables, m.file.Dynsym())
-	}
-	matches := symbols.Covering(tables, offsets, func(addr, start uint64) bool {
+	matches := symbols.Covering(m.symbolTables(), offsets, func(addr, start uint64) bool {
 		fde, found := m.findFDE(m.bias + Addr(addr))
 		return found && fde.Start == start || !found && start == m.file.Entry && addr-start < startSize
 	})
@@ -111,6 +106,23 @@ func (m *Module) Locate(addrs []Addr, withSource bool) map[Addr][]Location {
 		located[m.bias+Addr(offset)] = chain
 	}
 	return located
+}
+
+func (m *Module) symbolTables() []elfmap.Table {
+	// A full table repeats the exported symbols, but .gnu_debugdata does not.
+	if m.file.Symtab().Len() == 0 {
+		return []elfmap.Table{m.fullSymbols(), m.file.Dynsym()}
+	}
+	return []elfmap.Table{m.fullSymbols()}
+}
+
+// symbolAround returns the extent of the symbol that covers addr, or nothing.
+func (m *Module) symbolAround(addr Addr) Range {
+	if !m.open() {
+		return Range{}
+	}
+	match := symbols.Covering(m.symbolTables(), []uint64{uint64(addr - m.bias)}, func(_, _ uint64) bool { return false })[0]
+	return m.loaded(match.Start, match.End)
 }
 
 func withPositions(chain []Location, positions []lines.Position) []Location {

@@ -51,8 +51,11 @@ func (k *Kept) regs() (regs Regs) {
 // An Arch is a processor architecture, by its ELF machine number.
 type Arch elf.Machine
 
-// AMD64 is x86-64.
-const AMD64 = Arch(elf.EM_X86_64)
+// The architectures that can be unwound, each on either.
+const (
+	AMD64 = Arch(elf.EM_X86_64)
+	ARM64 = Arch(elf.EM_AARCH64)
+)
 
 // Supported reports whether this package can unwind the architecture.
 func (a Arch) Supported() bool { return a.machine() != nil }
@@ -61,8 +64,10 @@ func (a Arch) Supported() bool { return a.machine() != nil }
 func (a Arch) SP(regs *Regs) (Addr, bool) { return regs.Get(a.machine().abi().sp) }
 
 // ThreadFromKernel decodes the kernel's general register set (NT_PRSTATUS), as
-// ptrace and core files give it.
-func (a Arch) ThreadFromKernel(set []byte) (Thread, error) { return a.machine().kernelThread(set) }
+// ptrace and core files give it. On arm64 that lacks the thread pointer.
+func (a Arch) ThreadFromKernel(set []byte, code Memory) (Thread, error) {
+	return a.machine().kernelThread(set, code)
+}
 
 // ThreadInSyscall returns what follows from a sleeping thread's system call,
 // which is negative if there is none, and its two known registers.
@@ -71,14 +76,11 @@ func (a Arch) ThreadInSyscall(number int, args [6]uint64, sp, pc Addr) Thread {
 }
 
 func (a Arch) machine() machine {
-	if a == AMD64 {
+	switch a {
+	case AMD64:
 		return amd64{}
+	case ARM64:
+		return aarch64{}
 	}
 	return nil
-}
-
-// RecordedID returns the id that the C library has on record for a pthread_t,
-// in the thread's own pid namespace. It is not positive once the thread has exited.
-func (a Arch) RecordedID(mem Memory, pthread Addr) (int, bool) {
-	return a.machine().recordedID(mem, pthread)
 }

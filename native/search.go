@@ -101,6 +101,13 @@ func (w *walk) resumeFrom(from Addr, s *site, frame *Frame, caller *position) bo
 		}
 		if anchored && w.anchors.Function.Contains(caller.site()) {
 			caller.method = ByAnchor
+		} else if anchored && caller.sp > anchor {
+			// Where a frame's record is at its bottom, this was the anchored frame's own.
+			if !w.mayHaveCalled(caller.pc, w.anchors.Function[0]) {
+				continue
+			}
+			w.passAnchor(anchor)
+			w.addAnchored(caller)
 		}
 		return true
 	}
@@ -124,11 +131,9 @@ func (w *walk) resumeAtAnchor(anchor Addr, caller *position) bool {
 	}
 	w.passAnchor(anchor)
 	body := w.anchors.Function[0]
-	module, _ := w.layout.codeAt(body.Start)
 	for slot := anchor &^ (wordSize - 1); slot < anchor+farthestFromAnchor && w.spend(); slot += wordSize {
-		if w.candidateAt(slot, caller) && w.mayHaveCalled(caller.pc, body) && w.convinces(*caller, Range{}) {
-			caller.method, caller.gap = ByAnchor, false
-			w.stack.Frames = append(w.stack.Frames, Frame{CFA: caller.sp, Module: module, Method: ByAnchor, Gap: true, Anchored: true})
+		if w.candidateAt(slot, caller) && w.mayHaveCalled(caller.pc, body) && (w.abi.link == 0 || w.surelyCalled(caller.pc, body)) && w.convinces(*caller, Range{}) {
+			w.addAnchored(caller)
 			return true
 		}
 	}
@@ -147,10 +152,17 @@ func (w *walk) resumeAtAnchor(anchor Addr, caller *position) bool {
 	return false
 }
 
+// addAnchored records the frame just inside caller, of which only the anchor and the upper end are known.
+func (w *walk) addAnchored(caller *position) {
+	module, _ := w.layout.codeAt(w.anchors.Function[0].Start)
+	caller.method, caller.gap = ByAnchor, false
+	w.stack.Frames = append(w.stack.Frames, Frame{CFA: caller.sp, Module: module, Method: ByAnchor, Gap: true, Anchored: true})
+}
+
 // candidateAt supposes that slot holds a return address, if it follows a call or leads out of a signal handler.
 func (w *walk) candidateAt(slot Addr, caller *position) bool {
 	pc, err := ReadPointer(w.mem, slot)
-	if err != nil {
+	if pc &= w.codeMask; err != nil {
 		return false
 	}
 	if _, executable := w.layout.codeAt(pc - 1); !executable {
@@ -162,6 +174,9 @@ func (w *walk) candidateAt(slot Addr, caller *position) bool {
 	*caller = position{pc: pc, sp: slot + wordSize, method: ByScan, gap: true}
 	caller.regs.Set(w.abi.pc, caller.pc)
 	caller.regs.Set(w.abi.sp, caller.sp)
+	if w.abi.link != 0 {
+		return w.placeByRecord(caller, slot-wordSize)
+	}
 	return caller.sp%16 == 0 // as the ABI demands at a call
 }
 

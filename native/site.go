@@ -1,9 +1,6 @@
 package native
 
-const (
-	maxCachedSites = 1 << 16
-	startSize      = 64 // of _start, which may have neither a size nor an unwinding entry
-)
+const maxCachedSites = 1 << 16
 
 // A site is what is known of one code address. It is the same for every frame there.
 type site struct {
@@ -16,6 +13,7 @@ type site struct {
 	call      *call // that precedes addr+1
 	shapes    []rules
 	hasShapes bool
+	first     *bool
 	prologue  *prologue
 }
 
@@ -33,7 +31,8 @@ func (u *Unwinder) site(addr Addr) *site {
 	if s.module, s.executable = u.layout.codeAt(addr); s.module != nil {
 		if fde, found := s.module.findFDE(addr); found {
 			row, err := fde.Row(uint64(addr - s.module.bias))
-			if s.module.warn(err); err == nil {
+			// Where arm64's vDSO describes a signal frame at all, it leaves out the registers.
+			if s.module.warn(err); err == nil && (!row.Signal || u.abi.link == 0) {
 				s.rules, s.function = rulesFromRow(&row), s.module.loaded(fde.Start, fde.End)
 			}
 		}
@@ -71,7 +70,7 @@ func (u *Unwinder) shapesAt(s *site, at *position) []rules {
 func (u *Unwinder) prologueOf(s *site) *prologue {
 	if s.prologue == nil {
 		s.prologue = &prologue{}
-		s.prologue.height, s.prologue.framed = u.machine.framePointerHeight(u.space, s.function)
+		s.prologue.height, s.prologue.framed = u.machine.framePointerHeight(readUpTo(u.space, s.function.Start, int(min(s.function.Size(), prologueSize))))
 	}
 	return s.prologue
 }
@@ -102,10 +101,4 @@ func (u *Unwinder) isReturnAddress(pc Addr) bool {
 	}
 	shapes := u.shapesAt(s, &position{pc: pc})
 	return len(shapes) > 0 && shapes[0].signal
-}
-
-// isEntryPoint covers a _start that has no call frame information.
-func (s *site) isEntryPoint() bool {
-	return s.module != nil && s.module.open() && s.module.file.Entry != 0 &&
-		uint64(s.addr-s.module.bias)-s.module.file.Entry < startSize && s.module.Path == s.module.space.target.Process().Executable
 }

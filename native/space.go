@@ -98,6 +98,9 @@ func (s *Space) Close() {
 	}
 }
 
+// Arch returns the target's architecture.
+func (s *Space) Arch() Arch { return s.target.Process().Arch }
+
 // Read reads the target's memory.
 func (s *Space) Read(addr Addr, p []byte) error { return s.target.Read(addr, p) }
 

@@ -9,7 +9,7 @@ const (
 )
 
 // LiveStack returns the part of a thread's stack that unwinding is likely to
-// read. pointer is the thread pointer, or 0.
+// read. pointer is the thread's pthread_t, or 0.
 func (s *Space) LiveStack(sp, pointer Addr) Range {
 	mapping, found := s.MappingFrom(sp)
 	if !found || mapping.Start > sp && mapping.Path != "[stack]" {
@@ -35,7 +35,7 @@ func (s *Space) LiveStack(sp, pointer Addr) Range {
 }
 
 // StackTop returns a bound above every frame that a thread will ever have on
-// its own stack. inside is an address in that stack; pointer is the thread pointer, or 0.
+// its own stack. inside is an address in that stack; pointer is the thread's pthread_t, or 0.
 func (s *Space) StackTop(mem Memory, inside, pointer Addr) (Addr, bool) {
 	mapping, found := s.MappingFrom(inside)
 	if !found {
@@ -48,14 +48,14 @@ func (s *Space) StackTop(mem Memory, inside, pointer Addr) (Addr, bool) {
 		return 0, false
 	}
 	if pointer == 0 {
-		pointer = findControlBlock(mem, Range{inside, min(mapping.End, inside+guessedStackCopy)})
+		pointer = s.machine.controlBlocks().find(mem, Range{inside, min(mapping.End, inside+guessedStackCopy)})
 	}
 	if !mapping.Contains(pointer) || pointer < inside {
 		// A stack that the C library did not make, such as a coroutine's, has no known top.
 		return mapping.End, pointer == 0 && mapping.Path != "[heap]"
 	}
 	// The kernel merges neighbouring mappings, so the mapping's end may be far too
-	// high. glibc keeps the allocation's address and size side by side in the control block.
+	// high. glibc and musl keep the allocation's address and size side by side in the control block.
 	block := Range{pointer, min(mapping.End, pointer+controlBlockSize)}
 	var previous Addr
 	for addr := block.Start; addr+wordSize <= block.End; addr += wordSize {
@@ -69,20 +69,4 @@ func (s *Space) StackTop(mem Memory, inside, pointer Addr) (Addr, bool) {
 		previous = size
 	}
 	return min(mapping.End, (pointer+pageSize)&^(pageSize-1)), true
-}
-
-// findControlBlock relies on the x86-64 TLS ABI: the block's first word is its own address.
-// glibc repeats that in its third word.
-func findControlBlock(mem Memory, within Range) Addr {
-	const alignment = 64
-	for addr := (within.Start + alignment - 1) &^ (alignment - 1); addr+alignment <= within.End; addr += alignment {
-		if first, err := ReadPointer(mem, addr); err != nil {
-			return 0
-		} else if first == addr {
-			if third, _ := ReadPointer(mem, addr+2*wordSize); third == addr {
-				return addr
-			}
-		}
-	}
-	return 0
 }

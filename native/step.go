@@ -19,12 +19,20 @@ func (w *walk) step(s *site, at, caller *position) outcome {
 		// A call through a bad pointer has pushed its return address, and nothing else has run.
 		entry := w.machine.entryRules()
 		return w.try(&entry, ByCode, at, caller).orNothing()
-	case s.isEntryPoint():
+	case s.first == nil:
+		s.first = new(w.isFirst(s, s.addr+1))
+	}
+	if *s.first {
 		return outcome{outermost: true}
 	}
 	shapes := w.shapesAt(s, at)
 	for i := range shapes {
 		if result := w.try(&shapes[i], ByCode, at, caller); result.found {
+			return result
+		}
+	}
+	if r := w.prologueRules(s); r != nil {
+		if result := w.try(r, ByCode, at, caller); result.found && w.mayHaveCalled(caller.pc, w.extentOf(s)) {
 			return result
 		}
 	}
@@ -49,6 +57,9 @@ func (w *walk) try(r *rules, method Method, at, caller *position) outcome {
 	result := outcome{cfa: cfa, signal: r.signal, outermost: r.outermost()}
 	if !ok {
 		return result
+	}
+	if !r.signal {
+		caller.regs.values[w.abi.pc] &= w.codeMask
 	}
 	caller.pc, caller.sp = caller.regs.values[w.abi.pc], caller.regs.values[w.abi.sp]
 	caller.interrupted, caller.method, caller.gap = r.signal, method, false
@@ -109,11 +120,16 @@ func (w *walk) stepByFramePointer(at, caller *position) outcome {
 	}
 	r := w.machine.framePointerRules()
 	result := w.try(&r, ByFramePointer, at, caller)
+	if result.found && w.abi.link != 0 {
+		result.found = w.placeByRecord(caller, fp)
+		result.cfa = caller.sp
+	}
 	if !result.found || len(w.anchors.Addrs) > 0 && (Range{at.sp, result.cfa}).Contains(w.anchors.Addrs[0]) {
 		return outcome{}
 	}
 	// With no code to read, nothing shows that this is the function's own frame pointer.
-	caller.gap = !w.callAt(at.pc).readable
+	// Nor does a leaf keep one where there is a link register.
+	caller.gap = !w.callAt(at.pc).readable || w.abi.link != 0 && at.interrupted
 	for slot := at.sp; slot < fp && w.spend(); slot += wordSize {
 		var skipped, next position
 		if !w.candidateAt(slot, &skipped) {

@@ -1,6 +1,9 @@
 package native
 
-import "slices"
+import (
+	"math/bits"
+	"slices"
+)
 
 const (
 	// MaxFrames is the depth at which unwinding gives up.
@@ -90,12 +93,15 @@ type Anchors struct {
 // An Unwinder walks stacks, and remembers what it learns about code. It reads
 // a stack only through the Memory that it is given. It is not safe for concurrent use.
 type Unwinder struct {
-	space   *Space
-	layout  *layout
-	machine machine
-	abi     abi
-	sites   map[Addr]*site
-	links   map[link]bool
+	space       *Space
+	layout      *layout
+	machine     machine
+	abi         abi
+	sites       map[Addr]*site
+	links       map[link]bool
+	handWritten []handWritten
+	// codeMask takes the pointer authentication code off a return address.
+	codeMask Addr
 }
 
 // NewUnwinder returns an unwinder for the code in space.
@@ -133,9 +139,13 @@ type walk struct {
 func (u *Unwinder) Unwind(regs Regs, mem Memory, anchors Anchors, frames []Frame) Stack {
 	if current := u.space.layout.Load(); current != u.layout {
 		if u.layout == nil || !slices.Equal(u.layout.code, current.code) {
-			u.sites, u.links = map[Addr]*site{}, map[link]bool{}
+			u.sites, u.links, u.handWritten = map[Addr]*site{}, map[link]bool{}, nil
 		}
-		u.layout = current
+		u.layout, u.codeMask = current, ^Addr(0)
+		// The code fills the bits that no address uses, and the stack is at the top of those.
+		if last := len(current.mappings) - 1; last >= 0 && u.abi.link != 0 {
+			u.codeMask = 1<<bits.Len64(uint64(current.mappings[last].End-1)) - 1
+		}
 	}
 	if len(anchors.Function) == 0 {
 		anchors.Addrs = nil // no frame could be recognised as theirs
@@ -146,7 +156,23 @@ func (u *Unwinder) Unwind(regs Regs, mem Memory, anchors Anchors, frames []Frame
 	if hasPC && hasSP {
 		w.run(&position{regs: regs, pc: pc, sp: sp, interrupted: true, method: ByRegisters})
 	}
+	w.stack.Frames = withoutStrays(w.stack.Frames)
 	return w.stack
+}
+
+// withoutStrays drops each frame that a search found and that led to no other. It is as likely a leftover.
+func withoutStrays(frames []Frame) []Frame {
+	kept := 0
+	for i := range frames {
+		if f := &frames[i]; f.Method == ByScan && f.Gap && !f.Anchored && i+1 < len(frames) && frames[i+1].Gap {
+			continue
+		}
+		if kept != i {
+			frames[kept] = frames[i]
+		}
+		kept++
+	}
+	return frames[:kept]
 }
 
 func (w *walk) run(at *position) {
@@ -155,7 +181,13 @@ func (w *walk) run(at *position) {
 		s := w.site(at.site())
 		result := w.step(s, at, caller)
 		if !result.found && !result.outermost {
+			// A leaf's return address may be in the link register alone.
+			_, hasLink := at.regs.Get(w.abi.link)
+			w.stack.WantsRegisters = w.stack.WantsRegisters || w.abi.link != 0 && at.method == ByRegisters && !hasLink
 			result = w.searchBase(s, at, caller, result)
+		}
+		if s.rules == nil && !result.found && !result.outermost {
+			result = w.stepToFirst(at, caller)
 		}
 		frame := w.record(s, at, result)
 		if result.outermost {

@@ -1,7 +1,10 @@
 package native
 
 import (
+	"strings"
+
 	"github.com/pystackx/pystackx/native/internal/cfi"
+	"github.com/pystackx/pystackx/native/internal/symbolic"
 	"github.com/pystackx/pystackx/native/internal/x86"
 )
 
@@ -27,33 +30,24 @@ func (amd64) callBefore(code Memory, returnAddress Addr) call {
 }
 
 func (a amd64) shapeRules(code Memory, pc Addr, interrupted bool) []rules {
-	fetch := func(addr uint64, size int) []byte { return readUpTo(code, Addr(addr), size) }
+	fetch := fetcher(code)
 	if x86.IsSigreturn(fetch, uint64(pc)) {
 		return []rules{a.sigreturnRules()}
 	}
 	var all []rules
 	for _, exit := range x86.Exits(fetch, uint64(pc), !interrupted) {
-		r := a.entryRules()
-		r.cfa = cfi.Rule{Kind: cfi.InRegister, Register: exit.CFA.Register, Offset: exit.CFA.Offset}
-		for number, value := range exit.Regs {
-			if x86.CalleeSaved>>number&1 == 1 {
-				r.saved = append(r.saved, registerRule{number, ruleFor(value)})
-			}
-		}
+		r := rulesFromExit(&exit, x86.CalleeSaved)
+		r.returnAddress = a.entryRules().returnAddress
 		all = append(all, r)
 	}
 	return all
 }
 
-func ruleFor(value x86.Value) cfi.Rule {
-	rule := cfi.Rule{Kind: cfi.Undefined, Register: value.Register, Offset: value.Offset}
-	if value.Loaded {
-		rule.Kind = cfi.AtRegister
-	} else if value.Known {
-		rule.Kind = cfi.InRegister
-	}
-	return rule
+func (amd64) exitsThread(code []byte) bool {
+	return strings.HasPrefix(string(code), "\x89\xc7\x31\xc0\xb0\x3c\x0f\x05") // mov %eax,%edi; xor %eax,%eax; mov $60,%al; syscall
 }
+
+func (amd64) afterPrologue(code []byte) symbolic.State { return x86.Prologue(code) }
 
 func (amd64) entryRules() rules {
 	return rules{
@@ -91,8 +85,8 @@ func (amd64) sigreturnRules() rules {
 	return r
 }
 
-func (amd64) framePointerHeight(code Memory, function Range) (uint64, bool) {
-	return x86.FramePointerHeight(readUpTo(code, function.Start, int(min(function.Size(), x86.PrologueSize))))
+func (amd64) framePointerHeight(prologue []byte) (uint64, bool) {
+	return x86.FramePointerHeight(prologue)
 }
 
 func (amd64) mayResizeFrame(body []byte) bool { return x86.MayResizeFrame(body) }
@@ -103,26 +97,6 @@ func (amd64) dataReferences(body []byte, at Addr) []Addr {
 	return toAddrs(x86.DataReferences(body, uint64(at)))
 }
 
-func (amd64) tailCalls(code Memory, function Range) ([]Addr, bool) {
-	const stubSize = 16
-	stub := function.End == 0
-	if stub {
-		function.End = function.Start + stubSize
-	}
-	body := readFunction(code, function)
-	found := x86.FindDepartures(body, uint64(function.Start), stub)
-	targets, unknown := toAddrs(found.Targets), found.Unknown || body == nil
-	for _, slot := range found.Slots {
-		target, err := ReadPointer(code, Addr(slot))
-		targets, unknown = append(targets, target), unknown || err != nil
-	}
-	return targets, unknown
-}
-
-func toAddrs(values []uint64) []Addr {
-	addrs := make([]Addr, len(values))
-	for i, value := range values {
-		addrs[i] = Addr(value)
-	}
-	return addrs
+func (amd64) departures(body []byte, at Addr, stub bool) symbolic.Departures {
+	return x86.FindDepartures(body, uint64(at), stub)
 }

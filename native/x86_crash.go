@@ -54,14 +54,7 @@ func (amd64) argumentRegister(index int) int {
 }
 
 func (a amd64) keptArgument(upToCall []byte, index int) cfi.Rule {
-	switch place := x86.Kept(upToCall, a.argumentRegister(index)); {
-	case !place.Known:
-		return cfi.Rule{}
-	case place.Loaded: // relative to rsp on entry
-		return cfi.Rule{Kind: cfi.AtOffset, Offset: place.Offset - wordSize}
-	default:
-		return cfi.Rule{Kind: cfi.InRegister, Register: place.Register}
-	}
+	return ruleForKept(x86.Kept(upToCall, a.argumentRegister(index)), wordSize)
 }
 
 func (a amd64) passedConstant(upToCall []byte, at Addr, index int) (Addr, bool) {

@@ -1,8 +1,6 @@
 package native
 
 import (
-	"strconv"
-
 	"github.com/pystackx/pystackx/native/internal/cursor"
 	"github.com/pystackx/pystackx/native/internal/x86"
 )
@@ -12,7 +10,7 @@ func (amd64) syscallArguments() [6]int {
 }
 
 // kernelThread decodes struct user_regs_struct.
-func (a amd64) kernelThread(set []byte) (Thread, error) {
+func (a amd64) kernelThread(set []byte, _ Memory) (Thread, error) {
 	var t Thread
 	c := cursor.At(set, 0)
 	for _, number := range []int{
@@ -28,7 +26,7 @@ func (a amd64) kernelThread(set []byte) (Thread, error) {
 	// A call that the stop cut short returns EINTR or one of the kernel's restart codes.
 	const eintr, firstRestart, lastRestart = 4, 512, 516
 	if errno := -int64(t.Regs.values[x86.RAX]); syscall >= 0 && (errno == eintr || errno >= firstRestart && errno <= lastRestart) {
-		t.Syscall = &Syscall{Name: a.syscallName(int(syscall))}
+		t.Syscall = &Syscall{Name: syscallName(amd64Syscalls[:], int(syscall))}
 		for i, number := range a.syscallArguments() {
 			t.Syscall.Args[i] = uint64(t.Regs.values[number])
 		}
@@ -41,20 +39,12 @@ func (a amd64) syscallThread(number int, args [6]uint64, sp, pc Addr) Thread {
 	t.Regs.Set(x86.RIP, pc)
 	t.Regs.Set(x86.RSP, sp)
 	if number >= 0 {
-		t.Syscall = &Syscall{Name: a.syscallName(number), Args: args}
+		t.Syscall = &Syscall{Name: syscallName(amd64Syscalls[:], number), Args: args}
 		for i, register := range a.syscallArguments() {
 			t.Regs.Set(register, Addr(args[i])) // vfork keeps its return address in one
 		}
 	}
 	return t
-}
-
-// syscallName knows the calls in which a thread is likely to be found.
-func (amd64) syscallName(number int) string {
-	if number < len(amd64Syscalls) && amd64Syscalls[number] != "" {
-		return amd64Syscalls[number]
-	}
-	return "syscall " + strconv.Itoa(number)
 }
 
 var amd64Syscalls = [...]string{
@@ -72,20 +62,6 @@ var amd64Syscalls = [...]string{
 	426: "io_uring_enter", 435: "clone3", 441: "epoll_pwait2", 449: "futex_waitv",
 }
 
-// recordedID knows the thread control blocks of glibc and musl. Both begin with
-// their own address; glibc repeats it, where musl has the two links of a ring.
-func (amd64) recordedID(mem Memory, pointer Addr) (int, bool) {
-	const glibcID, muslID = 0x2d0, 0x30
-	word := func(offset Addr) Addr {
-		value, _ := ReadPointer(mem, pointer+offset)
-		return value
-	}
-	if pointer == 0 || word(0) != pointer {
-		return 0, false
-	}
-	if word(16) == pointer && word(24) != pointer {
-		return int(int32(word(glibcID))), true
-	}
-	nextsPrevious, err := ReadPointer(mem, word(24)+16)
-	return int(int32(word(muslID))), err == nil && nextsPrevious == pointer
+func (amd64) controlBlocks() controlBlocks {
+	return controlBlocks{glibcID: 0x2d0, muslLinks: 16, muslID: 0x30}
 }

@@ -75,3 +75,12 @@ func FuzzFromDebugOffsets(f *testing.F) {
 		}
 	})
 }
+
+func TestGeneratedFileIsUpToDate(t *testing.T) {
+	t.Parallel()
+	testbed.Tool(t, "aarch64-linux-gnu-gcc")
+	testbed.Program(t, "3.15", "python")
+	fresh := filepath.Join(t.TempDir(), "layouts.go")
+	testbed.Run(t, "go", "run", "./internal/generate", fresh)
+	testbed.Run(t, "diff", "layouts_generated.go", fresh)
+}

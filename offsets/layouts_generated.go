@@ -651,3 +651,33 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 	}
 	return l, update
 }
+
+// AdaptToARM64 changes a layout from that of x86-64.
+func (l *Layout) AdaptToARM64() {
+	switch v := l.Version; {
+	case v.Major == 3 && v.Minor == 7 && !v.FreeThreaded:
+		l.GIL.Size += 16
+	case v.Major == 3 && v.Minor == 8 && !v.FreeThreaded:
+		l.GIL.Size += 16
+	case v.Major == 3 && v.Minor == 9 && !v.FreeThreaded:
+		l.GIL.Size += 16
+	case v.Major == 3 && v.Minor == 10 && !v.FreeThreaded:
+		l.GIL.Size += 16
+	case v.Major == 3 && v.Minor == 11 && !v.FreeThreaded:
+		l.GIL.Size += 16
+	case v.Major == 3 && v.Minor == 12 && !v.FreeThreaded:
+		l.GIL.Size += 16
+	case v.Major == 3 && v.Minor == 13 && !v.FreeThreaded:
+		l.GIL.Size += 16
+	case v.Major == 3 && v.Minor == 13 && v.FreeThreaded:
+		l.GIL.Size += 16
+	case v.Major == 3 && v.Minor == 14 && !v.FreeThreaded:
+		l.GIL.Size += 16
+	case v.Major == 3 && v.Minor == 14 && v.FreeThreaded:
+		l.GIL.Size += 16
+	case v.Major == 3 && v.Minor == 15 && !v.FreeThreaded:
+		l.GIL.Size += 16
+	case v.Major == 3 && v.Minor == 15 && v.FreeThreaded:
+		l.GIL.Size += 16
+	}
+}

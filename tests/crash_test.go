@@ -26,22 +26,18 @@ type crashCase struct {
 
 func crashCases() []crashCase {
 	const segv, abrt = "SIGSEGV", "SIGABRT"
-	return []crashCase{
+	cases := []crashCase{
 		{"null_read", segv, report.NullDereference, "0x18", "null_read", "", nil},
 		{"other_null_read", segv, report.NullDereference, "0x18", "other_null_read", "", nil},
 		{"null_in_libc", segv, report.NullDereference, "0x0", "null_in_libc", "", nil},
 		{"null_in_interpreter", segv, report.NullDereference, "0x[12]0", "null_in_interpreter", "", nil},
 		{"with_pending", segv, report.NullDereference, "0x18", "with_pending", "", nil},
 		{"string_at", segv, report.NullDereference, "0x1", "string_at", "", named("3.12")},
-		{"wild_write", segv, report.InvalidAccess, "-", "wild_write", "", nil},
 		{"unmapped_write", segv, report.InvalidAccess, "0x12345678000", "unmapped_write", "", nil},
 		{"null_call", segv, report.InvalidJump, "0x0", "null_call", "", nil},
-		{"wild_call", segv, report.InvalidJump, "-", "wild_call", "", nil},
-		{"ping", segv, report.StackOverflow, "0x7.*", "p[io]ng", "", nil},
+		{"ping", segv, report.StackOverflow, highAddress, "p[io]ng", "", nil},
 		{"python_overflow", segv, report.StackOverflow, ".*", ".*", "", named("3.9", "3.11")},
-		{"divide", "SIGFPE", report.Arithmetic, "0x7.*", "divide", "", nil},
-		{"illegal", "SIGILL", report.IllegalInstruction, "0x7.*", "illegal", "", nil},
-		{"past_end_of_file", "SIGBUS", report.BusError, "0x7.*000", "past_end_of_file", "", nil},
+		{"past_end_of_file", "SIGBUS", report.BusError, highAddress + "000", "past_end_of_file", "", nil},
 		{"first_abort", abrt, report.Abort, "-", "give_up", "", nil},
 		{"second_abort", abrt, report.Abort, "-", "give_up", "", nil},
 		{"python_abort", abrt, report.Abort, "-", ".*abort.*", "", nil},
@@ -58,6 +54,18 @@ func crashCases() []crashCase {
 		{"rethrow_stored", abrt, report.UncaughtException, "-", "rethrow_stored", "std::runtime_error: kept for later", nil},
 		{"kill_self", segv, "", "-", ".*", "", nil},
 	}
+	// arm64 gives the address of any fault, has its own instruction for a trap, and divides by zero without complaint.
+	if onARM64 {
+		return append(cases,
+			crashCase{"wild_write", segv, report.InvalidAccess, "0xdead0000beef", "wild_write", "", nil},
+			crashCase{"wild_call", "SIGBUS|SIGSEGV", report.InvalidJump, "0x.*", "wild_call", "", nil},
+			crashCase{"illegal", "SIGTRAP", report.IllegalInstruction, highAddress, "illegal", "", nil})
+	}
+	return append(cases,
+		crashCase{"wild_write", segv, report.InvalidAccess, "-", "wild_write", "", nil},
+		crashCase{"wild_call", segv, report.InvalidJump, "-", "wild_call", "", nil},
+		crashCase{"divide", "SIGFPE", report.Arithmetic, highAddress, "divide", "", nil},
+		crashCase{"illegal", "SIGILL", report.IllegalInstruction, highAddress, "illegal", "", nil})
 }
 
 var buildCrashLibrary = sync.OnceValues(func() (string, error) {
@@ -66,6 +74,9 @@ var buildCrashLibrary = sync.OnceValues(func() (string, error) {
 })
 
 func crashLibrary(t testing.TB) string {
+	if os.Getenv("PYSTACKX_PREBUILT") != "" {
+		return filepath.Join(workDir, "crashes.so")
+	}
 	testbed.Tool(t, "c++")
 	library, err := buildCrashLibrary()
 	testbed.Check(t, err)
@@ -96,7 +107,7 @@ func (c crashCase) check(t *testing.T, process *report.Process) {
 		address = crash.Address.String()
 	}
 	matches := func(pattern, text string) bool { return regexp.MustCompile("^(" + pattern + ")$").MatchString(text) }
-	if crash.Signal != c.signal || crash.Kind != c.kind || !matches(c.address, address) || !matches(c.blamed, crash.Frame.Function) || !matches(c.message, crash.Message) {
+	if !matches(c.signal, crash.Signal) || crash.Kind != c.kind || !matches(c.address, address) || !matches(c.blamed, crash.Frame.Function) || !matches(c.message, crash.Message) {
 		t.Errorf("got %s %q at %s in %q: %q; want %+v %s", crash.Signal, crash.Kind, address, crash.Frame.Function, crash.Message, c, describe(process.Threads[0]))
 	}
 	if !matches("provoke|down|"+c.name, crash.PythonFrame.Function) || crash.SentBy == report.AnotherProcess || len(process.Warnings) > 0 {
@@ -202,7 +213,7 @@ func TestSignalFromAnotherProcess(t *testing.T) {
 		for faulthandler, sender := range map[bool]int{false: os.Getpid(), true: 0} {
 			target := testbed.Start(t, dumpingCore(t, crashing(t, anyPython(), faulthandler, "wait")))
 			target.Expect("READY", nil)
-			testbed.AwaitSyscall(t, target.PID(), syscall.SYS_PAUSE)
+			testbed.AwaitSyscall(t, target.PID(), inPause)
 			testbed.Check(t, target.Process.Signal(signal))
 			_ = target.Wait()
 			core := coreIn(t, target.Dir)

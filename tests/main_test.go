@@ -30,6 +30,11 @@ func TestMain(m *testing.M) {
 	if pythons, err = testbed.FindPythons(); err != nil {
 		log.Fatal(err)
 	}
+	// A guest has no compiler.
+	if workDir = os.Getenv("PYSTACKX_PREBUILT"); workDir != "" {
+		binary, truthLibrary = filepath.Join(workDir, "pystackx"), filepath.Join(workDir, "truth.so")
+		os.Exit(m.Run())
+	}
 	if workDir, err = os.MkdirTemp("", "pystackx-tests"); err != nil {
 		log.Fatal(err)
 	}

@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/pystackx/pystackx/internal/report"
@@ -46,7 +45,7 @@ func startPaused(t *testing.T, c *exec.Cmd) int {
 	needAnyProcess(t)
 	target := testbed.Start(t, c)
 	target.Expect("READY", nil)
-	testbed.AwaitSyscall(t, target.PID(), syscall.SYS_PAUSE)
+	testbed.AwaitSyscall(t, target.PID(), inPause)
 	return target.PID()
 }
 

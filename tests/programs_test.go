@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/pystackx/pystackx/internal/report"
@@ -110,7 +109,7 @@ func TestCythonFrames(t *testing.T) {
 	c.Dir = dir
 	target := testbed.Start(t, c)
 	target.Expect("READY", nil)
-	testbed.AwaitSyscall(t, target.PID(), syscall.SYS_PAUSE)
+	testbed.AwaitSyscall(t, target.PID(), inPause)
 	text := pystackx(t, target.PID()).success(t)
 	pattern := ""
 	for _, name := range []string{"do_it", "cells", "Grid.fill", "wait_here"} {

@@ -215,7 +215,7 @@ func TestBorrowedThreadState(t *testing.T) {
 	// A debug build refuses to run one.
 	onEachPython(t, func(p testbed.Python) bool { return p.Name != "debian-debug" }, func(t *testing.T, python testbed.Python) {
 		_, want := park(t, scenario(python, "borrowed_state"))
-		testbed.AwaitSyscall(t, want.PID, syscall.SYS_CLOCK_NANOSLEEP, syscall.SYS_PSELECT6, syscall.SYS_SELECT)
+		testbed.AwaitSyscall(t, want.PID, syscall.SYS_CLOCK_NANOSLEEP, syscall.SYS_PSELECT6, inSelect)
 		for _, process := range []*report.Process{dump(t, want.PID), dump(t, "--stop", want.PID)} {
 			want.check(t, process, leeway{})
 			if main := process.Threads[0]; !slices.Equal(functions(ofKind(main, report.Python)), []string{"<module>", "borrowed_state", "rest"}) || main.Unsure != "" {

@@ -5,7 +5,6 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/pystackx/pystackx/internal/report"
@@ -44,7 +43,7 @@ func awaitParked(t testing.TB, target *testbed.Target) *truth {
 	t.Helper()
 	want := &truth{}
 	target.Expect("TRUTH", want)
-	testbed.AwaitSyscall(t, want.TID, syscall.SYS_PAUSE, syscall.SYS_VFORK)
+	testbed.AwaitSyscall(t, want.TID, inPause, inVfork)
 	return want
 }
 

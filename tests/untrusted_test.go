@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/pystackx/pystackx/internal/report"
@@ -140,7 +139,7 @@ func TestControlCharactersAreEscaped(t *testing.T) {
 	c := scenario(anyPython(), "hostile_names", hostile)
 	c.Env = append(c.Env, "PYTHONUTF8=1")
 	_, want := park(t, c)
-	testbed.AwaitSyscall(t, want.TID, syscall.SYS_PAUSE)
+	testbed.AwaitSyscall(t, want.TID, inPause)
 	for _, flag := range []string{"--format=text", "--all-frames", "--json"} {
 		if text := pystackx(t, flag, want.PID).success(t); strings.ContainsAny(text, "\x1b\x07\u009b\u202e\r") || strings.Contains(text, "\nb") {
 			t.Errorf("%s printed %q", flag, text)

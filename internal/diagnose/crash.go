@@ -48,12 +48,11 @@ func kindOf(crash *report.Crash, inner []report.Frame, clues Clues) string {
 		return ""
 	case clues.StackExhausted:
 		return report.StackOverflow
+	case clues.BadJump && (crash.Signal == "SIGSEGV" || crash.Signal == "SIGBUS"):
+		return report.InvalidJump
 	}
 	switch address := crash.Address; crash.Signal {
 	case "SIGSEGV":
-		if clues.BadJump {
-			return report.InvalidJump
-		}
 		if address != nil && (*address < nullPage || -*address <= 4096) {
 			return report.NullDereference
 		}

@@ -125,7 +125,7 @@ func (c *capturer) copyState(got *capture) {
 	if got.State == native.Exited {
 		return
 	}
-	got.ident = c.identOf(&got.Thread, got.id)
+	got.ident = c.identOf(c.memory, &got.Thread, got.id)
 	if sp, known := c.info.Arch.SP(&got.Regs); known {
 		c.memory.CopyStack(c.space.LiveStack(sp, got.ident))
 	}

@@ -95,10 +95,12 @@ func (in *inspection) listThreadStates(p *python) {
 }
 
 // identOf returns a thread's pthread_t, or 0. id is its id in its own namespace.
-func (in *inspection) identOf(thread *native.Thread, id int) native.Addr {
+func (in *inspection) identOf(mem native.Memory, thread *native.Thread, id int) native.Addr {
 	d := in.python.threads.Load()
 	if thread.Pointer != 0 {
-		return thread.Pointer
+		if ident := in.info.Arch.Pthread(mem, thread.Pointer, id); ident != 0 {
+			return ident
+		}
 	}
 	if ident := d.identByID[id]; ident != 0 || len(d.unplaced) == 0 {
 		return ident

@@ -3,6 +3,7 @@
 package core
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -177,10 +178,12 @@ func (f *File) Threads() ([]int, error) {
 
 // Observe calls read with a thread's registers.
 func (f *File) Observe(tid int, _ native.Effort, read func(native.Thread)) error {
-	thread, found := f.threads[tid]
+	noted, found := f.threads[tid]
 	if !found {
 		return native.ErrGone
 	}
+	thread, _ := f.info.Arch.ThreadFromKernel(noted.registers, f) // they were checked when read
+	thread.TID, thread.Pointer = tid, cmp.Or(thread.Pointer, noted.pointer)
 	read(thread)
 	return nil
 }

@@ -110,7 +110,7 @@ func identify(head []byte) error {
 	case elf.Class(head[elf.EI_CLASS]) != elf.ELFCLASS64:
 		return errors.New("it is the core of a 32-bit process, and pystackx reads only 64-bit ones; try gdb")
 	case order != binary.LittleEndian || !native.Arch(machine).Supported():
-		return fmt.Errorf("it is a core from an unsupported machine (%s); pystackx reads x86-64, so try gdb-multiarch", strings.TrimPrefix(machine.String(), "EM_"))
+		return fmt.Errorf("it is a core from an unsupported machine (%s); pystackx reads x86-64 and arm64, so try gdb-multiarch", strings.TrimPrefix(machine.String(), "EM_"))
 	}
 	return nil
 }

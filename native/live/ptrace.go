@@ -24,26 +24,34 @@ func (r *registerSet) bytes() []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(r)), unsafe.Sizeof(*r))
 }
 
-func (r *registerSet) transfer(request, tid int) error {
-	vector := unix.Iovec{Base: &r.bytes()[0], Len: uint64(len(r.bytes()))}
-	_, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, uintptr(request), uintptr(tid), uintptr(elf.NT_PRSTATUS), uintptr(unsafe.Pointer(&vector)), 0, 0)
+func transfer(request, tid int, set elf.NType, data []byte) error {
+	vector := unix.Iovec{Base: &data[0], Len: uint64(len(data))}
+	_, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, uintptr(request), uintptr(tid), uintptr(set), uintptr(unsafe.Pointer(&vector)), 0, 0)
 	if errno != 0 {
 		return errno
 	}
-	if vector.Len != uint64(len(r.bytes())) {
+	if vector.Len != uint64(len(data)) {
 		return errors.New("the thread runs 32-bit code")
 	}
 	return nil
 }
 
+// stoppedCode is the memory of a thread in a ptrace stop, for a few bytes.
+type stoppedCode int
+
+func (tid stoppedCode) Read(addr native.Addr, p []byte) error {
+	_, err := unix.PtracePeekText(int(tid), uintptr(addr), p)
+	return err
+}
+
 // stoppedThread reads the registers of a thread in a ptrace stop.
 func stoppedThread(tid int) (native.Thread, *registerSet, error) {
 	regs := &registerSet{}
-	if err := regs.transfer(unix.PTRACE_GETREGSET, tid); err != nil {
+	if err := transfer(unix.PTRACE_GETREGSET, tid, elf.NT_PRSTATUS, regs.bytes()); err != nil {
 		return native.Thread{}, nil, err
 	}
-	thread, err := hostArch.ThreadFromKernel(regs.bytes())
-	thread.TID, thread.Paused = tid, true
+	thread, err := hostArch.ThreadFromKernel(regs.bytes(), stoppedCode(tid))
+	thread.TID, thread.Paused, thread.Pointer = tid, true, threadPointer(tid, thread)
 	return thread, regs, err
 }
 

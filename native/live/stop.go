@@ -1,6 +1,7 @@
 package live
 
 import (
+	"debug/elf"
 	"errors"
 	"time"
 
@@ -94,8 +95,7 @@ func (s *stop) readRegisters(recent bool) error {
 // EINTR. A repeated call starts its time-out afresh, so it must have none or
 // have only just begun. If a handler is due, the call still fails, as it should.
 func hideInterruption(thread native.Thread, regs *registerSet, recent bool) {
-	const restartUnlessHandled = -514 // ERESTARTNOHAND
-	if thread.Syscall == nil || regs.result() != -int64(unix.EINTR) {
+	if thread.Syscall == nil {
 		return
 	}
 	untimed, args := false, thread.Syscall.Args
@@ -114,9 +114,8 @@ func hideInterruption(thread native.Thread, regs *registerSet, recent bool) {
 	default:
 		return
 	}
-	if untimed || recent {
-		regs.setResult(restartUnlessHandled)
-		_ = regs.transfer(unix.PTRACE_SETREGSET, thread.TID)
+	if (untimed || recent) && regs.repeatCall() {
+		_ = transfer(unix.PTRACE_SETREGSET, thread.TID, elf.NT_PRSTATUS, regs.bytes())
 	}
 }
 

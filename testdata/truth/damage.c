@@ -11,6 +11,22 @@
 
 /* None of these has call frame information. Each takes a callable and returns its result. */
 PyObject *bare(PyObject *), *framed_dead_end(PyObject *), *bare_dead_end(PyObject *);
+#ifdef __aarch64__
+__asm__(
+    ".text\n"
+    ".type bare,%function\n"
+    "bare: sub sp,sp,#224; stp x19,x30,[sp,#200]; str x29,[sp,#8]; mov x29,#0; mov x19,#1; mov x1,#0\n"
+    "  bl PyObject_CallObject; ldp x19,x30,[sp,#200]; ldr x29,[sp,#8]; add sp,sp,#224; ret\n"
+    ".size bare,.-bare\n"
+    ".type framed_dead_end,%function\n"
+    "framed_dead_end: stp x29,x30,[sp,#-32]!; mov x29,sp; stp xzr,xzr,[sp,#16]; mov x1,#0\n"
+    "  bl PyObject_CallObject; udf #0\n"
+    ".size framed_dead_end,.-framed_dead_end\n"
+    ".type bare_dead_end,%function\n"
+    "bare_dead_end: stp x29,x30,[sp,#-16]!; sub sp,sp,#2048; mov x29,#0; mov x1,#0\n"
+    "  bl PyObject_CallObject; udf #0\n"
+    ".size bare_dead_end,.-bare_dead_end\n");
+#else
 __asm__(
     ".text\n"
     /* No frame pointer, but its epilogue can be read. */
@@ -28,6 +44,7 @@ __asm__(
     "bare_dead_end: sub $2056,%rsp; xor %ebp,%ebp; xor %esi,%esi\n"
     "  call PyObject_CallObject@PLT; ud2\n"
     ".size bare_dead_end,.-bare_dead_end\n");
+#endif
 
 #define THROUGH(function)                                                   \
     static PyObject *through_##function(PyObject *self, PyObject *callable) { \
@@ -84,7 +101,11 @@ static __attribute__((noinline)) void wait_after_alloca(long size) {
     __asm__ volatile("" : : "r"(block) : "memory");
     announce();
     PyEval_SaveThread();
+#ifdef SYS_pause
     for (;;) syscall(SYS_pause);
+#else
+    for (;;) syscall(SYS_ppoll, 0, 0, 0, 0);
+#endif
 }
 
 static PyObject *park_after_alloca(PyObject *self, PyObject *unused) {
@@ -115,7 +136,14 @@ static PyObject *remap_text(PyObject *self, PyObject *unused) {
     return NONE;
 }
 
+static FRAMED PyObject *signs_return_addresses(PyObject *self, PyObject *unused) {
+    PyObject *result = Py_BuildValue("i", ((volatile uintptr_t *)__builtin_frame_address(0))[1] != (uintptr_t)__builtin_return_address(0));
+    STAY();
+    return result;
+}
+
 PyMethodDef damage_functions[] = {
+    {"signs_return_addresses", signs_return_addresses, METH_NOARGS},
     {"through_bare", through_bare, METH_O},
     {"through_framed_dead_end", through_framed_dead_end, METH_O},
     {"through_bare_dead_end", through_bare_dead_end, METH_O},

@@ -94,6 +94,8 @@ const (
 	opValOffset        = 0x14
 	opValOffsetSigned  = 0x15
 	opValExpression    = 0x16
+	opSignedWithPC     = 0x2c
+	opSigned           = 0x2d
 	opArgsSize         = 0x2e
 	opNegativeOffset   = 0x2f
 )
@@ -119,7 +121,7 @@ func (m *machine) run(program []byte) error {
 func (m *machine) extended(op uint8, c *cursor.Cursor) {
 	scale, cfa := m.cie.dataAlign, &m.row.CFA
 	switch op {
-	case opNop:
+	case opNop, opSigned, opSignedWithPC: // every return address has its authentication code taken off
 	case opArgsSize:
 		c.ULEB()
 	case opAdvance1:

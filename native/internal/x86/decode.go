@@ -6,6 +6,8 @@ import (
 	"iter"
 
 	"golang.org/x/arch/x86/x86asm"
+
+	"github.com/pystackx/pystackx/native/internal/symbolic"
 )
 
 // DWARF register numbers (System V AMD64 ABI, figure 3.36).
@@ -34,9 +36,6 @@ const CalleeSaved = 1<<RBX | 1<<RBP | 1<<R12 | 1<<R13 | 1<<R14 | 1<<R15
 
 // LongestInstruction is in bytes.
 const LongestInstruction = 15
-
-// Code returns the size bytes at addr, or as many of them as can be read.
-type Code func(addr uint64, size int) []byte
 
 func decode(code []byte) (inst x86asm.Inst, ok bool) {
 	if bytes.HasPrefix(code, []byte{0xf3, 0x0f, 0x1e, 0xfa}) {
@@ -96,7 +95,7 @@ func staticAddress(arg x86asm.Arg, next uint64) (uint64, bool) {
 }
 
 // IsSigreturn reports whether the code at pc is the rt_sigreturn trampoline.
-func IsSigreturn(code Code, pc uint64) bool {
+func IsSigreturn(code symbolic.Code, pc uint64) bool {
 	const trampoline = "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05" // mov $15,%rax; syscall
 	return string(code(pc, len(trampoline))) == trampoline
 }

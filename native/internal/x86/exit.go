@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"golang.org/x/arch/x86/x86asm"
+
+	"github.com/pystackx/pystackx/native/internal/symbolic"
 )
 
 const (
@@ -12,28 +14,22 @@ const (
 	codeWindow   = 256
 )
 
-// An Exit is the state in which a function will return to its caller.
-type Exit struct {
-	CFA  Value
-	Regs [RIP]Value
-}
-
 type path struct {
 	machine
 	pc uint64
 	// spAtCall is 16-byte aligned, like the CFA. A path on which the two disagree
 	// has run past a call that never returns, into some other function.
-	spAtCall Value
+	spAtCall symbolic.Value
 }
 
 // Exits runs the code at pc forwards to the returns that it can reach, which
 // gives the layout of its frame with no unwind table and no symbol. It covers
 // trampolines, PLT entries and JIT output, at any instruction. The likeliest
 // come first; the caller checks each against the stack.
-func Exits(code Code, pc uint64, afterCall bool) []Exit {
+func Exits(code symbolic.Code, pc uint64, afterCall bool) []symbolic.Exit {
 	start := path{machine: newMachine(), pc: pc}
 	if afterCall {
-		start.spAtCall = start.regs[RSP]
+		start.spAtCall = start.Regs[RSP]
 	}
 	s := search{code: code, seen: map[uint64]bool{}, pending: []path{start}}
 	for len(s.pending) > 0 && len(s.returns) < 2 && len(s.seen) < maxSimulated {
@@ -46,11 +42,11 @@ func Exits(code Code, pc uint64, afterCall bool) []Exit {
 }
 
 type search struct {
-	code    Code
+	code    symbolic.Code
 	seen    map[uint64]bool
 	pending []path
-	returns []Exit
-	jumps   []Exit // indirect ones, which may be tail calls
+	returns []symbolic.Exit
+	jumps   []symbolic.Exit // indirect ones, which may be tail calls
 
 	window   []byte
 	windowAt uint64
@@ -79,7 +75,7 @@ func (s *search) follow(p path) {
 		case op == x86asm.UD2 || op == x86asm.HLT || op == x86asm.INT:
 			return
 		case op == x86asm.CALL:
-			p.spAtCall = p.regs[RSP]
+			p.spAtCall = p.Regs[RSP]
 			p.execute(&inst)
 		case op == x86asm.JMP && direct:
 			p.pc = target
@@ -94,13 +90,13 @@ func (s *search) follow(p path) {
 	}
 }
 
-func (p *path) appendExit(exits []Exit) []Exit {
-	sp := p.regs[RSP].plus(0)
-	cfa, returnAddress := sp.plus(8), p.load(sp)
+func (p *path) appendExit(exits []symbolic.Exit) []symbolic.Exit {
+	sp := p.Regs[RSP].Plus(0)
+	cfa, returnAddress := sp.Plus(8), p.Load(sp)
 	misaligned := p.spAtCall.Known && p.spAtCall.Register == cfa.Register && (cfa.Offset-p.spAtCall.Offset)%16 != 0
-	overwritten := returnAddress != Value{Known: true, Loaded: true, Register: sp.Register, Offset: sp.Offset}
-	if !cfa.Known || misaligned || overwritten || slices.ContainsFunc(exits, func(e Exit) bool { return e.CFA == cfa }) {
+	overwritten := returnAddress != symbolic.Value{Known: true, Loaded: true, Register: sp.Register, Offset: sp.Offset}
+	if !cfa.Known || misaligned || overwritten || slices.ContainsFunc(exits, func(e symbolic.Exit) bool { return e.CFA == cfa }) {
 		return exits
 	}
-	return append(exits, Exit{CFA: cfa, Regs: p.regs})
+	return append(exits, symbolic.Exit{CFA: cfa, Regs: p.Regs})
 }

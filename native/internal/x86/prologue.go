@@ -1,29 +1,35 @@
 package x86
 
-import "golang.org/x/arch/x86/x86asm"
+import (
+	"golang.org/x/arch/x86/x86asm"
 
-// PrologueSize is how much of a function FramePointerHeight wants to see.
-const PrologueSize = 160
+	"github.com/pystackx/pystackx/native/internal/symbolic"
+)
 
-// FramePointerHeight returns how far above rsp a prologue leaves rbp. It fails
-// if the function keeps no frame pointer, or aligns its stack.
-func FramePointerHeight(prologue []byte) (height uint64, ok bool) {
+// Prologue runs a function from its start until it calls, or branches with its frame built.
+func Prologue(code []byte) symbolic.State {
 	m := newMachine()
-	framed := func() bool { return m.regs[RBP].Known && !m.regs[RBP].Loaded && m.regs[RBP].Register == RSP }
-	for inst, next := range instructions(prologue, 0) {
+	for inst, next := range instructions(code, 0) {
 		_, branches := branchTarget(inst, next)
 		leaves := branches || inst.Op == x86asm.CALL || inst.Op == x86asm.JMP || inst.Op == x86asm.RET
 		// A quick exit may come before the frame is built.
-		if leaves && (framed() || inst.Op == x86asm.CALL) || inst.Op == x86asm.POP || inst.Op == x86asm.LEAVE {
+		if leaves && (m.Regs[RSP] != symbolic.Original(RSP) || inst.Op == x86asm.CALL) || inst.Op == x86asm.POP || inst.Op == x86asm.LEAVE {
 			break
 		}
 		if !leaves {
 			m.execute(inst)
 		}
 	}
-	sp, fp := m.regs[RSP].plus(0), m.regs[RBP]
+	return m.State
+}
+
+// FramePointerHeight returns how far above rsp a prologue leaves rbp. It fails
+// if the function keeps no frame pointer, or aligns its stack.
+func FramePointerHeight(prologue []byte) (height uint64, ok bool) {
+	m := Prologue(prologue)
+	sp, fp := m.Regs[RSP].Plus(0), m.Regs[RBP]
 	// A frame pointer points at its own saved value, just below the return address.
-	if !framed() || fp.Offset != -8 || !sp.Known || sp.Register != RSP || sp.Offset > fp.Offset {
+	if !fp.From(RSP) || fp.Offset != -8 || !sp.Known || sp.Register != RSP || sp.Offset > fp.Offset {
 		return 0, false
 	}
 	return uint64(fp.Offset - sp.Offset), true

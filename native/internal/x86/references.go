@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 
 	"golang.org/x/arch/x86/x86asm"
+
+	"github.com/pystackx/pystackx/native/internal/symbolic"
 )
 
 // A Call is the instruction before a return address. Code cannot be decoded
@@ -72,16 +74,9 @@ func LongJumps(body []byte, addr uint64) []uint64 {
 	return targets
 }
 
-// Departures are the ways in which a function passes control on without a call.
-type Departures struct {
-	Targets []uint64 // of direct jumps out of it
-	Slots   []uint64 // of pointers that it jumps through, as a PLT entry does
-	Unknown bool     // it jumps through a register, or could not be decoded
-}
-
 // FindDepartures decodes a function. If stub is set it ends at the first unconditional jump.
-func FindDepartures(body []byte, addr uint64, stub bool) Departures {
-	var d Departures
+func FindDepartures(body []byte, addr uint64, stub bool) symbolic.Departures {
+	var d symbolic.Departures
 	end, decoded := addr+uint64(len(body)), addr
 	for inst, next := range instructions(body, addr) {
 		decoded = next

@@ -1,6 +1,10 @@
 package x86
 
-import "golang.org/x/arch/x86/x86asm"
+import (
+	"golang.org/x/arch/x86/x86asm"
+
+	"github.com/pystackx/pystackx/native/internal/symbolic"
+)
 
 // Divides reports whether code begins with an integer division.
 func Divides(code []byte) bool {
@@ -31,20 +35,11 @@ func straight(code []byte) (machine, bool) {
 
 // Kept says where a register's value on entry is at the end of code: in a
 // callee-saved register or, if Loaded, at an offset from rsp on entry.
-func Kept(code []byte, argument int) Value {
-	m, ok := straight(code)
-	original := Value{Known: true, Register: uint8(argument)}
-	for number, value := range m.regs {
-		if ok && value == original && CalleeSaved>>number&1 == 1 {
-			return Value{Known: true, Register: uint8(number)}
-		}
+func Kept(code []byte, argument int) symbolic.Value {
+	if m, ok := straight(code); ok {
+		return m.Find(argument, CalleeSaved, RSP)
 	}
-	for _, s := range m.stores {
-		if ok && s.addr.Register == RSP && m.load(s.addr) == original {
-			return Value{Known: true, Loaded: true, Register: RSP, Offset: s.addr.Offset}
-		}
-	}
-	return Value{}
+	return symbolic.Value{}
 }
 
 // UpToReturn returns a function that runs straight to its return, with no call.
@@ -61,11 +56,11 @@ func UpToReturn(code []byte) ([]byte, bool) {
 }
 
 // Result is the value of rax at the end of code.
-func Result(code []byte) Value {
+func Result(code []byte) symbolic.Value {
 	if m, ok := straight(code); ok {
-		return m.regs[RAX]
+		return m.Regs[RAX]
 	}
-	return Value{}
+	return symbolic.Value{}
 }
 
 // Constant returns the fixed address that is in a register at the last instruction of code.

@@ -3,9 +3,11 @@ package x86
 import (
 	"encoding/hex"
 	"testing"
+
+	"github.com/pystackx/pystackx/native/internal/symbolic"
 )
 
-func codeOf(body []byte) Code {
+func codeOf(body []byte) symbolic.Code {
 	return func(addr uint64, size int) []byte {
 		rest := body[min(addr, uint64(len(body))):]
 		return rest[:min(size, len(rest))]
@@ -29,7 +31,7 @@ func TestExitAtEveryInstruction(t *testing.T) {
 	} {
 		for pc, want := range c.cfa {
 			exits := Exits(codeOf(unhex(c.code)), pc, false)
-			if len(exits) != 1 || exits[0].CFA != (Value{Known: true, Register: RSP, Offset: want}) {
+			if len(exits) != 1 || exits[0].CFA != (symbolic.Value{Known: true, Register: RSP, Offset: want}) {
 				t.Errorf("%s at %d: %+v, want rsp+%d", name, pc, exits, want)
 			}
 		}

@@ -47,6 +47,7 @@ switch {
 			builds = append(builds, headers.Build{Version: version, FreeThreaded: true})
 		}
 	}
+	arm64 := &bytes.Buffer{}
 	for _, b := range builds {
 		// A free-threaded build has the same headers, and one more macro.
 		name := fmt.Sprintf("%d.%d", b.Version/100, b.Version%100)
@@ -59,14 +60,42 @@ switch {
 		if err != nil {
 			return nil, err
 		}
-		fmt.Fprintf(out, "case v.Major == %d && v.Minor == %d && %sv.FreeThreaded:\n", b.Version/100, b.Version%100, map[bool]string{false: "!"}[b.FreeThreaded])
+		heading := fmt.Sprintf("case v.Major == %d && v.Minor == %d && %sv.FreeThreaded:\n", b.Version/100, b.Version%100, map[bool]string{false: "!"}[b.FreeThreaded])
+		out.WriteString(heading)
+		if err := writeARM64(arm64, heading, b, values); err != nil {
+			return nil, err
+		}
 		writeLayout(out, values)
 		if b.Version >= 313 {
 			writeUpdate(out, b, values)
 		}
 	}
 	out.WriteString("}\nreturn l, update\n}\n")
+	fmt.Fprintf(out, "\n// AdaptToARM64 changes a layout from that of x86-64.\nfunc (l *Layout) AdaptToARM64() {\nswitch v := l.Version; {\n%s}\n}\n", arm64)
 	return format.Source(out.Bytes())
+}
+
+// writeARM64 writes what a cross compiler measures otherwise. A field that the target describes itself needs nothing.
+func writeARM64(out *bytes.Buffer, heading string, b headers.Build, usual map[string]int) error {
+	b.Compiler = []string{"aarch64-linux-gnu-gcc"}
+	values, err := b.Measure()
+	if err != nil {
+		return err
+	}
+	for _, f := range b.Fields() {
+		if change := distance(b, f, values) - distance(b, f, usual); change != 0 && !b.InTable(f) {
+			fmt.Fprintf(out, "%sl.%s += %d\n", heading, f.Name, change)
+			heading = ""
+		}
+	}
+	return nil
+}
+
+func distance(b headers.Build, f headers.Field, values map[string]int) int {
+	if b.Version >= 313 {
+		return values[f.Name] - values[f.Near]
+	}
+	return values[f.Name]
 }
 
 func writeLayout(out *bytes.Buffer, values map[string]int) {

@@ -18,6 +18,8 @@ type Build struct {
 	Version      int // 100*major+minor
 	FreeThreaded bool
 	Include      string
+	// Compiler is a command and its flags. It is "cc" if empty.
+	Compiler []string
 }
 
 // Fields returns the fields that the build has.
@@ -76,7 +78,10 @@ func (b Build) compile(source string) (map[string][]byte, error) {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	object := filepath.Join(dir, "measure.o")
-	cc := exec.Command("cc", "-w", "-c", "-xc", "-", "-o", object, "-I"+b.Include, "-I"+filepath.Join(b.Include, "internal", "mimalloc"))
+	if b.Compiler == nil {
+		b.Compiler = []string{"cc"}
+	}
+	cc := exec.Command(b.Compiler[0], slices.Concat(b.Compiler[1:], []string{"-w", "-c", "-xc", "-", "-o", object, "-I" + b.Include, "-I" + filepath.Join(b.Include, "internal", "mimalloc")})...)
 	if b.FreeThreaded {
 		cc.Args = append(cc.Args, "-DPy_GIL_DISABLED=1")
 	}

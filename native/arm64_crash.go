@@ -1,0 +1,90 @@
+package native
+
+import (
+	"syscall"
+
+	"github.com/pystackx/pystackx/native/internal/arm64"
+	"github.com/pystackx/pystackx/native/internal/cfi"
+	"github.com/pystackx/pystackx/native/internal/cursor"
+)
+
+// interruption reads struct rt_sigframe. Without a siginfo_t, a fault shows in the record of the exception syndrome.
+func (aarch64) interruption(mem Memory, frame Addr) (found Interruption, err error) {
+	const searched = 1024 // the syndrome follows the floating-point registers
+	data := make([]byte, arm64Records+searched)
+	if err := mem.Read(frame, data); err != nil {
+		return found, err
+	}
+	if signal, ok := ParseSignal(data); ok {
+		found.Info = signal
+	}
+	word := func(offset int) Addr { c := cursor.At(data, uint64(offset)); return Addr(c.U64()) }
+	pc, syndrome := word(arm64Registers+arm64.PC*wordSize), syndromeIn(data[arm64Records:])
+	code := readUpTo(mem, pc, arm64.Size)
+	const instructionAbort, misalignedPC, dataAbort, misalignedSP, misalignedData = 0x20, 0x22, 0x24, 0x26, 0x21
+	switch class, now := syndrome>>26&0x3f, arm64.At(code); {
+	case now == arm64.SystemCall || class == 0 && instructionAt(mem, pc-arm64.Size) == arm64.SystemCall:
+	case now.Breaks():
+		found.Trap = Signal{Number: syscall.SIGTRAP, Origin: Fault, Address: pc}
+	case class == misalignedPC:
+		found.Trap = Signal{Number: syscall.SIGBUS, Origin: Fault, Address: pc}
+	case class == misalignedSP, class == dataAbort && syndrome&0x3f == misalignedData:
+		found.Trap = Signal{Number: syscall.SIGBUS, Origin: Fault, Address: word(arm64FaultAddress)}
+	case class == instructionAbort || class == dataAbort: // which past the end of a file is SIGBUS instead
+		found.Trap = Signal{Number: syscall.SIGSEGV, Origin: Fault, Address: word(arm64FaultAddress)}
+	case code != nil && now.Undefined():
+		found.Trap = Signal{Number: syscall.SIGILL, Origin: Fault, Address: pc}
+	}
+	return found, nil
+}
+
+func syndromeIn(records []byte) uint64 {
+	const magic, headerSize = 0x45535201, 8
+	for c := cursor.At(records, 0); c.More(); {
+		kind, size := c.U32(), uint64(c.U32())
+		if kind == magic {
+			return c.U64()
+		} else if size < headerSize {
+			break
+		}
+		c.Bytes(size - headerSize)
+	}
+	return 0
+}
+
+// transfersControl is never the cause here: a jump to any address faults at that address.
+func (aarch64) transfersControl(Memory, Addr) bool { return false }
+
+func (aarch64) keptArgument(upToCall []byte, index int) cfi.Rule {
+	state, ok := arm64.Straight(upToCall, 0)
+	if !ok {
+		return cfi.Rule{}
+	}
+	return ruleForKept(state.Find(index, arm64.CalleeSaved, arm64.SP), 0)
+}
+
+func (aarch64) passedConstant(upToCall []byte, at Addr, index int) (Addr, bool) {
+	value, loaded, found := arm64.Fixed(arm64.Argument(upToCall, uint64(at), index))
+	return Addr(value), found && !loaded
+}
+
+func (aarch64) getterResult(mem Memory, function, argument Addr) (Addr, bool) {
+	const longestGetter = 12 * arm64.Size
+	body := readUpTo(mem, function, longestGetter)
+	state, straight := arm64.Straight(body, uint64(function))
+	returns := false
+	for at := 0; at < len(body); at += arm64.Size {
+		flow, _ := arm64.At(body[at:]).Flow(0)
+		returns = returns || flow == arm64.Return
+	}
+	if !straight || !returns {
+		return 0, false
+	}
+	if value, loaded, found := arm64.Fixed(state.Regs[0]); found {
+		return Addr(value), !loaded
+	}
+	var regs Regs
+	regs.Set(0, argument)
+	rule := ruleFor(state.Regs[0])
+	return evaluate(&rule, 0, &regs, mem)
+}

@@ -1,0 +1,60 @@
+package native
+
+// controlBlocks is how glibc and musl lay out what a pthread_t points at.
+type controlBlocks struct {
+	glibcID, muslLinks, muslID Addr
+	// below is how far under the thread pointer the block may begin.
+	below Addr
+}
+
+// RecordedID returns the id that the C library has on record for a pthread_t, in the thread's own
+// pid namespace. It is not positive once the thread has exited. It fails for what neither glibc nor musl has laid out.
+func (a Arch) RecordedID(mem Memory, pthread Addr) (int, bool) {
+	return a.machine().controlBlocks().recordedID(mem, pthread)
+}
+
+func (b controlBlocks) recordedID(mem Memory, pthread Addr) (int, bool) {
+	// After glibc's id comes the head of its robust mutexes, with a constant for the kernel.
+	const robustOffsetAt, robustOffset = 24, -32
+	word := func(addr Addr) Addr {
+		value, _ := ReadPointer(mem, addr)
+		return value
+	}
+	switch {
+	case pthread == 0:
+		return 0, false
+	case int64(word(pthread+b.glibcID+robustOffsetAt)) == robustOffset && word(pthread+b.glibcID+2*wordSize) != 0 && (b.below != 0 || word(pthread) == pthread):
+		return int(int32(word(pthread + b.glibcID))), true
+	case word(pthread) != pthread:
+		return 0, false
+	}
+	// musl begins with its own address, and links all threads in a ring.
+	next := word(pthread + b.muslLinks + wordSize)
+	return int(int32(word(pthread + b.muslID))), next != 0 && word(next+b.muslLinks) == pthread
+}
+
+// Pthread returns the pthread_t for a thread pointer and the thread's own id, or 0.
+func (a Arch) Pthread(mem Memory, pointer Addr, id int) Addr {
+	blocks := a.machine().controlBlocks()
+	for at := pointer; blocks.below != 0; at -= wordSize {
+		if recorded, found := blocks.recordedID(mem, at); found && recorded == id {
+			return at
+		} else if pointer-at >= blocks.below {
+			return 0
+		}
+	}
+	return pointer
+}
+
+// find returns the first living thread's block in a range, or 0.
+func (b controlBlocks) find(mem Memory, within Range) Addr {
+	for at := within.Start &^ (wordSize - 1); at < within.End; at += wordSize {
+		if _, err := ReadPointer(mem, at); err != nil {
+			break
+		}
+		if id, found := b.recordedID(mem, at); found && id > 0 {
+			return at
+		}
+	}
+	return 0
+}

@@ -1,0 +1,74 @@
+package tests
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pystackx/pystackx/internal/testbed"
+)
+
+// The system calls in which pause and vfork wait, and the top of the address space.
+const (
+	inPause, inVfork = unix.SYS_PPOLL, unix.SYS_CLONE
+	inSelect         = unix.SYS_PSELECT6
+	highAddress      = "0xff.*"
+	onARM64          = true
+)
+
+// needGuest is for tests that change the kernel's settings, or share a disk with TestARM64.
+func needGuest(t *testing.T) {
+	if os.Getenv("PYSTACKX_GUEST") == "" {
+		t.Skip("runs only in the guest that TestARM64 starts")
+	}
+}
+
+func TestCoresAreExchanged(t *testing.T) {
+	needGuest(t)
+	checkBundle(t, "/incoming")
+	writeBundle(t, "/outgoing")
+}
+
+func TestReturnAddressesAreSigned(t *testing.T) {
+	needGuest(t)
+	// Without this, the other tests would not show that the codes are taken off.
+	if got := runCommand(t, command(anyPython().Path, "-c", "from record import truth; print(truth.signs_return_addresses())")).success(t); got != "1\n" {
+		t.Error(got)
+	}
+}
+
+// It runs by itself at the very end, as scope 3 cannot be undone.
+func TestYama(t *testing.T) {
+	needGuest(t)
+	setScope := func(scope int) {
+		testbed.Check(t, os.WriteFile("/proc/sys/kernel/yama/ptrace_scope", []byte(fmt.Sprint(scope)), 0))
+	}
+	target := testbed.Start(t, unprivileged(command(anyPython().Path, "-uc", "import signal; print('READY'); signal.pause()")))
+	target.Expect("READY", nil)
+	asUser := func() result { return runCommand(t, unprivileged(exec.Command(binary, fmt.Sprint(target.PID())))) }
+	mustContain(t, asUser().success(t), "<module>")
+
+	setScope(1)
+	asUser().refusal(t, 1, "ptrace_scope is 1", "sudo")
+	for _, scenario := range []string{"plain", "in_signal_handler"} {
+		expectChecks(t, unprivileged(asker(anyPython(), scenario)), 1)
+	}
+	expectChecks(t, unprivileged(asker(anyPython(), "after_fork")), 3)
+	// An ancestor may still look.
+	crash := runCommand(t, unprivileged(supervised(underShell(`"$@"`, crashing(t, anyPython(), false, "null_read")))))
+	mustContain(t, crash.stderr, "Crash: null pointer dereference in null_read")
+
+	setScope(2)
+	asUser().refusal(t, 1, "ptrace_scope is 2", "sudo")
+	mustContain(t, pystackx(t, target.PID()).success(t), "<module>")
+	if refused := runCommand(t, unprivileged(asker(anyPython(), "plain"))); !strings.Contains(refused.stderr, "ptrace_scope is 2") {
+		t.Error(refused)
+	}
+
+	setScope(3)
+	pystackx(t, target.PID()).refusal(t, 1, "ptrace_scope is 3", "core file")
+}
