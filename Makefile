@@ -8,10 +8,13 @@ export RAPID_SEED ?= 1
 # A linter that scripts/install-tools has pinned, or else the one on PATH.
 tool = $(or $(wildcard $(CACHE)/tools/bin/$(1)),$(1))
 
-.PHONY: build demo demo-gc test lint bench stress fuzz generate clean
+.PHONY: build dist demo demo-gc test lint bench stress fuzz generate clean
 
 build:
 	$(GO) build -trimpath -o bin/pystackx ./cmd/pystackx
+
+dist:
+	GO=$(GO) PYTHON=$(PYTHON) scripts/dist
 
 demo: build
 	$(CC) -O2 -g -shared -fPIC -o bin/libcodec.so examples/demo/codec.c
@@ -26,7 +29,8 @@ test:
 
 lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
-	$(GO) vet ./...
+	$(GO) vet -tags manual ./...
+	GOARCH=arm64 $(GO) vet ./...
 	$(call tool,golangci-lint) run
 	$(call tool,ruff) check
 	$(call tool,ruff) format --check
@@ -45,4 +49,4 @@ generate:
 	$(GO) generate ./...
 
 clean:
-	rm -rf bin
+	rm -rf bin dist

@@ -88,7 +88,8 @@ func (w *walk) resumeFrom(from Addr, s *site, frame *Frame, caller *position) bo
 		end = anchor
 	}
 	var unread Range
-	if frame.CFA == 0 && s.executable {
+	// A return address that is still in the link register is on no stack, so the first to be found leads to the caller.
+	if frame.CFA == 0 && s.executable && (w.abi.link == 0 || frame.Method != ByRegisters) {
 		unread = w.extentOf(s)
 	}
 	for slot := from &^ (wordSize - 1); slot < end && w.spend(); slot += wordSize {
@@ -175,7 +176,7 @@ func (w *walk) candidateAt(slot Addr, caller *position) bool {
 	caller.regs.Set(w.abi.pc, caller.pc)
 	caller.regs.Set(w.abi.sp, caller.sp)
 	if w.abi.link != 0 {
-		return w.placeByRecord(caller, slot-wordSize)
+		return w.placeByRecord(caller, slot-wordSize) || w.placeByCallee(caller, slot)
 	}
 	return caller.sp%16 == 0 // as the ABI demands at a call
 }

@@ -18,6 +18,7 @@ import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+GOARCH = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
 def _version() -> str:
@@ -35,24 +36,30 @@ def _metadata() -> str:
     )
 
 
-def _build_program() -> bytes:
-    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
-        raise SystemExit("pystackx runs only on Linux x86-64")
+def _build_program(machine: str) -> bytes:
+    if machine not in GOARCH:
+        raise SystemExit(f"pystackx runs only on Linux x86-64 and arm64, not on {machine}")
     if shutil.which("go") is None:
         raise SystemExit("building pystackx needs Go on PATH: see https://go.dev/doc/install")
     with tempfile.TemporaryDirectory() as scratch:
         program = Path(scratch, "pystackx")
         command = ["go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s", "-o", str(program), "./cmd/pystackx"]
-        subprocess.run(command, cwd=ROOT, env={**os.environ, "CGO_ENABLED": "0"}, check=True)
+        target = {"CGO_ENABLED": "0", "GOOS": "linux", "GOARCH": GOARCH[machine], "GOAMD64": "v1", "GOARM64": "v8.0"}
+        subprocess.run(command, cwd=ROOT, env={**os.environ, **target}, check=True)
         return program.read_bytes()
 
 
-def build_wheel(wheel_directory: str, config_settings: object = None, metadata_directory: object = None) -> str:
-    stem, platforms = f"pystackx-{_version()}", ["manylinux_2_17_x86_64", "musllinux_1_1_x86_64"]
+def build_wheel(
+    wheel_directory: str, config_settings: dict[str, str] | None = None, metadata_directory: object = None
+) -> str:
+    """The setting "machine" builds for another architecture."""
+    here = platform.machine() if platform.system() == "Linux" else platform.system()
+    machine = (config_settings or {}).get("machine", here)
+    stem, platforms = f"pystackx-{_version()}", [f"manylinux_2_17_{machine}", f"musllinux_1_1_{machine}"]
     tags = "".join(f"Tag: py3-none-{name}\n" for name in platforms)
     package = sorted((ROOT / "python/pystackx").glob("*.*"))
     files = {f"pystackx/{path.name}": path.read_bytes() for path in package}
-    files[f"{stem}.data/scripts/pystackx"] = _build_program()
+    files[f"{stem}.data/scripts/pystackx"] = _build_program(machine)
     info = f"{stem}.dist-info"
     files[f"{info}/METADATA"] = _metadata().encode()
     files[f"{info}/LICENSE"] = (ROOT / "LICENSE").read_bytes()

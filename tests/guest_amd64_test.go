@@ -13,8 +13,8 @@ import (
 )
 
 // guestTests need no compiler, debugger or browser.
-const guestTests = `TestStacks TestStacksWithStop TestStackBase TestGILAndThreadsWithoutPython TestMainThreadExited TestCoreStacks TestVerdicts
-TestCrashOnAThreadWithoutPython TestSignalFromAnotherProcess TestRunFollowsTheTree TestRunDumpsARunningThread TestRunExplainsItsTimeout TestWaits TestLocals
+const guestTests = `TestStacks TestStackBase TestGILAndThreadsWithoutPython TestMainThreadExited TestCoreStacks TestVerdicts
+TestCrashOnAThreadWithoutPython TestSignalFromAnotherProcess TestHandledFaultsAreNoCrash TestRunDumpsARunningThread TestRunExplainsItsTimeout TestWaits TestLocals
 TestRecordFindsBothPaths TestStressRecordLosesNoSignal TestStressBusyTarget TestSleepingThreadsAreNotWoken TestVDSO TestMusl TestEveryInstructionOfALeaf
 TestReturnAddressesAreSigned TestCoresAreExchanged`
 
@@ -27,6 +27,7 @@ mount -t proc proc /proc; mount -t sysfs sysfs /sys; mount -t devtmpfs devtmpfs 
 mkdir /dev/shm; mount -t tmpfs tmpfs /dev/shm
 ip link set lo up
 echo 2 > /proc/sys/kernel/perf_event_paranoid
+ulimit -s 1024 # or a stack overflow takes minutes to read
 cd /source/tests
 /work/tests -test.v -test.timeout 15m -test.run '%s'
 /work/tests -test.v -test.run TestYama
@@ -57,7 +58,7 @@ func TestARM64(t *testing.T) {
 		aarch64-linux-gnu-gcc -O2 -g -mbranch-protection=standard -o $work/stepped testdata/stepped.c
 		musl=$guest/root/usr/lib/aarch64-linux-musl
 		aarch64-linux-gnu-gcc -O2 -g -nostdinc -isystem $guest/root/usr/include/aarch64-linux-musl -nostdlib -pie -Wl,-dynamic-linker,/lib/ld-musl-aarch64.so.1 \
-			-o $work/musl-shared $musl/Scrt1.o $musl/crti.o testdata/musl.c $guest/root/lib/aarch64-linux-musl/libc.so $musl/crtn.o
+			-o $work/musl-shared $musl/Scrt1.o $musl/crti.o testdata/musl.c -L$guest/root/lib/aarch64-linux-musl -l:libc.so $musl/crtn.o
 		cp -r testdata/fixtures python $work; cp -r testdata $dir/ours/source; chmod -R a+rX $dir/ours
 		[ -z "$PYSTACKX_GUEST_PYTHONS" ] || cp -a "$PYSTACKX_GUEST_PYTHONS" $dir/ours/cache/pythons
 		for tree in $guest/root $dir/ours; do (cd $tree; find . | cpio --quiet -o -H newc); done > $dir/initrd

@@ -101,11 +101,9 @@ func TestInstall(t *testing.T) {
 	if exec.Command(python, "-c", "import build, ensurepip, pip").Run() != nil {
 		testbed.Missing(t, "python3-build, python3-pip and python3-venv")
 	}
-	// The repository is made from the working tree, so that uncommitted work is what is tested.
-	shell(t, "..", fmt.Sprintf(`mkdir %[1]s/clone; git ls-files -z --cached --others --exclude-standard | tar --null --ignore-failed-read -T - -c | tar -x -C %[1]s/clone
-		cd %[1]s/clone; git init -q; git add -A; git -c user.name=test -c user.email=test@example.invalid commit -qm test
-		cd ..; %[2]s -m build --no-isolation --outdir dist clone`, dir, python))
-	wheels, _ := filepath.Glob(dir + "/dist/*-py3-none-manylinux*_x86_64.whl")
+	cloneInto(t, dir+"/clone")
+	shell(t, dir, python+" -m build --no-isolation --outdir dist clone")
+	wheels, _ := filepath.Glob(dir + "/dist/*-py3-none-manylinux*.whl")
 	if len(wheels) != 1 {
 		t.Fatal("no platform wheel")
 	}

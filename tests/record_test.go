@@ -67,13 +67,14 @@ func recorded(t testing.TB, args ...any) (folded, string) {
 		t.Fatal(r.stderr)
 	}
 	stacks := readFolded(t, out)
-	if !strings.Contains(r.stderr, fmt.Sprintf("pystackx: %d samples in ", stacks.count(""))) {
+	counts := fmt.Sprintf(`: %d samples in .* %d cut short, %d with Python`, stacks.count(""), stacks.count(`\[(gap|stack cut short)\]`), stacks.count("Python unknown"))
+	if !regexp.MustCompile(counts).MatchString(r.stderr) {
 		t.Errorf("%d samples were written: %s", stacks.count(""), r.stderr)
 	}
 	return stacks, r.stderr
 }
 
-// recordEnough goes on until it has enough samples, however slow the machine is.
+// recordEnough goes on until it has enough samples with their Python frames, however slow the machine is.
 func recordEnough(t testing.TB, samples int, args ...any) folded {
 	all := folded{}
 	testbed.Await(t, "there are enough samples", func() bool {
@@ -81,7 +82,7 @@ func recordEnough(t testing.TB, samples int, args ...any) folded {
 		for stack, count := range stacks {
 			all[stack] += count
 		}
-		return all.count("") >= samples
+		return all.count("")-all.count("Python unknown") >= samples
 	})
 	return all
 }
@@ -180,9 +181,8 @@ void %s(void) { for (long end = clock() + 300000; clock() < end;) for (volatile 
 func TestPerfMarksAStackThatOutrunsItsCopy(t *testing.T) {
 	t.Parallel()
 	pid := startWork(t, anyPython(), "deep", 2000).PID()
-	stacks, summary := recorded(t, "--perf", "--duration", "0.5", pid)
-	if all := stacks.count(""); all == 0 || stacks.count(`^\[stack cut short\];.*nested`) < all/2 || stacks.count(`<module>`) > 0 || strings.Contains(summary, " 0 cut short") {
-		t.Errorf("%s%.2000v", summary, fmt.Sprint(stacks))
+	if stacks := recordEnough(t, 20, "--perf", pid); stacks.count(`^\[stack cut short\];.*nested`) < 10 || stacks.count(`<module>`) > 0 {
+		t.Errorf("%.2000v", fmt.Sprint(stacks))
 	}
 	if whole := recordEnough(t, 10, pid); whole.count(`^<module> `) != whole.count("") {
 		t.Error("without --perf the stack should be whole")

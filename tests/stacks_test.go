@@ -28,6 +28,11 @@ type stackCase struct {
 func stackCases() []stackCase {
 	partial := leeway{partial: true}
 	hasGreenlet := func(p testbed.Python) bool { return p.Greenlet }
+	withoutFramePointer, inVforkCall := "code", stackCase{args: "parked_by park_in_vfork", shows: []string{"park_in_vfork", "vfork"}}
+	if onARM64 {
+		// There frames count from sp, and vfork's caller is in the link register of a thread that cannot be stopped.
+		withoutFramePointer, inVforkCall.shows, inVforkCall.leeway = "cfi", []string{"vfork"}, leeway{lost: 1}
+	}
 	return []stackCase{
 		{args: "plain", shows: []string{"park", "pause"}},
 		{args: "multi_line"},
@@ -52,10 +57,10 @@ func stackCases() []stackCase {
 		{args: "via through_bare_dead_end", leeway: leeway{partial: true, lost: 1}, shows: []string{"through_bare_dead_end", "bare_dead_end"}, method: "scan"},
 		{args: "via smash_return_address", leeway: leeway{partial: true, lost: 1}, shows: []string{"smash"}},
 		{args: "via zero_return_address", leeway: leeway{partial: true, lost: 1}, shows: []string{"smash"}},
-		{args: "via smash_frame_pointer", leeway: partial, shows: []string{"smash_frame_pointer", "smash"}, method: "code"},
+		{args: "via smash_frame_pointer", leeway: partial, shows: []string{"smash_frame_pointer", "smash"}, method: withoutFramePointer},
 		{args: "via call_after_null_call", leeway: partial, shows: []string{"call_after_null_call", "call_pending_on_fault"}, method: "code"},
 		{args: "parked_by park_after_alloca", shows: []string{"park_after_alloca", "wait_after_alloca"}},
-		{args: "parked_by park_in_vfork", shows: []string{"park_in_vfork", "vfork"}},
+		inVforkCall,
 		{args: "perf_trampoline", applies: from(312), leeway: partial, method: "code"},
 		{args: "jit", env: "PYTHON_JIT=1", applies: func(p testbed.Python) bool { return p.JIT }, leeway: partial, method: "code"},
 

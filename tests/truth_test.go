@@ -54,7 +54,7 @@ func (want *truth) cFrames() (frames []cFrame) {
 	for i, recorded := range want.C {
 		if inRun++; recorded == nil {
 			inRun = 0
-		} else if next := want.C[i+1]; inRun > 1 && next != nil {
+		} else if next := want.C[i+1]; inRun > 1 && next != nil && next[1] != recorded[1] { // arm64's _start has no extent
 			frame := cFrame{report.Addr(recorded[0]), report.Addr(recorded[1]), report.Addr(next[1]), slices.Contains(want.EvalFunctions, recorded[2])}
 			if inRun == 2 {
 				frame.pc = 0

@@ -74,6 +74,7 @@ Exit status: 0 if there is a report, even a partial one; 1 if there is none;
 		_ = command.Flags().MarkHidden(name)
 	}
 	command.AddCommand(newCoreCommand(), newRunCommand(), newRecordCommand(), newTriageCommand(), newShowCommand(), newCallerCommand())
+	addManualCommand(command)
 	return command
 }
 

@@ -64,7 +64,7 @@ func (w *waitReader) pthreadWait(f futex, frames []report.Frame) *report.Wait {
 	switch {
 	case f.inherits:
 		owner = w.word(f.addr) & idBits
-	case callsLibc(frames, "pthread_mutex_"):
+	case callsLibc(frames, "pthread_mutex_"), glibc && w.isMutex(f):
 		owner = w.word(f.addr + mutexOwner)
 	case callsLibc(frames, "pthread_rwlock_"):
 		// A writer that is next in line sleeps where the readers do, but waits for them, and they are not recorded.
@@ -87,6 +87,13 @@ func (w *waitReader) pthreadWait(f futex, frames []report.Frame) *report.Wait {
 		wait.OwnerGone = wait.OwnerTID == 0 && wait.IsLock() && f.private && !w.mayBeInherited(owner, f)
 	}
 	return wait
+}
+
+// isMutex needs no symbols: a mutex with waiters holds 2, its depth, a living owner, one user or more, and its kind.
+func (w *waitReader) isMutex(f futex) bool {
+	const contended, owner, users, kind, kinds = 2, 8, 12, 16, 1 << 10
+	return f.value == contended && f.addr%8 == 0 && w.word(f.addr) == contended && w.word(f.addr+users) > 0 &&
+		w.word(f.addr+kind) < kinds && w.word(f.addr+owner) > contended && w.threadWithID(w.word(f.addr+owner)) != 0
 }
 
 // isJoinOf needs no symbols: the word that is slept on is the awaited thread's own id.

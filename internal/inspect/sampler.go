@@ -29,6 +29,7 @@ type Sampler struct {
 	calls   calls
 	threads map[int]*sampledThread
 	scratch *native.Snapshot
+	later   laterStack
 	// failure is why a thread could not be stopped.
 	failure error
 }

@@ -2,7 +2,11 @@ package inspect
 
 import (
 	"bytes"
+	"encoding/binary"
 	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/pystackx/pystackx/cpython"
 	"github.com/pystackx/pystackx/merge"
@@ -27,13 +31,13 @@ func (s *Sampler) Add(sample *perf.Sample) {
 			s.catchUp()
 		}
 		got := &capture{Thread: native.Thread{TID: t.tid, Regs: sample.Regs}, id: t.id, outrun: true}
-		s.readRunningChains(t, got)
+		s.later.around(s.space, sample, func() { s.readRunningChains(t, got) })
 		if s.GIL && !s.holdsGIL(s.memory, t) {
 			return
 		}
 		if s.unwindSample(sample, got); (s.isOutOfDate(got) || s.python.readable && got.lacksState()) && s.mayCatchUp() {
 			s.catchUp()
-			s.readRunningChains(t, got)
+			s.later.around(s.space, sample, func() { s.readRunningChains(t, got) })
 			s.unwindSample(sample, got)
 		}
 		if !s.codesHold(got) {
@@ -110,21 +114,65 @@ func (s *Sampler) agreed(entries []merge.Entry, sample *perf.Sample) []merge.Ent
 	return entries
 }
 
-// isInSameCall compares the stack between an eval frame and the code that it called, which holds the call's place and arguments.
+// isInSameCall looks at the stack between an eval frame and the code that it called, which holds
+// the call's arguments, and at the return address that says which code that was.
 func (s *Sampler) isInSameCall(eval *native.Frame, inner []merge.Entry, sample *perf.Sample) bool {
-	for _, entry := range inner {
+	for i, entry := range inner {
 		switch frame := entry.Native; {
 		case entry.Eval:
 			return true
 		case entry.Python != nil || frame.Module == nil || s.cachedRole(frame.Module) != "":
 		default:
 			between := native.Range{Start: frame.CFA, End: min(eval.CFA, sample.Copied.End)}
-			if !sample.Copied.Contains(between.Start) || between.Size() > sample.Copied.Size() {
-				return false
-			}
-			then, now := make([]byte, between.Size()), make([]byte, between.Size())
-			return sample.Read(between.Start, then) == nil && s.memory.Read(between.Start, now) == nil && bytes.Equal(then, now)
+			return s.later.stayed(sample, between) && (i+1 == len(inner) || s.stillCalls(frame, inner[i+1].Native, sample))
 		}
 	}
 	return true
+}
+
+// stillCalls finds a frame's return address in its callee's, and checks that one into the same function is there now.
+func (s *Sampler) stillCalls(caller, callee *native.Frame, sample *perf.Sample) bool {
+	const addressBits = 1<<48 - 1 // the others may hold an authentication code
+	for slot := min(callee.CFA, sample.Copied.End) - 8; slot >= callee.SP && sample.Copied.Contains(slot); slot -= 8 {
+		if then, _ := native.ReadPointer(sample, slot); then&addressBits != caller.PC {
+			continue
+		}
+		return !slices.ContainsFunc(s.later.copies[:], func(copied []byte) bool {
+			now := native.Addr(binary.LittleEndian.Uint64(copied[slot-sample.Copied.Start:])) & addressBits
+			return now != caller.PC && !s.space.FunctionAt(caller.Site()).Contains(now-1)
+		})
+	}
+	return true // it was in a register
+}
+
+// A laterStack is a sample's part of the stack, as it was just before the Python frames were read, and just after.
+type laterStack struct {
+	copies [2][]byte
+	// sound is false if a copy failed, or if we were kept from running for so long between them that anything may have come and gone.
+	sound bool
+}
+
+func (l *laterStack) around(mem native.Memory, sample *perf.Sample, read func()) {
+	const longest = 2 * time.Millisecond
+	for i := range l.copies {
+		l.copies[i] = slices.Grow(l.copies[i][:0], int(sample.Copied.Size()))[:sample.Copied.Size()]
+	}
+	start, used := time.Now(), processorTime()
+	before := mem.Read(sample.Copied.Start, l.copies[0])
+	read()
+	l.sound = mem.Read(sample.Copied.Start, l.copies[1]) == nil && before == nil && time.Since(start)-(processorTime()-used) < longest
+}
+
+func processorTime() time.Duration {
+	var used unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &used)
+	return time.Duration(used.Nano())
+}
+
+func (l *laterStack) stayed(sample *perf.Sample, part native.Range) bool {
+	if !l.sound || !sample.Copied.Contains(part.Start) || part.End < part.Start {
+		return false
+	}
+	then, from := make([]byte, part.Size()), part.Start-sample.Copied.Start
+	return sample.Read(part.Start, then) == nil && bytes.HasPrefix(l.copies[0][from:], then) && bytes.HasPrefix(l.copies[1][from:], then)
 }

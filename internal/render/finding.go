@@ -61,11 +61,11 @@ func findingFacts(f *report.Finding) []fact {
 }
 
 func (t *textWriter) finding(f *report.Finding) {
-	style := &t.alarm
+	style := alarmStyle
 	if f.Kind == report.Contention {
-		style = &t.doubt
+		style = doubtStyle
 	}
-	t.paragraph(t.paint(style, headingOf(f)+":"), t.paint(&t.heading, Escape(f.Summary)))
+	t.paragraph(t.paint(style, headingOf(f)+":"), t.paint(headingStyle, Escape(f.Summary)))
 	shown := min(len(f.Steps), t.most(stepsShown))
 	for _, step := range f.Steps[:shown] {
 		t.paragraph(" ", Escape(step.Summary))
@@ -80,7 +80,7 @@ func (t *textWriter) finding(f *report.Finding) {
 		t.line("  and ", counted(more, "more step"), "; --all-frames shows them")
 	}
 	if remarks := remarksOn(f); remarks != "" {
-		t.paragraph(" ", t.paint(&t.faint, remarks))
+		t.paragraph(" ", t.paint(faintStyle, remarks))
 	}
 	t.line()
 }

@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"charm.land/lipgloss/v2"
-
 	"github.com/pystackx/pystackx/internal/report"
 )
 
@@ -129,23 +127,6 @@ func sourceOf(f *report.Frame) string { return Escape(strings.ReplaceAll(f.Sourc
 
 func joinPresent(separator string, parts ...string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
-}
-
-func width(text string) int {
-	for i := range len(text) {
-		if text[i] >= 0x80 || text[i] == '\x1b' {
-			return lipgloss.Width(text)
-		}
-	}
-	return len(text)
-}
-
-// clip ends text in an ellipsis if it is wider than room.
-func clip(text string, room int) string {
-	if width(text) <= room {
-		return text
-	}
-	return lipgloss.NewStyle().Inline(true).MaxWidth(max(room-1, 1)).Render(text) + "…"
 }
 
 func languageOf(f *report.Frame) string {

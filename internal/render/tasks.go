@@ -65,7 +65,7 @@ func (t *textWriter) tasks(tasks []*report.Task) {
 	t.suspended = true
 	for _, g := range groupTasks(tasks, t.AllFrames) {
 		t.line()
-		t.row(2, t.paint(&t.heading, g.title), g.awaits, t.paint(&t.faint, g.awaitedBy))
+		t.row(2, t.paint(headingStyle, g.title), g.awaits, t.paint(faintStyle, g.awaitedBy))
 		t.stack(g.stack)
 	}
 	t.suspended = false

@@ -9,8 +9,6 @@ import (
 	"path"
 	"strings"
 
-	"charm.land/lipgloss/v2"
-
 	"github.com/pystackx/pystackx/internal/report"
 )
 
@@ -30,12 +28,8 @@ type TextOptions struct {
 	AllFrames bool
 }
 
-// A palette uses only the terminal's own sixteen colours, which suit its background without asking it.
-type palette struct{ heading, python, native, faint, doubt, alarm lipgloss.Style }
-
 type textWriter struct {
 	TextOptions
-	palette
 	out     *bufio.Writer
 	columns int
 	// brief leaves out the source lines of libraries, but for the innermost.
@@ -45,15 +39,7 @@ type textWriter struct {
 }
 
 func newTextWriter(w io.Writer, options TextOptions) *textWriter {
-	plain := lipgloss.NewStyle()
-	t := &textWriter{TextOptions: options, out: bufio.NewWriterSize(w, 32<<10), columns: options.Width, palette: palette{
-		heading: plain.Bold(true),
-		python:  plain.Bold(true).Foreground(lipgloss.Green),
-		native:  plain.Foreground(lipgloss.Cyan),
-		faint:   plain.Faint(true),
-		doubt:   plain.Foreground(lipgloss.Yellow),
-		alarm:   plain.Bold(true).Foreground(lipgloss.Red),
-	}}
+	t := &textWriter{TextOptions: options, out: bufio.NewWriterSize(w, 32<<10), columns: options.Width}
 	if t.columns == 0 {
 		t.columns = defaultWidth
 	}
@@ -87,13 +73,6 @@ func Text(w io.Writer, r *report.Report, options TextOptions) error {
 		t.warnings(r.Warnings)
 	}
 	return t.out.Flush()
-}
-
-func (t *textWriter) paint(style *lipgloss.Style, text string) string {
-	if !t.Colour || text == "" {
-		return text
-	}
-	return style.Render(text)
 }
 
 func (t *textWriter) line(parts ...string) {
@@ -141,7 +120,7 @@ func (t *textWriter) paragraph(label, text string) {
 
 func (t *textWriter) warnings(warnings []string) {
 	for _, warning := range warnings {
-		t.paragraph(t.paint(&t.doubt, "warning:"), Escape(warning))
+		t.paragraph(t.paint(doubtStyle, "warning:"), Escape(warning))
 	}
 }
 
@@ -150,9 +129,9 @@ func (t *textWriter) process(p *report.Process) {
 		t.verdict("Crash:", cmp.Or(p.Crash.Title, p.Crash.Signal), crashFacts(p))
 	}
 	title, facts := fmt.Sprintf("Process %d", p.PID), interpreterOf(p)
-	t.flow("  ", 2, t.paint(&t.heading, title), t.command(p, t.columns-len(title)-len(facts)-4), t.paint(&t.faint, facts))
+	t.flow("  ", 2, t.paint(headingStyle, title), t.command(p, t.columns-len(title)-len(facts)-4), t.paint(faintStyle, facts))
 	if p.Collecting {
-		t.line(t.paint(&t.doubt, "A garbage collection is running."))
+		t.line(t.paint(doubtStyle, "A garbage collection is running."))
 	}
 	t.warnings(p.Warnings)
 	for _, g := range groupsOf(p, t.AllFrames) {
@@ -192,23 +171,23 @@ func (t *textWriter) command(p *report.Process, room int) string {
 
 func (t *textWriter) group(g group, title string, crash *report.Crash) {
 	first := g[0]
-	header := append([]string{t.paint(&t.heading, title)}, g.states(crash)...)
+	header := append([]string{t.paint(headingStyle, title)}, g.states(crash)...)
 	for i := 2; i < len(header); i++ {
-		header[i] = t.paint(&t.doubt, header[i])
+		header[i] = t.paint(doubtStyle, header[i])
 	}
 	if len(g) == 1 && first.StackBase != 0 {
-		header = append(header, t.paint(&t.faint, "stack base "+first.StackBase.String()))
+		header = append(header, t.paint(faintStyle, "stack base "+first.StackBase.String()))
 	}
 	t.row(2, header...)
 	if len(g) > 1 {
-		t.flow(" ", 2, t.paint(&t.faint, "  tids "+g.ids()+";"), t.paint(&t.faint, fmt.Sprintf("addresses are those of %d", first.TID)))
+		t.flow(" ", 2, t.paint(faintStyle, "  tids "+g.ids()+";"), t.paint(faintStyle, fmt.Sprintf("addresses are those of %d", first.TID)))
 	}
 	t.stack(first)
 }
 
 func (t *textWriter) stack(thread *report.Thread) {
 	if thread.Unsure != "" {
-		t.paragraph(t.paint(&t.doubt, "  unsure:"), Escape(thread.Unsure))
+		t.paragraph(t.paint(doubtStyle, "  unsure:"), Escape(thread.Unsure))
 	}
 	t.rows(shownRows(thread, t.AllFrames))
 }
@@ -234,20 +213,20 @@ func (t *textWriter) rows(rows []row) {
 				t.beneath(sourceOf(r.frame))
 			}
 			for _, local := range r.frame.Locals {
-				t.line(strings.Repeat(" ", nameColumn+2), t.paint(&t.faint, labelOf(local)), Escape(local.Value))
+				t.line(strings.Repeat(" ", nameColumn+2), t.paint(faintStyle, labelOf(local)), Escape(local.Value))
 			}
 		case r.doubt:
-			t.line(strings.Repeat(" ", nameColumn-4), t.paint(&t.doubt, "?   "+r.note))
+			t.line(strings.Repeat(" ", nameColumn-4), t.paint(doubtStyle, "?   "+r.note))
 		default:
-			t.line(strings.Repeat(" ", nameColumn-4), t.paint(&t.heading, "…   "+r.note))
+			t.line(strings.Repeat(" ", nameColumn-4), t.paint(headingStyle, "…   "+r.note))
 		}
 	}
 }
 
 func (t *textWriter) frame(f *report.Frame, cell int) {
-	kind, style := fmt.Sprintf("%-4s", languageOf(f)), &t.native
+	kind, style := fmt.Sprintf("%-4s", languageOf(f)), nativeStyle
 	if f.Kind == report.Python {
-		style = &t.python
+		style = pythonStyle
 	}
 	name, room := NameOf(f), 0
 	if !t.AllFrames {
@@ -265,8 +244,8 @@ func (t *textWriter) frame(f *report.Frame, cell int) {
 	if t.suspended {
 		address = ""
 	}
-	lead := "  " + t.paint(&t.faint, fmt.Sprintf("%*s", addressWidth, address)) + "  " + t.paint(style, kind+name) + padding
-	t.row(nameColumn+2, lead, position, t.paint(&t.faint, origin))
+	lead := "  " + t.paint(faintStyle, fmt.Sprintf("%*s", addressWidth, address)) + "  " + t.paint(style, kind+name) + padding
+	t.row(nameColumn+2, lead, position, t.paint(faintStyle, origin))
 }
 
 func (t *textWriter) beneath(source string) {

@@ -97,5 +97,5 @@ func (t *textWriter) siblings(alike []*report.Process, indent int) {
 	}
 	facts := joinPresent("  ", counted(threads, "thread"), interpreterOf(alike[0]))
 	command := t.command(alike[0], t.columns-indent-width(title)-len(facts)-4)
-	t.flow("  ", indent+2, strings.Repeat(" ", indent)+t.paint(&t.heading, title), command, t.paint(&t.faint, facts))
+	t.flow("  ", indent+2, strings.Repeat(" ", indent)+t.paint(headingStyle, title), command, t.paint(faintStyle, facts))
 }

@@ -16,18 +16,18 @@ func Triage(w io.Writer, result *report.Triage, options TextOptions) error {
 		t.line("No crashes or hangs.")
 		return t.out.Flush()
 	}
-	t.line(t.paint(&t.faint, " COUNT  SIGNATURE     BUG"))
+	t.line(t.paint(faintStyle, " COUNT  SIGNATURE     BUG"))
 	detail := func(label, text string) {
-		t.line(strings.Repeat(" ", 8), t.paint(&t.faint, fmt.Sprintf("%-9s", label)), text)
+		t.line(strings.Repeat(" ", 8), t.paint(faintStyle, fmt.Sprintf("%-9s", label)), text)
 	}
 	for _, g := range result.Groups {
 		state := ""
 		if g.Known != nil && *g.Known {
-			state = t.paint(&t.faint, "(known)")
+			state = t.paint(faintStyle, "(known)")
 		} else if g.Known != nil {
-			state = t.paint(&t.alarm, "(new)")
+			state = t.paint(alarmStyle, "(new)")
 		}
-		t.line(fmt.Sprintf("%6s  %-12s  ", withCommas(g.Count), Escape(g.Signature)), joinPresent("  ", t.paint(&t.heading, Escape(g.Title)), state))
+		t.line(fmt.Sprintf("%6s  %-12s  ", withCommas(g.Count), Escape(g.Signature)), joinPresent("  ", t.paint(headingStyle, Escape(g.Title)), state))
 		label := "tests"
 		for _, test := range g.Tests[:min(len(g.Tests), testsShown)] {
 			detail(label, Escape(test))

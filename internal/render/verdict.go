@@ -74,12 +74,12 @@ func describeFrame(f *report.Frame) string {
 // verdict puts the answer first.
 func (t *textWriter) verdict(heading, title string, facts []fact) {
 	const labelWidth = len("signature ")
-	t.paragraph(t.paint(&t.alarm, heading), t.paint(&t.heading, Escape(title)))
+	t.paragraph(t.paint(alarmStyle, heading), t.paint(headingStyle, Escape(title)))
 	for _, f := range facts {
 		if f.text == "" {
 			continue
 		}
-		label := "  " + t.paint(&t.faint, fmt.Sprintf("%-*s", labelWidth, f.label))
+		label := "  " + t.paint(faintStyle, fmt.Sprintf("%-*s", labelWidth, f.label))
 		if f.label == "" {
 			label += "  "
 		}

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <ucontext.h>
 #include <unistd.h>
 #include <unwind.h>
 
@@ -16,6 +17,12 @@ static __thread uintptr_t damage;
 
 static _Unwind_Reason_Code write_frame(struct _Unwind_Context *context, void *out) {
     uintptr_t sp = _Unwind_GetCFA(context);
+#ifdef __aarch64__
+    /* For an interrupted frame, libgcc gives the place of the saved registers instead. */
+    int interrupted = 0;
+    _Unwind_GetIPInfo(context, &interrupted);
+    if (interrupted) sp = ((mcontext_t *)sp)->sp;
+#endif
     fprintf(out, "[%lu,%lu,%lu],", _Unwind_GetIP(context), sp, _Unwind_GetRegionStart(context));
     return damage && sp <= damage && damage - sp < 64 ? _URC_END_OF_STACK : _URC_NO_REASON;
 }

@@ -42,3 +42,21 @@ func (w *walk) recordHeight(s *site, r *rules) (Addr, bool) {
 	}
 	return 0, false
 }
+
+// placeByCallee is for code with no frame pointers. The function that was called shows, in its prologue, where in its frame it saves the link register.
+func (w *walk) placeByCallee(caller *position, slot Addr) bool {
+	callee := w.callAt(caller.pc).target
+	for jumps := 0; callee != 0 && jumps < maxTailCalls; jumps++ {
+		if targets, _ := w.tailCalls(Range{Start: callee}); len(targets) == 1 {
+			callee = targets[0]
+			continue
+		}
+		state := w.machine.afterPrologue(readUpTo(w.space, callee, prologueSize))
+		place := state.Find(w.abi.link, 0, w.abi.sp)
+		caller.sp = slot.Add(-int(place.Offset))
+		caller.regs.Set(w.abi.sp, caller.sp)
+		caller.regs.forget(w.abi.fp)
+		return place.Known && caller.sp > slot && caller.sp%16 == 0
+	}
+	return false
+}

@@ -1,0 +1,18 @@
+# See docs/containers.md. BUILDER needs only Go and a shell.
+ARG BUILDER=golang:1.26
+ARG BASE=scratch
+
+FROM ${BUILDER} AS build
+ENV CGO_ENABLED=0
+WORKDIR /image/tmp
+WORKDIR /source
+COPY . .
+RUN go build -trimpath -buildvcs=false -ldflags=-s -o /image/usr/local/bin/pystackx ./cmd/pystackx
+
+FROM ${BASE}
+COPY --from=build /image/usr/local/bin/pystackx /usr/local/bin/pystackx
+# A compressed core is unpacked here.
+COPY --from=build --chmod=1777 /image/tmp /tmp
+ENV PATH=/usr/local/bin:/usr/bin:/bin
+ENTRYPOINT ["/usr/local/bin/pystackx"]
+CMD ["--help"]
