@@ -3,6 +3,7 @@ package tests
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os/exec"
 	"slices"
 	"strings"
@@ -217,11 +218,11 @@ func TestFindings(t *testing.T) {
 
 func TestNoFalseAlarms(t *testing.T) {
 	t.Parallel()
-	for _, args := range []string{"timed_ring", "lent_lock", "full_pipe slow-reader"} {
+	for _, args := range []string{"timed_ring", "lent_lock", "full_pipe slow-reader", "idle_pool"} {
 		t.Run(args, func(t *testing.T) {
 			onEachPython(t, named("3.8", "3.12", "3.14"), func(t *testing.T, python testbed.Python) {
 				target, ids := startHang(t, hanging(python, strings.Fields(args)...))
-				awaitAsleep(t, append(threadIDs(target.PID()), ids["child-process"])...)
+				awaitAsleep(t, slices.AppendSeq(threadIDs(target.PID()), maps.Values(ids))...)
 				r := pystackx(t, "--json", "--tree", target.PID()).document(t)
 				if len(r.Findings) > 0 || r.Findings == nil {
 					t.Errorf("%+v", r.Findings)

@@ -130,7 +130,8 @@ func TestVDSO(t *testing.T) {
 }
 
 // gdb is the second opinion on names, lines and inlined calls, also from separate debug files.
-func TestAgainstGDB(t *testing.T) {
+// framesByGDB returns the pc and line of each of the main thread's C frames, innermost first.
+func framesByGDB(t *testing.T, pid int) []string {
 	const script = `python
 f = gdb.newest_frame()
 while f:
@@ -138,14 +139,18 @@ while f:
         where = f.find_sal()
         print("FRAME %#x %s:%d" % (f.pc(), where.symtab.filename.split("/")[-1] if where.symtab else ".", where.line))
     f = f.older()`
+	printed := testbed.Run(t, "gdb", "-nx", "-batch", "-iex", "set auto-load off", "-ex", "set backtrace past-main", "-p", fmt.Sprint(pid), "-ex", script)
+	return regexp.MustCompile(`FRAME .*`).FindAllString(printed, -1)
+}
+
+func TestAgainstGDB(t *testing.T) {
 	onEachPython(t, named("3.12", "debian", "debian-debug"), func(t *testing.T, python testbed.Python) {
 		_, want := park(t, scenario(python, "callback"))
 		frames := slices.DeleteFunc(dump(t, "--all-frames", want.PID).Threads[0].Frames, func(f report.Frame) bool { return f.Kind != report.Native })
 		slices.Reverse(frames)
-		printed := testbed.Run(t, "gdb", "-nx", "-batch", "-iex", "set auto-load off", "-ex", "set backtrace past-main", "-p", fmt.Sprint(want.PID), "-ex", script)
-		expected := regexp.MustCompile(`FRAME .*`).FindAllString(printed, -1)
+		expected := framesByGDB(t, want.PID)
 		if len(frames) != len(expected) || len(frames) < 20 {
-			t.Fatalf("%d frames; gdb has:\n%s", len(frames), printed)
+			t.Fatalf("%d frames; gdb has:\n%s", len(frames), expected)
 		}
 		for i, f := range frames {
 			position := fmt.Sprintf("%s:%d", filepath.Base(f.File), f.Line)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/pystackx/pystackx/internal/report"
 )
@@ -164,10 +165,20 @@ func (g *graph) fullPipes() (findings []*report.Finding) {
 	return findings
 }
 
+// awaitsWork is true of the one idle worker, in a server or a multiprocessing pool, that listens on behalf of the others.
+func (n *node) awaitsWork() bool {
+	if n.GIL == report.Holding {
+		return false
+	}
+	return strings.HasPrefix(n.Syscall, "epoll_") || strings.HasPrefix(n.Syscall, "accept") || slices.ContainsFunc(n.Frames, func(f report.Frame) bool {
+		return f.Function == "get" && strings.HasSuffix(f.File, "/multiprocessing/queues.py")
+	})
+}
+
 // queues passes over the GIL unless its holder is asleep: taking turns with it is how threads run.
 func (g *graph) queues() (findings []*report.Finding) {
 	for _, waiters := range g.byLock(func(n *node) bool {
-		return n.owner != nil && n.owner != n && n.owner.stuckIn == nil &&
+		return n.owner != nil && n.owner != n && n.owner.stuckIn == nil && !n.owner.awaitsWork() &&
 			(n.Wait.Kind != report.OnGIL || n.owner.Syscall != "" && (n.owner.Syscall != "futex" || n.owner.Wait != nil))
 	}) {
 		if len(waiters) >= fewestQueued {

@@ -33,9 +33,13 @@ func Running(scope Scope, options Options) *report.Report {
 	options.LeaveMapped, options.AmongOthers, options.inTree = len(pids) == 1, len(pids) > 1, scope.Tree
 	for _, pid := range pids {
 		process, err := Live(pid, options, scope.Together)
-		if err == nil {
+		switch {
+		case err == nil:
 			r.Processes = append(r.Processes, process)
-		} else if !errors.Is(err, errNoSuchThread) || slices.Contains(scope.PIDs, pid) && !scope.Tree {
+		case scope.Tree && errors.Is(err, errNoSuchThread):
+		case !slices.Contains(scope.PIDs, pid) && len(ipc.Threads(pid)) == 0:
+			r.Warnings = append(r.Warnings, fmt.Sprintf("process %d ended before it could be read", pid))
+		default:
 			r.Warnings = append(r.Warnings, err.Error())
 		}
 	}
