@@ -9,6 +9,7 @@ import (
 	"runtime/debug"
 	"syscall"
 
+	_ "github.com/pystackx/pystackx/internal/prefault"
 	"github.com/pystackx/pystackx/internal/render"
 )
 
