@@ -7,23 +7,28 @@ import (
 	"github.com/pystackx/pystackx/native/internal/cursor"
 )
 
-// kernelThread decodes struct user_pt_regs. By the time it can be read, the kernel has forgotten the system call,
-// and has stepped back to the instruction of one that it will repeat. One that fails has lost its first argument.
-func (a aarch64) kernelThread(set []byte, code Memory) (Thread, error) {
-	const numberRegister = 8
-	var t Thread
+// kernelThread decodes struct user_pt_regs.
+func (aarch64) kernelThread(set []byte) (t Thread, err error) {
 	c := cursor.At(set, 0)
 	for number := range arm64.PC + 1 {
 		t.Regs.Set(number, Addr(c.U64()))
 	}
-	pc, interrupted := t.Regs.values[arm64.PC], int64(t.Regs.values[0]) == -int64(syscall.EINTR)
-	if instructionAt(code, pc) == arm64.SystemCall || interrupted && instructionAt(code, pc-arm64.Size) == arm64.SystemCall {
-		t.Syscall = &Syscall{Name: syscallName(arm64Syscalls[:], int(t.Regs.values[numberRegister]))}
-		for i := range t.Syscall.Args {
-			t.Syscall.Args[i] = uint64(t.Regs.values[i])
-		}
-	}
 	return t, c.Err()
+}
+
+// syscallAt goes by the code, as the kernel has forgotten the call by the time that registers can be read. It has
+// stepped back to the instruction of one that it will repeat. One that fails has lost its first argument.
+func (aarch64) syscallAt(regs *Regs, code Memory) *Syscall {
+	const numberRegister = 8
+	pc, interrupted := regs.values[arm64.PC], int64(regs.values[0]) == -int64(syscall.EINTR)
+	if instructionAt(code, pc) != arm64.SystemCall && (!interrupted || instructionAt(code, pc-arm64.Size) != arm64.SystemCall) {
+		return nil
+	}
+	call := &Syscall{Name: syscallName(arm64Syscalls[:], int(regs.values[numberRegister]))}
+	for i := range call.Args {
+		call.Args[i] = uint64(regs.values[i])
+	}
+	return call
 }
 
 func (aarch64) syscallThread(number int, args [6]uint64, sp, pc Addr) Thread {

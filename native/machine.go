@@ -10,7 +10,7 @@ import (
 // A machine is all that the unwinder needs to know of an architecture.
 type machine interface {
 	abi() abi
-	kernelThread(set []byte, code Memory) (Thread, error)
+	kernelThread(set []byte) (Thread, error)
 	syscallThread(number int, args [6]uint64, sp, pc Addr) Thread
 	controlBlocks() controlBlocks
 

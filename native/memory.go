@@ -52,8 +52,8 @@ type Piece struct {
 	Data []byte
 }
 
-// A Gatherer is Memory that reads many pieces for little more than the cost of one.
-type Gatherer interface {
+// A gatherer is a target that reads many pieces for little more than the cost of one.
+type gatherer interface {
 	// Gather returns how many of the first pieces it has filled.
 	Gather(pieces []Piece) int
 }

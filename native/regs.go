@@ -65,8 +65,13 @@ func (a Arch) SP(regs *Regs) (Addr, bool) { return regs.Get(a.machine().abi().sp
 
 // ThreadFromKernel decodes the kernel's general register set (NT_PRSTATUS), as
 // ptrace and core files give it. On arm64 that lacks the thread pointer.
-func (a Arch) ThreadFromKernel(set []byte, code Memory) (Thread, error) {
-	return a.machine().kernelThread(set, code)
+func (a Arch) ThreadFromKernel(set []byte) (Thread, error) { return a.machine().kernelThread(set) }
+
+// FindSyscall completes such a thread where its registers alone do not say which system call it is in.
+func (a Arch) FindSyscall(t *Thread, code Memory) {
+	if a == ARM64 {
+		t.Syscall = aarch64{}.syscallAt(&t.Regs, code)
+	}
 }
 
 // ThreadInSyscall returns what follows from a sleeping thread's system call,

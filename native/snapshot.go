@@ -25,6 +25,7 @@ type Snapshot struct {
 	spare    []*[blockSize]byte
 	// expected are to be read along with the stack, which is the first of them.
 	expected  []Piece
+	gatherer  gatherer
 	maxBlocks int
 	sealed    bool
 	missed    bool
@@ -44,11 +45,15 @@ func (s *Snapshot) Reset() {
 // Again is Reset for a reading that is likely to want the same blocks as the last. CopyStack then reads those too.
 func (s *Snapshot) Again() {
 	const mostExpected = 256
-	if _, can := s.source.(Gatherer); !can || len(s.blocks) > mostExpected {
+	if space, is := s.source.(*Space); is {
+		s.gatherer, _ = space.target.(gatherer)
+	}
+	if s.gatherer == nil || len(s.blocks) > mostExpected {
 		s.Reset()
 		return
 	}
-	expected := append(s.expected[:0], Piece{})
+	expected := s.expected[:0]
+	expected = append(expected, Piece{})
 	for addr, block := range s.blocks {
 		expected = append(expected, Piece{addr, block[:]})
 	}
@@ -82,7 +87,7 @@ func (s *Snapshot) gather() (filled int) {
 		return 0
 	}
 	s.expected[0] = Piece{s.stackAt, s.stack}
-	filled = s.source.(Gatherer).Gather(s.expected)
+	filled = s.gatherer.Gather(s.expected)
 	for _, piece := range s.expected[1:max(filled, 1)] {
 		s.blocks[piece.Addr] = (*[blockSize]byte)(piece.Data)
 	}

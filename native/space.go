@@ -104,14 +104,6 @@ func (s *Space) Arch() Arch { return s.target.Process().Arch }
 // Read reads the target's memory.
 func (s *Space) Read(addr Addr, p []byte) error { return s.target.Read(addr, p) }
 
-// Gather reads nothing unless the target is a [Gatherer].
-func (s *Space) Gather(pieces []Piece) int {
-	if gatherer, can := s.target.(Gatherer); can {
-		return gatherer.Gather(pieces)
-	}
-	return 0
-}
-
 // Modules returns the files that have code mapped, in order of address.
 func (s *Space) Modules() []*Module { return s.layout.Load().modules }
 

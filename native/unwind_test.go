@@ -20,9 +20,12 @@ const codeAt, stackAt = 0x10000, 0x7000_0000
 type imaginary struct {
 	native.Target
 	code, stack []byte
+	arm64       bool
 }
 
-func (imaginary) Process() native.Process { return native.Process{Arch: native.AMD64} }
+func (p imaginary) Process() native.Process {
+	return native.Process{Arch: map[bool]native.Arch{false: native.AMD64, true: native.ARM64}[p.arm64]}
+}
 
 func (imaginary) OpenMapped(native.Mapping) (*os.File, error) { return nil, os.ErrNotExist }
 func (imaginary) OpenDebug(string) (*os.File, error)          { return nil, os.ErrNotExist }
@@ -47,13 +50,14 @@ func (p imaginary) Read(addr native.Addr, into []byte) error {
 func (p imaginary) unwind() string {
 	space, _ := native.NewSpace(p)
 	var regs native.Regs
-	for number := range 17 {
+	for number := range 33 {
 		value, _ := native.ReadPointer(p, stackAt+native.Addr(8*number))
 		regs.Set(number, value)
 	}
-	regs.Set(7, stackAt)
+	regs.Set(map[bool]int{false: 7, true: 31}[p.arm64], stackAt)
 	anchors := native.Anchors{Addrs: []native.Addr{stackAt + 200, stackAt + 400}, Function: native.Ranges{{Start: codeAt + 0x300, End: codeAt + 0x380}}}
 	stack := native.NewUnwinder(space).Unwind(regs, native.NewSnapshot(p, 8), anchors, nil)
+	_, _ = space.Interruption(&native.Frame{SP: stackAt})
 	if len(stack.Frames) == 0 || len(stack.Frames) > len(p.stack)*64+64 {
 		return "unwinding made no progress, or did not end"
 	}
@@ -92,9 +96,11 @@ func FuzzUnwind(f *testing.F) {
 	for i := range 128 {
 		stack = binary.LittleEndian.AppendUint64(stack, uint64(function.Start)+uint64(i)%function.Size())
 	}
-	f.Add(image, stack)
-	f.Fuzz(func(t *testing.T, code, stack []byte) {
-		if problem := (imaginary{code: code, stack: stack}).unwind(); problem != "" {
+	f.Add(image, stack, false)
+	// A call, and then a frame record is taken off the stack.
+	f.Add(bytes.Repeat([]byte("\x00\x00\x3f\xd6\xfd\x7b\xc1\xa8\xc0\x03\x5f\xd6"), 700), bytes.Repeat(stack, 2), true)
+	f.Fuzz(func(t *testing.T, code, stack []byte, arm64 bool) {
+		if problem := (imaginary{code: code, stack: stack, arm64: arm64}).unwind(); problem != "" {
 			t.Fatal(problem)
 		}
 	})

@@ -10,7 +10,7 @@ func (amd64) syscallArguments() [6]int {
 }
 
 // kernelThread decodes struct user_regs_struct.
-func (a amd64) kernelThread(set []byte, _ Memory) (Thread, error) {
+func (a amd64) kernelThread(set []byte) (Thread, error) {
 	var t Thread
 	c := cursor.At(set, 0)
 	for _, number := range []int{

@@ -16,7 +16,7 @@ import (
 const guestTests = `TestStacks TestStackBase TestGILAndThreadsWithoutPython TestMainThreadExited TestCoreStacks TestVerdicts
 TestCrashOnAThreadWithoutPython TestSignalFromAnotherProcess TestHandledFaultsAreNoCrash TestRunDumpsARunningThread TestRunExplainsItsTimeout TestWaits TestLocals
 TestRecordFindsBothPaths TestStressRecordLosesNoSignal TestStressBusyTarget TestSleepingThreadsAreNotWoken TestVDSO TestMusl TestEveryInstructionOfALeaf
-TestReturnAddressesAreSigned TestCoresAreExchanged`
+TestReturnAddressesAreSigned TestCoresAreExchanged TestPerfIsRefused`
 
 const guestInit = `#!/bin/busybox sh
 /bin/busybox mkdir -p /proc /sys /dev /tmp /busybox /outgoing

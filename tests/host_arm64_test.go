@@ -41,6 +41,15 @@ func TestReturnAddressesAreSigned(t *testing.T) {
 	}
 }
 
+func TestPerfIsRefused(t *testing.T) {
+	needGuest(t)
+	const setting = "/proc/sys/kernel/perf_event_paranoid"
+	before := readFile(t, setting)
+	defer func() { testbed.Check(t, os.WriteFile(setting, []byte(before), 0)) }()
+	testbed.Check(t, os.WriteFile(setting, []byte("3"), 0))
+	runCommand(t, unprivileged(exec.Command(binary, "record", "--perf", "-o", "/tmp/refused.html", "--", "true"))).refusal(t, 1, "perf_event_paranoid is 3")
+}
+
 // It runs by itself at the very end, as scope 3 cannot be undone.
 func TestYama(t *testing.T) {
 	needGuest(t)

@@ -253,6 +253,9 @@ func TestRecordOfACommand(t *testing.T) {
 	}
 	out := t.TempDir() + "/kept.html"
 	testbed.Check(t, os.WriteFile(out, []byte("kept"), 0o644))
+	titled := t.TempDir() + "/titled.html"
+	recorded(t, "-o", titled, "--", "sleep", "0.05")
+	mustContain(t, readFile(t, titled), `"Title":"sleep 0.05"`)
 	pystackx(t, "record", 1).refusal(t, 2, "-o profile.html")
 	pystackx(t, "record", "-o", "x.svg", 1).refusal(t, 2, ".speedscope.json")
 	pystackx(t, "record", "-o", out, "--perf", "--idle", 1).refusal(t, 2, "--idle")
@@ -335,6 +338,21 @@ func TestStressRecordLosesNoSignal(t *testing.T) {
 		awaitExit(t, recorder, 0)
 		if sum := readCounters(t, target).SignalSum; sum != sent*(sent-1)/2 {
 			t.Error("the signals' values add up to", sum)
+		}
+	})
+}
+
+func TestRecordWithoutRoot(t *testing.T) {
+	t.Parallel()
+	onEachSource(t, func(t *testing.T, source string) {
+		dir, c := openDir(t), working(pythonNamed(t, "debian"), "after_exec")
+		testbed.Check(t, os.Chmod(dir, 0o777))
+		r := runCommand(t, unprivileged(command(binary, append([]string{"record", source, "--rate", "1000", "-o", dir + "/p.folded", "--"}, c.Args...)...)))
+		// Debian's kernels refuse by default.
+		if level := readFile(t, "/proc/sys/kernel/perf_event_paranoid"); source == "--perf" && level[0] > '2' {
+			r.refusal(t, 1, "perf_event_paranoid is "+level[:1])
+		} else if r.status != 0 || readFolded(t, dir+"/p.folded").count(`;after_exec [^;]*;burn `) == 0 {
+			t.Error(r)
 		}
 	})
 }

@@ -27,7 +27,7 @@ type stepper struct {
 }
 
 func (s *stepper) Observe(tid int, _ native.Effort, read func(native.Thread)) error {
-	thread, err := native.AMD64.ThreadFromKernel(unsafe.Slice((*byte)(unsafe.Pointer(&s.regs)), unsafe.Sizeof(s.regs)), nil)
+	thread, err := native.AMD64.ThreadFromKernel(unsafe.Slice((*byte)(unsafe.Pointer(&s.regs)), unsafe.Sizeof(s.regs)))
 	thread.TID, thread.State = tid, native.Stopped
 	read(thread)
 	return err

@@ -96,12 +96,14 @@ func (f *recordFlags) run(command *cobra.Command, args []string) error {
 			return failure{fmt.Errorf("cannot run the command: %w", err)}
 		}
 		pid = started.Process.Pid
+	} else {
+		args = nil
 	}
 	bar := newProgress()
 	recorder.Progress = func(elapsed time.Duration, tally profile.Tally) {
 		bar.show("recording: %.1f s, %d samples, %d lost; Ctrl-C ends it", elapsed.Seconds(), tally.Samples, tally.Lost)
 	}
-	result, err := recorder.Record(pid, started != nil)
+	result, err := recorder.Record(pid, args)
 	if bar.clear(); err == nil {
 		err = f.save(result)
 	}

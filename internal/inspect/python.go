@@ -60,12 +60,11 @@ func (in *inspection) listThreadStates(p *python) {
 	d := &directory{byIdent: map[native.Addr][]cpython.ThreadState{}, identByID: map[int]native.Addr{}}
 	var states []cpython.ThreadState
 	mem := native.NewSnapshot(in.space, listBlocks)
-	for try := range tries {
+	if in.onlyState != 0 {
+		states = []cpython.ThreadState{p.runtime.ThreadStateAt(mem, in.onlyState)}
+	}
+	for try := 0; try < tries && in.onlyState == 0; try++ {
 		previous := d.err
-		if in.onlyState != 0 {
-			states = []cpython.ThreadState{p.runtime.ThreadStateAt(mem, in.onlyState)}
-			break
-		}
 		states, d.err = p.runtime.ThreadStates(mem)
 		d.damaged = d.err != nil && (try == 0 || d.damaged && d.err.Error() == previous.Error())
 		if mem.Reset(); d.err == nil {

@@ -93,7 +93,7 @@ func (s *Sampler) nativeCall(entry merge.Entry) *profile.Call {
 	key := keyOfNative(entry.Native, entry.Eval)
 	if key.module == nil {
 		key.pc, key.traits = 0, key.traits&^afterCall
-	} else if start := entry.Native.Function; start != 0 && !entry.Native.Signal && (entry.Eval || s.cachedRole(key.module) != "" && s.Sampling.Detail != Everything) {
+	} else if start := entry.Native.Function; start != 0 && !entry.Native.Signal && (entry.Eval || s.cachedRole(key.module) != "" && s.Detail != Everything) {
 		key.pc, key.traits = start, key.traits&^afterCall
 	}
 	return callFor(s, s.calls.native, key, func() []report.Frame { return nil })

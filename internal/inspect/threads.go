@@ -47,7 +47,8 @@ func (in *inspection) describeThread(c *capture, s sites, lastHolder bool) *repo
 }
 
 func framesOf(c *capture, s sites) []report.Frame {
-	frames := make([]report.Frame, 0, len(c.merged.Entries))
+	const roomForInlined = 8
+	frames := make([]report.Frame, 0, len(c.merged.Entries)+roomForInlined)
 	// The calls inlined into an eval frame are made by its Python frames, and so follow them.
 	var inlined []report.Frame
 	for _, entry := range c.merged.Entries {

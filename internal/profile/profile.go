@@ -52,7 +52,7 @@ func (f frame) place() string {
 	case f.file != "":
 		return path.Base(f.file)
 	case f.module != "":
-		return path.Base(f.module)
+		return render.ModuleName(f.module)
 	}
 	return ""
 }

@@ -69,9 +69,9 @@ func New(options Options) (r *Recorder, err error) {
 
 func (r *Recorder) period() time.Duration { return time.Second / time.Duration(r.Rate) }
 
-// Record samples a process until it ends, the time is up or a signal comes. One that was
-// started for this may end before it is seen, which gives an empty profile.
-func (r *Recorder) Record(pid int, started bool) (result Result, err error) {
+// Record samples a process until it ends, the time is up or a signal comes. command is for
+// one that was just started: it has no arguments to read yet, and may end before it is seen.
+func (r *Recorder) Record(pid int, command []string) (result Result, err error) {
 	about := profile.About{Clock: "cpu", Period: r.period()}
 	if r.GIL {
 		about.Clock = "gil"
@@ -83,7 +83,7 @@ func (r *Recorder) Record(pid int, started bool) (result Result, err error) {
 	r.root = pid
 	live.Repeat(func(open func(int) (*live.Process, error)) bool {
 		if r.open = open; about.Start.IsZero() {
-			about.Title, err = r.begin()
+			about.Title, err = r.begin(command)
 			about.Start = time.Now()
 			return err == nil
 		}
@@ -93,7 +93,7 @@ func (r *Recorder) Record(pid int, started bool) (result Result, err error) {
 		result.Signal = r.takeSignal()
 		return result.Signal == nil && (r.Duration == 0 || about.Duration < r.Duration) && r.rootLives()
 	})
-	if err != nil && (!started || live.Alive(pid)) {
+	if err != nil && (command == nil || live.Alive(pid)) {
 		return result, err
 	}
 	rate := r.source.finish(about.Duration)
@@ -103,13 +103,16 @@ func (r *Recorder) Record(pid int, started bool) (result Result, err error) {
 	return result, nil
 }
 
-func (r *Recorder) begin() (title string, err error) {
+func (r *Recorder) begin(command []string) (title string, err error) {
 	target, err := r.open(r.root)
 	if err != nil {
 		return "", err
 	}
 	defer target.Close()
-	words := slices.Clone(target.Process().Command)
+	if command == nil {
+		command = target.Process().Command
+	}
+	words := slices.Clone(command)
 	if len(words) > 0 {
 		words[0] = path.Base(words[0])
 	}

@@ -103,7 +103,7 @@ func originOf(f *report.Frame) string {
 	case f.Module == "":
 		facts = append(facts, "not in any file")
 	case f.Function != "":
-		facts = append(facts, Escape(moduleName(f.Module)))
+		facts = append(facts, Escape(ModuleName(f.Module)))
 	}
 	if f.UnwoundBy == "scan" && !f.Inlined {
 		facts = append(facts, "found by scanning")
@@ -114,8 +114,8 @@ func originOf(f *report.Frame) string {
 	return "(" + strings.Join(facts, ", ") + ")"
 }
 
-// moduleName drops an extension's ABI tag, which is long and the same for all.
-func moduleName(module string) string {
+// ModuleName drops an extension's ABI tag, which is long and the same for all.
+func ModuleName(module string) string {
 	name := path.Base(module)
 	if stem, _, tagged := strings.Cut(name, ".cpython-"); tagged {
 		return stem + ".so"

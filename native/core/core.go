@@ -3,7 +3,6 @@
 package core
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -182,8 +181,8 @@ func (f *File) Observe(tid int, _ native.Effort, read func(native.Thread)) error
 	if !found {
 		return native.ErrGone
 	}
-	thread, _ := f.info.Arch.ThreadFromKernel(noted.registers, f) // they were checked when read
-	thread.TID, thread.Pointer = tid, cmp.Or(thread.Pointer, noted.pointer)
+	thread := *noted
+	f.info.Arch.FindSyscall(&thread, f)
 	read(thread)
 	return nil
 }

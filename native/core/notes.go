@@ -25,16 +25,10 @@ const (
 
 const noteARMThreadPointer = 0x401
 
-// threadNotes are decoded late, since on arm64 that takes reading the thread's code.
-type threadNotes struct {
-	registers []byte
-	pointer   native.Addr
-}
-
 type notes struct {
-	threads   map[int]*threadNotes
-	latest    *threadNotes  // which the notes that follow are about
-	signal    native.Signal // of the first thread, which is the one that was signalled
+	threads   map[int]*native.Thread
+	latest    *native.Thread // which the notes that follow are about
+	signal    native.Signal  // of the first thread, which is the one that was signalled
 	uid, gid  int
 	arguments string // the first 80 bytes of them
 	auxiliary []byte
@@ -42,7 +36,7 @@ type notes struct {
 }
 
 func (f *File) readNotes(headers []elf.ProgHeader) error {
-	f.threads = map[int]*threadNotes{}
+	f.threads = map[int]*native.Thread{}
 	var total uint64
 	for _, header := range headers {
 		present := min(header.Filesz, f.size-min(f.size, header.Off))
@@ -57,7 +51,7 @@ func (f *File) readNotes(headers []elf.ProgHeader) error {
 			if note.Owner == "CORE" {
 				f.readNote(note)
 			} else if c := cursor.At(note.Data, 0); note.Owner == "LINUX" && note.Type == noteARMThreadPointer && f.latest != nil {
-				f.latest.pointer = native.Addr(c.U64())
+				f.latest.Pointer = native.Addr(c.U64())
 			}
 		}
 	}
@@ -93,16 +87,15 @@ func (f *File) readNote(note elfmap.Note) {
 func (f *File) readStatus(data []byte) {
 	const signalAt, idAt, registersAt = 12, 32, 112
 	signal, id, registers := cursor.At(data, signalAt), cursor.At(data, idAt), cursor.At(data, registersAt)
-	f.latest = &threadNotes{registers: registers.Rest()}
-	if _, err := f.info.Arch.ThreadFromKernel(f.latest.registers, f); err != nil {
+	thread, err := f.info.Arch.ThreadFromKernel(registers.Rest())
+	if f.latest = &thread; err != nil {
 		f.warnf("a thread's registers are damaged: %v", err)
 		return
 	}
-	tid := int(int32(id.U32()))
-	if len(f.threads) == 0 {
-		f.signal = native.Signal{TID: tid, Number: syscall.Signal(signal.U16())}
+	if thread.TID = int(int32(id.U32())); len(f.threads) == 0 {
+		f.signal = native.Signal{TID: thread.TID, Number: syscall.Signal(signal.U16())}
 	}
-	f.latest.registers, f.threads[tid] = bytes.Clone(f.latest.registers), f.latest
+	f.threads[thread.TID] = &thread
 }
 
 func parseFiles(data []byte) []native.Mapping {

@@ -50,7 +50,8 @@ func stoppedThread(tid int) (native.Thread, *registerSet, error) {
 	if err := transfer(unix.PTRACE_GETREGSET, tid, elf.NT_PRSTATUS, regs.bytes()); err != nil {
 		return native.Thread{}, nil, err
 	}
-	thread, err := hostArch.ThreadFromKernel(regs.bytes(), stoppedCode(tid))
+	thread, err := hostArch.ThreadFromKernel(regs.bytes())
+	hostArch.FindSyscall(&thread, stoppedCode(tid))
 	thread.TID, thread.Paused, thread.Pointer = tid, true, threadPointer(tid, thread)
 	return thread, regs, err
 }

@@ -40,11 +40,12 @@ func Open(period time.Duration) (*Events, error) {
 	var possible unix.CPUSet
 	for cpu := range len(possible) * 64 {
 		r, err := openRing(cpu)
-		if errors.Is(err, unix.EINVAL) && cpu > 0 {
-			break
-		} else if errors.Is(err, unix.ENODEV) { // it is offline
+		switch {
+		case errors.Is(err, unix.EINVAL) && cpu > 0: // there are no more
+			return e, nil
+		case errors.Is(err, unix.ENODEV): // it is offline
 			continue
-		} else if err != nil {
+		case err != nil:
 			e.Close()
 			return nil, explain(err)
 		}
