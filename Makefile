@@ -4,6 +4,8 @@ FUZZTIME ?= 2m
 CACHE := $(or $(PYSTACKX_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/pystackx)
 
 export CGO_ENABLED := 0
+# With one set of flags, the linters, the tests and a release share what has been compiled.
+export GOFLAGS += -trimpath
 export RAPID_SEED ?= 1
 # A linter that scripts/install-tools has pinned, or else the one on PATH.
 tool = $(or $(wildcard $(CACHE)/tools/bin/$(1)),$(1))
@@ -11,7 +13,7 @@ tool = $(or $(wildcard $(CACHE)/tools/bin/$(1)),$(1))
 .PHONY: build dist demo demo-gc test lint bench stress fuzz generate clean
 
 build:
-	$(GO) build -trimpath -o bin/pystackx ./cmd/pystackx
+	$(GO) build -o bin/pystackx ./cmd/pystackx
 
 dist:
 	GO=$(GO) PYTHON=$(PYTHON) scripts/dist
