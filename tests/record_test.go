@@ -223,6 +223,43 @@ func TestRecordIsWrittenHoweverItEnds(t *testing.T) {
 	})
 }
 
+// The terminal sends Ctrl-C to the command too, which must get it only once.
+func TestRecordOnATerminal(t *testing.T) {
+	t.Parallel()
+	const script = `import signal, sys
+got = []
+signal.signal(signal.SIGINT, lambda *_: got.append(1))
+print("READY")
+while not got: pass
+sys.stdin.readline()
+print("interrupts: %d" % len(got))`
+	screen, terminal := openTerminal(t, 120)
+	out := t.TempDir() + "/profile.folded"
+	c := exec.Command(binary, "record", "-o", out, "--", anyPython().Path, "-c", script)
+	c.Stdin, c.Stdout, c.Stderr = terminal, terminal, terminal
+	c.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	testbed.Check(t, c.Start())
+	t.Cleanup(func() { _ = syscall.Kill(-c.Process.Pid, syscall.SIGKILL) })
+	_ = terminal.Close()
+	var shown []byte
+	answer := func(pattern, keys string) {
+		for chunk := make([]byte, 4096); !regexp.MustCompile(pattern).Match(shown); {
+			n, err := screen.Read(chunk)
+			if shown = append(shown, chunk[:n]...); err != nil {
+				t.Fatalf("%q was never shown: %q", pattern, shown)
+			}
+		}
+		_, _ = screen.WriteString(keys)
+	}
+	answer(`(?s)READY.*\rrecording: [\d.]+ s, [1-9]\d* samples, \d+ lost`, "\x03")
+	answer(`\r\x1b\[Kpystackx: \d+ samples.*\n.*wrote`, "\n")
+	answer(`interrupts: \d+\r`, "")
+	testbed.Check(t, c.Wait())
+	if mustContain(t, string(shown), `interrupts: 1\r`); readFolded(t, out).count("<module>") == 0 {
+		t.Error("the profile lacks the script")
+	}
+}
+
 func TestPerfCountsWhatTheRingLost(t *testing.T) {
 	t.Parallel()
 	target := startWork(t, anyPython(), "split")
