@@ -27,7 +27,6 @@ mount -t proc proc /proc; mount -t sysfs sysfs /sys; mount -t devtmpfs devtmpfs 
 mkdir /dev/shm; mount -t tmpfs tmpfs /dev/shm
 ip link set lo up
 echo 2 > /proc/sys/kernel/perf_event_paranoid
-ulimit -s 1024 # or a stack overflow takes minutes to read
 cd /source/tests
 /work/tests -test.v -test.timeout 15m -test.run '%s'
 /work/tests -test.v -test.run TestYama

@@ -39,10 +39,17 @@ func blameC(inner, suspects []report.Frame) *report.Frame {
 			return &inner[i]
 		}
 	}
-	if len(inner) == 0 {
-		return nil
+	return nil
+}
+
+// innermostC is the eval frame, if the fault was in that itself.
+func innermostC(frames []report.Frame) *report.Frame {
+	for i, f := range slices.Backward(frames) {
+		if f.Kind != report.Python {
+			return &frames[i]
+		}
 	}
-	return &inner[len(inner)-1]
+	return nil
 }
 
 // blamePython passes over the standard library's wrappers, such as ctypes.string_at, and over pytest.

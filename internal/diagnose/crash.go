@@ -2,6 +2,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -33,7 +34,7 @@ func Crash(crash *report.Crash, thread *report.Thread, clues Clues) {
 		crash.Cycle, crash.Repeats = findCycle(frames)
 	}
 	suspects := suspectsAmong(inner)
-	crash.Frame = blameC(inner, suspects)
+	crash.Frame = cmp.Or(blameC(inner, suspects), innermostC(frames))
 	crash.Signature = signature(crash, suspects)
 	crash.Title = title(crash, suspects)
 }
