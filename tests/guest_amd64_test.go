@@ -62,8 +62,9 @@ func TestARM64(t *testing.T) {
 		[ -z "$PYSTACKX_GUEST_PYTHONS" ] || cp -a "$PYSTACKX_GUEST_PYTHONS" $dir/ours/cache/pythons
 		for tree in $guest/root $dir/ours; do (cd $tree; find . | cpio --quiet -o -H newc); done > $dir/initrd
 		truncate -s 256M $dir/disk`, dir, guest))
-	console := strings.ReplaceAll(testbed.Run(t, emulator, append(strings.Fields(fmt.Sprintf(`-M virt -cpu max,pauth-impdef=on,sve=off -smp 2 -m 4096 -nic none -nographic -no-reboot
-		-kernel %s/vmlinuz -initrd %s/initrd -drive file=%[2]s/disk,format=raw,if=none,id=disk -device nvme,serial=1,drive=disk -append`, guest, dir)), "console=ttyAMA0 quiet panic=-1")...), "\r", "")
+	// The guest has no network and lives for minutes, so it does without the hardening that is slow to emulate.
+	console := strings.ReplaceAll(testbed.Run(t, emulator, append(strings.Fields(fmt.Sprintf(`-M virt -cpu max,pauth-impdef=on,sve=off,sme=off -smp 2 -m 4096 -nic none -nographic -no-reboot
+		-kernel %s/vmlinuz -initrd %s/initrd -drive file=%[2]s/disk,format=raw,if=none,id=disk -device nvme,serial=1,drive=disk -append`, guest, dir)), "console=ttyAMA0 quiet panic=-1 init_on_alloc=0 mitigations=off")...), "\r", "")
 
 	results := regexp.MustCompile(`(?m)^=== .*\n`).ReplaceAllString(console, "")
 	if t.Log(results); os.Getenv("PYSTACKX_GUEST_RUN") != "" {

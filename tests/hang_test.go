@@ -109,7 +109,7 @@ func wrongWaits(t *testing.T, r *report.Report, expected map[string]report.Wait)
 
 func TestWaits(t *testing.T) {
 	t.Parallel()
-	onEachPython(t, nil, func(t *testing.T, python testbed.Python) {
+	onEachPython(t, distinct, func(t *testing.T, python testbed.Python) {
 		dir := t.TempDir()
 		target, ids := startHang(t, dumpingCore(t, hanging(python, "every_wait", dir)))
 		everywhere, liveOnly := expectedWaits(python, ids, dir)
@@ -191,7 +191,7 @@ func TestFindings(t *testing.T) {
 		t.Run(c.args, func(t *testing.T) {
 			t.Parallel()
 			onEachPython(t, func(p testbed.Python) bool {
-				return p == anyPython() || c.everywhere && !strings.HasPrefix(p.Name, "pyenv") && (!p.FreeThreaded || c.args != "gil_and_mutex")
+				return p == anyPython() || c.everywhere && distinct(p) && (!p.FreeThreaded || c.args != "gil_and_mutex")
 			}, func(t *testing.T, python testbed.Python) {
 				target, ids := startHang(t, hanging(python, strings.Fields(strings.Replace(c.args, "DIR", t.TempDir(), 1))...))
 				args := append(slices.Clone(c.flags), target.PID())

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/pystackx/pystackx/internal/report"
@@ -83,6 +84,12 @@ func onEachPython(t *testing.T, applies func(testbed.Python) bool, test func(*te
 
 func from(version int) func(testbed.Python) bool {
 	return func(p testbed.Python) bool { return p.Version >= version }
+}
+
+// distinct leaves out a pyenv build of a version that is at hand anyway, for slow tests in which the build matters little.
+func distinct(p testbed.Python) bool {
+	first := slices.IndexFunc(pythons, func(q testbed.Python) bool { return q.Version == p.Version })
+	return !strings.HasPrefix(p.Name, "pyenv") || pythons[first] == p
 }
 
 func named(names ...string) func(testbed.Python) bool {

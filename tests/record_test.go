@@ -99,7 +99,7 @@ func onEachSource(t *testing.T, test func(t *testing.T, source string)) {
 func TestRecordFindsBothPaths(t *testing.T) {
 	t.Parallel()
 	onEachSource(t, func(t *testing.T, source string) {
-		onEachPython(t, func(p testbed.Python) bool { return !strings.HasPrefix(p.Name, "pyenv") }, func(t *testing.T, python testbed.Python) {
+		onEachPython(t, distinct, func(t *testing.T, python testbed.Python) {
 			stacks := recordEnough(t, 400, source, startWork(t, python, "split").PID())
 			// The accuracy is the benchmark's to measure. On a loaded machine the kernel's samples are read late.
 			known := stacks.count(heavyPath) + stacks.count(lightPath)

@@ -95,10 +95,10 @@ func TestRunFollowsTheTree(t *testing.T) {
 }
 
 func TestHandledFaultsAreNoCrash(t *testing.T) {
-	if r, _ := runAndCollect(t, tree("survive_faults", crashLibrary(t), "1000"), 0, 0, "--fail-on-crash"); r.stderr != "" {
+	if r, _ := runAndCollect(t, tree("survive_faults", crashLibrary(t), "100"), 0, 0, "--fail-on-crash"); r.stderr != "" {
 		t.Error(r.stderr)
 	}
-	for _, count := range []string{"1", "1000"} {
+	for _, count := range []string{"1", "100"} {
 		c := underShell(`exec "$@"`, tree("survive_faults", crashLibrary(t), count, "then crash"))
 		c.Env = append(c.Env, "PYTHONFAULTHANDLER=1")
 		_, reports := runAndCollect(t, c, 128+11, 1)

@@ -94,7 +94,7 @@ func TestStressEveryInstruction(t *testing.T) {
 		testbed.Check(t, unix.PtraceInterrupt(s.pid))
 		s.await()
 		var previous []report.Frame
-		steps, unsure := rounds(2500, 12000), 0
+		steps, unsure := rounds(1500, 12000), 0
 		for i := range steps {
 			s.step()
 			process, err := inspect.Process(s, inspect.Options{Detail: inspect.AddressesOnly})

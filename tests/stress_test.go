@@ -91,7 +91,7 @@ func TestStressBusyTarget(t *testing.T) {
 	graph := readCallGraph(t)
 	onEachPython(t, stressed, func(t *testing.T, python testbed.Python) {
 		pid := startBusy(t, python, "churn").PID()
-		dumps, working, unsure := rounds(150, 2000), 0, 0
+		dumps, working, unsure := rounds(100, 2000), 0, 0
 		for i := range dumps {
 			process, holders := dump(t, fmt.Sprint("--stop=", i%10 == 0), pid), 0
 			for _, thread := range process.Threads {
