@@ -28,9 +28,21 @@ func (b controlBlocks) recordedID(mem Memory, pthread Addr) (int, bool) {
 	case word(pthread) != pthread:
 		return 0, false
 	}
-	// musl begins with its own address, and links all threads in a ring.
-	next := word(pthread + b.muslLinks + wordSize)
-	return int(int32(word(pthread + b.muslID))), next != 0 && word(next+b.muslLinks) == pthread
+	// musl begins with its own address, and links all threads in a ring. Fork breaks the ring, and marks those that it leaves behind.
+	const leftBehind = -1
+	id, next := int(int32(word(pthread+b.muslID))), word(pthread+b.muslLinks+wordSize)
+	return id, next != 0 && (id == leftBehind || word(next+b.muslLinks) == pthread)
+}
+
+// muslStackTop reads the upper end of a thread's stack, which musl records with its size. It must hold inside.
+func (b controlBlocks) muslStackTop(mem Memory, pthread, inside Addr) (Addr, bool) {
+	const topAfterID = 0x28
+	if self, _ := ReadPointer(mem, pthread); self != pthread {
+		return 0, false
+	}
+	top, _ := ReadPointer(mem, pthread+b.muslID+topAfterID)
+	size, _ := ReadPointer(mem, pthread+b.muslID+topAfterID+wordSize)
+	return top, inside < top && top <= pthread && size < top && top-size <= inside
 }
 
 // Pthread returns the pthread_t for a thread pointer and the thread's own id, or 0.

@@ -90,7 +90,10 @@ func (w *walk) resumeFrom(from Addr, s *site, frame *Frame, caller *position) bo
 	var unread Range
 	// A return address that is still in the link register is on no stack, so the first to be found leads to the caller.
 	if frame.CFA == 0 && s.executable && (w.abi.link == 0 || frame.Method != ByRegisters) {
-		unread = w.extentOf(s)
+		// Where a frame's record is at its bottom, leftovers do not lead to its caller.
+		if unread = w.extentOf(s); w.unread == (Range{}) && w.abi.link == 0 {
+			w.unread, w.beyondUnread = unread, len(w.stack.Frames)
+		}
 	}
 	for slot := from &^ (wordSize - 1); slot < end && w.spend(); slot += wordSize {
 		if !w.candidateAt(slot, caller) {
@@ -99,6 +102,9 @@ func (w *walk) resumeFrom(from Addr, s *site, frame *Frame, caller *position) bo
 		// Stale return addresses in the unread frame mostly give themselves away by having called something else.
 		if unread != (Range{}) && !w.mayHaveCalled(caller.pc, unread) || !w.convinces(*caller, unread) {
 			continue
+		}
+		if w.unread.Contains(w.callAt(caller.pc).target) {
+			w.unread = Range{}
 		}
 		if anchored && w.anchors.Function.Contains(caller.site()) {
 			caller.method = ByAnchor
@@ -113,6 +119,18 @@ func (w *walk) resumeFrom(from Addr, s *site, frame *Frame, caller *position) bo
 		return true
 	}
 	return anchored && w.resumeAtAnchor(anchor, caller)
+}
+
+// dropLeftovers undoes searches that went wrong. If the step just taken ends at the call of
+// the unread function, all that was found since then is old data in that function's frame.
+func (w *walk) dropLeftovers(s *site, result outcome, caller *position) {
+	switch {
+	case result.signal, w.anchors.Function.Contains(s.addr), s.rules != nil && w.unread.Contains(s.addr):
+		w.unread = Range{}
+	case result.found && s.rules != nil && w.unread.Contains(w.callAt(caller.pc).target):
+		w.stack.Frames, w.unread = w.stack.Frames[:w.beyondUnread], Range{}
+		*caller = w.supposed(caller.pc, caller.sp)
+	}
 }
 
 func (w *walk) passAnchor(anchor Addr) {
@@ -155,6 +173,7 @@ func (w *walk) resumeAtAnchor(anchor Addr, caller *position) bool {
 
 // addAnchored records the frame just inside caller, of which only the anchor and the upper end are known.
 func (w *walk) addAnchored(caller *position) {
+	w.unread = Range{}
 	module, _ := w.layout.codeAt(w.anchors.Function[0].Start)
 	caller.method, caller.gap = ByAnchor, false
 	w.stack.Frames = append(w.stack.Frames, Frame{CFA: caller.sp, Module: module, Method: ByAnchor, Gap: true, Anchored: true})
@@ -172,13 +191,19 @@ func (w *walk) candidateAt(slot Addr, caller *position) bool {
 	if rules := w.site(pc - 1).rules; !w.callAt(pc).found() && (rules == nil || !rules.signal) {
 		return false
 	}
-	*caller = position{pc: pc, sp: slot + wordSize, method: ByScan, gap: true}
-	caller.regs.Set(w.abi.pc, caller.pc)
-	caller.regs.Set(w.abi.sp, caller.sp)
+	*caller = w.supposed(pc, slot+wordSize)
 	if w.abi.link != 0 {
 		return w.placeByRecord(caller, slot-wordSize) || w.placeByCallee(caller, slot)
 	}
 	return caller.sp%16 == 0 // as the ABI demands at a call
+}
+
+// supposed is a frame of which no other register is known.
+func (w *walk) supposed(pc, sp Addr) position {
+	at := position{pc: pc, sp: sp, method: ByScan, gap: true}
+	at.regs.Set(w.abi.pc, pc)
+	at.regs.Set(w.abi.sp, sp)
+	return at
 }
 
 // convinces unwinds from a supposed frame, to see whether that leads anywhere sound.

@@ -54,8 +54,11 @@ func (s *Space) StackTop(mem Memory, inside, pointer Addr) (Addr, bool) {
 		// A stack that the C library did not make, such as a coroutine's, has no known top.
 		return mapping.End, pointer == 0 && mapping.Path != "[heap]"
 	}
+	if top, recorded := s.machine.controlBlocks().muslStackTop(mem, pointer, inside); recorded {
+		return top, true
+	}
 	// The kernel merges neighbouring mappings, so the mapping's end may be far too
-	// high. glibc and musl keep the allocation's address and size side by side in the control block.
+	// high. glibc keeps the allocation's address and size side by side in the control block.
 	block := Range{pointer, min(mapping.End, pointer+controlBlockSize)}
 	var previous Addr
 	for addr := block.Start; addr+wordSize <= block.End; addr += wordSize {

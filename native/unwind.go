@@ -132,6 +132,9 @@ type walk struct {
 	anchors  Anchors // those not yet passed
 	stack    Stack
 	searched int
+	// unread is the function of a frame whose upper end has not been found, and beyondUnread the index of the frame after it.
+	unread       Range
+	beyondUnread int
 }
 
 // Unwind walks the stack that regs point at, and appends its frames to frames[:0].
@@ -193,6 +196,9 @@ func (w *walk) run(at *position) {
 		if result.outermost {
 			w.stack.Complete = true
 			return
+		}
+		if w.unread != (Range{}) {
+			w.dropLeftovers(s, result, caller)
 		}
 		if !result.found && !w.resume(s, frame, caller) {
 			return

@@ -13,11 +13,18 @@
 #define CFA (unsigned long)__builtin_dwarf_cfa()
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t recursive;
 static __thread unsigned long outer;
 static int ends[2];
 
-static void say(const char *first, const char *second, unsigned long inner) {
-    dprintf(1, "FRAMES {\"TID\":%ld,\"CFAs\":{\"%s\":%lu,\"%s\":%lu}}\n", syscall(SYS_gettid), first, outer, second, inner);
+static KEEP void say(const char *first, const char *second, unsigned long inner) {
+    pthread_attr_t attributes;
+    char *low = 0;
+    size_t size = 0;
+    long tid = syscall(SYS_gettid);
+    if (tid != getpid() && !pthread_getattr_np(pthread_self(), &attributes)) pthread_attr_getstack(&attributes, (void **)&low, &size);
+    dprintf(1, "FRAMES {\"TID\":%ld,\"Top\":%lu,\"CFAs\":{\"%s\":%lu,\"%s\":%lu}}\n", tid, (unsigned long)low + size, first, outer, second, inner);
+    STAY();
 }
 
 static KEEP int compare(const void *a, const void *b) {
@@ -47,6 +54,39 @@ static KEEP void *locker(void *unused) {
     return 0;
 }
 
+static KEEP void *recursive_locker(void *unused) {
+    outer = CFA;
+    say("recursive_locker", "recursive_locker", CFA);
+    pthread_mutex_lock(&recursive);
+    STAY();
+    return 0;
+}
+
+#ifdef __x86_64__
+/* It has no unwinding table and no way out, and its frame keeps what the calls before it left on the stack. */
+void dead_end(void);
+__asm__(".text; .type dead_end,@function; dead_end: sub $4104,%rsp; xor %ebp,%ebp; mov $86400,%edi; call sleep@PLT; ud2; .size dead_end,.-dead_end");
+#else
+#define dead_end() sleep(86400)
+#endif
+
+/* The next call overwrites the outer part of what this leaves, so that the rest leads nowhere. */
+static KEEP void leave_frames(int depth) {
+    char text[160];
+    if (depth) leave_frames(depth - 1);
+    snprintf(text, sizeof text, "%d", depth);
+    STAY();
+}
+
+static KEEP void *over_leftovers(void *unused) {
+    outer = CFA;
+    leave_frames(8);
+    say("over_leftovers", "over_leftovers", CFA);
+    dead_end();
+    STAY();
+    return 0;
+}
+
 static KEEP void handler(int signal) {
     say("main", "handler", CFA);
     sleep(86400);
@@ -55,11 +95,17 @@ static KEEP void handler(int signal) {
 
 int main(void) {
     pthread_t thread;
+    pthread_mutexattr_t kind = {0};
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
     if (pipe(ends)) return 1;
+    pthread_mutexattr_settype(&kind, PTHREAD_MUTEX_RECURSIVE);
+    pthread_mutex_init(&recursive, &kind);
+    pthread_mutex_lock(&recursive);
     pthread_mutex_lock(&mutex);
     pthread_create(&thread, 0, sorter, 0);
     pthread_create(&thread, 0, locker, 0);
+    pthread_create(&thread, 0, recursive_locker, 0);
+    pthread_create(&thread, 0, over_leftovers, 0);
     outer = CFA;
     signal(SIGUSR1, handler);
     raise(SIGUSR1);

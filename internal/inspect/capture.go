@@ -30,6 +30,8 @@ type capture struct {
 	reassigned bool
 	// outrun is set if the thread ran on between its C stack and its Python frames.
 	outrun bool
+	// queuedForGIL is set if it is on the list of a GIL's condition variable, which only musl keeps.
+	queuedForGIL bool
 	// order counts the captures of a process as they are made.
 	order int64
 }

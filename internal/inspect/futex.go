@@ -52,7 +52,7 @@ func (w *waitReader) word(addr native.Addr) int {
 	return int(raw[0]) | int(raw[1])<<8 | int(raw[2])<<16 | int(raw[3])<<24
 }
 
-// pthreadWait reads glibc's own structures. Other C libraries get the kind alone.
+// pthreadWait reads glibc's own structures, and what little musl records. Other C libraries get the kind alone.
 func (w *waitReader) pthreadWait(f futex, frames []report.Frame) *report.Wait {
 	const idBits, mutexOwner, rwlockWriter, forReading, forWriting = 1<<30 - 1, 8, 24, 8, 12
 	if len(frames) == 0 {
@@ -62,10 +62,12 @@ func (w *waitReader) pthreadWait(f futex, frames []report.Frame) *report.Wait {
 	glibc := library == "libc.so.6" || strings.HasPrefix(library, "libc-2.") || strings.HasPrefix(library, "libpthread")
 	wait, owner := &report.Wait{Kind: report.OnMutex, Address: report.Addr(f.addr)}, 0
 	switch {
-	case f.inherits:
+	case f.inherits, !glibc && callsLibc(frames, "pthread_mutex_") && isOwnedMuslMutex(w.mem, f):
 		owner = w.word(f.addr) & idBits
 	case callsLibc(frames, "pthread_mutex_"), glibc && w.isMutex(f):
-		owner = w.word(f.addr + mutexOwner)
+		if glibc {
+			owner = w.word(f.addr + mutexOwner)
+		}
 	case callsLibc(frames, "pthread_rwlock_"):
 		// A writer that is next in line sleeps where the readers do, but waits for them, and they are not recorded.
 		if wait.Kind = report.OnRWLock; !glibc {
@@ -77,11 +79,13 @@ func (w *waitReader) pthreadWait(f futex, frames []report.Frame) *report.Wait {
 		}
 		wait.Address, owner = report.Addr(lock), w.word(lock+rwlockWriter)
 	case callsLibc(frames, "pthread_") && callsLibc(frames, "join"), glibc && !f.private && w.isJoinOf(f):
-		wait, owner = &report.Wait{Kind: report.OnJoin}, int(f.value)
+		if wait = (&report.Wait{Kind: report.OnJoin}); glibc {
+			owner = int(f.value)
+		}
 	default:
 		return nil
 	}
-	if (glibc || f.inherits) && owner > 0 {
+	if owner > 0 {
 		wait.OwnerTID = w.threadWithID(owner)
 		// The owner of a shared lock may be in another process.
 		wait.OwnerGone = wait.OwnerTID == 0 && wait.IsLock() && f.private && !w.mayBeInherited(owner, f)

@@ -16,6 +16,7 @@ func (in *inspection) describeThreads(captures []*capture, s sites) []*report.Th
 			holders[c.gil.Lock] = max(holders[c.gil.Lock], c.order)
 		}
 	}
+	markMuslGILWaiters(in.space, captures)
 	threads := make([]*report.Thread, len(captures))
 	inParallel(len(captures), in.workersFor(len(captures)), func(indexes iter.Seq[int]) {
 		for i := range indexes {
@@ -77,7 +78,7 @@ func framesOf(c *capture, s sites) []report.Frame {
 func awaitsGIL(c *capture, frames []report.Frame) bool {
 	sleeps := c.Syscall != nil && (c.Syscall.Name == "futex" || c.Syscall.Name == "restart_syscall")
 	if sleeps && c.gil.Lock.Size() > 0 {
-		return c.gil.Lock.Contains(native.Addr(c.Syscall.Args[0]))
+		return c.queuedForGIL || c.gil.Lock.Contains(native.Addr(c.Syscall.Args[0]))
 	}
 	// Before 3.7 the lock cannot be found, and between its naps a waiter is in no system call.
 	for _, frame := range slices.Backward(frames) {

@@ -1,0 +1,68 @@
+package inspect
+
+import (
+	"encoding/binary"
+
+	"github.com/pystackx/pystackx/native"
+)
+
+// A thread that waits for one of musl's condition variables sleeps on a word of a node on its own stack.
+// The variable points at both ends of a list of these nodes: two links, a state, and that word.
+const (
+	muslNodeSize, muslNodeState, muslNodeWord = 24, 16, 20
+	muslNodeWaiting, muslNodeLocked           = 0, 2
+)
+
+// isOwnedMuslMutex tells a recursive, checking or robust mutex, whose word is its owner's id. A plain one has a constant there.
+func isOwnedMuslMutex(mem native.Memory, f futex) bool {
+	const hasWaiters, kindBits = 1 << 31, 0xf
+	var kind [4]byte
+	return f.value&hasWaiters != 0 && mem.Read(f.addr-4, kind[:]) == nil && kind[0]&kindBits != 0
+}
+
+// markMuslGILWaiters finds the threads that wait for a GIL although their futex is no part of it.
+func markMuslGILWaiters(mem native.Memory, captures []*capture) {
+	queues := map[native.Range]map[native.Addr]bool{}
+	for _, c := range captures {
+		if c.Syscall == nil || c.gil.Lock.Size() == 0 || len(c.stack.Frames) == 0 {
+			continue
+		}
+		const nearestFrames = 1024
+		f, waits := futexOf(c.Syscall)
+		if !waits || f.value != muslNodeLocked || f.addr-c.stack.Frames[0].SP > nearestFrames {
+			continue
+		}
+		if queues[c.gil.Lock] == nil {
+			queues[c.gil.Lock] = muslNodesOf(mem, c.gil.Lock)
+		}
+		c.queuedForGIL = queues[c.gil.Lock][f.addr-muslNodeWord]
+	}
+}
+
+// muslNodesOf returns the nodes of all the condition variables within a range.
+func muslNodesOf(mem native.Memory, within native.Range) map[native.Addr]bool {
+	// A waiter for the GIL leaves the list for a moment every few milliseconds.
+	const readings, maxRange, maxNodes = 3, 4096, 1 << 16
+	nodes, variables := map[native.Addr]bool{}, make([]byte, min(within.Size(), maxRange))
+	for range readings {
+		if mem.Read(within.Start, variables) != nil {
+			break
+		}
+		seen := map[native.Addr]bool{0: true}
+		for pending := pointersIn(variables); len(pending) > 0 && len(seen) < maxNodes; pending = pending[1:] {
+			var node [muslNodeSize]byte
+			if at := pending[0]; !seen[at] && mem.Read(at, node[:]) == nil &&
+				binary.LittleEndian.Uint32(node[muslNodeState:]) == muslNodeWaiting && binary.LittleEndian.Uint32(node[muslNodeWord:]) == muslNodeLocked {
+				seen[at], nodes[at], pending = true, true, append(pending, pointersIn(node[:muslNodeState])...)
+			}
+		}
+	}
+	return nodes
+}
+
+func pointersIn(data []byte) (pointers []native.Addr) {
+	for ; len(data) >= 8; data = data[8:] {
+		pointers = append(pointers, native.Addr(binary.LittleEndian.Uint64(data)))
+	}
+	return pointers
+}
