@@ -15,7 +15,7 @@ func (w *walk) placeByRecord(caller *position, record Addr) bool {
 	if r == nil {
 		if shapes := w.shapesAt(s, caller); len(shapes) > 0 {
 			r = &shapes[0]
-		} else if r = w.prologueRules(s); r == nil {
+		} else if r = w.prologueRules(s, false); r == nil {
 			return false
 		}
 	}

@@ -42,14 +42,14 @@ func rulesFromExit(exit *symbolic.Exit, calleeSaved uint64) rules {
 }
 
 // prologueRules are for a function that has a symbol but no unwinding entry, and whose
-// end is too far to follow, such as a BLAS kernel. They are nil unless it begins by building a frame.
-func (u *Unwinder) prologueRules(s *site) *rules {
+// end is too far to follow, such as a BLAS kernel, or which has none. They are nil unless it begins by building a frame.
+func (u *Unwinder) prologueRules(s *site, interrupted bool) *rules {
 	if s.module == nil {
 		return nil
 	}
 	for _, known := range u.handWritten {
 		if known.Contains(s.addr) {
-			return known.at(s.addr)
+			return known.at(s.addr, interrupted)
 		}
 	}
 	extent := s.module.symbolAround(s.addr)
@@ -59,7 +59,7 @@ func (u *Unwinder) prologueRules(s *site) *rules {
 	function := handWritten{extent, u.rulesAfter(u.machine.afterPrologue(readUpTo(u.space, extent.Start, int(min(extent.Size(), prologueSize)))))}
 	const remembered = 64
 	u.handWritten = append(u.handWritten[max(len(u.handWritten)-remembered, 0):], function)
-	return function.at(s.addr)
+	return function.at(s.addr, interrupted)
 }
 
 type handWritten struct {
@@ -67,9 +67,9 @@ type handWritten struct {
 	rules *rules
 }
 
-// at gives nothing within the prologue, where the frame may not be built yet.
-func (f handWritten) at(addr Addr) *rules {
-	if addr-f.Start < prologueSize {
+// at gives nothing within the prologue, where the frame may not be built yet. By the time of a call it is.
+func (f handWritten) at(addr Addr, interrupted bool) *rules {
+	if interrupted && addr-f.Start < prologueSize {
 		return nil
 	}
 	return f.rules

@@ -31,7 +31,7 @@ func (w *walk) step(s *site, at, caller *position) outcome {
 			return result
 		}
 	}
-	if r := w.prologueRules(s); r != nil {
+	if r := w.prologueRules(s, at.interrupted); r != nil {
 		if result := w.try(r, ByCode, at, caller); result.found && w.mayHaveCalled(caller.pc, w.extentOf(s)) {
 			return result
 		}

@@ -19,12 +19,14 @@ static int ends[2];
 
 static KEEP void say(const char *first, const char *second, unsigned long inner) {
     pthread_attr_t attributes;
-    char *low = 0;
+    char *low = 0, line[200];
     size_t size = 0;
     long tid = syscall(SYS_gettid);
     if (tid != getpid() && !pthread_getattr_np(pthread_self(), &attributes)) pthread_attr_getstack(&attributes, (void **)&low, &size);
-    dprintf(1, "FRAMES {\"TID\":%ld,\"Top\":%lu,\"CFAs\":{\"%s\":%lu,\"%s\":%lu}}\n", tid, (unsigned long)low + size, first, outer, second, inner);
-    STAY();
+    int length = snprintf(line, sizeof line, "FRAMES {\"TID\":%ld,\"Top\":%lu,\"CFAs\":{\"%s\":%lu,\"%s\":%lu}}\n",
+                          tid, (unsigned long)low + size, first, outer, second, inner);
+    /* musl's dprintf writes in pieces, between which another thread's could come. */
+    if (write(1, line, length) != length) exit(1);
 }
 
 static KEEP int compare(const void *a, const void *b) {
@@ -63,9 +65,10 @@ static KEEP void *recursive_locker(void *unused) {
 }
 
 #ifdef __x86_64__
-/* It has no unwinding table and no way out, and its frame keeps what the calls before it left on the stack. */
+/* It has no unwinding table, plain prologue or way out, and its frame keeps what the calls before it left on the stack. */
 void dead_end(void);
-__asm__(".text; .type dead_end,@function; dead_end: sub $4104,%rsp; xor %ebp,%ebp; mov $86400,%edi; call sleep@PLT; ud2; .size dead_end,.-dead_end");
+__asm__(".text; nothing: ret; .type dead_end,@function\n"
+        "dead_end: call nothing; sub $4104,%rsp; xor %ebp,%ebp; mov $86400,%edi; call sleep@PLT; ud2; .size dead_end,.-dead_end");
 #else
 #define dead_end() sleep(86400)
 #endif
@@ -87,6 +90,19 @@ static KEEP void *over_leftovers(void *unused) {
     return 0;
 }
 
+static KEEP void on_abort(int signal) {
+    say("aborter", "on_abort", CFA);
+    sleep(86400);
+    STAY();
+}
+
+/* abort has no end from which to read its frame. */
+static KEEP void *aborter(void *unused) {
+    outer = CFA;
+    signal(SIGABRT, on_abort);
+    abort();
+}
+
 static KEEP void handler(int signal) {
     say("main", "handler", CFA);
     sleep(86400);
@@ -106,6 +122,7 @@ int main(void) {
     pthread_create(&thread, 0, locker, 0);
     pthread_create(&thread, 0, recursive_locker, 0);
     pthread_create(&thread, 0, over_leftovers, 0);
+    pthread_create(&thread, 0, aborter, 0);
     outer = CFA;
     signal(SIGUSR1, handler);
     raise(SIGUSR1);

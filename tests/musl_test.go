@@ -26,15 +26,14 @@ func TestMusl(t *testing.T) {
 	t.Parallel()
 	programs := []string{program(t, "musl-shared", "musl-gcc", "../testdata/musl.c")}
 	if os.Getenv("PYSTACKX_GUEST") == "" {
-		dir := t.TempDir()
 		// Distributions differ in whether musl has unwinding tables, so here is a copy that surely has none.
-		shell(t, dir, "objcopy --strip-all -R .eh_frame -R .eh_frame_hdr -R .gnu_debuglink -R .note.gnu.build-id /lib/ld-musl-*.so.1 libc.so")
+		shell(t, workDir, "objcopy --strip-all -R .eh_frame -R .eh_frame_hdr -R .gnu_debuglink -R .note.gnu.build-id /lib/ld-musl-*.so.1 libc.so")
 		programs = append(programs, program(t, "musl-static", "musl-gcc", "-static", "../testdata/musl.c"),
-			program(t, "musl-bare", "musl-gcc", "-Wl,-dynamic-linker,"+dir+"/libc.so", "../testdata/musl.c"))
+			program(t, "musl-bare", "musl-gcc", "-Wl,-dynamic-linker,"+workDir+"/libc.so", "../testdata/musl.c"))
 	}
 	for _, path := range programs {
 		target := testbed.Start(t, dumpingCore(t, exec.Command(path)))
-		var want [5]muslThread
+		var want [6]muslThread
 		for i := range want {
 			target.Expect("FRAMES", &want[i])
 			testbed.AwaitSyscall(t, want[i].TID, syscall.SYS_READ, syscall.SYS_FUTEX, syscall.SYS_NANOSLEEP, syscall.SYS_CLOCK_NANOSLEEP)

@@ -9,26 +9,29 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* None of these has call frame information. Each takes a callable and returns its result. */
+/* None of these has call frame information. Each takes a callable and returns its result.
+   The dead ends begin with a call, which hides their prologues. */
 PyObject *bare(PyObject *), *framed_dead_end(PyObject *), *bare_dead_end(PyObject *);
 #ifdef __aarch64__
 __asm__(
     ".text\n"
+    "nothing: ret\n"
     ".type bare,%function\n"
     "bare: sub sp,sp,#224; stp x19,x30,[sp,#200]; str x29,[sp,#8]; mov x29,#0; mov x19,#1; mov x1,#0\n"
     "  bl PyObject_CallObject; ldp x19,x30,[sp,#200]; ldr x29,[sp,#8]; add sp,sp,#224; ret\n"
     ".size bare,.-bare\n"
     ".type framed_dead_end,%function\n"
-    "framed_dead_end: stp x29,x30,[sp,#-32]!; mov x29,sp; stp xzr,xzr,[sp,#16]; mov x1,#0\n"
+    "framed_dead_end: mov x9,x30; bl nothing; mov x30,x9; stp x29,x30,[sp,#-32]!; mov x29,sp; stp xzr,xzr,[sp,#16]; mov x1,#0\n"
     "  bl PyObject_CallObject; udf #0\n"
     ".size framed_dead_end,.-framed_dead_end\n"
     ".type bare_dead_end,%function\n"
-    "bare_dead_end: stp x29,x30,[sp,#-16]!; sub sp,sp,#2048; mov x29,#0; mov x1,#0\n"
+    "bare_dead_end: mov x9,x30; bl nothing; mov x30,x9; stp x29,x30,[sp,#-16]!; sub sp,sp,#2048; mov x29,#0; mov x1,#0\n"
     "  bl PyObject_CallObject; udf #0\n"
     ".size bare_dead_end,.-bare_dead_end\n");
 #else
 __asm__(
     ".text\n"
+    "nothing: ret\n"
     /* No frame pointer, but its epilogue can be read. */
     ".type bare,@function\n"
     "bare: push %rbp; push %rbx; sub $200,%rsp; xor %ebp,%ebp; mov $1,%ebx; xor %esi,%esi\n"
@@ -36,12 +39,12 @@ __asm__(
     ".size bare,.-bare\n"
     /* A frame pointer, and no epilogue. */
     ".type framed_dead_end,@function\n"
-    "framed_dead_end: push %rbp; mov %rsp,%rbp; push $0; push $0; xor %esi,%esi\n"
+    "framed_dead_end: call nothing; push %rbp; mov %rsp,%rbp; push $0; push $0; xor %esi,%esi\n"
     "  call PyObject_CallObject@PLT; ud2\n"
     ".size framed_dead_end,.-framed_dead_end\n"
     /* Neither, and its frame is full of the return addresses of earlier calls. */
     ".type bare_dead_end,@function\n"
-    "bare_dead_end: sub $2056,%rsp; xor %ebp,%ebp; xor %esi,%esi\n"
+    "bare_dead_end: call nothing; sub $2056,%rsp; xor %ebp,%ebp; xor %esi,%esi\n"
     "  call PyObject_CallObject@PLT; ud2\n"
     ".size bare_dead_end,.-bare_dead_end\n");
 #endif
