@@ -59,6 +59,10 @@ func TestCoreStacks(t *testing.T) {
 		if strings.Contains(c.args, "fork") {
 			continue
 		}
+		// The slow guest leaves out those in which only Python's side differs, as it has read them live.
+		if inGuest() && c.shows == nil && !slices.Contains(everywhere, c.args) {
+			continue
+		}
 		t.Run(c.args, func(t *testing.T) {
 			t.Parallel()
 			onEachPython(t, func(p testbed.Python) bool {

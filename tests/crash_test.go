@@ -107,7 +107,7 @@ func (c crashCase) check(t *testing.T, process *report.Process) {
 		address = crash.Address.String()
 	}
 	matches := func(pattern, text string) bool { return regexp.MustCompile("^(" + pattern + ")$").MatchString(text) }
-	if crash.Frame.Role == report.Interpreter && crash.Frame.Function == "" && os.Getenv("PYSTACKX_GUEST") != "" {
+	if crash.Frame.Role == report.Interpreter && crash.Frame.Function == "" && inGuest() {
 		c.blamed = "" // its interpreter has no debug file
 	}
 	if !matches(c.signal, crash.Signal) || crash.Kind != c.kind || !matches(c.address, address) || !matches(c.blamed, crash.Frame.Function) || !matches(c.message, crash.Message) {
@@ -133,6 +133,10 @@ func TestVerdicts(t *testing.T) {
 				return (c.applies == nil || c.applies(p)) && (slices.Contains(everywhere, c.name) || p == anyPython() || named("3.9", "3.11")(p))
 			}, func(t *testing.T, python testbed.Python) {
 				for _, faulthandler := range []bool{false, true} {
+					// The handler is entered alike for every abort, so the slow guest tries it on only two.
+					if faulthandler && inGuest() && c.signal == "SIGABRT" && !slices.Contains(everywhere, c.name) {
+						continue
+					}
 					process := dump(t, "core", coreOf(t, crashing(t, python, faulthandler, c.name)))
 					c.check(t, process)
 					signature := process.Crash.Signature

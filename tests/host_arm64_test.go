@@ -22,7 +22,7 @@ const (
 
 // needGuest is for tests that change the kernel's settings, or share a disk with TestARM64.
 func needGuest(t *testing.T) {
-	if os.Getenv("PYSTACKX_GUEST") == "" {
+	if !inGuest() {
 		t.Skip("runs only in the guest that TestARM64 starts")
 	}
 }

@@ -112,6 +112,9 @@ func anyPython() testbed.Python {
 	return pythons[max(slices.IndexFunc(pythons, from(308)), 0)]
 }
 
+// inGuest is true in the emulated machine, which has no compiler and is ten times slower.
+func inGuest() bool { return os.Getenv("PYSTACKX_GUEST") != "" }
+
 func needRoot(t testing.TB) {
 	if os.Geteuid() != 0 {
 		testbed.Missing(t, "root")

@@ -25,7 +25,7 @@ func program(t *testing.T, name, compiler string, args ...string) string {
 func TestMusl(t *testing.T) {
 	t.Parallel()
 	programs := []string{program(t, "musl-shared", "musl-gcc", "../testdata/musl.c")}
-	if os.Getenv("PYSTACKX_GUEST") == "" {
+	if !inGuest() {
 		// Distributions differ in whether musl has unwinding tables, so here is a copy that surely has none.
 		shell(t, workDir, "objcopy --strip-all -R .eh_frame -R .eh_frame_hdr -R .gnu_debuglink -R .note.gnu.build-id /lib/ld-musl-*.so.1 libc.so")
 		programs = append(programs, program(t, "musl-static", "musl-gcc", "-static", "../testdata/musl.c"),
