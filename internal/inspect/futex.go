@@ -25,6 +25,12 @@ func futexOf(call *native.Syscall) (f futex, waits bool) {
 	return f, op == wait || op == waitBitset || f.inherits
 }
 
+// isOnStackOf reports whether the word lies in the innermost frames of the thread that sleeps on it.
+func (f futex) isOnStackOf(c *capture) bool {
+	const innermost = 1024
+	return len(c.stack.Frames) > 0 && f.addr-c.stack.Frames[0].SP < innermost
+}
+
 func (w *waitReader) futexWait(c *capture, t *report.Thread) *report.Wait {
 	f, waits := futexOf(c.Syscall)
 	if !waits {
@@ -61,13 +67,12 @@ func (w *waitReader) pthreadWait(f futex, frames []report.Frame) *report.Wait {
 	library := path.Base(frames[len(frames)-1].Module)
 	glibc := library == "libc.so.6" || strings.HasPrefix(library, "libc-2.") || strings.HasPrefix(library, "libpthread")
 	wait, owner := &report.Wait{Kind: report.OnMutex, Address: report.Addr(f.addr)}, 0
+	wordIsOwner := f.inherits || !glibc && callsLibc(frames, "pthread_mutex_") && w.isOwnedMuslMutex(f)
 	switch {
-	case f.inherits, !glibc && callsLibc(frames, "pthread_mutex_") && isOwnedMuslMutex(w.mem, f):
+	case wordIsOwner:
 		owner = w.word(f.addr) & idBits
 	case callsLibc(frames, "pthread_mutex_"), glibc && w.isMutex(f):
-		if glibc {
-			owner = w.word(f.addr + mutexOwner)
-		}
+		owner = w.word(f.addr + mutexOwner)
 	case callsLibc(frames, "pthread_rwlock_"):
 		// A writer that is next in line sleeps where the readers do, but waits for them, and they are not recorded.
 		if wait.Kind = report.OnRWLock; !glibc {
@@ -79,13 +84,11 @@ func (w *waitReader) pthreadWait(f futex, frames []report.Frame) *report.Wait {
 		}
 		wait.Address, owner = report.Addr(lock), w.word(lock+rwlockWriter)
 	case callsLibc(frames, "pthread_") && callsLibc(frames, "join"), glibc && !f.private && w.isJoinOf(f):
-		if wait = (&report.Wait{Kind: report.OnJoin}); glibc {
-			owner = int(f.value)
-		}
+		wait, owner = &report.Wait{Kind: report.OnJoin}, int(f.value)
 	default:
 		return nil
 	}
-	if owner > 0 {
+	if (glibc || wordIsOwner) && owner > 0 {
 		wait.OwnerTID = w.threadWithID(owner)
 		// The owner of a shared lock may be in another process.
 		wait.OwnerGone = wait.OwnerTID == 0 && wait.IsLock() && f.private && !w.mayBeInherited(owner, f)
@@ -130,14 +133,13 @@ func (w *waitReader) libraryWait(c *capture, t *report.Thread) *report.Wait {
 }
 
 func (w *waitReader) objectWait(f futex, c *capture, t *report.Thread) *report.Wait {
-	const parkedWithin = 1024
 	caller := len(t.Frames) - len(libcFrames(t.Frames)) - 1
 	if !w.python.readable || caller < 0 || t.Frames[caller].Role != report.Interpreter || len(c.stack.Frames) == 0 {
 		return nil
 	}
 	// From 3.13 a waiter sleeps on its own stack, just after the address of what it waits for.
 	lock, sp := f.addr, c.stack.Frames[0].SP
-	parked := w.python.runtime.Version.AtLeast(3, 13) && f.addr-sp < parkedWithin
+	parked := w.python.runtime.Version.AtLeast(3, 13) && f.isOnStackOf(c)
 	if parked {
 		lock, _ = native.ReadPointer(w.mem, f.addr-8)
 	}

@@ -14,22 +14,20 @@ const (
 )
 
 // isOwnedMuslMutex tells a recursive, checking or robust mutex, whose word is its owner's id. A plain one has a constant there.
-func isOwnedMuslMutex(mem native.Memory, f futex) bool {
-	const hasWaiters, kindBits = 1 << 31, 0xf
-	var kind [4]byte
-	return f.value&hasWaiters != 0 && mem.Read(f.addr-4, kind[:]) == nil && kind[0]&kindBits != 0
+func (w *waitReader) isOwnedMuslMutex(f futex) bool {
+	const hasWaiters, kindBefore, kindBits = 1 << 31, 4, 0xf
+	return f.value&hasWaiters != 0 && w.word(f.addr-kindBefore)&kindBits != 0
 }
 
 // markMuslGILWaiters finds the threads that wait for a GIL although their futex is no part of it.
 func markMuslGILWaiters(mem native.Memory, captures []*capture) {
 	queues := map[native.Range]map[native.Addr]bool{}
 	for _, c := range captures {
-		if c.Syscall == nil || c.gil.Lock.Size() == 0 || len(c.stack.Frames) == 0 {
+		if c.Syscall == nil || c.gil.Lock.Size() == 0 {
 			continue
 		}
-		const nearestFrames = 1024
 		f, waits := futexOf(c.Syscall)
-		if !waits || f.value != muslNodeLocked || f.addr-c.stack.Frames[0].SP > nearestFrames {
+		if !waits || f.value != muslNodeLocked || !f.isOnStackOf(c) {
 			continue
 		}
 		if queues[c.gil.Lock] == nil {
