@@ -59,7 +59,7 @@ func TestCoreStacks(t *testing.T) {
 		if strings.Contains(c.args, "fork") {
 			continue
 		}
-		// The slow guest leaves out those in which only Python's side differs, as it has read them live.
+		// The slow guest leaves out most of those that expect no particular C frame. It reads them live.
 		if inGuest() && c.shows == nil && !slices.Contains(everywhere, c.args) {
 			continue
 		}

@@ -95,10 +95,14 @@ func TestRunFollowsTheTree(t *testing.T) {
 }
 
 func TestHandledFaultsAreNoCrash(t *testing.T) {
-	if r, _ := runAndCollect(t, tree("survive_faults", crashLibrary(t), "100"), 0, 0, "--fail-on-crash"); r.stderr != "" {
+	many := "1000"
+	if inGuest() {
+		many = "100"
+	}
+	if r, _ := runAndCollect(t, tree("survive_faults", crashLibrary(t), many), 0, 0, "--fail-on-crash"); r.stderr != "" {
 		t.Error(r.stderr)
 	}
-	for _, count := range []string{"1", "100"} {
+	for _, count := range []string{"1", many} {
 		c := underShell(`exec "$@"`, tree("survive_faults", crashLibrary(t), count, "then crash"))
 		c.Env = append(c.Env, "PYTHONFAULTHANDLER=1")
 		_, reports := runAndCollect(t, c, 128+11, 1)
