@@ -152,36 +152,6 @@ func (c *capturer) copyState(got *capture) {
 	c.readGIL(got)
 }
 
-func (c *capturer) unwind(got *capture) {
-	anchors := native.Anchors{Function: c.python.eval, KeepRegisters: c.python.readable && !c.python.runtime.Version.AtLeast(3, 11)}
-	if crash := c.info.Signal; crash != nil && crash.TID == got.TID {
-		anchors.KeepInnermost = crashFrames
-	}
-	for _, chain := range got.chains {
-		anchors.Addrs = append(anchors.Addrs, chain.Anchors...)
-	}
-	if len(got.chains) > 1 {
-		slices.Sort(anchors.Addrs)
-	}
-	got.stack = c.unwinder.Unwind(got.Regs, c.memory, anchors, c.frames)
-	c.frames, got.stack.Frames = got.stack.Frames, slices.Clone(got.stack.Frames)
-	got.merged = merge.Merge(got.stack, got.chains, c.memory)
-	if frames := got.stack.Frames; len(frames) > 0 {
-		last := frames[len(frames)-1]
-		inside := max(last.SP, last.CFA-min(last.CFA, 1))
-		if !got.stack.Complete && got.TID == c.info.PID && c.info.StackStart != 0 && !c.onOwnStack(inside, got.ident) {
-			inside = c.info.StackStart // it may have been left on a signal stack
-		}
-		got.top, _ = c.space.StackTop(c.memory, inside, got.ident)
-	}
-}
-
-// onOwnStack is true of a thread that the C library started, which is the main thread after it forks.
-func (c *capturer) onOwnStack(addr, ident native.Addr) bool {
-	mapping, _ := c.space.MappingFrom(addr)
-	return ident > addr && mapping.Contains(ident) && mapping.Path != "[heap]"
-}
-
 // lookBehindTornRecord is for a thread caught in the eval function itself, between
 // two stores that belong together. The frames of the eval calls further out still hold.
 func (c *capturer) lookBehindTornRecord(got *capture) {
