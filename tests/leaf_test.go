@@ -35,13 +35,20 @@ func TestEveryInstructionOfALeaf(t *testing.T) {
 	testbed.Await(t, "it is in its loop", func() bool { return slices.Contains(functions(dump(t, pid).Threads[0].Frames), "framed") })
 	testbed.Check(t, target.Process.Signal(syscall.SIGSTOP))
 	await()
+	stacks := map[string]string{"main": " main", "framed": " main framed", "leaf": " main framed leaf"}
+	visited := map[string]bool{}
 	for repeats := 0; repeats < 12; {
 		thread := dump(t, "--stop", pid).Threads[0]
-		names, last := strings.Join(functions(thread.Frames), " "), thread.Frames[len(thread.Frames)-1]
-		if !strings.HasSuffix(names, map[string]string{"main": " main", "framed": " main framed", "leaf": " main framed leaf"}[last.Function]) || !strings.Contains(names, " main") ||
-			thread.Incomplete || slices.ContainsFunc(thread.Frames[:len(thread.Frames)-1], func(f report.Frame) bool { return f.Gap || f.UnwoundBy != "cfi" }) {
-			t.Fatal(describe(thread))
+		last := thread.Frames[len(thread.Frames)-1]
+		want, known := stacks[last.Function]
+		if !known || !strings.HasSuffix(strings.Join(functions(thread.Frames), " "), want) {
+			t.Fatal("not a stack of stepped.c:", describe(thread))
 		}
+		guessed := func(f report.Frame) bool { return f.Gap || f.UnwoundBy != "cfi" }
+		if thread.Incomplete || slices.ContainsFunc(thread.Frames[:len(thread.Frames)-1], guessed) {
+			t.Fatal("not unwound by CFI alone:", describe(thread))
+		}
+		visited[last.Function] = true
 		if seen[*last.PC] {
 			repeats++
 		}
@@ -58,7 +65,7 @@ func TestEveryInstructionOfALeaf(t *testing.T) {
 		trace(unix.PTRACE_DETACH, 0) // into the stop that it was in
 		testbed.Await(t, "it is stopped again", func() bool { return strings.HasPrefix(testbed.StatusField(pid, "State"), "T") })
 	}
-	if len(seen) < 20 {
-		t.Errorf("only %d instructions were seen", len(seen))
+	if len(seen) < 20 || len(visited) != len(stacks) {
+		t.Errorf("only %d instructions were seen, in %v", len(seen), visited)
 	}
 }

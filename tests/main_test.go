@@ -27,7 +27,10 @@ var (
 
 func TestMain(m *testing.M) {
 	log.SetFlags(0)
-	var err error
+	err := testbed.DisableResultCache()
+	if err != nil {
+		log.Fatal(err)
+	}
 	if pythons, err = testbed.FindPythons(); err != nil {
 		log.Fatal(err)
 	}

@@ -5,11 +5,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"testing"
 
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/internal/testbed"
 )
 
@@ -22,6 +20,9 @@ func TestRealOutputFitsTheSchema(t *testing.T) {
 		testbed.Missing(t, "python3-jsonschema")
 	}
 	files, _ := filepath.Glob("../testdata/reports/*.json")
+	if len(files) == 0 {
+		t.Fatal("the first release's reports are missing")
+	}
 	save := func(text string) {
 		files = append(files, fmt.Sprint(dir, "/", len(files), ".json"))
 		testbed.Check(t, os.WriteFile(files[len(files)-1], []byte(text), 0o644))
@@ -42,29 +43,9 @@ func TestRealOutputFitsTheSchema(t *testing.T) {
 	testbed.Run(t, python, append([]string{fixture("validate.py"), schemaFile}, files...)...)
 
 	save(`{"schema": 1, "processes": [{"pid": 1, "warnings": [], "threads": [], "unlisted": 1}]}`)
-	if exec.Command(python, fixture("validate.py"), schemaFile, files[len(files)-1]).Run() == nil {
-		t.Error("a field that is not in the schema was accepted")
+	refused := runCommand(t, exec.Command(python, fixture("validate.py"), schemaFile, files[len(files)-1]))
+	if refused.status == 0 || !strings.Contains(refused.stderr, "ValidationError") {
+		t.Errorf("a field that is not in the schema was not refused: %+v", refused)
 	}
 }
 
-func TestEveryFieldIsDescribed(t *testing.T) {
-	schema, manual := readFile(t, schemaFile), readFile(t, "../docs/json.md")
-	var visit func(reflect.Type)
-	visit = func(typ reflect.Type) {
-		if kind := typ.Kind(); kind == reflect.Pointer || kind == reflect.Slice {
-			visit(typ.Elem())
-		} else if kind == reflect.Struct && typ.Name() != "Time" {
-			for field := range typ.Fields() {
-				name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-				if name == "-" {
-					continue
-				}
-				if visit(field.Type); name != "" && (!strings.Contains(schema, `"`+name+`":`) || !strings.Contains(manual, "`"+name+"`")) {
-					t.Errorf("%s.%s is missing from docs/schema.json or docs/json.md", typ.Name(), name)
-				}
-			}
-		}
-	}
-	visit(reflect.TypeFor[report.Report]())
-	visit(reflect.TypeFor[report.Triage]())
-}

@@ -126,29 +126,69 @@ func threadIDs(pid int) (tids []int) {
 	return tids
 }
 
+// isHeld reports whether a thread is traced or stopped.
+func isHeld(tid int) bool {
+	return strings.Contains(testbed.StatusField(tid, "State"), "stop") || testbed.StatusField(tid, "TracerPid") != "0"
+}
+
+// killInspector starts a dump and kills it after a delay. It reports whether the dump died of that. With freeze, the
+// dump is suspended first, which shows whether it was attached to the target when it died.
+func killInspector(t *testing.T, flag string, pid int, delay time.Duration, freeze bool) (killed, attached bool) {
+	inspector := exec.Command(binary, flag, fmt.Sprint(pid))
+	testbed.Check(t, inspector.Start())
+	time.Sleep(delay)
+	if freeze {
+		testbed.Check(t, inspector.Process.Signal(syscall.SIGSTOP))
+		testbed.Await(t, "the dump is suspended or over", func() bool {
+			var info unix.Siginfo
+			err := unix.Waitid(unix.P_PID, inspector.Process.Pid, &info, unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT|unix.WNOHANG, nil)
+			return err == nil && info.Signo != 0
+		})
+		attached = slices.ContainsFunc(threadIDs(pid), isHeld)
+	}
+	testbed.Check(t, inspector.Process.Kill())
+	err := inspector.Wait()
+	killed = inspector.ProcessState.Sys().(syscall.WaitStatus).Signal() == syscall.SIGKILL
+	if err != nil && !killed {
+		t.Fatal("the dump failed by itself:", err)
+	}
+	return killed, killed && attached
+}
+
 func TestStressKilledInspector(t *testing.T) {
 	for _, flag := range []string{"--stop=false", "--stop"} {
 		t.Run(flag, func(t *testing.T) {
 			target := startBusy(t, anyPython(), "benchmark", 30, "spinner")
 			random, start := rand.New(rand.NewPCG(1, 2)), time.Now()
 			pystackx(t, flag, target.PID()).success(t)
-			span, kills, caught := time.Since(start), rounds(150, 1000), 0
-			for range kills {
-				inspector := exec.Command(binary, flag, fmt.Sprint(target.PID()))
-				testbed.Check(t, inspector.Start())
-				time.Sleep(time.Duration(random.Int64N(int64(span))))
-				_ = inspector.Process.Kill()
-				if inspector.Wait() != nil {
-					caught++
+			span := time.Since(start)
+			wantKills, wantAttached := rounds(100, 1000), rounds(2, 20)
+			tries, kills, whileAttached := 0, 0, 0
+			for ; kills < wantKills || whileAttached < wantAttached; tries++ {
+				if tries == 50*wantKills {
+					t.Fatalf("of %d kills, only %d landed, and %d on an attached dump", tries, kills, whileAttached)
+				}
+				delay := time.Duration(random.Int64N(int64(span)))
+				killed, attached := killInspector(t, flag, target.PID(), delay, tries%2 == 0 || kills >= wantKills)
+				// The span follows the length of a dump, which changes with the machine's load.
+				if killed {
+					kills++
+					span += span / 50
+				} else {
+					span -= span / 10
+				}
+				if attached {
+					whileAttached++
 				}
 				for _, tid := range threadIDs(target.PID()) {
-					if state := testbed.StatusField(tid, "State"); strings.Contains(state, "stop") || testbed.StatusField(tid, "TracerPid") != "0" {
-						t.Fatalf("thread %d is left %s", tid, state)
+					if isHeld(tid) {
+						t.Fatalf("thread %d is left stopped or traced:\n%s", tid, testbed.ThreadFile(tid, "status"))
 					}
 				}
 			}
 			readCounters(t, target)
-			t.Logf("%d kills, %d before it had finished; the target was never left stopped", kills, caught)
+			t.Logf("%d of %d kills landed, at least %d on an attached dump; the target was never left stopped",
+				kills, tries, whileAttached)
 		})
 	}
 }
@@ -213,7 +253,11 @@ func TestStressFragileCallsAreNotInterrupted(t *testing.T) {
 			return strings.Contains(calls, "epoll_wait rt_sigtimedwait recvfrom ")
 		})
 		for range rounds(100, 2000) {
-			for _, thread := range dump(t, target.PID()).Threads[1:] {
+			threads := dump(t, target.PID()).Threads
+			if len(threads) != len(threadIDs(target.PID())) {
+				t.Fatalf("only %d threads were read", len(threads))
+			}
+			for _, thread := range threads[1:] {
 				if !slices.Contains(functions(thread.Frames), "run") || thread.Incomplete || thread.StackBase == 0 {
 					t.Fatal("not a whole stack:", describe(thread))
 				}
@@ -230,7 +274,7 @@ func TestSleepingThreadsAreNotWoken(t *testing.T) {
 		_, want := park(t, scenario(python, "callback"))
 		before := testbed.StatusField(want.TID, "voluntary_ctxt_switches")
 		dump(t, want.PID)
-		if after := testbed.StatusField(want.TID, "voluntary_ctxt_switches"); after != before {
+		if after := testbed.StatusField(want.TID, "voluntary_ctxt_switches"); after != before || before == "" {
 			t.Errorf("it went to sleep %s times before the dump, and %s after", before, after)
 		}
 		dump(t, "--stop", want.PID)

@@ -177,6 +177,9 @@ func Pythons(t testing.TB) []Python {
 // Compile builds a C or C++ file, and returns the result's contents.
 func Compile(t testing.TB, source string, flags ...string) []byte {
 	t.Helper()
+	// "go test" reuses a pass unless a file that the test process itself has looked at changes.
+	_, err := os.Stat(source)
+	Check(t, err)
 	output := filepath.Join(t.TempDir(), "compiled")
 	Run(t, "cc", append([]string{"-o", output, source}, flags...)...)
 	image, err := os.ReadFile(output)
