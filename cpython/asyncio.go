@@ -1,6 +1,7 @@
 package cpython
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -49,7 +50,7 @@ func (w *taskWalker) listLinkedTasks(interpreter native.Addr) (tasks []native.Ad
 		heads = append(heads, state+w.pointer(table, threadHead))
 	})
 	for _, head := range heads {
-		w.eachInRing(head, maxTasks, func(node native.Addr) { tasks = append(tasks, node-w.pointer(table, taskNode)) })
+		w.eachInRing(head, 8*maxTasks, func(node native.Addr) { tasks = append(tasks, node-w.pointer(table, taskNode)) })
 	}
 	return tasks
 }
@@ -93,6 +94,9 @@ func (w *taskWalker) readAsyncioTask(addr native.Addr) Task {
 	task.Frames = w.chain.Frames
 	if w.err == nil && len(task.Frames) > 0 {
 		task.Awaits = w.tasksBehind(waiter, task.Frames)
+		if errors.Is(w.err, errTooLarge) {
+			w.notef("a task awaits too many others for all to be listed")
+		}
 		w.forgive()
 	}
 	return task
@@ -112,7 +116,11 @@ func (w *taskWalker) tasksBehind(waiter native.Addr, frames []Frame) (tasks []na
 			pending = slices.Collect(w.elements(w.attribute(w.local(innermost, "self"), "_tasks")))
 		}
 	}
-	for i := 0; i < min(len(pending), maxTasks); i++ {
+	for i := 0; i < len(pending); i++ {
+		if i == maxTasks {
+			w.notef("a task awaits more than %d others, and only those are listed", maxTasks)
+			break
+		}
 		switch future := pending[i]; {
 		case w.classOf(future) == "":
 		case w.classOf(future) == "_GatheringFuture":

@@ -14,7 +14,7 @@ func (v *view) eachInRing(head native.Addr, limit int, visit func(node native.Ad
 		if limit--; limit < 0 {
 			v.failf("there are too many objects to go through")
 		} else if v.stackValue(node, 1) != previous {
-			v.failf("the interpreter's lists changed while they were being read; --stop prevents that")
+			v.failf("the interpreter's lists changed while they were being read")
 		} else {
 			visit(node)
 		}

@@ -7,19 +7,34 @@ import (
 	"github.com/pystackx/pystackx/offsets"
 )
 
-const maxDictEntries = 1 << 20
+// maxLookup is how many entries are searched for a name.
+const maxLookup = 1 << 20
 
 // A table is where a dict's keys and values lie. They are apart in a split dict.
 type table struct {
 	keys, values           native.Addr
 	keyStride, valueStride int
 	count                  int
+	// used is how many entries are live, if that is known and keys and values lie together.
+	used int
 	// split is set if the order of insertion is kept beside the values, as from 3.11.
 	split bool
 }
 
 func (v *view) items(t table) iter.Seq2[native.Addr, native.Addr] {
 	return func(yield func(key, value native.Addr) bool) {
+		if t.used > 0 {
+			value := int(t.values - t.keys)
+			// A run begins at an entry, whose hash comes before its key if it has one.
+			key := t.keyStride - value - wordSize
+			isLive := func(entry []byte) bool { return wordAt(entry, key) != 0 && wordAt(entry, key+value) != 0 }
+			for entry := range v.liveEntries(hashTable{t.keys.Add(-key), t.keyStride, t.count, t.used, isLive}) {
+				if !yield(wordAt(entry, key), wordAt(entry, key+value)) {
+					return
+				}
+			}
+			return
+		}
 		order := v.insertionOrder(t)
 		for n := 0; n < t.count && v.err == nil; n++ {
 			i := n
@@ -58,6 +73,9 @@ func (v *view) lookup(t table, name string) native.Addr {
 		return v.pointer(t.values, found.index*t.valueStride)
 	}
 	for i := 0; i < t.count && v.err == nil; i++ {
+		if i == maxLookup {
+			v.err = errTooLarge
+		}
 		if key := v.pointer(t.keys, i*t.keyStride); key != 0 && v.textIs(key, name) {
 			if v.lastFound == nil {
 				v.lastFound = map[string]position{}
@@ -80,15 +98,25 @@ func (v *view) dict(object native.Addr) table {
 	if !v.isA(object, dictFlag) {
 		return table{}
 	}
+	var t table
+	used := v.header() // ma_used
 	if v.Dict.Table != offsets.Absent {
-		return hashedEntries(v.pointer(object, v.Dict.Table), v.count(object, v.Dict.Mask, absurdLength)+1)
+		t, used = hashedEntries(v.pointer(object, v.Dict.Table), v.count(object, v.Dict.Mask, absurdLength)+1), v.Dict.Mask-wordSize
+	} else {
+		values := v.pointer(object, v.Dict.Values)
+		if t = v.keysAndValues(v.pointer(object, v.Dict.Keys), values); values != 0 {
+			return t
+		}
 	}
-	return v.keysAndValues(v.pointer(object, v.Dict.Keys), v.pointer(object, v.Dict.Values))
+	if t.used = v.count(object, used, absurdLength); t.used == 0 {
+		return table{}
+	}
+	return t
 }
 
 // hashedEntries are triples of hash, key and value.
 func hashedEntries(entries native.Addr, count int) table {
-	return table{keys: entries + wordSize, values: entries + 2*wordSize, keyStride: 3 * wordSize, valueStride: 3 * wordSize, count: min(count, maxDictEntries)}
+	return table{keys: entries + wordSize, values: entries + 2*wordSize, keyStride: 3 * wordSize, valueStride: 3 * wordSize, count: count}
 }
 
 func (v *view) keysAndValues(keys, splitValues native.Addr) table {

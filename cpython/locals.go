@@ -1,88 +1,13 @@
 package cpython
 
-import (
-	"slices"
+import "github.com/pystackx/pystackx/native"
 
-	"github.com/pystackx/pystackx/native"
-	"github.com/pystackx/pystackx/offsets"
+const (
+	// briefScan is maxScan for a thread that is kept waiting.
+	briefScan = 1 << 20
+	// notCopied stands for a value that a stop was too short to copy.
+	notCopied = "<not read in time>"
 )
-
-const maxVariables = 1 << 12
-
-// A variable is a slot of a frame that has a name.
-type variable struct {
-	name           string
-	slot           int
-	argument, cell bool
-}
-
-// variables lists a function's arguments in the order of its signature, then the rest.
-func (v *view) variables(code *Code) []variable {
-	const takesMore, takesKeywords = 0x04, 0x08 // in co_flags
-	const cellOrFree = 0x40 | 0x80              // in co_localspluskinds
-	var all []variable
-	slots := 0
-	appendNames := func(field int, cells bool) {
-		for name := range v.elements(v.pointer(code.addr, field)) {
-			if slots++; slots > maxVariables {
-				return
-			}
-			next := variable{name: v.text(name), slot: slots - 1, cell: cells}
-			// Before 3.11 an argument that a closure uses has two slots, and lives in the second.
-			if at := slices.IndexFunc(all, func(other variable) bool { return cells && other.name == next.name }); at >= 0 {
-				all[at] = next
-			} else {
-				all = append(all, next)
-			}
-		}
-	}
-	if appendNames(v.Code.LocalNames, false); v.Code.LocalKinds == offsets.Absent {
-		appendNames(v.Code.CellNames, true)
-		appendNames(v.Code.FreeNames, true)
-	} else {
-		for i, kind := range v.bytesOf(v.pointer(code.addr, v.Code.LocalKinds), maxLineTable) {
-			if i < len(all) {
-				all[i].cell = kind&cellOrFree != 0
-			}
-		}
-	}
-	flags, positional := v.int32(code.addr, v.Code.Flags), max(v.int32(code.addr, v.Code.ArgCount), 0)
-	named := positional
-	if v.Code.KeywordCount != offsets.Absent {
-		named += max(v.int32(code.addr, v.Code.KeywordCount), 0)
-	}
-	arguments := named + flags/takesMore&1 + flags/takesKeywords&1
-	for i := range min(arguments, len(all)) {
-		all[i].argument = true
-	}
-	if flags&takesMore != 0 && named < len(all) {
-		more := all[named]
-		all = slices.Insert(slices.Delete(all, named, named+1), positional, more)
-	}
-	return all
-}
-
-// valueOf returns 0 for a variable that is not bound.
-func (v *view) valueOf(frame *Frame, of variable) native.Addr {
-	value := v.pointer(frame.Addr, v.Frame.Locals+of.slot*wordSize)
-	if v.Version.AtLeast(3, 14) {
-		value &^= tagBits
-	}
-	if of.cell && v.classOf(value) == "cell" {
-		return v.pointer(value, v.Builtin.CellValue)
-	}
-	return value
-}
-
-// local returns the value of one variable, or 0.
-func (v *view) local(frame *Frame, name string) native.Addr {
-	for _, candidate := range v.variables(frame.Code) {
-		if candidate.name == name {
-			return v.valueOf(frame, candidate)
-		}
-	}
-	return 0
-}
 
 // A Local is a variable of a frame, with its value as repr would give it.
 type Local struct {
@@ -101,34 +26,105 @@ type Limits struct {
 // Locals returns the bound variables of each frame. The frames come innermost
 // first, and past a total of some megabytes the outer ones get none.
 func (r *Runtime) Locals(mem native.Memory, frames []Frame, limits Limits) (locals [][]Local, complete bool) {
+	return r.newLocalsReader(mem, limits).read(frames)
+}
+
+// CopyLocals has a snapshot take in what CopiedLocals will want, until it refuses. It formats nothing.
+func (r *Runtime) CopyLocals(mem *native.Snapshot, frames []Frame, limits Limits) {
+	reader := r.newCopyReader(mem, limits)
+	reader.copying = true
+	reader.read(frames)
+}
+
+// CopiedLocals is Locals from a sealed snapshot. A value that it lacks is
+// marked, and never read from a later moment. The snapshot counts that as a refusal.
+func (r *Runtime) CopiedLocals(mem *native.Snapshot, frames []Frame, limits Limits) (locals [][]Local, complete bool) {
+	mem.Confine(func() { locals, complete = r.newCopyReader(mem, limits).read(frames) })
+	return locals, complete
+}
+
+// A localsReader reads the variables of one stack.
+type localsReader struct {
+	printer
+	refusals func() int
+	// scanEach is how much of hash tables is searched for one value, and scanLeft for all the rest.
+	scanEach, scanLeft    int
+	textSpent, readsSpent int
+	// texts spares formatting again an object that many frames share.
+	texts map[native.Addr]string
+}
+
+func (r *Runtime) newLocalsReader(mem native.Memory, limits Limits) *localsReader {
+	return &localsReader{
+		printer: printer{view: r.objectView(mem), Limits: limits}, refusals: func() int { return 0 },
+		scanEach: maxScan, scanLeft: 4 * maxScan, texts: map[native.Addr]string{},
+	}
+}
+
+func (r *Runtime) newCopyReader(mem *native.Snapshot, limits Limits) *localsReader {
+	reader := r.newLocalsReader(mem, limits)
+	reader.refusals, reader.scanEach = mem.Refusals, briefScan
+	return reader
+}
+
+func (l *localsReader) read(frames []Frame) (locals [][]Local, complete bool) {
 	const mostText, mostReads = 8 << 20, 4 << 20
-	v, spent, reads := r.objectView(mem), 0, 0
+	spent := func(times int) bool {
+		return l.textSpent > times*mostText+l.Length || l.readsSpent > times*mostReads+readsFor(l.Limits)
+	}
+	complete = true
 	variables := map[*Code][]variable{}
 	for i := range frames {
-		if spent > mostText+limits.Length || reads > mostReads+readsFor(limits) {
-			return locals, false
-		}
-		frame := &frames[i]
+		frame, refusals := &frames[i], l.refusals()
 		if _, known := variables[frame.Code]; !known {
-			v.reads = mostReads
-			variables[frame.Code] = v.variables(frame.Code)
-			v.forgive()
+			l.reads = mostReads
+			listed, whole := l.variables(frame.Code)
+			variables[frame.Code], complete = listed, complete && whole
+			l.forgive()
+		}
+		if spent(1) || l.refusals() > refusals {
+			return locals, false
 		}
 		var bound []Local
 		for _, each := range variables[frame.Code] {
-			v.reads = readsFor(limits)
-			if value := v.valueOf(frame, each); value != 0 || v.err != nil {
-				bound = append(bound, Local{each.name, v.repr(value, limits), each.argument})
-				spent, reads = spent+len(each.name)+len(bound[len(bound)-1].Value), reads+readsFor(limits)-v.reads
-			}
-			if spent > 2*mostText+limits.Length || reads > 2*mostReads+readsFor(limits) {
+			l.reads, refusals = readsFor(l.Limits), l.refusals()
+			value := l.valueOf(frame, each)
+			if l.refusals() > refusals && (l.copying || value == 0) || spent(2) {
 				return append(locals, bound), false
+			}
+			if value == 0 && l.err == nil {
+				continue
+			}
+			text := l.textOf(value)
+			if l.refusals() > refusals { // it may be a cell that was not recognised
+				text = notCopied
+			}
+			l.textSpent += len(each.name) + len(text)
+			if !l.copying {
+				bound = append(bound, Local{each.name, text, each.argument})
 			}
 		}
 		locals = append(locals, bound)
 	}
-	return locals, true
+	return locals, complete
 }
 
-// readsFor allows for the empty slots of a sparse set or dict.
+func (l *localsReader) textOf(value native.Addr) string {
+	if text, known := l.texts[value]; known {
+		l.forgive()
+		return text
+	}
+	refusals, scan := l.refusals(), min(l.scanEach, l.scanLeft)
+	l.scan = scan
+	text := l.repr(value)
+	if l.refusals() > refusals {
+		text = notCopied
+	}
+	l.readsSpent += readsFor(l.Limits) - l.reads
+	l.scanLeft -= scan - l.scan
+	l.texts[value] = text
+	return text
+}
+
+// readsFor bounds the work on one value.
 func readsFor(limits Limits) int { return 1<<16 + 64*limits.Length }

@@ -43,7 +43,7 @@ func FuzzInterpreterMemory(f *testing.F) {
 		r.WaitOnObject(mem, Chain{}, native.Range{Start: 8, End: 256}, 1<<16)
 		v := r.objectView(mem)
 		v.reads = 1 << 16
-		if text := v.repr(1<<16, Limits{Depth: 3, Length: 100}); len(text) > 1<<16 {
+		if text := (&printer{view: v, Limits: Limits{Depth: 3, Length: 100}}).repr(1 << 16); len(text) > 1<<16 {
 			t.Errorf("a value of %d bytes", len(text))
 		}
 		handlerDepth(memory, int(minor))

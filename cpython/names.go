@@ -2,9 +2,6 @@ package cpython
 
 import "github.com/pystackx/pystackx/native"
 
-// maxNameReads is enough for twenty thousand threads.
-const maxNameReads = 2 << 20
-
 // A ThreadName is the name of a threading.Thread.
 type ThreadName struct {
 	Name string
@@ -20,7 +17,6 @@ func (r *Runtime) ThreadNames(mem native.Memory) map[native.Addr]ThreadName {
 		nameAttribute = "_Thread__name"
 	}
 	v := r.view(mem)
-	v.reads = maxNameReads
 	// The main interpreter is last in the list, so its names win.
 	for _, interpreter := range r.listInterpreters(v) {
 		v.forgive()

@@ -91,13 +91,24 @@ func (v *view) elements(object native.Addr) iter.Seq[native.Addr] {
 
 func (v *view) setMembers(set native.Addr, yield func(native.Addr) bool) {
 	const entrySize = 2 * wordSize
-	entries, mask := v.pointer(set, v.Builtin.SetTable), v.count(set, v.Builtin.SetMask, absurdLength)
-	for i := 0; i <= mask && v.err == nil; i++ {
-		key := v.pointer(entries, i*entrySize+v.Builtin.SetKey)
-		// A removed member leaves a marker: in Python 3 the hash -1, and before that a string.
-		removed := key == 0 || v.Version.Major == 3 && int64(v.pointer(entries, i*entrySize+wordSize)) == -1 ||
-			v.Version.Major == 2 && v.classOf(key) == "str" && v.textIs(key, "<dummy key>")
-		if !removed && !yield(key) {
+	// A removed member leaves a marker: in Python 3 the hash -1, and before that a string.
+	var marker native.Addr
+	isLive := func(entry []byte) bool {
+		key := wordAt(entry, v.Builtin.SetKey)
+		if v.Version.Major == 3 {
+			return key != 0 && int64(wordAt(entry, wordSize)) != -1
+		}
+		if key != 0 && key != marker && v.classOf(key) == "str" && v.textIs(key, "<dummy key>") {
+			marker = key
+		}
+		return key != 0 && key != marker
+	}
+	t := hashTable{
+		entries: v.pointer(set, v.Builtin.SetTable), stride: entrySize, isLive: isLive,
+		count: v.count(set, v.Builtin.SetMask, absurdLength) + 1, used: v.count(set, v.Builtin.SetMask-wordSize, absurdLength),
+	}
+	for entry := range v.liveEntries(t) {
+		if !yield(wordAt(entry, v.Builtin.SetKey)) {
 			return
 		}
 	}

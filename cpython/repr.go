@@ -1,6 +1,7 @@
 package cpython
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -16,13 +17,20 @@ type printer struct {
 	out strings.Builder
 	// open are the objects being written, outermost first.
 	open []native.Addr
+	// copying is set if only the reads matter. Costly text is then not made, but counted in skipped, and never as too long.
+	copying bool
+	skipped int
+	powers  powersOfTen
 }
 
-func (v *view) repr(object native.Addr, limits Limits) string {
-	p := printer{view: v, Limits: limits}
+func (p *printer) repr(object native.Addr) string {
+	p.out.Reset()
+	p.skipped = 0
 	p.value(object)
 	return p.out.String()
 }
+
+func (p *printer) written() int { return p.out.Len() + p.skipped }
 
 func (p *printer) write(parts ...string) {
 	for _, part := range parts {
@@ -31,9 +39,9 @@ func (p *printer) write(parts ...string) {
 }
 
 // room is how many characters a text may still have. A little is always allowed, so that a last item is not empty.
-func (p *printer) room() int { return max(p.Length-p.out.Len(), min(p.Length, 20)) }
+func (p *printer) room() int { return max(p.Length-p.written(), min(p.Length, 20)) }
 
-func (p *printer) full() bool { return p.out.Len() >= p.Length || p.reads < 0 }
+func (p *printer) full() bool { return p.written() >= p.Length || p.reads < 0 }
 
 // value never leaves an error behind, so that damage costs only the object that has it.
 func (p *printer) value(object native.Addr) {
@@ -41,7 +49,11 @@ func (p *printer) value(object native.Addr) {
 	if name != "" {
 		p.object(object, name)
 	}
-	if !p.forgive() || name == "" {
+	switch err := p.err; {
+	case p.forgive() && name != "":
+	case errors.Is(err, errTooLarge) || p.reads < 0:
+		p.write("...")
+	default:
 		p.write("<unreadable at ", object.String(), ">")
 	}
 }
@@ -119,8 +131,13 @@ func (p *printer) enclose(object native.Addr, opening, closing string, parts ite
 		part()
 	}
 	p.open = p.open[:len(p.open)-1]
-	if !p.forgive() {
-		p.write(strings.Repeat(", ", min(max(count, 0), 1)), "<unreadable>")
+	if err := p.err; !p.forgive() && count >= 0 {
+		rest := "<unreadable>"
+		if errors.Is(err, errTooLarge) {
+			rest = "..."
+		}
+		p.write(strings.Repeat(", ", min(count, 1)), rest)
+		count = -1
 	}
 	p.write(closing)
 	return count
@@ -144,11 +161,7 @@ func (p *printer) tuple(object native.Addr) {
 }
 
 func (p *printer) set(object native.Addr, typeName string) {
-	empty := true
-	for range p.elements(object) {
-		empty = false
-		break
-	}
+	empty := p.pointer(object, p.Builtin.SetMask-wordSize) == 0 && p.err == nil // its count of members
 	switch {
 	case p.Version.Major == 2:
 		p.sequence(object, typeName+"([", "])")

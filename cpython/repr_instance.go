@@ -38,14 +38,17 @@ func (p *printer) instance(object native.Addr, class string) {
 // slots yields the bound attributes that an object's classes declare in __slots__.
 func (v *view) slots(object native.Addr) iter.Seq2[string, native.Addr] {
 	// struct PyMemberDef, and T_OBJECT_EX.
-	const memberSize, memberType, memberOffset, holdsObject, longestName, mostSlots = 40, 8, 16, 16, 200, 1024
+	const memberSize, memberType, memberOffset, holdsObject, longestName, mostSlots = 40, 8, 16, 16, 200, 1 << 16
 	return func(yield func(string, native.Addr) bool) {
 		for _, typ := range slices.Backward(slices.Collect(v.bases(v.typeOf(object)))) {
 			members := v.pointer(typ, v.Type.Members)
 			if members == 0 || v.pointer(typ, v.Type.Flags)&heapTypeFlag == 0 {
 				continue
 			}
-			for member := members; member < members+mostSlots*memberSize && v.pointer(member, 0) != 0; member += memberSize {
+			for member := members; v.pointer(member, 0) != 0; member += memberSize {
+				if member == members+mostSlots*memberSize {
+					v.err = errTooLarge
+				}
 				if v.int32(member, memberType) != holdsObject {
 					continue
 				}

@@ -25,27 +25,62 @@ func (p *printer) int(object native.Addr) {
 		return
 	}
 	digits, negative := p.digitsOf(object)
-	// Even the first figures need the whole number converted, in more than linear time.
 	if digits > 1<<12+p.Length {
 		p.write(fmt.Sprintf("<int of about %d digits>", int(float64(digits*digitBits)*math.Log10(2))))
+		return
+	}
+	if p.copying {
+		p.touch(object.Add(p.Object.LongDigits), digits*digitSize)
+		p.skipped += min(max((digits-1)*figuresPerDigit, 1), p.room())
 		return
 	}
 	raw := p.bytes(object.Add(p.Object.LongDigits), digits*digitSize)
 	if p.err != nil {
 		return
 	}
-	text := decimal(raw, negative)
+	p.reads -= digits / 4
+	text, omitted := p.powers.leadingFigures(bigInt(raw, negative), p.room())
 	if room := p.room(); len(text) > room {
-		text = fmt.Sprintf("%s... (%d digits)", text[:room], len(strings.TrimPrefix(text, "-")))
+		text = fmt.Sprintf("%s... (%d digits)", text[:room], len(strings.TrimPrefix(text, "-"))+omitted)
 	} else if p.Version.Major == 2 {
 		text += "L"
 	}
 	p.write(text)
 }
 
-// decimal converts an int's digits, which come least significant first.
-func decimal(raw []byte, negative bool) string {
-	var packed []byte
+// figuresPerDigit is how many decimal figures one of an int's digits is worth, at least.
+const figuresPerDigit = 9
+
+// powersOfTen keeps those that have been computed, by exponent.
+type powersOfTen map[int]*big.Int
+
+// leadingFigures returns more than wanted figures, or all, and how many follow them. Converting them all would take more than linear time.
+func (powers *powersOfTen) leadingFigures(number *big.Int, wanted int) (text string, omitted int) {
+	const step = 256
+	omitted = (int(float64(number.BitLen()-1)*math.Log10(2)) - wanted - 1) / step * step
+	if omitted <= 0 {
+		return number.String(), 0
+	}
+	if *powers == nil {
+		*powers = powersOfTen{}
+	}
+	if (*powers)[omitted] == nil {
+		(*powers)[omitted] = new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(omitted)), nil)
+	}
+	return new(big.Int).Quo(number, (*powers)[omitted]).String(), omitted
+}
+
+// touch reads memory only so that a snapshot has it.
+func (p *printer) touch(addr native.Addr, size int) {
+	const step = 64 << 10
+	for done := 0; done < size && p.err == nil; done += step {
+		p.bytes(addr.Add(done), min(size-done, step))
+	}
+}
+
+// bigInt converts an int's digits, which come least significant first.
+func bigInt(raw []byte, negative bool) *big.Int {
+	packed := make([]byte, 0, len(raw)+1)
 	var pending uint64
 	for bits := 0; len(raw) >= digitSize; raw = raw[digitSize:] {
 		pending |= uint64(binary.LittleEndian.Uint32(raw)&(1<<digitBits-1)) << bits
@@ -59,7 +94,7 @@ func decimal(raw []byte, negative bool) string {
 	if negative {
 		number.Neg(number)
 	}
-	return number.String()
+	return number
 }
 
 func (p *printer) float(object native.Addr) {
@@ -97,6 +132,11 @@ func (p *printer) string(object native.Addr) {
 		data, length, width = p.textData(object)
 	}
 	shown := min(length, p.room())
+	if p.copying {
+		p.touch(data, shown*max(width, 1))
+		p.skipped += shown + len(`""`)
+		return
+	}
 	raw := p.bytes(data, shown*max(width, 1))
 	if p.err != nil {
 		return

@@ -1,14 +1,18 @@
 package cpython
 
 import (
-	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/pystackx/pystackx/native"
 )
 
-const maxTasks = 1 << 18
+const (
+	maxTasks      = 1 << 18
+	maxTaskFrames = 4 * MaxFrames
+	taskBlocks    = 4 << 10
+)
 
 // A Task is a suspended asyncio task or greenlet.
 type Task struct {
@@ -29,35 +33,99 @@ type Task struct {
 // A running process may resume a task at any time, so each is read until two readings agree.
 // Locals are read only if limits is set.
 func (r *Runtime) Tasks(mem native.Memory, limits *Limits) (tasks []Task, err error) {
-	const blocks = 4 << 10
-	if r.layout == nil {
-		return nil, nil
-	}
-	snapshot := native.NewSnapshot(mem, blocks)
-	v := r.objectView(snapshot)
-	w := taskWalker{walker: walker{view: v, reader: r.NewReader()}, snapshot: snapshot, limits: limits}
-	for _, interpreter := range r.listInterpreters(v) {
-		found, problem := w.untilUnbroken(func() []native.Addr { return w.listAsyncioTasks(interpreter) })
-		tasks = append(tasks, w.readAll(found, w.readAsyncioTask)...)
-		found, otherProblem := w.untilUnbroken(func() []native.Addr { return w.listGreenlets(interpreter) })
-		tasks = append(tasks, w.readAll(found, w.readGreenlet)...)
-		err = cmp.Or(err, errors.Join(problem, otherProblem))
-	}
-	return tasks, err
+	greenlets, searchErr := r.Greenlets(mem)
+	tasks, err = r.TasksWith(mem, greenlets, limits)
+	return tasks, errors.Join(searchErr, err)
+}
+
+// Greenlets searches the heap, which may take seconds. With an error it returns those that it could find.
+func (r *Runtime) Greenlets(mem native.Memory) ([]native.Addr, error) {
+	w := r.newTaskWalker(native.NewSnapshot(mem, taskBlocks), nil)
+	greenlets := w.listAll(w.listGreenlets)
+	return greenlets, w.problem()
+}
+
+// TasksWith is Tasks with the result of an earlier search for greenlets.
+func (r *Runtime) TasksWith(mem native.Memory, greenlets []native.Addr, limits *Limits) ([]Task, error) {
+	return r.newTaskWalker(native.NewSnapshot(mem, taskBlocks), limits).readTasks(greenlets)
+}
+
+// CopyTasks has a snapshot take in what CopiedTasks will want, until it refuses. It formats nothing.
+func (r *Runtime) CopyTasks(mem *native.Snapshot, greenlets []native.Addr, limits *Limits) {
+	w := r.newTaskWalker(mem, limits)
+	w.still, w.copying = true, true
+	_, _ = w.readTasks(greenlets) // CopiedTasks meets the same errors
+}
+
+// CopiedTasks is TasksWith from a snapshot of a process that stood still. The result holds unless the snapshot refuses a read.
+func (r *Runtime) CopiedTasks(mem *native.Snapshot, greenlets []native.Addr, limits *Limits) ([]Task, error) {
+	w := r.newTaskWalker(mem, limits)
+	w.still = true
+	return w.readTasks(greenlets)
 }
 
 type taskWalker struct {
 	walker
 	snapshot *native.Snapshot
 	limits   *Limits
+	// still says that the snapshot is of one instant, and copying that only the reads matter.
+	still, copying bool
+	// tasksLeft and framesLeft are how many more may be read.
+	tasksLeft, framesLeft int
+	problems              []error
 	// nameFields is where each type of task keeps its name.
 	nameFields map[native.Addr]int
 }
 
+func (r *Runtime) newTaskWalker(mem *native.Snapshot, limits *Limits) *taskWalker {
+	return &taskWalker{
+		walker: walker{view: r.objectView(mem), reader: r.NewReader()}, snapshot: mem, limits: limits,
+		tasksLeft: maxTasks, framesLeft: maxTaskFrames,
+	}
+}
+
+// notef records something that the result lacks.
+func (w *taskWalker) notef(format string, args ...any) {
+	err := fmt.Errorf(format, args...)
+	if !slices.ContainsFunc(w.problems, func(other error) bool { return other.Error() == err.Error() }) {
+		w.problems = append(w.problems, err)
+	}
+}
+
+func (w *taskWalker) problem() error { return errors.Join(w.problems...) }
+
+func (w *taskWalker) readTasks(greenlets []native.Addr) ([]Task, error) {
+	tasks := w.readAll(w.listAll(w.listAsyncioTasks), w.readAsyncioTask)
+	tasks = append(tasks, w.readAll(greenlets, w.readLivingGreenlet)...)
+	return tasks, w.problem()
+}
+
+// readLivingGreenlet allows for one that has been freed since the search.
+func (w *taskWalker) readLivingGreenlet(addr native.Addr) Task {
+	if w.classOf(addr) == "" || w.pointer(addr, 0) == 0 || w.baseNamed(addr, "greenlet.greenlet") == 0 {
+		w.forgive()
+		return Task{}
+	}
+	return w.readGreenlet(addr)
+}
+
+func (w *taskWalker) listAll(list func(interpreter native.Addr) []native.Addr) (all []native.Addr) {
+	for _, interpreter := range w.reader.runtime.listInterpreters(w.view) {
+		found, err := w.untilUnbroken(func() []native.Addr { return list(interpreter) })
+		if err != nil {
+			w.notef("some tasks may be missing: %w", err)
+		}
+		all = append(all, found...)
+	}
+	return all
+}
+
 func (w *taskWalker) afresh() {
-	w.snapshot.Reset()
+	if !w.still {
+		w.snapshot.Reset()
+	}
 	w.forgive()
-	w.reads, w.lastFound, w.chain, w.reader.spent = maxReads, nil, Chain{}, 0
+	w.reads, w.scan, w.lastFound, w.chain, w.reader.spent = maxReads, maxScan, nil, Chain{}, 0
 }
 
 // untilUnbroken repeats the walk of a list that may change underfoot, and keeps all that any try found.
@@ -65,7 +133,7 @@ func (w *taskWalker) untilUnbroken(list func() []native.Addr) (found []native.Ad
 	const tries = 4
 	for range tries {
 		w.afresh()
-		if found, err = append(found, list()...), w.err; err == nil || w.reads < 0 {
+		if found, err = append(found, list()...), w.err; err == nil || w.still || w.reads < 0 || errors.Is(err, errTooLarge) {
 			break
 		}
 	}
@@ -78,30 +146,58 @@ func (w *taskWalker) untilUnbroken(list func() []native.Addr) (found []native.Ad
 }
 
 func (w *taskWalker) readAll(addrs []native.Addr, read func(native.Addr) Task) (tasks []Task) {
-	const readings = 4
-	total := 0
-	for _, addr := range addrs[:min(len(addrs), maxTasks)] {
-		var task Task
-		for reading := range readings {
-			previous := task
-			w.afresh()
-			if task = read(addr); w.err != nil {
-				task.Unsure = "its frames are damaged, and some may be missing"
-			}
-			if reading > 0 && slices.Equal(previous.Frames, task.Frames) {
-				task = previous
-				break
-			}
-			if w.limits != nil {
-				task.Locals, _ = w.reader.runtime.Locals(w.snapshot, task.Frames, *w.limits)
-			}
-			if reading == readings-1 {
-				task.Unsure = "it kept running while it was being read"
-			}
+	for i, addr := range addrs {
+		if w.snapshot.Refusals() > 0 {
+			break
 		}
-		if total += len(task.Frames); len(task.Frames) > 0 && total < 4*MaxFrames {
+		if w.tasksLeft <= 0 || w.framesLeft <= 0 {
+			w.notef("%d tasks were not read, as a report holds at most %d, with %d frames in all", len(addrs)-i, maxTasks, maxTaskFrames)
+			break
+		}
+		task := w.readTask(addr, read)
+		w.tasksLeft--
+		w.framesLeft -= len(task.Frames)
+		if len(task.Frames) > 0 {
 			tasks = append(tasks, task)
+		} else if task.Unsure != "" {
+			w.notef("some tasks are left out, as none of their frames could be read")
 		}
 	}
 	return tasks
+}
+
+// readTask reads until two readings agree.
+func (w *taskWalker) readTask(addr native.Addr, read func(native.Addr) Task) (task Task) {
+	const readings = 4
+	for reading := range readings {
+		previous := task
+		w.afresh()
+		if task = read(addr); w.err != nil {
+			task.Unsure = "its frames are damaged, and some may be missing"
+		}
+		if reading > 0 && slices.Equal(previous.Frames, task.Frames) {
+			return previous
+		}
+		w.readLocals(&task)
+		if w.still {
+			return task
+		}
+	}
+	task.Unsure = "it kept running while it was being read"
+	return task
+}
+
+func (w *taskWalker) readLocals(task *Task) {
+	if w.limits == nil {
+		return
+	}
+	reader := w.reader.runtime.newLocalsReader(w.snapshot, *w.limits)
+	reader.copying, reader.typeNames, reader.refusals = w.copying, w.typeNames, w.snapshot.Refusals
+	if w.still {
+		reader.scanEach = briefScan
+	}
+	var complete bool
+	if task.Locals, complete = reader.read(task.Frames); !complete {
+		w.notef("some tasks have too many variables, so not all are shown")
+	}
 }

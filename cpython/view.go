@@ -36,13 +36,15 @@ type view struct {
 	binary *native.Module
 	err    error
 	// reads is how many more are allowed. It bounds loops within loops, whose own limits multiply.
-	reads     int
+	reads int
+	// scan is how many more bytes of hash tables may be searched.
+	scan      int
 	lastFound map[string]position
 	typeNames map[native.Addr]string
 }
 
 func (r *Runtime) view(mem native.Memory) *view {
-	return &view{Layout: r.layout, mem: mem, binary: r.Module, reads: maxReads}
+	return &view{Layout: r.layout, mem: mem, binary: r.Module, reads: maxReads, scan: maxScan}
 }
 
 func (v *view) failf(format string, args ...any) {
@@ -59,8 +61,8 @@ func (v *view) forgive() bool {
 }
 
 func (v *view) pointer(base native.Addr, offset int) native.Addr {
-	if v.reads--; v.reads < 0 {
-		v.failf("its structures are too large to read")
+	if v.reads--; v.reads < 0 && v.err == nil {
+		v.err = errTooLarge
 	}
 	if v.err != nil {
 		return 0

@@ -1,10 +1,6 @@
 package native
 
-import (
-	"cmp"
-	"encoding/binary"
-	"slices"
-)
+import "encoding/binary"
 
 const (
 	// blockSize is less than a page because fresh buffers cost more, in page faults, than the reads that fill them.
@@ -13,102 +9,95 @@ const (
 	directRead = 4 * blockSize
 )
 
+type block = [blockSize]byte
+
 // A Snapshot is Memory that reads each block of its source once, and so goes
 // on showing a thread as it was while held. It is not safe for concurrent use.
 type Snapshot struct {
-	source   Memory
-	stack    []byte
-	stackAt  Addr
-	blocks   map[Addr]*[blockSize]byte
-	recent   *[blockSize]byte // spares most reads the map
-	recentAt Addr
-	spare    []*[blockSize]byte
-	// expected are to be read along with the stack, which is the first of them.
-	expected  []Piece
-	gatherer  gatherer
+	source Memory
+	// stack is the part of wholeStack that may be read. Its first stackCopied bytes are from before Seal.
+	stack       []byte
+	wholeStack  Range
+	stackCopied int
+	// blocks were read before Seal, and late after it. order lists both as they were first wanted.
+	blocks, late map[Addr]*block
+	order        []Addr
+	// holes are the blocks that could not be read before Seal, which is as much a fact of that moment.
+	holes     map[Addr]bool
+	recent    *block // spares most reads the map
+	recentAt  Addr
+	spare     []*block
 	maxBlocks int
-	sealed    bool
-	missed    bool
+
+	prefetch
+	limit
+	sealed, missed, confined bool
+	refusals                 int
 }
 
 // NewSnapshot returns an empty snapshot of source. It starts afresh whenever it holds maxBlocks.
 func NewSnapshot(source Memory, maxBlocks int) *Snapshot {
-	return &Snapshot{source: source, maxBlocks: maxBlocks, blocks: map[Addr]*[blockSize]byte{}}
+	return &Snapshot{source: source, maxBlocks: maxBlocks, blocks: map[Addr]*block{}, holes: map[Addr]bool{}}
 }
 
 // Reset forgets all that was read, and keeps the buffers for the next use.
 func (s *Snapshot) Reset() {
-	s.dropBlocks()
-	s.stack, s.expected, s.sealed, s.missed = s.stack[:0], s.expected[:0], false, false
+	s.drop(s.blocks)
+	s.drop(s.late)
+	clear(s.holes)
+	s.stack, s.wholeStack, s.stackCopied = s.stack[:0], Range{}, 0
+	s.order, s.expected, s.limit = s.order[:0], s.expected[:0], limit{}
+	s.sealed, s.missed, s.confined, s.refusals = false, false, false, 0
 }
 
-// Again is Reset for a reading that is likely to want the same blocks as the last. CopyStack then reads those too.
-func (s *Snapshot) Again() {
-	const mostExpected = 256
-	if space, is := s.source.(*Space); is {
-		s.gatherer, _ = space.target.(gatherer)
+func (s *Snapshot) drop(blocks map[Addr]*block) {
+	for _, b := range blocks {
+		s.spare = append(s.spare, b)
 	}
-	if s.gatherer == nil || len(s.blocks) > mostExpected {
-		s.Reset()
-		return
-	}
-	expected := s.expected[:0]
-	expected = append(expected, Piece{})
-	for addr, block := range s.blocks {
-		expected = append(expected, Piece{addr, block[:]})
-	}
-	slices.SortFunc(expected, func(a, b Piece) int { return cmp.Compare(a.Addr, b.Addr) })
-	clear(s.blocks)
-	s.Reset()
-	s.expected = expected
-}
-
-func (s *Snapshot) dropBlocks() {
-	for _, block := range s.blocks {
-		s.spare = append(s.spare, block)
-	}
-	clear(s.blocks)
+	clear(blocks)
 	s.recent = nil
 }
 
-// CopyStack copies a range in one read. If that fails, its blocks are read singly when wanted.
-func (s *Snapshot) CopyStack(r Range) {
-	if uint64(cap(s.stack)) < r.Size() {
-		s.stack = make([]byte, r.Size())
+// Seal says that the thread runs again, so that what is read from now on is of a later moment. It lifts the Limit.
+func (s *Snapshot) Seal() {
+	if s.late == nil {
+		s.late = map[Addr]*block{}
 	}
-	s.stack, s.stackAt = s.stack[:r.Size()], r.Start
-	if s.gather() == 0 && s.source.Read(r.Start, s.stack) != nil {
-		s.stack = s.stack[:0]
-	}
+	s.sealed, s.limit, s.refusals = true, limit{}, 0
 }
-
-func (s *Snapshot) gather() (filled int) {
-	if len(s.expected) == 0 {
-		return 0
-	}
-	s.expected[0] = Piece{s.stackAt, s.stack}
-	filled = s.gatherer.Gather(s.expected)
-	for _, piece := range s.expected[1:max(filled, 1)] {
-		s.blocks[piece.Addr] = (*[blockSize]byte)(piece.Data)
-	}
-	s.expected = s.expected[:0]
-	return filled
-}
-
-// Seal says that the thread runs again, so that what is read from now on is of a later moment.
-func (s *Snapshot) Seal() { s.sealed = true }
 
 // Missed reports whether the source was read after Seal.
 func (s *Snapshot) Missed() bool { return s.missed }
 
+// Confine calls read, and meanwhile refuses all memory that was not copied before Seal.
+func (s *Snapshot) Confine(read func()) {
+	stack := s.stack
+	s.stack, s.recent, s.confined = stack[:s.stackCopied], nil, true
+	defer func() { s.stack, s.confined = stack, false }()
+	read()
+}
+
+// Refusals counts the reads that failed for Limit or Confine. Seal starts the count again.
+func (s *Snapshot) Refusals() int { return s.refusals }
+
+func (s *Snapshot) refuse(addr Addr) error {
+	s.refusals++
+	return UnreadableError{addr}
+}
+
 func (s *Snapshot) Read(addr Addr, p []byte) error {
+	if s.overdue() {
+		return s.refuse(addr)
+	}
 	if copied := s.inStack(addr, len(p)); copied != nil {
 		copy(p, copied)
 		return nil
 	}
 	if len(p) >= directRead {
-		s.missed = s.missed || s.sealed
-		return s.source.Read(addr, p)
+		if s.clock == nil && !s.sealed {
+			return s.source.Read(addr, p)
+		}
+		s.Copy(Range{addr, addr.Add(len(p))})
 	}
 	for len(p) > 0 {
 		rest, err := s.restOfBlock(addr)
@@ -122,13 +111,16 @@ func (s *Snapshot) Read(addr Addr, p []byte) error {
 }
 
 func (s *Snapshot) inStack(addr Addr, size int) []byte {
-	if into := uint64(addr - s.stackAt); into < uint64(len(s.stack)) && size <= len(s.stack[into:]) {
+	if into := uint64(addr - s.wholeStack.Start); into < uint64(len(s.stack)) && size <= len(s.stack[into:]) {
 		return s.stack[into:]
 	}
 	return nil
 }
 
 func (s *Snapshot) pointer(addr Addr) (Addr, error) {
+	if s.overdue() {
+		return 0, s.refuse(addr)
+	}
 	word := s.inStack(addr, wordSize)
 	if word == nil {
 		var err error
@@ -150,21 +142,57 @@ func (s *Snapshot) restOfBlock(addr Addr) ([]byte, error) {
 	if s.recent != nil && s.recentAt == start {
 		return s.recent[addr-start:], nil
 	}
-	if block := s.blocks[start]; block != nil {
-		s.recent, s.recentAt = block, start
-		return block[addr-start:], nil
+	if b := s.known(start); b != nil {
+		s.recent, s.recentAt = b, start
+		return b[addr-start:], nil
 	}
-	if len(s.blocks) >= s.maxBlocks {
-		s.dropBlocks()
-	}
-	if len(s.spare) == 0 {
-		s.spare = append(s.spare, new([blockSize]byte))
-	}
-	block := s.spare[len(s.spare)-1]
-	if s.source.Read(start, block[:]) != nil {
+	if s.holes[start] {
 		return nil, UnreadableError{addr}
 	}
-	s.missed = s.missed || s.sealed
-	s.spare, s.blocks[start] = s.spare[:len(s.spare)-1], block
-	return block[addr-start:], nil
+	if s.confined || s.spent(allTheTime) {
+		return nil, s.refuse(addr)
+	}
+	if s.sealed && s.wholeStack.Contains(addr) && s.finishStack() {
+		return s.stack[addr-s.wholeStack.Start:], nil
+	}
+	b := s.newBlock()
+	if s.source.Read(start, b[:]) != nil {
+		s.spare = append(s.spare, b)
+		if s.clock != nil {
+			s.holes[start] = true
+		}
+		return nil, UnreadableError{addr}
+	}
+	s.keep(start, b)
+	return b[addr-start:], nil
+}
+
+func (s *Snapshot) known(start Addr) *block {
+	if b := s.blocks[start]; b != nil || s.confined {
+		return b
+	}
+	return s.late[start]
+}
+
+func (s *Snapshot) newBlock() *block {
+	if len(s.spare) == 0 {
+		return new(block)
+	}
+	b := s.spare[len(s.spare)-1]
+	s.spare = s.spare[:len(s.spare)-1]
+	return b
+}
+
+func (s *Snapshot) keep(start Addr, b *block) {
+	blocks := s.blocks
+	if s.sealed {
+		blocks, s.missed = s.late, true
+	}
+	if len(blocks) >= s.maxBlocks {
+		s.drop(blocks)
+	}
+	blocks[start] = b
+	if len(s.order) < s.maxBlocks {
+		s.order = append(s.order, start)
+	}
 }

@@ -1,0 +1,89 @@
+package cpython
+
+import (
+	"slices"
+
+	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/offsets"
+)
+
+const maxVariables = 1 << 12
+
+// A variable is a slot of a frame that has a name.
+type variable struct {
+	name           string
+	slot           int
+	argument, cell bool
+}
+
+// variables lists a function's arguments in the order of its signature, then the rest, up to maxVariables.
+func (v *view) variables(code *Code) (all []variable, complete bool) {
+	const takesMore, takesKeywords = 0x04, 0x08 // in co_flags
+	const cellOrFree = 0x40 | 0x80              // in co_localspluskinds
+	slots := 0
+	appendNames := func(field int, cells bool) {
+		for name := range v.elements(v.pointer(code.addr, field)) {
+			if slots++; slots > maxVariables {
+				return
+			}
+			next := variable{name: v.text(name), slot: slots - 1, cell: cells}
+			// Before 3.11 an argument that a closure uses has two slots, and lives in the second.
+			at := -1
+			if cells {
+				at = slices.IndexFunc(all, func(other variable) bool { return other.name == next.name })
+			}
+			if at >= 0 {
+				all[at] = next
+			} else {
+				all = append(all, next)
+			}
+		}
+	}
+	if appendNames(v.Code.LocalNames, false); v.Code.LocalKinds == offsets.Absent {
+		appendNames(v.Code.CellNames, true)
+		appendNames(v.Code.FreeNames, true)
+	} else {
+		for i, kind := range v.bytesOf(v.pointer(code.addr, v.Code.LocalKinds), maxLineTable) {
+			if i < len(all) {
+				all[i].cell = kind&cellOrFree != 0
+			}
+		}
+	}
+	flags, positional := v.int32(code.addr, v.Code.Flags), max(v.int32(code.addr, v.Code.ArgCount), 0)
+	named := positional
+	if v.Code.KeywordCount != offsets.Absent {
+		named += max(v.int32(code.addr, v.Code.KeywordCount), 0)
+	}
+	arguments := named + flags/takesMore&1 + flags/takesKeywords&1
+	for i := range min(arguments, len(all)) {
+		all[i].argument = true
+	}
+	if flags&takesMore != 0 && named < len(all) {
+		more := all[named]
+		all = slices.Insert(slices.Delete(all, named, named+1), positional, more)
+	}
+	return all, slots <= maxVariables
+}
+
+// valueOf returns 0 for a variable that is not bound.
+func (v *view) valueOf(frame *Frame, of variable) native.Addr {
+	value := v.pointer(frame.Addr, v.Frame.Locals+of.slot*wordSize)
+	if v.Version.AtLeast(3, 14) {
+		value &^= tagBits
+	}
+	if of.cell && v.classOf(value) == "cell" {
+		return v.pointer(value, v.Builtin.CellValue)
+	}
+	return value
+}
+
+// local returns the value of one variable, or 0.
+func (v *view) local(frame *Frame, name string) native.Addr {
+	variables, _ := v.variables(frame.Code)
+	for _, candidate := range variables {
+		if candidate.name == name {
+			return v.valueOf(frame, candidate)
+		}
+	}
+	return 0
+}
