@@ -26,22 +26,33 @@ type capturer struct {
 	keepCodes, runningOnly bool
 	// rehearsed says that memory holds the blocks that the next reading is likely to want.
 	rehearsed bool
+	// otherStacks has, by thread, where unwinding last went on after it left the stack that was in use.
+	otherStacks map[int]native.Range
+	// previous is the last reading of a single thread.
+	previous *reading
 }
 
-func (in *inspection) captureAll(tids []int, process *report.Process) []*capture {
+func (in *inspection) captureAll(tids []int, process *report.Process) (captures []*capture) {
 	if in.HoldAll != nil {
-		for _, module := range in.space.Modules() {
-			_ = guard(func() { module.Bias() }) // opens its file now, not while all stand still
-		}
-		defer in.HoldAll()()
-		if now, err := in.target.Threads(); err == nil && in.Thread == "" {
-			tids = now
-		}
-		in.refresh()
+		captures = in.captureTogether(tids, process)
+	} else {
+		process.Collecting = in.collecting()
+		captures = in.captureSingly(tids)
+		in.tasks = in.readTasks(in.findGreenlets())
 	}
-	if in.python.readable {
-		process.Collecting = in.python.runtime.Collecting(in.space)
+	// A list that merely changed under us has cost nothing, unless a thread went without its state.
+	if d := in.python.threads.Load(); d.damaged || d.err != nil && slices.ContainsFunc(captures, (*capture).lacksState) {
+		in.warnf("%v", d.err)
 	}
+	return slices.DeleteFunc(captures, func(c *capture) bool { return c == nil })
+}
+
+func (in *inspection) collecting() bool {
+	return in.python.readable && in.python.runtime.Collecting(in.space)
+}
+
+// captureSingly gives nil for a thread that has exited.
+func (in *inspection) captureSingly(tids []int) []*capture {
 	captures := make([]*capture, len(tids))
 	inParallel(len(tids), in.workersFor(len(tids)), func(indexes iter.Seq[int]) {
 		c := in.newCapturer(len(tids) > 1)
@@ -56,16 +67,14 @@ func (in *inspection) captureAll(tids []int, process *report.Process) []*capture
 			}
 		}
 	})
-	in.tasks = in.readTasks()
-	// A list that merely changed under us has cost nothing, unless a thread went without its state.
-	if d := in.python.threads.Load(); d.damaged || d.err != nil && slices.ContainsFunc(captures, (*capture).lacksState) {
-		in.warnf("%v", d.err)
-	}
-	return slices.DeleteFunc(captures, func(c *capture) bool { return c == nil })
+	return captures
 }
 
 func (in *inspection) newCapturer(share bool) *capturer {
-	c := &capturer{inspection: in, share: share, memory: native.NewSnapshot(in.space, threadBlocks), unwinder: native.NewUnwinder(in.space)}
+	c := &capturer{
+		inspection: in, share: share, otherStacks: map[int]native.Range{},
+		memory: native.NewSnapshot(in.space, threadBlocks), unwinder: native.NewUnwinder(in.space),
+	}
 	if in.python.readable {
 		c.reader = in.python.runtime.NewReader()
 	}
@@ -81,43 +90,60 @@ func (c *capturer) guardedCapture(tid int) (got *capture) {
 }
 
 func (c *capturer) endSharing() map[*cpython.Code]bool {
-	if c.share = false; c.reader == nil {
+	c.share = false
+	if c.reader == nil {
 		return nil
 	}
 	c.memory.Reset()
 	return c.reader.Replaced(c.memory)
 }
 
-// readOnce keeps a paused thread only for as long as copying takes, unless inPlace is set.
-func (c *capturer) readOnce(tid, id int, effort native.Effort, inPlace bool) (*capture, error) {
-	got := &capture{id: id, careful: inPlace}
-	if c.rehearsed {
+// readOnce keeps a paused thread only for as long as copying takes, and never past stopBudget.
+// If that was not enough, memory has Missed, and the next reading copies in bulk what this one wanted.
+func (c *capturer) readOnce(tid, id int, effort native.Effort, careful bool) (*capture, error) {
+	r, before := &reading{capture: &capture{Thread: native.Thread{TID: tid}, id: id, careful: careful}}, c.previous
+	again := before != nil && before.TID == tid && c.memory.Missed()
+	if again || c.rehearsed {
 		c.memory.Again()
 	} else {
 		c.memory.Reset()
 	}
-	c.rehearsed = false
+	c.rehearsed, c.previous = false, r
 	err := c.target.Observe(tid, effort, func(thread native.Thread) {
-		got.Thread, got.order = thread, c.captured.Add(1)
-		if c.runningOnly && thread.State != native.Running {
-			inPlace = true
-			return
-		}
-		c.copyState(got)
-		if inPlace = inPlace || !thread.Paused; inPlace {
-			c.unwind(got)
-			if c.mayHaveBorrowed(got) {
-				c.reassignStates(got)
+		r.Thread, r.order = thread, c.captured.Add(1)
+		switch {
+		case c.runningOnly && thread.State != native.Running:
+		case thread.Paused:
+			c.copyInStop(r, stopBudget)
+		default:
+			if again && before.late {
+				r.keepRegisters(&before.Thread)
 			}
-			c.lookBehindTornRecord(got)
+			c.copyState(r.capture)
+			c.interpret(r.capture, true)
+			c.readLocals(r.capture)
 		}
-		c.readLocals(got)
 	})
-	if err == nil && !inPlace {
-		c.memory.Seal()
-		c.unwind(got)
+	if err == nil && r.copied {
+		c.decode(r)
 	}
-	return got, err
+	return r.capture, err
+}
+
+// interpret makes one stack of the C stack and the chains. Being thorough may take memory beyond those.
+func (c *capturer) interpret(got *capture, thorough bool) {
+	c.unwind(got)
+	if !thorough {
+		return
+	}
+	if c.mayHaveBorrowed(got) {
+		c.reassignStates(got)
+	}
+	if c.keepCodes && got.Paused { // a sample is not worth another stop
+		c.memory.Confine(func() { c.lookBehindTornRecord(got) })
+	} else {
+		c.lookBehindTornRecord(got)
+	}
 }
 
 // copyState takes all that will change once the thread runs again.
@@ -129,6 +155,11 @@ func (c *capturer) copyState(got *capture) {
 	if sp, known := c.info.Arch.SP(&got.Regs); known {
 		c.memory.CopyStack(c.space.LiveStack(sp, got.ident))
 	}
+	c.memory.Copy(c.otherStacks[got.TID])
+	c.readChains(got)
+}
+
+func (c *capturer) readChains(got *capture) {
 	for _, state := range c.python.threads.Load().byIdent[got.ident] {
 		if !c.isCurrent(state.NativeID, got.id, got.TID) {
 			continue

@@ -17,20 +17,29 @@ const (
 	// A thread's attempts end after this, which keeps one that cannot be stopped under a second.
 	retryWindow  = 300 * time.Millisecond
 	maxRefreshes = 64
+	// maxOverruns is how many stops may use all their time. The second has learnt what to copy, and the others allow for a busy machine.
+	maxOverruns = 4
 )
 
 // capture reads a thread until the reading holds together. It returns nil for one that has exited.
 func (c *capturer) capture(tid int) *capture {
 	id, started := c.target.Identify(tid), time.Now()
-	effort, inPlace, refreshed := native.Gently, false, false
+	effort, careful, refreshed, overruns := native.Gently, false, false, 0
 	var previous *capture
 	for attempt := 1; ; attempt++ {
-		got, err := c.readOnce(tid, id, effort, inPlace)
+		c.rehearsed = attempt > 1 && c.previous.copied
+		got, err := c.readOnce(tid, id, effort, careful)
+		r := c.previous
+		if r.overran {
+			overruns++
+		}
 		// A stack that is merely slow to read still gets its second and third attempts.
 		last := attempt >= maxAttempts || time.Since(started) > retryWindow && (attempt > 2 || got.Unstoppable != nil)
 		switch {
 		case errors.Is(err, native.ErrGone):
 			return nil
+		case err != nil && !errors.Is(err, native.ErrMoved):
+			return c.unreadable(tid, id, err)
 		case err != nil:
 			if agreed := got.Unstoppable != nil && sameFrames(previous, got); last || agreed && attempt > gentleAttempts {
 				return c.settleForMoving(got, agreed)
@@ -38,19 +47,28 @@ func (c *capturer) capture(tid int) *capture {
 			if previous = got; attempt >= gentleAttempts {
 				effort = native.Firmly
 			}
-		case c.memory.Missed(), !inPlace && !got.reassigned && c.mayHaveBorrowed(got):
-			inPlace = true
-		case last && (inPlace || !got.Paused || !got.torn()):
+		case (r.late || r.lacksLocals) && (last || overruns >= maxOverruns):
+			return c.settleForPartial(r)
+		case r.late && effort == native.ForRegisters:
+			effort = native.Gently // now that they are known, it can be read asleep
+		case r.late || r.lacksLocals:
+			careful = true
+			if got.torn() || got.hasGap() {
+				c.refresh()
+			}
+		case !careful && !got.reassigned && c.mayHaveBorrowed(got):
+			careful = true
+		case last && (careful || !got.Paused || !got.torn()):
 			return c.settle(got)
-		case got.stack.WantsRegisters && effort == native.Gently && !got.Paused && got.State != "":
+		case got.stack.WantsRegisters && effort == native.Gently && !got.Paused && got.State != "" && overruns == 0:
 			effort = native.ForRegisters
 		case got.State == native.Running && got.torn():
-			inPlace = true
+			careful = true
 			c.refresh()
 			time.Sleep(time.Duration(attempt) * 20 * time.Microsecond) // for it to get past the spot
 		case !refreshed && got.State != "" && (got.torn() || got.hasGap() || c.python.readable && got.lacksState()):
-			refreshed, inPlace = true, got.torn()
-			if !c.refresh() && !inPlace {
+			refreshed, careful = true, got.torn()
+			if !c.refresh() && !careful {
 				return c.settle(got)
 			}
 		case got.State == native.Running && c.python.readable && got.lacksState() && c.refresh():
@@ -58,6 +76,11 @@ func (c *capturer) capture(tid int) *capture {
 			return c.settle(got)
 		}
 	}
+}
+
+func (in *inspection) unreadable(tid, id int, cause error) *capture {
+	in.warnf("thread %d could not be read: %v", tid, cause)
+	return &capture{Thread: native.Thread{TID: tid}, id: id, unsure: "it could not be read"}
 }
 
 // refresh catches up with threads that have started and libraries that have been loaded.

@@ -3,20 +3,46 @@ package inspect
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/pystackx/pystackx/cpython"
 	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/native"
 )
 
-func (in *inspection) readTasks() (tasks []cpython.Task) {
-	if !in.Tasks || !in.python.readable {
-		return nil
+func (in *inspection) wantsTasks() bool { return in.Tasks && in.python.readable }
+
+// findGreenlets may take seconds, so nothing is held meanwhile.
+func (in *inspection) findGreenlets() (greenlets []native.Addr) {
+	in.guardTasks(func() (err error) {
+		greenlets, err = in.python.runtime.Greenlets(in.space)
+		return err
+	})
+	return greenlets
+}
+
+func (in *inspection) readTasks(greenlets []native.Addr) (tasks []cpython.Task) {
+	in.guardTasks(func() (err error) {
+		tasks, err = in.python.runtime.TasksWith(in.space, greenlets, in.Locals)
+		return err
+	})
+	return tasks
+}
+
+// guardTasks does some work if tasks are wanted, and gives a warning for each line of its error.
+func (in *inspection) guardTasks(work func() error) {
+	if !in.wantsTasks() {
+		return
 	}
 	var err error
-	if problem := guard(func() { tasks, err = in.python.runtime.Tasks(in.space, in.Locals) }); problem != nil || err != nil {
-		in.warnf("some tasks may be missing: %v", cmp.Or(problem, err))
+	if problem := guard(func() { err = work() }); problem != nil {
+		in.warnf("some tasks may be missing: %v", problem)
 	}
-	return tasks
+	if err != nil {
+		for line := range strings.SplitSeq(err.Error(), "\n") {
+			in.warnf("%s", line)
+		}
+	}
 }
 
 func (in *inspection) describeTasks(s sites) []*report.Task {
