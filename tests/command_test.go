@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -146,7 +147,12 @@ func TestText(t *testing.T) {
 		parked[want.Name] = want
 	}
 	text := pystackx(t, target.PID()).success(t)
-	mustContain(t, text, `12 threads "pool-0" … "pool-11"  waiting in pause`, `C   call_back +callers.c:\d+  \(truth.so\)`, `C   builtin_sorted|C   list_sort`, `\n +truth.park\(\)  # the source line of leaf\n`)
+	mustContain(t, text, `12 threads "pool-0" … "pool-11"  waiting in pause`, `C   call_back +callers.c:\d+  \(truth.so\)`, `\n +truth.park\(\)  # the source line of leaf\n`)
+	frames := threadOf(t, dump(t, target.PID()), "pool-7").Frames
+	eval := frames[slices.IndexFunc(frames, func(f report.Frame) bool { return f.Eval })]
+	if !isStripped(t, eval.Module) {
+		mustContain(t, text, `C   builtin_sorted|C   list_sort`)
+	}
 	if strings.Contains(text, "_PyEval_") || strings.Contains(text, "start_thread") || strings.Contains(text, "\x1b") {
 		t.Errorf("plumbing or colour in:\n%s", text)
 	}

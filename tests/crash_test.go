@@ -107,8 +107,8 @@ func (c crashCase) check(t *testing.T, process *report.Process) {
 		address = crash.Address.String()
 	}
 	matches := func(pattern, text string) bool { return regexp.MustCompile("^(" + pattern + ")$").MatchString(text) }
-	if crash.Frame.Role == report.Interpreter && crash.Frame.Function == "" && inGuest() {
-		c.blamed = "" // its interpreter has no debug file
+	if strings.HasSuffix(c.name, "python_abort") && crash.Frame.Role == report.Interpreter && isStripped(t, crash.Frame.Module) {
+		c.blamed = "" // os_abort is a static function
 	}
 	if !matches(c.signal, crash.Signal) || crash.Kind != c.kind || !matches(c.address, address) || !matches(c.blamed, crash.Frame.Function) || !matches(c.message, crash.Message) {
 		t.Errorf("got %s %q at %s in %q: %q; want %+v %s", crash.Signal, crash.Kind, address, crash.Frame.Function, crash.Message, c, describe(process.Threads[0]))
@@ -153,13 +153,14 @@ func TestVerdicts(t *testing.T) {
 }
 
 func TestSignatureSurvivesARebuild(t *testing.T) {
+	testbed.Tool(t, "c++")
 	dir := t.TempDir()
 	shell(t, dir, fmt.Sprintf("(echo; echo 'int shifted() { return 1; }'; cat %s) > other.cc; c++ -O0 -g -shared -fPIC -o other.so other.cc; (echo; cat %s) > crash.py",
 		absolute(t, "../testdata/crashes.cc"), fixture("crash.py")))
 	for _, name := range []string{"null_read", "first_abort", "failed_assert", "ping", "throw_standard", "python_abort", "double_free"} {
 		original := dump(t, coreOf(t, crashing(t, anyPython(), false, name))).Crash
 		rebuilt := dump(t, coreOf(t, command(anyPython().Path, dir+"/crash.py", dir+"/other.so", name, "7", "test_two"))).Crash
-		if original.Signature != rebuilt.Signature {
+		if original.Signature != rebuilt.Signature || original.Signature == "" {
 			t.Errorf("%s: %+v\nbecame %+v", name, original, rebuilt)
 		}
 	}
@@ -206,7 +207,7 @@ func TestVerdictWithoutTheInterpreter(t *testing.T) {
 	core := coreOf(t, c)
 	whole := dump(t, core).Crash
 	testbed.Check(t, os.Remove(moved.Path))
-	if process := dump(t, core); process.Crash.Signature != whole.Signature || process.Crash.PythonFrame.Line != whole.PythonFrame.Line {
+	if process := dump(t, core); whole.Signature == "" || process.Crash.Signature != whole.Signature || process.Crash.PythonFrame.Line != whole.PythonFrame.Line {
 		t.Errorf("%+v %s", process.Crash, describe(process.Threads[0]))
 	}
 }

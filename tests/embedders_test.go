@@ -39,7 +39,7 @@ func TestProgramsThatEmbedPython(t *testing.T) {
 		for _, frame := range framesByGDB(t, pid) {
 			theirs = append(theirs, strings.Fields(frame)[1])
 		}
-		if got := strings.Join(functions(ofKind(thread, report.Python)), " "); got != c.python || !slices.Equal(slices.Compact(ours), slices.Compact(theirs)) || thread.StackBase == 0 {
+		if got := strings.Join(functions(ofKind(thread, report.Python)), " "); got != c.python || len(theirs) == 0 || !slices.Equal(slices.Compact(ours), slices.Compact(theirs)) || thread.StackBase == 0 {
 			t.Errorf("%s: gdb has %v, and we %v: %s", name, theirs, ours, describe(thread))
 		}
 	}

@@ -218,6 +218,7 @@ func TestTimeOuts(t *testing.T) {
 	})
 	t.Run("also on a pipe that cannot be watched", func(t *testing.T) {
 		t.Parallel()
+		needRoot(t) // the pipe must be another user's
 		const talker = "for i in $(seq 40); do echo $i; sleep 0.1; done"
 		runCommand(t, unprivileged(supervised(exec.Command("sh", "-c", talker), "--idle-timeout", "2s"))).success(t)
 	})

@@ -48,4 +48,3 @@ func TestRealOutputFitsTheSchema(t *testing.T) {
 		t.Errorf("a field that is not in the schema was not refused: %+v", refused)
 	}
 }
-

@@ -301,8 +301,9 @@ func TestStoppedTargetStaysStopped(t *testing.T) {
 			stacks += fmt.Sprint(thread.Frames[len(thread.Frames)-1].PC)
 		}
 		testbed.Await(t, "it is stopped again", allStopped)
-		if first = cmp.Or(first, stacks); stacks != first {
-			t.Fatal("it has run:", first, stacks)
+		first = cmp.Or(first, stacks)
+		if stacks != first || !strings.Contains(stacks, "0x") {
+			t.Fatal("it has run, or was not read:", first, stacks)
 		}
 	}
 	testbed.Check(t, syscall.Kill(target.PID(), syscall.SIGCONT))
