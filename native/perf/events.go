@@ -37,19 +37,18 @@ func Open(period time.Duration) (*Events, error) {
 		Sample_type:      unix.PERF_SAMPLE_TID | unix.PERF_SAMPLE_REGS_USER | unix.PERF_SAMPLE_STACK_USER,
 		Sample_regs_user: hostRegisters().mask(), Sample_stack_user: stackSize,
 	}}
-	var possible unix.CPUSet
-	for cpu := range len(possible) * 64 {
-		r, err := openRing(cpu)
-		switch {
-		case errors.Is(err, unix.EINVAL) && cpu > 0: // there are no more
-			return e, nil
-		case errors.Is(err, unix.ENODEV): // it is offline
-			continue
-		case err != nil:
-			e.Close()
-			return nil, explain(err)
+	var err error
+	// All rings share one allowance of locked memory, so a size must fit on every processor or on none.
+	for size := largestRing; size >= smallestRing; size /= 2 {
+		if e.rings, err = openRings(size); !errors.Is(err, errLockedMemory) {
+			break
 		}
-		e.rings, e.polled = append(e.rings, r), append(e.polled, unix.PollFd{Fd: int32(r.fd), Events: unix.POLLIN})
+	}
+	if err != nil {
+		return nil, explain(err)
+	}
+	for _, r := range e.rings {
+		e.polled = append(e.polled, unix.PollFd{Fd: int32(r.fd), Events: unix.POLLIN})
 	}
 	return e, nil
 }
@@ -100,7 +99,8 @@ func (e *Events) Close() {
 	}
 }
 
-var errLockedMemory = errors.New("kernel.perf_event_mlock_kb and ulimit -l leave too little locked memory for the samples; raise either")
+var errLockedMemory = errors.New("kernel.perf_event_mlock_kb and ulimit -l leave too little locked memory for the samples; " +
+	"raise either, or add CAP_IPC_LOCK (docker: --cap-add IPC_LOCK)")
 
 func explain(err error) error {
 	setting := func(path string) string {

@@ -2,6 +2,7 @@ package perf
 
 import (
 	"encoding/binary"
+	"errors"
 	"os"
 	"sync/atomic"
 	"unsafe"
@@ -9,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Any user may lock the smallest for each processor. It holds seven samples.
-const largestRing, smallestRing = 4 << 20, 512 << 10
+// By default a user may lock 512 KB for each processor, which holds seven samples. The smallest ring holds one.
+const largestRing, smallestRing = 4 << 20, 128 << 10
 
 // A ring is the records of one processor. The kernel moves its head, and we its tail.
 type ring struct {
@@ -22,8 +23,29 @@ type ring struct {
 	joined []byte
 }
 
+// openRings opens a ring on each processor that is online.
+func openRings(size int) (rings []*ring, err error) {
+	var possible unix.CPUSet
+	for cpu := range len(possible) * 64 {
+		r, err := openRing(cpu, size)
+		switch {
+		case errors.Is(err, unix.EINVAL) && cpu > 0: // there are no more
+			return rings, nil
+		case errors.Is(err, unix.ENODEV): // it is offline
+			continue
+		case err != nil:
+			for _, r := range rings {
+				r.close()
+			}
+			return nil, err
+		}
+		rings = append(rings, r)
+	}
+	return rings, nil
+}
+
 // openRing gives the ring to an event of our own that counts nothing, so that it outlives any thread that is sampled.
-func openRing(cpu int) (*ring, error) {
+func openRing(cpu, size int) (*ring, error) {
 	owner := unix.PerfEventAttr{
 		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY, Size: uint32(unsafe.Sizeof(unix.PerfEventAttr{})),
 		Bits: unix.PerfBitExcludeKernel | unix.PerfBitExcludeHv,
@@ -32,18 +54,13 @@ func openRing(cpu int) (*ring, error) {
 	if err != nil {
 		return nil, err
 	}
-	sizes := []int{largestRing, smallestRing}
-	if os.Geteuid() != 0 {
-		sizes = sizes[1:] // or the first few processors would use up the allowance
+	mapped, err := unix.Mmap(fd, 0, os.Getpagesize()+size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		_ = unix.Close(fd)
+		return nil, errLockedMemory
 	}
-	for _, size := range sizes {
-		if mapped, err := unix.Mmap(fd, 0, os.Getpagesize()+size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED); err == nil {
-			control := (*unix.PerfEventMmapPage)(unsafe.Pointer(&mapped[0]))
-			return &ring{cpu: cpu, fd: fd, mapped: mapped, head: &control.Data_head, tail: &control.Data_tail, data: mapped[os.Getpagesize():]}, nil
-		}
-	}
-	_ = unix.Close(fd)
-	return nil, errLockedMemory
+	control := (*unix.PerfEventMmapPage)(unsafe.Pointer(&mapped[0]))
+	return &ring{cpu: cpu, fd: fd, mapped: mapped, head: &control.Data_head, tail: &control.Data_tail, data: mapped[os.Getpagesize():]}, nil
 }
 
 // drain passes on the records that are there now, each without its header.
