@@ -52,6 +52,35 @@ func TestShowRefusesWhatIsNoReport(t *testing.T) {
 	}
 }
 
+func TestAllThatIsWrittenOpensAgain(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	twice := underShell(`echo '{"level": "info"}' >&2; "$@"; "$@"`, crashing(t, anyPython(), true, "null_read"))
+	c := supervised(twice, "--json", "--out", dir+"/out")
+	c.Env = append(c.Env, "GITHUB_ACTIONS=true", "GITHUB_STEP_SUMMARY=")
+	log := runCommand(t, c).stderr
+	saved, _ := filepath.Glob(dir + "/out/*.json")
+	if len(saved) != 2 {
+		t.Fatal(log)
+	}
+	both, want := pystackx(t, "show", "--json", saved[0], saved[1]).success(t), pystackx(t, "show", saved[0], saved[1]).success(t)
+	for text, warning := range map[string]string{both: "^$", log: `^pystackx: skipped lines of \S+ that are no report: \d+\n$`} {
+		path := t.TempDir() + "/both.jsonl"
+		testbed.Check(t, os.WriteFile(path, []byte(text), 0o644))
+		shown := pystackx(t, "show", path)
+		if mustContain(t, shown.stderr, warning); shown.stdout != want || shown.status != 0 {
+			t.Errorf("got %+v\nwant %s", shown, want)
+		}
+		for _, name := range []string{path, filepath.Dir(path), "-"} {
+			triage := exec.Command(binary, "triage", name)
+			triage.Stdin = strings.NewReader(text)
+			grouped := runCommand(t, triage)
+			mustContain(t, grouped.stdout, ` 2  \w{12}  null pointer dereference in null_read\n`)
+			mustContain(t, grouped.stderr, warning)
+		}
+	}
+}
+
 func TestTriage(t *testing.T) {
 	dir := t.TempDir()
 	for i, name := range []string{"null_read", "failed_assert", "null_read"} {

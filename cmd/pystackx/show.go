@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
@@ -17,7 +18,9 @@ func newShowCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "show [flags] REPORT.json...",
 		Short: "Print a saved report again, in any format",
-		Long:  "Print a saved report again. It needs none of the files that the process had.\n\"-\" is standard input.",
+		Long: `Print a saved report again. It needs none of the files that the process had.
+A file may hold several, as "show --json" and "run --json" write them.
+"-" is standard input.`,
 		Example: `  pystackx show crashes/*.json
   pystackx show --format html report.json > report.html`,
 		RunE: func(command *cobra.Command, names []string) error {
@@ -28,15 +31,20 @@ func newShowCommand() *cobra.Command {
 				return err
 			}
 			signal.Ignore(syscall.SIGPIPE)
-			reports := make([]*report.Report, len(names))
-			for i, name := range names {
+			var reports []*report.Report
+			for _, name := range names {
+				var contents archive.Contents
 				err := withInput(name, func(input *os.File) (err error) {
-					reports[i], err = archive.Load(input)
+					contents, err = archive.Load(input)
 					return err
 				})
 				if err != nil {
 					return failure{err}
 				}
+				if contents.OtherLines > 0 {
+					complain(fmt.Errorf("skipped lines of %s that are no report: %d", name, contents.OtherLines))
+				}
+				reports = append(reports, contents.Reports...)
 			}
 			return flags.print(reports...)
 		},

@@ -27,8 +27,8 @@ func newTriageCommand() *cobra.Command {
 		Use:   "triage [flags] PATH...",
 		Short: "Group saved reports and cores by bug",
 		Long: `Group reports and cores from many runs by signature, most frequent first.
-In a folder, at any depth, it reads *.json and files with "core" in their name.
-What cannot be read is named and skipped.
+In a folder, at any depth, it reads *.json, *.jsonl and files with "core" in
+their name. "-" is standard input. What cannot be read is named and skipped.
 
 With --known, the exit status is 1 if a signature is not in that file, which
 has one to a line; "#" starts a comment.`,

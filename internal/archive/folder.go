@@ -70,8 +70,8 @@ func (f *Folder) Summarise(allFrames bool) error {
 			continue
 		}
 		if file, err := os.Open(filepath.Join(f.path, entry.Name())); err == nil {
-			if r, err := Load(file); err == nil {
-				reports = append(reports, r)
+			if contents, err := Load(file); err == nil {
+				reports = append(reports, contents.Reports...)
 			}
 			_ = file.Close()
 		}

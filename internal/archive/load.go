@@ -3,6 +3,7 @@ package archive
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -36,63 +37,122 @@ func ReadText(input io.Reader) ([]byte, error) {
 	return bytes.TrimPrefix(data, []byte("\ufeff")), err
 }
 
-// Load reads a saved report.
-func Load(input io.Reader) (*report.Report, error) {
-	r := &report.Report{}
-	if err := decode(input, r, &r.Schema); err != nil {
-		return nil, err
-	}
-	return r, check(r)
+// Contents are the reports in one file: one that was saved, several from "show --json", or the log of "run --json".
+type Contents struct {
+	Reports []*report.Report
+	// OtherLines counts the lines around the reports that pystackx did not write.
+	OtherLines int
+}
+
+// Load reads all the reports in a file.
+func Load(input io.Reader) (Contents, error) {
+	return load(input, func(decoder *json.Decoder) (*report.Report, error) {
+		r := &report.Report{}
+		return r, decoder.Decode(r)
+	})
 }
 
 // LoadVerdicts is Load without the threads, which are nearly all of a report's size.
-func LoadVerdicts(input io.Reader) (*report.Report, error) {
-	var brief struct {
-		Schema    int
-		Hang      *report.Hang
-		Processes []struct {
-			report.Process
-			Threads skipped `json:"threads"`
+func LoadVerdicts(input io.Reader) (Contents, error) {
+	return load(input, func(decoder *json.Decoder) (*report.Report, error) {
+		var brief struct {
+			Schema    int
+			Hang      *report.Hang
+			Processes []struct {
+				report.Process
+				Threads skipped `json:"threads"`
+			}
 		}
-	}
-	if err := decode(input, &brief, &brief.Schema); err != nil {
-		return nil, err
-	}
-	r := &report.Report{Schema: brief.Schema, Hang: brief.Hang}
-	if brief.Processes != nil {
-		r.Processes = []*report.Process{}
-	}
-	for i := range brief.Processes {
-		r.Processes = append(r.Processes, &brief.Processes[i].Process)
-	}
-	return r, check(r)
+		err := decoder.Decode(&brief)
+		r := &report.Report{Schema: brief.Schema, Hang: brief.Hang}
+		if brief.Processes != nil {
+			r.Processes = []*report.Process{}
+		}
+		for i := range brief.Processes {
+			r.Processes = append(r.Processes, &brief.Processes[i].Process)
+		}
+		return r, err
+	})
 }
 
 type skipped struct{}
 
 func (skipped) UnmarshalJSON([]byte) error { return nil }
 
-func decode(input io.Reader, into any, schema *int) error {
+// A decodeFunc returns what it could read of a report, also with an error.
+type decodeFunc func(*json.Decoder) (*report.Report, error)
+
+func load(input io.Reader, decode decodeFunc) (Contents, error) {
 	data, err := ReadText(input)
 	if err != nil {
-		return fmt.Errorf("not a saved report: %w", err)
+		return Contents{}, fmt.Errorf("not a saved report: %w", err)
 	}
-	if len(bytes.TrimSpace(data)) == 0 {
-		return errors.New("it is empty")
+	var contents Contents
+	var firstProblem error
+	for rest := skipBlanks(data); len(rest) > 0; rest = skipBlanks(rest) {
+		decoder := json.NewDecoder(bytes.NewReader(rest))
+		r, err := decode(decoder)
+		switch {
+		case err == nil && r.Schema >= 1 && r.Schema <= report.Schema:
+			if err := check(r); err != nil {
+				return Contents{}, err
+			}
+			contents.Reports, rest = append(contents.Reports, r), rest[decoder.InputOffset():]
+		case r.Schema > 0 || beginsReport(rest):
+			return Contents{}, explain(err, r.Schema, data, len(data)-len(rest))
+		default:
+			if firstProblem == nil {
+				firstProblem = explain(err, r.Schema, data, len(data)-len(rest))
+			}
+			var lines int
+			rest, lines = skipToReport(rest)
+			contents.OtherLines += lines
+		}
 	}
-	err = json.Unmarshal(data, into)
+	if len(contents.Reports) == 0 {
+		return Contents{}, cmp.Or(firstProblem, errors.New("it is empty"))
+	}
+	return contents, nil
+}
+
+// skipBlanks takes byte order marks too, which files that were joined have between them.
+func skipBlanks(text []byte) []byte { return bytes.TrimLeft(text, " \t\r\n\ufeff") }
+
+func beginsReport(text []byte) bool {
+	members, isObject := bytes.CutPrefix(text, []byte("{"))
+	return isObject && bytes.HasPrefix(skipBlanks(members), []byte(`"schema"`))
+}
+
+// skipToReport goes to the next line that begins a report. It counts all but run's own notes and workflow commands.
+func skipToReport(text []byte) (rest []byte, lines int) {
+	for len(text) > 0 && !beginsReport(text) {
+		var line []byte
+		line, text, _ = bytes.Cut(text, []byte("\n"))
+		if len(skipBlanks(line)) > 0 && !bytes.HasPrefix(line, []byte("pystackx: ")) && !bytes.HasPrefix(line, []byte("::")) {
+			lines++
+		}
+	}
+	return text, lines
+}
+
+// explain says why the text from an offset on is no report.
+func explain(err error, schema int, data []byte, start int) error {
 	syntax, malformed := errors.AsType[*json.SyntaxError](err)
-	switch {
-	case *schema > report.Schema:
-		return fmt.Errorf("its schema is %d, and this pystackx reads up to %d; upgrade pystackx", *schema, report.Schema)
-	case malformed:
-		return fmt.Errorf("not a saved report, or a damaged one: line %d: %w", 1+bytes.Count(data[:min(int(syntax.Offset), len(data))], []byte("\n")), err)
-	case *schema < 1:
-		return errors.New(`not a saved report: it has no "schema" number`)
-	case err != nil:
-		return fmt.Errorf("a damaged report: %w", err)
+	damagedAt := func(offset int, cause error) error {
+		line := 1 + bytes.Count(data[:min(max(offset, 0), len(data))], []byte("\n"))
+		return fmt.Errorf("not a saved report, or a damaged one: line %d: %w", line, cause)
 	}
-	return nil
+	switch {
+	case schema > report.Schema:
+		return fmt.Errorf("its schema is %d, and this pystackx reads up to %d; upgrade pystackx", schema, report.Schema)
+	case malformed:
+		return damagedAt(start+int(syntax.Offset)-1, err)
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return damagedAt(len(data), errors.New("unexpected end of JSON input"))
+	case schema < 1:
+		return errors.New(`not a saved report: it has no "schema" number`)
+	}
+	return fmt.Errorf("a damaged report: %w", err)
 }
 
 // check refuses the nulls that the rest of the program never has to expect.

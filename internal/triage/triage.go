@@ -30,9 +30,10 @@ type sighting struct {
 }
 
 type input struct {
-	path      string
-	sightings []sighting
-	err       error
+	path       string
+	sightings  []sighting
+	otherLines int
+	err        error
 }
 
 // Group reads files and folders. It returns the groups, and how many files it could read.
@@ -43,7 +44,7 @@ func Group(paths []string, readCore CoreReader) (result *report.Triage, readable
 	for range min(runtime.GOMAXPROCS(0), 8) {
 		workers.Go(func() {
 			for in := range next {
-				in.sightings, in.err = read(in.path, readCore)
+				in.err = in.read(readCore)
 			}
 		})
 	}
@@ -63,6 +64,9 @@ func Group(paths []string, readCore CoreReader) (result *report.Triage, readable
 			continue
 		}
 		readable++
+		if in.otherLines > 0 {
+			result.Warnings = append(result.Warnings, fmt.Sprintf("skipped lines of %s that are no report: %d", in.path, in.otherLines))
+		}
 		for _, s := range in.sightings {
 			if groups[s.signature] == nil {
 				groups[s.signature] = &report.Group{Signature: s.signature, Title: s.title}
@@ -106,6 +110,10 @@ func collect(paths []string) (inputs []*input) {
 		}
 	}
 	for _, root := range paths {
+		if root == "-" {
+			add(root, nil)
+			continue
+		}
 		if stat, err := os.Stat(root); err != nil || !stat.IsDir() {
 			add(root, err)
 			continue
@@ -122,27 +130,41 @@ func collect(paths []string) (inputs []*input) {
 
 func isCandidate(name string) bool {
 	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return r == '.' || r == '-' || r == '_' })
-	return len(words) > 0 && (words[len(words)-1] == "json" || slices.Contains(words, "core") || slices.Contains(words, "coredump"))
+	return isJSON(name) || slices.Contains(words, "core") || slices.Contains(words, "coredump")
 }
 
-func read(path string, readCore CoreReader) ([]sighting, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	r, err := archive.LoadVerdicts(file)
-	if err != nil && !strings.HasSuffix(path, ".json") {
-		var process *report.Process
-		if _, err = file.Seek(0, io.SeekStart); err == nil {
-			process, err = readCore(file)
+func isJSON(name string) bool {
+	return slices.Contains([]string{".json", ".jsonl"}, strings.ToLower(filepath.Ext(name)))
+}
+
+func (in *input) read(readCore CoreReader) error {
+	file := os.Stdin
+	if in.path != "-" {
+		var err error
+		if file, err = os.Open(in.path); err != nil {
+			return err
 		}
-		r = &report.Report{Processes: []*report.Process{process}}
+		defer func() { _ = file.Close() }()
+	}
+	contents, err := archive.LoadVerdicts(file)
+	if err != nil && !isJSON(in.path) && rewind(file) {
+		var process *report.Process
+		process, err = readCore(file)
+		contents.Reports = []*report.Report{report.New(process)}
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return sightingsIn(r), nil
+	in.otherLines = contents.OtherLines
+	for _, r := range contents.Reports {
+		in.sightings = append(in.sightings, sightingsIn(r)...)
+	}
+	return nil
+}
+
+func rewind(file *os.File) bool {
+	_, err := file.Seek(0, io.SeekStart)
+	return err == nil
 }
 
 func sightingsIn(r *report.Report) (sightings []sighting) {
