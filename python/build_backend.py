@@ -30,7 +30,7 @@ def _metadata() -> str:
         return str(re.findall(f'^{key} = "(.+)"', (ROOT / "pyproject.toml").read_text(), re.MULTILINE)[0])
 
     return (
-        f"Metadata-Version: 2.1\nName: pystackx\nVersion: {_version()}\nSummary: {field('description')}\n"
+        f"Metadata-Version: 2.2\nName: pystackx\nVersion: {_version()}\nSummary: {field('description')}\n"
         f"License: {field('license')}\nRequires-Python: {field('requires-python')}\n"
         f"Description-Content-Type: text/markdown\n\n{(ROOT / 'README.md').read_text(encoding='utf-8')}"
     )
@@ -53,12 +53,24 @@ def build_wheel(
     wheel_directory: str, config_settings: dict[str, str] | None = None, metadata_directory: object = None
 ) -> str:
     """The setting "machine" builds for another architecture."""
+    package = sorted((ROOT / "python/pystackx").glob("*.*"))
+    return _write_wheel(wheel_directory, config_settings, {f"pystackx/{p.name}": p.read_bytes() for p in package})
+
+
+def build_editable(
+    wheel_directory: str, config_settings: dict[str, str] | None = None, metadata_directory: object = None
+) -> str:
+    """The package is used where it lies. The program is compiled, so a change to it needs another install."""
+    return _write_wheel(wheel_directory, config_settings, {"pystackx.pth": os.fsencode(ROOT / "python") + b"\n"})
+
+
+def _write_wheel(wheel_directory: str, config_settings: dict[str, str] | None, files: dict[str, bytes]) -> str:
     here = platform.machine() if platform.system() == "Linux" else platform.system()
     machine = (config_settings or {}).get("machine", here)
-    stem, platforms = f"pystackx-{_version()}", [f"manylinux_2_17_{machine}", f"musllinux_1_1_{machine}"]
+    stem = f"pystackx-{_version()}"
+    # Before 20.3, pip knows manylinux_2_17 only by its older name.
+    platforms = [f"{policy}_{machine}" for policy in ("manylinux2014", "manylinux_2_17", "musllinux_1_1")]
     tags = "".join(f"Tag: py3-none-{name}\n" for name in platforms)
-    package = sorted((ROOT / "python/pystackx").glob("*.*"))
-    files = {f"pystackx/{path.name}": path.read_bytes() for path in package}
     files[f"{stem}.data/scripts/pystackx"] = _build_program(machine)
     info = f"{stem}.dist-info"
     files[f"{info}/METADATA"] = _metadata().encode()

@@ -107,19 +107,39 @@ func TestInstall(t *testing.T) {
 	if len(wheels) != 1 {
 		t.Fatal("no platform wheel")
 	}
-	for name, source := range map[string]string{"wheel": wheels[0], "git": "git+file://" + dir + "/clone"} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			venv := t.TempDir()
-			shell(t, venv, fmt.Sprintf("%[1]s -m venv --without-pip .; %[1]s -m pip --python bin/python install -q --no-index --no-build-isolation %[2]s", python, source))
-			c := command(venv+"/bin/python", fixture("asker.py"), "plain")
-			c.Dir, c.Env = "/", append(c.Env, "PATH=/absent")
-			expectChecks(t, c, 1)
-			if version := testbed.Run(t, venv+"/bin/pystackx", "--version"); !strings.Contains(wheels[0], "pystackx-"+strings.Fields(version)[2]+"-") {
-				t.Errorf("%s has %s", wheels[0], version)
-			}
-		})
+	sdists, _ := filepath.Glob(dir + "/dist/*.tar.gz")
+	mustContain(t, testbed.Run(t, "tar", "-xOf", sdists[0], "--wildcards", "*/PKG-INFO"), `^Metadata-Version: 2\.[2-9]\n`)
+	checkInstalled := func(t *testing.T, venv string) {
+		c := command(venv+"/bin/python", fixture("asker.py"), "plain")
+		c.Dir, c.Env = "/", append(c.Env, "PATH=/absent")
+		expectChecks(t, c, 1)
+		if version := testbed.Run(t, venv+"/bin/pystackx", "--version"); !strings.Contains(wheels[0], "pystackx-"+strings.Fields(version)[2]+"-") {
+			t.Errorf("%s has %s", wheels[0], version)
+		}
 	}
+	install := func(t *testing.T, source string) (venv string) {
+		t.Parallel()
+		venv = t.TempDir()
+		shell(t, venv, fmt.Sprintf("%[1]s -m venv --without-pip .; %[1]s -m pip --python bin/python install -q --no-index --no-cache-dir %[2]s", python, source))
+		checkInstalled(t, venv)
+		return venv
+	}
+	for name, source := range map[string]string{"wheel": wheels[0], "sdist": sdists[0], "git": "git+file://" + dir + "/clone"} {
+		t.Run(name, func(t *testing.T) { install(t, source) })
+	}
+	t.Run("editable", func(t *testing.T) {
+		venv := install(t, "-e "+dir+"/clone")
+		shell(t, venv, fmt.Sprintf(`echo 'edited = 1' >>%s/clone/python/pystackx/__init__.py; bin/python -Bc 'from pystackx import edited'
+			%s -m pip --python bin/python uninstall -qy pystackx; test -z "$(find . -name 'pystackx*')"`, dir, python))
+	})
+	// Python 3.7 comes with pip 20.1, which knows no manylinux_2_17.
+	t.Run("old pip", func(t *testing.T) {
+		t.Parallel()
+		venv := t.TempDir()
+		shell(t, venv, fmt.Sprintf(`%s -m venv --without-pip .; export PYTHONPATH=$(echo %s/lib/python3.7/ensurepip/_bundled/pip-20.[012]*.whl)
+			bin/python -m pip install -q --no-index %s`, pythonNamed(t, "3.8").Path, pythonNamed(t, "3.7").Prefix, wheels[0]))
+		checkInstalled(t, venv)
+	})
 }
 
 func BenchmarkPackage(b *testing.B) {

@@ -23,7 +23,8 @@ func TestDistIsReproducible(t *testing.T) {
 	shell(t, dir, `git clone -q first elsewhere; make -s -C first dist; (umask 077; TZ=Asia/Tokyo make -s -C elsewhere dist)
 		diff first/dist/SHA256SUMS elsewhere/dist/SHA256SUMS; cd first/dist; sha256sum --quiet -c SHA256SUMS; bash -n completions/pystackx.bash`)
 	dist := dir + "/first/dist/"
-	mustContain(t, readFile(t, dist+"SHA256SUMS"), `manylinux_2_17_x86_64.*\.whl`, `manylinux_2_17_aarch64.*\.whl`, "completions/_pystackx", "pystackx.fish", "man/pystackx-record.1")
+	mustContain(t, readFile(t, dist+"SHA256SUMS"), `manylinux2014_x86_64.manylinux_2_17_x86_64.*\.whl`,
+		`manylinux2014_aarch64.manylinux_2_17_aarch64.*\.whl`, "completions/_pystackx", "pystackx.fish", "man/pystackx-record.1")
 	for arch, machine := range map[string]string{"amd64": "X86-64", "arm64": "AArch64"} {
 		if headers := testbed.Run(t, "readelf", "-hl", dist+"pystackx-linux-"+arch); !strings.Contains(headers, machine) || strings.Contains(headers, "INTERP") {
 			t.Error(headers)

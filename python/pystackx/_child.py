@@ -12,6 +12,7 @@ import json
 import os
 import posix
 import shutil
+import sys
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -56,8 +57,10 @@ _grants = _Grants()
 def _find_program() -> str:
     packages = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
     # A wheel's program goes to PREFIX/bin, or with "pip install --target" beside the package.
-    prefixes = [packages, os.path.join(packages, "..", "..", "..")] if packages.endswith("-packages") else [packages]
-    for prefix in prefixes:
+    sites = [packages]
+    if not packages.endswith("-packages"):  # "pip install -e" leaves only a pointer there
+        sites = [site for site in sys.path if os.path.exists(f"{site}/pystackx.pth")]
+    for prefix in [packages, *(os.path.join(site, "..", "..", "..") for site in sites)]:
         bundled = os.path.join(prefix, "bin", "pystackx")
         if os.access(bundled, os.X_OK):
             return bundled
