@@ -13,25 +13,69 @@ func (a Arch) RecordedID(mem Memory, pthread Addr) (int, bool) {
 	return a.machine().controlBlocks().recordedID(mem, pthread)
 }
 
-func (b controlBlocks) recordedID(mem Memory, pthread Addr) (int, bool) {
+func (b controlBlocks) glibcRecordedID(mem Memory, pthread Addr) (int, bool) {
 	// After glibc's id comes the head of its robust mutexes, with a constant for the kernel.
-	const robustOffsetAt, robustOffset = 24, -32
+	const robustListAt, robustOffsetAt, robustOffset = 16, 24, -32
+	word := func(offset Addr) Addr {
+		value, _ := ReadPointer(mem, pthread+offset)
+		return value
+	}
+	if int64(word(b.glibcID+robustOffsetAt)) != robustOffset || word(b.glibcID+robustListAt) == 0 || b.below == 0 && word(0) != pthread {
+		return 0, false
+	}
+	return int(int32(word(b.glibcID))), true
+}
+
+func (b controlBlocks) recordedID(mem Memory, pthread Addr) (int, bool) {
+	if pthread == 0 {
+		return 0, false
+	}
+	if id, found := b.glibcRecordedID(mem, pthread); found {
+		return id, true
+	}
 	word := func(addr Addr) Addr {
 		value, _ := ReadPointer(mem, addr)
 		return value
 	}
-	switch {
-	case pthread == 0:
-		return 0, false
-	case int64(word(pthread+b.glibcID+robustOffsetAt)) == robustOffset && word(pthread+b.glibcID+2*wordSize) != 0 && (b.below != 0 || word(pthread) == pthread):
-		return int(int32(word(pthread + b.glibcID))), true
-	case word(pthread) != pthread:
+	if word(pthread) != pthread {
 		return 0, false
 	}
 	// musl begins with its own address, and links all threads in a ring. Fork breaks the ring, and marks those that it leaves behind.
 	const leftBehind = -1
 	id, next := int(int32(word(pthread+b.muslID))), word(pthread+b.muslLinks+wordSize)
 	return id, next != 0 && (id == leftBehind || word(next+b.muslLinks) == pthread)
+}
+
+// Joined returns the id of the glibc thread that pthread_join waits for by sleeping on a word of its control block.
+// Up to 2.42 that word is the id itself. From 2.43 it is a state further on, whose place is no part of the ABI.
+func (a Arch) Joined(mem Memory, word Addr) (int, bool) {
+	const furthest = 0x400 // every release's block is longer than this after the id
+	blocks := a.machine().controlBlocks()
+	for back := word % wordSize; back < furthest; back += wordSize {
+		if id, found := blocks.glibcRecordedID(mem, word-back-blocks.glibcID); found {
+			return id, true
+		}
+	}
+	return 0, false
+}
+
+// GuardEnd returns where the usable part of a glibc thread's stack begins. From 2.42 the guard below it may be
+// part of the stack's own mapping. The control block keeps the allocation's address, its size and the guard's size.
+func (a Arch) GuardEnd(mem Memory, pthread Addr) (Addr, bool) {
+	const searched, largestStack = 0x600, 1 << 40
+	blocks := a.machine().controlBlocks()
+	if _, found := blocks.glibcRecordedID(mem, pthread); !found {
+		return 0, false
+	}
+	for at := pthread + blocks.glibcID; at < pthread+blocks.glibcID+searched; at += wordSize {
+		start, _ := ReadPointer(mem, at)
+		size, _ := ReadPointer(mem, at+wordSize)
+		guard, _ := ReadPointer(mem, at+2*wordSize)
+		if (start|guard)%pageSize == 0 && size < largestStack && guard < size && (Range{start, start + size}).Contains(pthread) {
+			return start + guard, true
+		}
+	}
+	return 0, false
 }
 
 // muslStackTop reads the upper end of a thread's stack, which musl records with its size. It must hold inside.

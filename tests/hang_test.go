@@ -109,32 +109,37 @@ func wrongWaits(t *testing.T, r *report.Report, expected map[string]report.Wait)
 
 func TestWaits(t *testing.T) {
 	t.Parallel()
-	onEachPython(t, distinct, func(t *testing.T, python testbed.Python) {
-		dir := t.TempDir()
-		target, ids := startHang(t, dumpingCore(t, hanging(python, "every_wait", dir)))
-		everywhere, liveOnly := expectedWaits(python, ids, dir)
-		awaitAsleep(t, slices.DeleteFunc(threadIDs(target.PID()), func(tid int) bool { return tid == ids["timed-event"] })...)
-		// Python 2 wakes to look at the time, so it cannot be relied on to be asleep.
-		if python.Version < 300 {
-			delete(everywhere, "timed-event")
+	onEachPython(t, distinct, func(t *testing.T, python testbed.Python) { checkWaits(t, python, hanging) })
+}
+
+// A hangStarter makes the command for a scenario of hangs.py.
+type hangStarter func(python testbed.Python, args ...string) *exec.Cmd
+
+func checkWaits(t *testing.T, python testbed.Python, start hangStarter) {
+	dir := t.TempDir()
+	target, ids := startHang(t, dumpingCore(t, start(python, "every_wait", dir)))
+	everywhere, liveOnly := expectedWaits(python, ids, dir)
+	awaitAsleep(t, slices.DeleteFunc(threadIDs(target.PID()), func(tid int) bool { return tid == ids["timed-event"] })...)
+	// Python 2 wakes to look at the time, so it cannot be relied on to be asleep.
+	if python.Version < 300 {
+		delete(everywhere, "timed-event")
+	}
+	// After a stop, a timed wait goes on under another name.
+	for _, flag := range []string{"--stop", "--json"} {
+		r := pystackx(t, "--json", flag, target.PID()).document(t)
+		if wrong := append(wrongWaits(t, r, everywhere), wrongWaits(t, r, liveOnly)...); wrong != nil {
+			t.Error(flag, wrong)
 		}
-		// After a stop, a timed wait goes on under another name.
-		for _, flag := range []string{"--stop", "--json"} {
-			r := pystackx(t, "--json", flag, target.PID()).document(t)
-			if wrong := append(wrongWaits(t, r, everywhere), wrongWaits(t, r, liveOnly)...); wrong != nil {
-				t.Error(flag, wrong)
-			}
-			awaitAsleep(t, ids["sleeper"], ids["timed-recv"], ids["timed-mutex"], ids["flock"])
-		}
-		mustContain(t, pystackx(t, target.PID()).success(t), fmt.Sprintf(`"lock"  waiting for a Lock  held by thread %d \(inferred\)`, ids["sleeper"]))
-		awaitAsleep(t, ids["main"], ids["mutex"], ids["pi-mutex"], ids["child"])
-		testbed.Check(t, syscall.Tgkill(target.PID(), target.PID(), syscall.SIGQUIT))
-		_ = target.Wait()
-		_ = syscall.Kill(ids["child-process"], syscall.SIGKILL)
-		if wrong := wrongWaits(t, pystackx(t, "--json", coreIn(t, target.Dir)).document(t), everywhere); wrong != nil {
-			t.Error("core", wrong)
-		}
-	})
+		awaitAsleep(t, ids["sleeper"], ids["timed-recv"], ids["timed-mutex"], ids["flock"])
+	}
+	mustContain(t, pystackx(t, target.PID()).success(t), fmt.Sprintf(`"lock"  waiting for a Lock  held by thread %d \(inferred\)`, ids["sleeper"]))
+	awaitAsleep(t, ids["main"], ids["mutex"], ids["pi-mutex"], ids["child"])
+	testbed.Check(t, syscall.Tgkill(target.PID(), target.PID(), syscall.SIGQUIT))
+	_ = target.Wait()
+	_ = syscall.Kill(ids["child-process"], syscall.SIGKILL)
+	if wrong := wrongWaits(t, pystackx(t, "--json", coreIn(t, target.Dir)).document(t), everywhere); wrong != nil {
+		t.Error("core", wrong)
+	}
 }
 
 type hangCase struct {
@@ -167,14 +172,15 @@ func (c hangCase) check(t *testing.T, r *report.Report, ids map[string]int) *rep
 	return f
 }
 
-func TestFindings(t *testing.T) {
-	t.Parallel()
+func hangCases() []hangCase {
 	pair, withMain := []string{"t0", "t1"}, []string{"main", "t0"}
-	for _, c := range []hangCase{
+	return []hangCase{
 		{args: "ring Lock 2 6", kind: "deadlock", members: pair, line: "transfer", everywhere: true, onCore: true},
 		{args: "ring RLock 3", kind: "deadlock", members: []string{"t0", "t1", "t2"}, line: "transfer", everywhere: true, onCore: true},
 		{args: "ring Lock 1", kind: "deadlock", members: []string{"t0"}, line: "transfer"},
 		{args: "c_mutexes", kind: "deadlock", members: pair, line: "c_mutexes", onCore: true},
+		{args: "c_join thread", kind: "deadlock", members: pair, line: "c_join", onCore: true},
+		{args: "c_join main", kind: "deadlock", members: withMain, line: "c_join", onCore: true},
 		{args: "gil_and_mutex", kind: "deadlock", members: withMain, line: "gil_and_mutex", everywhere: true, onCore: true},
 		{args: "import_and_join DIR", kind: "deadlock", members: withMain, line: "import_and_join", everywhere: true, onCore: true},
 		{args: "across_processes", kind: "deadlock", members: withMain, line: "across_processes", everywhere: true, flags: []any{"--tree"}},
@@ -187,32 +193,41 @@ func TestFindings(t *testing.T) {
 		{args: "full_pipe shell", kind: "full-pipe", line: "full_pipe", flags: []any{"--tree"}},
 		{args: "full_queue", kind: "full-pipe", line: "full_queue"},
 		{args: "convoy", kind: "contention", members: strings.Fields("sleeper t0 t1 t2 t3 t4 t5 t6 t7"), onCore: true},
-	} {
+	}
+}
+
+func TestFindings(t *testing.T) {
+	t.Parallel()
+	for _, c := range hangCases() {
 		t.Run(c.args, func(t *testing.T) {
 			t.Parallel()
 			onEachPython(t, func(p testbed.Python) bool {
 				return p == anyPython() || c.everywhere && distinct(p) && (!p.FreeThreaded || c.args != "gil_and_mutex")
-			}, func(t *testing.T, python testbed.Python) {
-				target, ids := startHang(t, hanging(python, strings.Fields(strings.Replace(c.args, "DIR", t.TempDir(), 1))...))
-				args := append(slices.Clone(c.flags), target.PID())
-				awaitFinding(t, args...)
-				awaitAsleep(t, threadIDs(target.PID())...)
-				f := c.check(t, awaitFinding(t, args...), ids)
-				if inferred := strings.Contains(c.args, " Lock") || c.args == "convoy" || c.args == "across_processes"; f.Inferred != inferred || !f.Confirmed && c.kind != "contention" {
-					t.Errorf("inferred %v, confirmed %v", f.Inferred, f.Confirmed)
-				}
-				if c.args == "ring Lock 2 6" && f.Queued != 6 {
-					t.Errorf("%d are queued", f.Queued)
-				}
-				if python != anyPython() {
-					return
-				}
-				mustContain(t, pystackx(t, args...).success(t), `^(Deadlock|Orphaned lock|Full pipe|Contention): `)
-				if c.onCore && c.check(t, pystackx(t, "--json", gcore(t, target.PID())).document(t), ids).Confirmed {
-					t.Error("a core cannot confirm")
-				}
-			})
+			}, func(t *testing.T, python testbed.Python) { c.run(t, python, hanging, gcoreOf) })
 		})
+	}
+}
+
+func gcoreOf(t *testing.T, target *testbed.Target) string { return gcore(t, target.PID()) }
+
+func (c hangCase) run(t *testing.T, python testbed.Python, start hangStarter, core func(*testing.T, *testbed.Target) string) {
+	target, ids := startHang(t, start(python, strings.Fields(strings.Replace(c.args, "DIR", t.TempDir(), 1))...))
+	args := append(slices.Clone(c.flags), target.PID())
+	awaitFinding(t, args...)
+	awaitAsleep(t, threadIDs(target.PID())...)
+	f := c.check(t, awaitFinding(t, args...), ids)
+	if inferred := strings.Contains(c.args, " Lock") || c.args == "convoy" || c.args == "across_processes"; f.Inferred != inferred || !f.Confirmed && c.kind != "contention" {
+		t.Errorf("inferred %v, confirmed %v", f.Inferred, f.Confirmed)
+	}
+	if c.args == "ring Lock 2 6" && f.Queued != 6 {
+		t.Errorf("%d are queued", f.Queued)
+	}
+	if python.Name != anyPython().Name {
+		return
+	}
+	mustContain(t, pystackx(t, args...).success(t), `^(Deadlock|Orphaned lock|Full pipe|Contention): `)
+	if c.onCore && c.check(t, pystackx(t, "--json", core(t, target)).document(t), ids).Confirmed {
+		t.Error("a core cannot confirm")
 	}
 }
 

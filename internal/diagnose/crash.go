@@ -101,6 +101,8 @@ func isAllocator(function string) bool {
 }
 
 func isHeapMessage(message string) bool {
-	return slices.ContainsFunc([]string{"free(", "malloc(", "malloc_", "realloc(", "double free", "corrupted ", "munmap_chunk(", "mremap_chunk(", "Fatal glibc error: malloc"},
+	// Up to 2.25 the allocator names the program first: "*** Error in `python': free(): invalid pointer: 0x10 ***".
+	return strings.HasPrefix(message, "*** Error in `") || strings.HasPrefix(message, "*** glibc detected *** ") ||
+		strings.Contains(message, ": malloc.c:") || slices.ContainsFunc([]string{"free(", "malloc(", "malloc_", "realloc(", "double free", "corrupted ", "munmap_chunk(", "mremap_chunk(", "Fatal glibc error: malloc"},
 		func(prefix string) bool { return strings.HasPrefix(message, prefix) })
 }

@@ -6,6 +6,24 @@ import (
 	"github.com/pystackx/pystackx/internal/report"
 )
 
+// A stripped glibc leaves only its words to go by.
+func TestKindOfGlibcsLastWords(t *testing.T) {
+	for message, want := range map[string]string{
+		"*** glibc detected *** python: free(): invalid pointer: 0x0000000001c2a010 ***":         report.HeapCorruption,
+		"*** Error in `python': double free or corruption (fasttop): 0x0000000001c2a010 ***":     report.HeapCorruption,
+		"python: malloc.c:2401: sysmalloc: Assertion `(old_top == initial_top (av))' failed.":    report.HeapCorruption,
+		"Fatal glibc error: malloc.c:2599 (sysmalloc): assertion failed: old_top == initial_top": report.HeapCorruption,
+		"free(): double free detected in tcache 2":                                               report.HeapCorruption,
+		"python: my_malloc.c:12: take: Assertion `size > 0' failed.":                             report.Assertion,
+		"*** stack smashing detected ***: python terminated":                                     report.Abort,
+		"*** buffer overflow detected ***: python terminated":                                    report.Abort,
+	} {
+		if got := kindOfAbort(message, nil); got != want {
+			t.Errorf("%s: %s, want %s", message, got, want)
+		}
+	}
+}
+
 // Where a stack runs out is chance, and may be in the eval frame itself.
 func TestOverflowIsOneBugWhereverItStops(t *testing.T) {
 	turn := []report.Frame{

@@ -24,6 +24,7 @@ type crashSite struct {
 	frames []native.Frame
 	names  []string
 	signal native.Signal
+	ident  native.Addr
 	// handlers is how many signal handlers have been looked behind, and dropped from frames.
 	handlers int
 }
@@ -37,7 +38,7 @@ func (in *inspection) explainCrash(process *report.Process, captures []*capture,
 	}
 	c, thread := captures[at], process.Threads[at]
 	process.Threads = slices.Insert(slices.Delete(process.Threads, at, at+1), 0, thread)
-	site := crashSite{inspection: in, frames: c.stack.Frames, signal: *in.info.Signal}
+	site := crashSite{inspection: in, frames: c.stack.Frames, signal: *in.info.Signal, ident: c.ident}
 	for _, entry := range slices.Backward(c.merged.Entries) {
 		if entry.Python == nil {
 			site.names = append(site.names, s.native[keyOfNative(entry.Native, entry.Eval)][0].Function)
@@ -121,6 +122,9 @@ func (s *crashSite) stackExhausted() bool {
 		return s.signal.Address != first.PC && native.Range{Start: first.SP - min(first.SP, probed), End: max(first.CFA, first.SP+redZone)}.Contains(s.signal.Address) && first.SP > probed
 	}
 	// With no room for a handler's frame, the kernel kills the process and forgets the first fault.
+	if end, found := s.info.Arch.GuardEnd(s.space, s.ident); found && first.SP < end+redZone && first.SP+probed > end {
+		return true
+	}
 	mapping, _ := s.space.MappingFrom(first.SP - redZone)
 	atEnd := !mapping.Contains(first.SP-redZone) || !mapping.Write
 	return atEnd && first.SP > probed && (mapping.Path != "[stack]" || last.SP-first.SP > shallow)

@@ -68,10 +68,16 @@ func (w *waitReader) pthreadWait(f futex, frames []report.Frame) *report.Wait {
 	glibc := library == "libc.so.6" || strings.HasPrefix(library, "libc-2.") || strings.HasPrefix(library, "libpthread")
 	wait, owner := &report.Wait{Kind: report.OnMutex, Address: report.Addr(f.addr)}, 0
 	wordIsOwner := f.inherits || !glibc && callsLibc(frames, "pthread_mutex_") && w.isOwnedMuslMutex(f)
+	joined, joins := 0, false
+	if glibc && !f.private && f.value != 0 {
+		joined, joins = w.info.Arch.Joined(w.mem, f.addr)
+	}
 	switch {
+	case joins:
+		wait, owner = &report.Wait{Kind: report.OnJoin}, joined
 	case wordIsOwner:
 		owner = w.word(f.addr) & idBits
-	case callsLibc(frames, "pthread_mutex_"), glibc && w.isMutex(f):
+	case callsLibc(frames, "pthread_mutex_"), glibc && !callsLibc(frames, "pthread_cond_") && w.isMutex(f, library):
 		owner = w.word(f.addr + mutexOwner)
 	case callsLibc(frames, "pthread_rwlock_"):
 		// A writer that is next in line sleeps where the readers do, but waits for them, and they are not recorded.
@@ -83,8 +89,8 @@ func (w *waitReader) pthreadWait(f futex, frames []report.Frame) *report.Wait {
 			lock = f.addr - forWriting
 		}
 		wait.Address, owner = report.Addr(lock), w.word(lock+rwlockWriter)
-	case callsLibc(frames, "pthread_") && callsLibc(frames, "join"), glibc && !f.private && w.isJoinOf(f):
-		wait, owner = &report.Wait{Kind: report.OnJoin}, int(f.value)
+	case callsLibc(frames, "pthread_") && callsLibc(frames, "join"):
+		wait = &report.Wait{Kind: report.OnJoin}
 	default:
 		return nil
 	}
@@ -96,17 +102,19 @@ func (w *waitReader) pthreadWait(f futex, frames []report.Frame) *report.Wait {
 	return wait
 }
 
-// isMutex needs no symbols: a mutex with waiters holds 2, its depth, a living owner, one user or more, and its kind.
-func (w *waitReader) isMutex(f futex) bool {
-	const contended, owner, users, kind, kinds = 2, 8, 12, 16, 1 << 10
-	return f.value == contended && f.addr%8 == 0 && w.word(f.addr) == contended && w.word(f.addr+users) > 0 &&
-		w.word(f.addr+kind) < kinds && w.word(f.addr+owner) > contended && w.threadWithID(w.word(f.addr+owner)) != 0
-}
-
-// isJoinOf needs no symbols: the word that is slept on is the awaited thread's own id.
-func (w *waitReader) isJoinOf(f futex) bool {
-	const smallestID = 4 // the words of other locks hold less
-	return f.value >= smallestID && w.word(f.addr) == int(f.value) && w.threadWithID(int(f.value)) != 0
+// isMutex needs no symbols: a mutex with waiters holds 2, its depth, an owner, one user or more, and its kind.
+func (w *waitReader) isMutex(f futex, library string) bool {
+	const contended, ownerAt, usersAt, kindAt, kinds, largestID = 2, 8, 12, 16, 1 << 10, 1 << 22
+	if f.value != contended || f.addr%8 != 0 || w.word(f.addr) != contended ||
+		w.word(f.addr+usersAt) == 0 || w.word(f.addr+kindAt) >= kinds {
+		return false
+	}
+	// Little else sleeps on a 2 in libpthread. In libc much does, so the owner must be alive, and no mere flag.
+	owner := w.word(f.addr + ownerAt)
+	if strings.HasPrefix(library, "libpthread") {
+		return owner > 0 && owner <= largestID
+	}
+	return owner > contended && w.threadWithID(owner) != 0
 }
 
 // mayBeInherited is for a lock that was held across a fork by the thread that made it, which lives on under a new id.
