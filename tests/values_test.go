@@ -67,6 +67,25 @@ func TestLocals(t *testing.T) {
 	})
 }
 
+func TestSparseTablesAndLongInts(t *testing.T) {
+	t.Parallel()
+	onEachPython(t, distinct, func(t *testing.T, python testbed.Python) {
+		var want map[string]string
+		pid, _ := parkedAndDumped(t, python.Path, "values.py", "sparse", "VALUES", &want)
+		got, _ := innermostLocals(dump(t, "--locals", pid))
+		stopped, _ := innermostLocals(dump(t, "--stop", "--locals", pid))
+		for name, value := range want {
+			if got[name] != value {
+				t.Errorf("%s is %s, want %s", name, got[name], value)
+			}
+			// A stop has no time to search a whole table.
+			if start, _, cut := strings.Cut(stopped[name], "..."); stopped[name] != value && (!cut || !strings.HasPrefix(value, start)) {
+				t.Errorf("in a stop %s is %s, want %s", name, stopped[name], value)
+			}
+		}
+	})
+}
+
 func TestNumPyArrays(t *testing.T) {
 	t.Parallel()
 	for _, environment := range []string{"programs", "numpy1"} {
