@@ -250,7 +250,6 @@ func BenchmarkLongestPause(b *testing.B) {
 				total, longest = total+time.Since(start), max(longest, readCounters(b, target).LongestPause)
 				if process := output.process(b); len(process.Warnings) > 0 || threadOf(b, process, "spinner").Unsure != "" {
 					partial++
-					b.Log(process.Warnings, threadOf(b, process, "spinner").Unsure, len(threadOf(b, process, "spinner").Frames)) // DEBUG
 				}
 			}
 			b.ReportMetric(0, "ns/op")

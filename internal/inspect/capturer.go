@@ -102,7 +102,7 @@ func (c *capturer) endSharing() map[*cpython.Code]bool {
 // If that was not enough, memory has Missed, and the next reading copies in bulk what this one wanted.
 func (c *capturer) readOnce(tid, id int, effort native.Effort, careful bool) (*capture, error) {
 	r, before := &reading{capture: &capture{Thread: native.Thread{TID: tid}, id: id, careful: careful}}, c.previous
-	again := before != nil && before.TID == tid && c.memory.Missed()
+	again := before != nil && before.TID == tid && before.partial()
 	if again || c.rehearsed {
 		c.memory.Again()
 	} else {
@@ -116,7 +116,7 @@ func (c *capturer) readOnce(tid, id int, effort native.Effort, careful bool) (*c
 		case thread.Paused:
 			c.copyInStop(r, stopBudget)
 		default:
-			if again && before.late {
+			if again {
 				r.keepRegisters(&before.Thread)
 			}
 			c.copyState(r.capture)

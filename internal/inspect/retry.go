@@ -17,21 +17,26 @@ const (
 	// A thread's attempts end after this, which keeps one that cannot be stopped under a second.
 	retryWindow  = 300 * time.Millisecond
 	maxRefreshes = 64
-	// maxOverruns is how many stops may use all their time. The second has learnt what to copy, and the others allow for a busy machine.
+	// maxOverruns is how many stops may use all their time. The second knows what to copy; the rest are for a busy machine.
 	maxOverruns = 4
 )
 
 // capture reads a thread until the reading holds together. It returns nil for one that has exited.
 func (c *capturer) capture(tid int) *capture {
 	id, started := c.target.Identify(tid), time.Now()
-	effort, careful, refreshed, overruns := native.Gently, false, false, 0
+	effort, overruns := native.Gently, 0
+	var careful, refreshed, hadRegisters bool
 	var previous *capture
+	var wholeStack *reading // the last that lacked only variables
 	for attempt := 1; ; attempt++ {
 		c.rehearsed = attempt > 1 && c.previous.copied
 		got, err := c.readOnce(tid, id, effort, careful)
 		r := c.previous
 		if r.overran {
 			overruns++
+		}
+		if r.lacksLocals && !r.torn() {
+			wholeStack = r
 		}
 		// A stack that is merely slow to read still gets its second and third attempts.
 		last := attempt >= maxAttempts || time.Since(started) > retryWindow && (attempt > 2 || got.Unstoppable != nil)
@@ -40,6 +45,10 @@ func (c *capturer) capture(tid int) *capture {
 			return nil
 		case err != nil && !errors.Is(err, native.ErrMoved):
 			return c.unreadable(tid, id, err)
+		case (err != nil || r.late) && wholeStack != nil && (last || overruns >= maxOverruns):
+			return c.settleForPartial(wholeStack)
+		case err != nil && got.Paused && attempt < maxAttempts:
+			// We lost the processor during the stop, and the thread was let go.
 		case err != nil:
 			if agreed := got.Unstoppable != nil && sameFrames(previous, got); last || agreed && attempt > gentleAttempts {
 				return c.settleForMoving(got, agreed)
@@ -47,11 +56,11 @@ func (c *capturer) capture(tid int) *capture {
 			if previous = got; attempt >= gentleAttempts {
 				effort = native.Firmly
 			}
-		case (r.late || r.lacksLocals) && (last || overruns >= maxOverruns):
+		case r.partial() && (last || overruns >= maxOverruns):
 			return c.settleForPartial(r)
-		case r.late && effort == native.ForRegisters:
-			effort = native.Gently // now that they are known, it can be read asleep
-		case r.late || r.lacksLocals:
+		case r.partial() && effort == native.ForRegisters:
+			effort, hadRegisters = native.Gently, true // now that they are known, it can be read asleep
+		case r.partial():
 			careful = true
 			if got.torn() || got.hasGap() {
 				c.refresh()
@@ -60,7 +69,7 @@ func (c *capturer) capture(tid int) *capture {
 			careful = true
 		case last && (careful || !got.Paused || !got.torn()):
 			return c.settle(got)
-		case got.stack.WantsRegisters && effort == native.Gently && !got.Paused && got.State != "" && overruns == 0:
+		case got.stack.WantsRegisters && effort == native.Gently && !got.Paused && got.State != "" && !hadRegisters:
 			effort = native.ForRegisters
 		case got.State == native.Running && got.torn():
 			careful = true

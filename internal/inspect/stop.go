@@ -20,6 +20,8 @@ type reading struct {
 	late, lacksLocals bool
 }
 
+func (r *reading) partial() bool { return r.late || r.lacksLocals }
+
 // copyInStop is all that is done while a thread is kept waiting: copying, and following pointers to learn what to copy.
 func (c *capturer) copyInStop(r *reading, budget time.Duration) {
 	c.memory.Limit(budget, time.Now)
@@ -47,7 +49,7 @@ func (c *capturer) decode(r *reading) {
 	if !r.late {
 		c.formatLocals(r)
 	}
-	if r.late || r.lacksLocals {
+	if r.partial() {
 		c.copyLocals(r.capture) // shows the next stop what to copy
 	}
 }

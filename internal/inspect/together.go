@@ -15,7 +15,7 @@ import (
 const (
 	// holdBudget is how long all threads may be kept waiting at a time.
 	holdBudget = 400 * time.Millisecond
-	// A hold that left something to be desired is repeated, until all of them have taken half of holdBudget.
+	// A hold that gave a torn or partial reading is repeated, until all of them have taken half of holdBudget.
 	maxHolds = 3
 	// heldTaskBlocks is more than a hold has time to copy.
 	heldTaskBlocks = 1 << 20
@@ -46,7 +46,7 @@ type heldThread struct {
 
 // usable reports whether the thread was read whole, and as of the hold.
 func (t *heldThread) usable() bool {
-	return t.err == nil && t.reading.copied && !t.reading.late && !t.reading.lacksLocals
+	return t.err == nil && t.reading.copied && !t.reading.partial()
 }
 
 // captureTogether gives nil for a thread that has exited.
