@@ -60,9 +60,9 @@ type prefetch struct {
 
 // Again is Reset for a reading that is likely to want the same blocks as the last. CopyStack then reads those too.
 func (s *Snapshot) Again() {
-	expected := append(s.expected[:0], s.order...)
+	wanted := s.order
 	s.Reset()
-	s.expected = expected
+	s.expected = append(s.expected, wanted...)
 }
 
 // CopyStack copies a range, from its start, for as long as the limit allows. What is left is read when wanted.

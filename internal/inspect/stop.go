@@ -28,6 +28,7 @@ func (c *capturer) copyInStop(r *reading, budget time.Duration) {
 	c.copyState(r.capture)
 	r.copied, r.cut = true, c.memory.Refusals() > 0
 	if d := c.python.threads.Load(); r.careful && len(d.all) > len(d.byIdent) && len(d.all) <= maxBorrowable {
+		c.reader.Share = false
 		for _, state := range d.all { // it may be running any of them
 			_, _ = c.reader.Chain(c.memory, state)
 			c.python.runtime.GIL(c.memory, state)

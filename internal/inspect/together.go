@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/pystackx/pystackx/cpython"
 	"github.com/pystackx/pystackx/internal/ipc"
 	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/native"
@@ -40,6 +41,8 @@ type heldThread struct {
 	err     error
 	// runs is how often it had run, for one that was watched asleep and not stopped.
 	runs int
+	// replaced are the shared code objects that a thread which was only watched has freed meanwhile.
+	replaced map[*cpython.Code]bool
 	// careful is set once a reading has not been enough.
 	careful bool
 }
@@ -115,7 +118,7 @@ func (h *hold) copyAll(process *report.Process) {
 		h.listThreadStates(h.python)
 	}
 	process.Collecting = h.collecting()
-	h.eachThread(h.copyThread)
+	h.eachThread(len(h.threads) > 1, h.copyThread)
 	h.tasksCopied = false
 	if h.timeLeft() <= 0 {
 		return
@@ -137,14 +140,23 @@ func (t *heldThread) mayHaveRunPython() bool {
 }
 
 // eachThread lends each thread's memory to a capturer in turn.
-func (h *hold) eachThread(work func(*capturer, *heldThread)) {
+func (h *hold) eachThread(share bool, work func(*capturer, *heldThread)) {
 	inParallel(len(h.threads), h.workersFor(len(h.threads)), func(indexes iter.Seq[int]) {
-		c := h.newCapturer(false)
+		c := h.newCapturer(share)
+		ownMemory := c.memory
+		var own []*heldThread
 		for i := range indexes {
 			t := h.threads[i]
-			c.memory = t.memory
+			c.memory, own = t.memory, append(own, t)
 			if err := guard(func() { work(c, t) }); err != nil {
 				t.err = err
+			}
+		}
+		c.memory = ownMemory
+		if share {
+			replaced := c.endSharing()
+			for _, t := range own {
+				t.replaced = replaced
 			}
 		}
 	})
@@ -177,12 +189,13 @@ func (h *hold) copyThread(c *capturer, t *heldThread) {
 // decodeAll reports whether another hold would be of no use.
 func (h *hold) decodeAll() (settled bool) {
 	var unsettled atomic.Bool
-	h.eachThread(func(c *capturer, t *heldThread) {
+	h.eachThread(false, func(c *capturer, t *heldThread) {
 		if t.err != nil || !t.reading.copied {
 			return
 		}
 		r := t.reading
 		c.decode(r)
+		r.late = r.late || !r.careful && r.uses(t.replaced)
 		if !t.usable() || r.torn() && (!r.careful || r.State == native.Running) || !r.careful && c.mayHaveBorrowed(r.capture) {
 			t.careful = true
 			unsettled.Store(true)
