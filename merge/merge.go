@@ -39,6 +39,7 @@ type Stack struct {
 	// Entries is outermost first. An eval frame is followed by the Python frames that it runs.
 	Entries []Entry
 	// Base is the CFA of the outermost eval frame, or 0 if there is none or another may lie beyond a gap.
+	// In a greenlet it is still the thread's outermost, which is not among Entries.
 	Base native.Addr
 	// Doubt says how the two stacks contradict each other, if they do.
 	Doubt string
@@ -66,6 +67,9 @@ func Merge(stack native.Stack, chains []cpython.Chain, mem native.Memory) Stack 
 	for i := range stack.Frames {
 		m.eval[i] = stack.Frames[i].Anchored
 	}
+	if stack.Switching {
+		chains, m.doubt = nil, "it was caught switching between greenlets"
+	}
 	var pairs []pairing
 	for _, chain := range chains {
 		pairs = slices.Grow(pairs, len(chain.Frames))
@@ -85,8 +89,9 @@ func Merge(stack native.Stack, chains []cpython.Chain, mem native.Memory) Stack 
 // interleave turns both lists, which are innermost first, into one that is outermost first.
 func (m *merger) interleave(pairs []pairing) []Entry {
 	entries := make([]Entry, 0, len(m.Frames)+len(pairs))
+	leftover := m.leftovers(pairs)
 	for i := len(m.Frames); i >= 0; i-- {
-		if i < len(m.Frames) {
+		if i < len(m.Frames) && !leftover[i] {
 			entries = append(entries, Entry{Native: &m.Frames[i], Eval: m.eval[i]})
 		}
 		for ; len(pairs) > 0 && pairs[len(pairs)-1].host >= i; pairs = pairs[:len(pairs)-1] {
@@ -101,8 +106,36 @@ func (m *merger) interleave(pairs []pairing) []Entry {
 	return entries
 }
 
+// leftovers finds the frames that a search led to, that lead only to another gap, and whose eval frames
+// run nothing. Before 3.10 there are no anchors by which the unwinder could have told that they have returned.
+func (m *merger) leftovers(pairs []pairing) map[int]bool {
+	if len(pairs) == 0 || !slices.ContainsFunc(m.Frames, func(f native.Frame) bool { return f.Gap }) {
+		return nil
+	}
+	paired, leftover := map[int]bool{}, map[int]bool{}
+	for _, pair := range pairs {
+		paired[pair.host] = paired[pair.host] || pair.evidence != Unpaired
+	}
+	for start, end := 0, 0; start < len(m.Frames); start = end {
+		live := m.Frames[start].Method != native.ByScan
+		for end = start; end < len(m.Frames) && (end == start || !m.Frames[end].Gap); end++ {
+			live = live || paired[end] || m.Frames[end].Signal || m.Complete && end == len(m.Frames)-1
+		}
+		if !live && slices.Contains(m.eval[start:end], true) {
+			for i := start; i < end; i++ {
+				leftover[i] = true
+			}
+		}
+	}
+	return leftover
+}
+
 // base is used as a collector's bound, so a value that may be too low is worse than none.
 func (m *merger) base(pairs []pairing) native.Addr {
+	// A greenlet's own eval frames would not bound the others that the thread switches to.
+	if m.Host != nil {
+		return Merge(*m.Host, nil, m.mem).Base
+	}
 	outermost := len(m.eval) - 1
 	for outermost >= 0 && !m.eval[outermost] {
 		outermost--

@@ -81,6 +81,9 @@ func (aarch64) framePointerHeight(prologue []byte) (uint64, bool) {
 	return arm64.FramePointerHeight(prologue)
 }
 
+// leastHeight gives no bound. GCC aligns a pointer into the frame here, and not sp.
+func (aarch64) leastHeight([]byte) (least, alignment uint64) { return 0, 0 }
+
 func (aarch64) mayResizeFrame(body []byte) bool { return arm64.MayResizeFrame(body) }
 
 func (aarch64) longJumps(body []byte, at Addr) []Addr {

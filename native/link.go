@@ -16,14 +16,40 @@ func (u *Unwinder) mayHaveCalled(returnAddress Addr, function Range) bool {
 	return u.leadsTo(link{c.target, function}, maxTailCalls)
 }
 
-// surelyCalled reports whether that call names function, or a PLT entry that is bound to it.
+// surelyCalled reports whether that call names function, or leads there by PLT entries and other direct jumps.
 func (u *Unwinder) surelyCalled(returnAddress Addr, function Range) bool {
-	target := u.callAt(returnAddress).target
-	if target == 0 || target == function.Start {
-		return target != 0
+	const maxJumps = 4
+	if returnAddress == 0 {
+		return false
 	}
-	bound, unknown := u.tailCalls(Range{Start: target})
-	return !unknown && len(bound) == 1 && bound[0] == function.Start
+	target := u.callAt(returnAddress).target
+	return target != 0 && u.surelyLeadsTo(link{target, function}, maxJumps)
+}
+
+func (u *Unwinder) surelyLeadsTo(l link, jumps int) bool {
+	if l.function.Contains(l.target) {
+		return true
+	}
+	leads, asked := u.sureLinks[l]
+	if asked || jumps == 0 || len(u.sureLinks) > maxCachedSites {
+		return leads
+	}
+	u.sureLinks[l] = false
+	targets, _ := u.tailCalls(u.codeFrom(l.target))
+	for _, target := range targets {
+		leads = leads || u.surelyLeadsTo(link{target, l.function}, jumps-1)
+	}
+	u.sureLinks[l] = leads
+	return leads
+}
+
+// codeFrom returns the function that begins at target, or a range with no end for a stub.
+// All the entries of a PLT share one unwinding entry, so each is read as a stub.
+func (u *Unwinder) codeFrom(target Addr) Range {
+	if function := u.site(target).function; function.Start == target && !u.inPLT(target) {
+		return function
+	}
+	return Range{Start: target}
 }
 
 // extentOf returns the code in which a call to a site's function may land. With no
@@ -52,12 +78,7 @@ func (u *Unwinder) leadsTo(l link, jumps int) bool {
 		return leads || !asked
 	}
 	u.links[l] = false
-	// All the entries of a PLT share one unwinding entry, so each is read as a stub.
-	from := u.site(l.target).function
-	if from.Start != l.target || u.inPLT(l.target) {
-		from = Range{Start: l.target}
-	}
-	targets, leads := u.tailCalls(from)
+	targets, leads := u.tailCalls(u.codeFrom(l.target))
 	if len(u.links) > maxCachedSites {
 		return true // code built to make this search expensive
 	}

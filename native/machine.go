@@ -26,6 +26,8 @@ type machine interface {
 	framePointerRules() rules
 	// framePointerHeight is the frame pointer's distance above sp after a function's prologue.
 	framePointerHeight(prologue []byte) (uint64, bool)
+	// leastHeight is the least such distance in a prologue that aligns sp or calls alloca, and any alignment.
+	leastHeight(prologue []byte) (least, alignment uint64)
 	mayResizeFrame(body []byte) bool
 	// longJumps may include spurious targets.
 	longJumps(body []byte, at Addr) []Addr
@@ -59,6 +61,7 @@ type call struct {
 	readable bool
 	target   Addr // of a direct call
 	indirect bool
+	slot     Addr // where an indirect call reads its target, if that is a fixed address
 }
 
 func (c call) found() bool { return c.target != 0 || c.indirect }

@@ -5,6 +5,7 @@ const (
 	// A supposed frame is believed once this many sound steps follow from it.
 	convincingSteps = 24
 	maxTailCalls    = 8
+	maxLookAhead    = 32 << 10
 )
 
 func (w *walk) spend() bool {
@@ -19,35 +20,6 @@ func (w *walk) scanEnd(addr Addr) Addr {
 		return addr
 	}
 	return min(mapping.End, addr+maxScanned)
-}
-
-// searchBase tries each value for the register that a frame's rules count from,
-// which is how a frame that called alloca is passed with that register unknown.
-func (w *walk) searchBase(s *site, at, caller *position, failed outcome) outcome {
-	if s.rules == nil || failed.cfa != 0 {
-		_, hasFP := at.regs.Get(w.abi.fp)
-		w.stack.WantsRegisters = w.stack.WantsRegisters || s.rules == nil && !hasFP
-		return failed
-	}
-	_, given := at.regs.Get(s.rules.base(&w.abi))
-	value, end := at.sp+Addr(w.prologueOf(s).height), w.scanEnd(at.sp)
-	if anchor, found := w.nextAnchor(at.sp); found && !w.anchors.Function.Contains(s.addr) {
-		end = anchor
-	} else if found && !at.interrupted {
-		value = max(value, anchor)
-	}
-	for ; value < end && w.spend(); value += wordSize {
-		result := w.tryWithBase(s, value, ByScan, at, caller)
-		if !result.found || !w.mayHaveCalled(caller.pc, w.extentOf(s)) || !w.convinces(*caller, Range{}) {
-			continue
-		}
-		// A direct call to this very function leaves no doubt.
-		caller.gap = !w.surelyCalled(caller.pc, w.extentOf(s))
-		w.stack.WantsRegisters = w.stack.WantsRegisters || caller.gap && !given
-		return result
-	}
-	w.stack.WantsRegisters = w.stack.WantsRegisters || !given
-	return failed
 }
 
 // nextAnchor returns the first anchor above addr on the same stack.
@@ -103,6 +75,9 @@ func (w *walk) resumeFrom(from Addr, s *site, frame *Frame, caller *position) bo
 		if unread != (Range{}) && !w.mayHaveCalled(caller.pc, unread) || !w.convinces(*caller, unread) {
 			continue
 		}
+		if unread != (Range{}) && !w.surelyCalled(caller.pc, unread) && !w.reachesEnd(*caller) {
+			w.preferNamed(Range{slot, min(end, slot+maxLookAhead)}, unread, caller)
+		}
 		if w.unread.Contains(w.callAt(caller.pc).target) {
 			w.unread = Range{}
 		}
@@ -119,6 +94,17 @@ func (w *walk) resumeFrom(from Addr, s *site, frame *Frame, caller *position) bo
 		return true
 	}
 	return anchored && w.resumeAtAnchor(anchor, caller)
+}
+
+// preferNamed replaces a caller that leads nowhere with one in part whose call names function.
+func (w *walk) preferNamed(part, function Range, caller *position) {
+	var other position
+	for slot := part.Start; slot < part.End && w.spend(); slot += wordSize {
+		if w.candidateAt(slot, &other) && w.surelyCalled(other.pc, function) && w.convinces(other, function) {
+			*caller = other
+			return
+		}
+	}
 }
 
 // dropLeftovers undoes searches that went wrong. If the step just taken ends at the call of
@@ -216,6 +202,14 @@ func (w *walk) convinces(at position, unread Range) bool {
 		result := w.step(s, &at, &caller)
 		isAnchored := w.anchors.Function.Contains(s.addr)
 		switch {
+		case !at.interrupted && w.anchors.Buffer.Contains(at.sp-wordSize):
+			return false
+		case s.greenlet == startsGreenlet && !w.isHost:
+			// No anchor of a running greenlet is further out than the library's own, in the next frame.
+			const farthestOwnAnchor = 1024
+			return !anchored || anchor-at.sp < farthestOwnAnchor
+		case anchored && isAnchored && !at.interrupted && w.endsBefore(anchor, at.sp, result.cfa):
+			return false
 		case result.outermost:
 			return !anchored && steps > 0
 		case anchored && !result.signal && result.cfa > anchor:
@@ -232,4 +226,14 @@ func (w *walk) convinces(at position, unread Range) bool {
 		at = caller
 	}
 	return w.searched < maxSearchSteps
+}
+
+// endsBefore reports whether an anchored frame falls short of an anchor. cfa is 0 if its frame pointer is not known.
+func (w *walk) endsBefore(anchor, sp, cfa Addr) bool {
+	if cfa != 0 {
+		return cfa <= anchor
+	}
+	const stackArguments = 64
+	p := w.prologueOf(w.site(w.anchors.Function[0].Start))
+	return (p.framed || p.alignment != 0) && sp+Addr(p.height+p.alignment)+stackArguments <= anchor
 }

@@ -9,6 +9,7 @@ type site struct {
 	executable bool
 	rules      *rules // from call frame information
 	function   Range  // from the same, or empty
+	greenlet   greenletRole
 
 	call      *call // that precedes addr+1
 	shapes    []rules
@@ -18,9 +19,10 @@ type site struct {
 }
 
 type prologue struct {
-	height          uint64
-	framed, resizes bool
-	checkedResizing bool
+	// Unless framed is set, height is only the least. Aligning sp adds up to alignment.
+	height, alignment uint64
+	framed, resizes   bool
+	checkedResizing   bool
 }
 
 func (u *Unwinder) site(addr Addr) *site {
@@ -37,6 +39,7 @@ func (u *Unwinder) site(addr Addr) *site {
 			}
 		}
 	}
+	s.greenlet = u.greenletRoleOf(s)
 	if len(u.sites) == maxCachedSites {
 		clear(u.sites)
 	}
@@ -49,12 +52,28 @@ func (u *Unwinder) callAt(returnAddress Addr) call {
 	s := u.site(returnAddress - 1)
 	if s.call == nil {
 		found := u.machine.callBefore(u.space, returnAddress)
+		// Code built with -fno-plt calls through a slot that is read-only once it is bound.
+		if found.slot != 0 && u.isConstant(s.module, found.slot) {
+			found.target, _ = ReadPointer(u.space, found.slot)
+			_, isCode := u.layout.codeAt(found.target)
+			found.indirect = !isCode
+		}
 		if _, isCode := u.layout.codeAt(found.target); !isCode {
 			found.target = 0
 		}
 		s.call = &found
 	}
 	return *s.call
+}
+
+func (u *Unwinder) isConstant(module *Module, slot Addr) bool {
+	if mapping, _ := u.space.MappingFrom(slot); module == nil || !mapping.Contains(slot) {
+		return false
+	} else if !mapping.Write {
+		return true
+	}
+	table, _ := module.Section(".got")
+	return table.Contains(slot)
 }
 
 func (u *Unwinder) shapesAt(s *site, at *position) []rules {
@@ -70,19 +89,22 @@ func (u *Unwinder) shapesAt(s *site, at *position) []rules {
 func (u *Unwinder) prologueOf(s *site) *prologue {
 	if s.prologue == nil {
 		s.prologue = &prologue{}
-		s.prologue.height, s.prologue.framed = u.machine.framePointerHeight(readUpTo(u.space, s.function.Start, int(min(s.function.Size(), prologueSize))))
+		p, code := s.prologue, readUpTo(u.space, s.function.Start, int(min(s.function.Size(), prologueSize)))
+		if p.height, p.framed = u.machine.framePointerHeight(code); !p.framed {
+			p.height, p.alignment = u.machine.leastHeight(code)
+		}
 	}
 	return s.prologue
 }
 
-// hasFixedFrame reports whether the prologue alone places the frame pointer.
-func (u *Unwinder) hasFixedFrame(s *site) bool {
+// mayResize reports whether a function may grow its frame after its prologue.
+func (u *Unwinder) mayResize(s *site) bool {
 	p := u.prologueOf(s)
-	if p.framed && !p.checkedResizing {
+	if !p.checkedResizing {
 		body := u.space.codeOf(s.function)
 		p.resizes, p.checkedResizing = body == nil || u.machine.mayResizeFrame(body), true
 	}
-	return p.framed && !p.resizes
+	return p.resizes
 }
 
 // isReturnAddress reports whether a caller could resume at pc.

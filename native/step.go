@@ -54,6 +54,10 @@ func (w *walk) try(r *rules, method Method, at, caller *position) outcome {
 	if !ascends && !r.signal && r.cfa.Kind != cfi.IsExpression {
 		return outcome{outermost: r.outermost()}
 	}
+	// After a search a register may hold anything, such as a pointer into another thread's stack.
+	if w.searched > 0 && !r.signal && r.base(&w.abi) != w.abi.sp && (cfa < at.sp || cfa > w.scanEnd(at.sp)) {
+		return outcome{outermost: r.outermost()}
+	}
 	result := outcome{cfa: cfa, signal: r.signal, outermost: r.outermost()}
 	if !ok {
 		return result
@@ -62,7 +66,7 @@ func (w *walk) try(r *rules, method Method, at, caller *position) outcome {
 		caller.regs.values[w.abi.pc] &= w.codeMask
 	}
 	caller.pc, caller.sp = caller.regs.values[w.abi.pc], caller.regs.values[w.abi.sp]
-	caller.interrupted, caller.method, caller.gap = r.signal, method, false
+	caller.interrupted, caller.method, caller.gap, caller.unverified = r.signal, method, false, false
 	result.found = r.signal || w.isReturnAddress(caller.pc)
 	return result
 }
@@ -82,7 +86,8 @@ func (w *walk) stepByCFI(s *site, at, caller *position) outcome {
 			return result
 		}
 		var other position
-		if second := w.tryWithBase(s, derived, ByCode, at, &other); second.found && w.hasFixedFrame(s) {
+		second := w.tryWithBase(s, derived, ByCode, at, &other)
+		if second.found && !w.mayResize(s) && w.mayHaveCalled(other.pc, w.extentOf(s)) {
 			*caller = other
 			return second
 		}

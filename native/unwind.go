@@ -46,8 +46,12 @@ type Frame struct {
 	Gap bool
 	// Anchored marks a frame of the function that Anchors names.
 	Anchored bool
+	// Unverified is set if the frame rests on a search of the stack, and may be left from a call that has returned.
+	Unverified bool
 	// Kept is set only if Anchors asks for it.
 	Kept *Kept
+
+	holdsAnchor bool
 }
 
 // Kept is the values of a frame's callee-saved registers.
@@ -72,10 +76,15 @@ func (f *Frame) Site() Addr {
 type Stack struct {
 	// Frames is innermost first.
 	Frames []Frame
-	// Complete is set if the last frame is the thread's first.
+	// Complete is set if the last frame is the thread's first, or the running greenlet's.
 	Complete bool
 	// WantsRegisters is set if a register that was not given would have spared a guess.
 	WantsRegisters bool
+	// Host is set if Frames are a greenlet's. It is what lies above them: the thread's own
+	// outermost frames, and then leftovers of other greenlets. None of them is a caller.
+	Host *Stack
+	// Switching is set if the thread is between two greenlets, so that only its innermost frames are known.
+	Switching bool
 }
 
 // Anchors are outside knowledge that lets unwinding resume after damage.
@@ -88,6 +97,8 @@ type Anchors struct {
 	KeepRegisters bool
 	// KeepInnermost asks for it for that many frames, anchored or not.
 	KeepInnermost int
+	// Buffer is memory that the thread's system call reads or fills. No live frame ends inside it.
+	Buffer Range
 }
 
 // An Unwinder walks stacks, and remembers what it learns about code. It reads
@@ -99,6 +110,7 @@ type Unwinder struct {
 	abi         abi
 	sites       map[Addr]*site
 	links       map[link]bool
+	sureLinks   map[link]bool
 	handWritten []handWritten
 	// codeMask takes the pointer authentication code off a return address.
 	codeMask Addr
@@ -116,6 +128,7 @@ type position struct {
 	interrupted bool
 	method      Method
 	gap         bool
+	unverified  bool
 }
 
 func (p *position) site() Addr {
@@ -132,6 +145,8 @@ type walk struct {
 	anchors  Anchors // those not yet passed
 	stack    Stack
 	searched int
+	// isHost is set for the walk that goes on above a greenlet.
+	isHost bool
 	// unread is the function of a frame whose upper end has not been found, and beyondUnread the index of the frame after it.
 	unread       Range
 	beyondUnread int
@@ -142,7 +157,7 @@ type walk struct {
 func (u *Unwinder) Unwind(regs Regs, mem Memory, anchors Anchors, frames []Frame) Stack {
 	if current := u.space.layout.Load(); current != u.layout {
 		if u.layout == nil || !slices.Equal(u.layout.code, current.code) {
-			u.sites, u.links, u.handWritten = map[Addr]*site{}, map[link]bool{}, nil
+			u.sites, u.links, u.sureLinks, u.handWritten = map[Addr]*site{}, map[link]bool{}, map[link]bool{}, nil
 		}
 		u.layout, u.codeMask = current, ^Addr(0)
 		// The code fills the bits that no address uses, and the stack is at the top of those.
@@ -159,23 +174,8 @@ func (u *Unwinder) Unwind(regs Regs, mem Memory, anchors Anchors, frames []Frame
 	if hasPC && hasSP {
 		w.run(&position{regs: regs, pc: pc, sp: sp, interrupted: true, method: ByRegisters})
 	}
-	w.stack.Frames = withoutStrays(w.stack.Frames)
+	w.verify(len(anchors.Addrs) > 0)
 	return w.stack
-}
-
-// withoutStrays drops each frame that a search found and that led to no other. It is as likely a leftover.
-func withoutStrays(frames []Frame) []Frame {
-	kept := 0
-	for i := range frames {
-		if f := &frames[i]; f.Method == ByScan && f.Gap && !f.Anchored && i+1 < len(frames) && frames[i+1].Gap {
-			continue
-		}
-		if kept != i {
-			frames[kept] = frames[i]
-		}
-		kept++
-	}
-	return frames[:kept]
 }
 
 func (w *walk) run(at *position) {
@@ -197,6 +197,14 @@ func (w *walk) run(at *position) {
 			w.stack.Complete = true
 			return
 		}
+		// A search may land on what an earlier switch has left.
+		if s.greenlet != notGreenlet && !w.isHost && (s.greenlet != switchesGreenlets || w.searched == 0) {
+			if !result.found {
+				caller = nil
+			}
+			w.endAtGreenlet(s.greenlet, caller)
+			return
+		}
 		if w.unread != (Range{}) {
 			w.dropLeftovers(s, result, caller)
 		}
@@ -212,14 +220,14 @@ func (w *walk) run(at *position) {
 func (w *walk) record(s *site, at *position, result outcome) *Frame {
 	frame := Frame{
 		PC: at.pc, SP: at.sp, CFA: result.cfa, Function: s.function.Start, Module: s.module, Method: at.method,
-		Interrupted: at.interrupted, Signal: result.signal, Gap: at.gap,
+		Interrupted: at.interrupted, Signal: result.signal, Gap: at.gap, Unverified: at.unverified,
 		Anchored: w.anchors.Function.Contains(s.addr),
 	}
 	if frame.Anchored && w.anchors.KeepRegisters || len(w.stack.Frames) < w.anchors.KeepInnermost {
 		frame.Kept = at.regs.kept(w.abi.calleeSaved)
 	}
 	for !frame.Signal && len(w.anchors.Addrs) > 0 && (Range{frame.SP, frame.CFA}).Contains(w.anchors.Addrs[0]) {
-		w.anchors.Addrs = w.anchors.Addrs[1:]
+		w.anchors.Addrs, frame.holdsAnchor = w.anchors.Addrs[1:], true
 	}
 	w.stack.Frames = append(w.stack.Frames, frame)
 	return &w.stack.Frames[len(w.stack.Frames)-1]

@@ -26,7 +26,7 @@ func (amd64) callBefore(code Memory, returnAddress Addr) call {
 		}
 	}
 	found := x86.CallBefore(before, uint64(returnAddress))
-	return call{readable: true, target: Addr(found.Target), indirect: found.Indirect}
+	return call{readable: true, target: Addr(found.Target), indirect: found.Indirect, slot: Addr(found.Slot)}
 }
 
 func (a amd64) shapeRules(code Memory, pc Addr, interrupted bool) []rules {
@@ -87,6 +87,10 @@ func (amd64) sigreturnRules() rules {
 
 func (amd64) framePointerHeight(prologue []byte) (uint64, bool) {
 	return x86.FramePointerHeight(prologue)
+}
+
+func (amd64) leastHeight(prologue []byte) (least, alignment uint64) {
+	return x86.LeastHeight(prologue)
 }
 
 func (amd64) mayResizeFrame(body []byte) bool { return x86.MayResizeFrame(body) }

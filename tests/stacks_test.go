@@ -27,7 +27,6 @@ type stackCase struct {
 
 func stackCases() []stackCase {
 	partial := leeway{partial: true}
-	hasGreenlet := func(p testbed.Python) bool { return p.Greenlet }
 	withoutFramePointer, inVforkCall := "code", stackCase{args: "parked_by park_in_vfork", shows: []string{"park_in_vfork", "vfork"}}
 	if onARM64 {
 		// There frames count from sp, and vfork's caller is in the link register of a thread that cannot be stopped.
@@ -65,8 +64,8 @@ func stackCases() []stackCase {
 		{args: "jit", env: "PYTHON_JIT=1", applies: func(p testbed.Python) bool { return p.JIT }, leeway: partial, method: "code"},
 
 		{args: "eval_hook", applies: from(309), shows: []string{"eval_hook", "eval_hook"}},
-		{args: "in_greenlet", applies: hasGreenlet},
-		{args: "resumed_greenlet", applies: hasGreenlet, leeway: leeway{overwritten: true}},
+		{args: "in_greenlet", applies: hasGreenlet, leeway: leeway{greenlet: true}},
+		{args: "resumed_greenlet", applies: hasGreenlet, leeway: leeway{greenlet: true, overwritten: true}},
 		{args: "subinterpreter", shows: []string{"in_subinterpreter"}},
 		{args: "at_exit"},
 		{args: "c_at_exit"},

@@ -92,7 +92,9 @@ type leeway struct {
 	lost int
 	// partial: libgcc could not record all C frames.
 	partial bool
-	// overwritten: the outer C stack holds leftovers, so it has no true base.
+	// greenlet: the recorded frames outside the running greenlet are not its callers.
+	greenlet bool
+	// overwritten: they are leftovers, so libgcc could not record the base.
 	overwritten bool
 }
 
@@ -102,8 +104,8 @@ func (want *truth) check(t testing.TB, process *report.Process, allowed leeway) 
 	failedBefore := t.Failed()
 	want.checkPython(t, thread)
 	want.checkC(t, thread, allowed)
-	if thread.Unsure != "" || thread.Incomplete && !allowed.overwritten {
-		t.Errorf("unsure %q, incomplete %v", thread.Unsure, thread.Incomplete)
+	if thread.Unsure != "" || thread.Incomplete || thread.InGreenlet != allowed.greenlet {
+		t.Errorf("unsure %q, incomplete %v, in a greenlet %v", thread.Unsure, thread.Incomplete, thread.InGreenlet)
 	}
 	if want.Name != "" && thread.Name != want.Name {
 		t.Errorf("the thread's name is %q, want %q", thread.Name, want.Name)
@@ -174,7 +176,12 @@ func (want *truth) checkC(t testing.TB, thread *report.Thread, allowed leeway) {
 		t.Error("a call that has returned is shown")
 	}
 	previous := -1
-	for n, expected := range want.cFrames() {
+	recorded := want.cFrames()
+	if allowed.greenlet {
+		checkBeginsInGreenlet(t, thread)
+		recorded = slices.DeleteFunc(recorded, func(f cFrame) bool { return f.cfa > got[0].CFA })
+	}
+	for n, expected := range recorded {
 		i, found := index[expected.cfa]
 		if n == 0 && !found && len(got) > 0 && got[0].SP == expected.sp {
 			i, found = 0, true // the first frame need not have a CFA
@@ -189,13 +196,13 @@ func (want *truth) checkC(t testing.TB, thread *report.Thread, allowed leeway) {
 		}
 		rightPC := expected.pc == 0 || f.PC == nil && f.Gap || f.PC != nil && *f.PC == expected.pc
 		rightSP := expected.pc == 0 || f.SP == expected.sp || f.SP == 0 && f.Gap
-		if !rightPC || !rightSP || expected.eval && !f.Eval || i <= previous || i > previous+1 && n > 0 && !allowed.partial && !allowed.overwritten {
+		if !rightPC || !rightSP || expected.eval && !f.Eval || i <= previous || i > previous+1 && n > 0 && !allowed.partial {
 			t.Errorf("C frame %d (%s) is %v [%v, %v) eval=%v, want %+v right after frame %d", i, f.Function, f.PC, f.SP, f.CFA, f.Eval, expected, previous)
 			return
 		}
 		previous = i
 	}
-	if lost > allowed.lost || lost > 0 && gaps == 0 || gaps > 0 && allowed.lost == 0 && !allowed.overwritten {
+	if lost > allowed.lost || lost > 0 && gaps == 0 || gaps > 0 && allowed.lost == 0 {
 		t.Errorf("%d C frames are lost behind %d gaps; %d may be", lost, gaps, allowed.lost)
 	}
 }

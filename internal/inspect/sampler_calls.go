@@ -56,6 +56,11 @@ func (s *Sampler) stackOf(t *sampledThread, got *capture) profile.Stack {
 			}
 			continue
 		}
+		// A profile has no room for a doubt about one frame.
+		if entry.Native.Unverified {
+			gap = true
+			continue
+		}
 		if gap {
 			stack = append(stack, s.into.Gap)
 		}

@@ -30,6 +30,7 @@ func (in *inspection) describeThread(c *capture, s sites, lastHolder bool) *repo
 	t := &report.Thread{
 		TID: c.TID, State: string(c.State), StackBase: report.Addr(c.merged.Base), StackTop: report.Addr(c.top),
 		Incomplete: len(c.stack.Frames) > 0 && !c.stack.Complete, Unsure: c.unsure, Frames: framesOf(c, s),
+		InGreenlet: c.stack.Host != nil && c.stack.Complete,
 	}
 	if in.Detail != AddressesOnly {
 		t.Name = in.nameOf(c.TID, c.id, c.ident)
@@ -56,6 +57,7 @@ func framesOf(c *capture, s sites) []report.Frame {
 		var frame report.Frame
 		if entry.Native != nil {
 			frame.SP, frame.CFA = report.Addr(entry.Native.SP), report.Addr(entry.Native.CFA)
+			frame.Unverified = entry.Native.Unverified
 		}
 		if entry.Python != nil {
 			frame.Site, frame.PairedBy = s.python[keyOfPython(entry.Python)], entry.Evidence.String()

@@ -9,6 +9,7 @@ import (
 
 func (c *capturer) unwind(got *capture) {
 	anchors := native.Anchors{Function: c.python.eval, KeepRegisters: c.python.readable && !c.python.runtime.Version.AtLeast(3, 11)}
+	anchors.Buffer = bufferOf(got.Syscall, c.info.Arch)
 	if crash := c.info.Signal; crash != nil && crash.TID == got.TID {
 		anchors.KeepInnermost = crashFrames
 	}
@@ -29,6 +30,31 @@ func (c *capturer) unwind(got *capture) {
 		}
 		got.top, _ = c.space.StackTop(c.memory, inside, got.ident)
 	}
+}
+
+// bufferOf returns the memory that a sleeping call has been given to read or fill.
+func bufferOf(call *native.Syscall, arch native.Arch) native.Range {
+	if call == nil {
+		return native.Range{}
+	}
+	array := func(pointer, count int, size uint64) native.Range {
+		start := native.Addr(call.Args[pointer])
+		return native.Range{Start: start, End: start + native.Addr(uint64(uint32(call.Args[count]))*size)}
+	}
+	switch call.Name {
+	case "read", "write", "pread64", "pwrite64", "recvfrom", "sendto":
+		return array(1, 2, 1)
+	case "readv", "writev":
+		return array(1, 2, 16)
+	case "poll", "ppoll":
+		return array(0, 1, 8)
+	case "epoll_wait", "epoll_pwait", "epoll_pwait2":
+		if arch == native.AMD64 {
+			return array(1, 2, 12) // struct epoll_event is packed there
+		}
+		return array(1, 2, 16)
+	}
+	return native.Range{}
 }
 
 // onOwnStack is true of a thread that the C library started, which is the main thread after it forks.

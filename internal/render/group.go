@@ -71,7 +71,7 @@ func storyOf(t *report.Thread) (frames []report.Frame) {
 // A look is cheap to take, and nearly always tells different threads apart.
 type look struct {
 	state, syscall, gil, unsure string
-	incomplete                  bool
+	incomplete, inGreenlet      bool
 	lines                       int
 	// awaited and owner keep apart the queues for different locks.
 	awaited string
@@ -79,7 +79,7 @@ type look struct {
 }
 
 func lookOf(t *report.Thread, frames []report.Frame) look {
-	l := look{state: t.State, syscall: t.Syscall, gil: t.GIL, unsure: t.Unsure, incomplete: t.Incomplete}
+	l := look{state: t.State, syscall: t.Syscall, gil: t.GIL, unsure: t.Unsure, incomplete: t.Incomplete, inGreenlet: t.InGreenlet}
 	if w := t.Wait; w != nil {
 		if l.awaited = w.Kind; w.IsLock() {
 			l.awaited += w.Name
@@ -94,7 +94,7 @@ func lookOf(t *report.Thread, frames []report.Frame) look {
 
 func sameStack(a, b []report.Frame) bool {
 	return slices.EqualFunc(a, b, func(f, g report.Frame) bool {
-		return f.Gap == g.Gap && slices.Equal(f.Locals, g.Locals) && (f.Site == g.Site || row{frame: &f}.place() == row{frame: &g}.place())
+		return f.Gap == g.Gap && f.Unverified == g.Unverified && slices.Equal(f.Locals, g.Locals) && (f.Site == g.Site || row{frame: &f}.place() == row{frame: &g}.place())
 	})
 }
 

@@ -95,6 +95,9 @@ func (j jsonWriter) appendFrame(b []byte, f *report.Frame) []byte {
 	if f.Gap {
 		b = append(b, `,"gap":true`...)
 	}
+	if f.Unverified {
+		b = append(b, `,"unverified":true`...)
+	}
 	if len(f.Locals) > 0 {
 		b = append(append(b, `,"locals":`...), marshal(f.Locals)...)
 	}

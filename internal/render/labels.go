@@ -105,7 +105,9 @@ func originOf(f *report.Frame) string {
 	case f.Function != "":
 		facts = append(facts, Escape(ModuleName(f.Module)))
 	}
-	if f.UnwoundBy == "scan" && !f.Inlined {
+	if f.Unverified {
+		facts = append(facts, "unverified: may have returned")
+	} else if f.UnwoundBy == "scan" && !f.Inlined {
 		facts = append(facts, "found by scanning")
 	}
 	if len(facts) == 0 {

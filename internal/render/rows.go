@@ -30,13 +30,14 @@ type place struct {
 	function, file, module, note, locals string
 	line                                 int
 	offset                               report.Addr
+	unverified                           bool
 }
 
 func (r row) place() place {
 	if r.frame == nil {
 		return place{note: r.note}
 	}
-	p := place{function: r.frame.Function, file: r.frame.File, module: r.frame.Module, line: r.frame.Line}
+	p := place{function: r.frame.Function, file: r.frame.File, module: r.frame.Module, line: r.frame.Line, unverified: r.frame.Unverified}
 	for _, local := range r.frame.Locals {
 		p.locals += local.Value + "\n"
 	}
@@ -87,6 +88,9 @@ func rowsOf(t *report.Thread, all bool) []row {
 	var rows []row
 	if t.Incomplete {
 		rows = append(rows, row{note: "the outer C frames could not be unwound", doubt: true})
+	}
+	if t.InGreenlet {
+		rows = append(rows, row{note: "a greenlet begins here"})
 	}
 	gap := false
 	for i := range t.Frames {

@@ -93,6 +93,8 @@ type Thread struct {
 	StackTop   Addr     `json:"stack_top,omitempty"`
 	// Incomplete is set if unwinding did not reach the thread's first C frame.
 	Incomplete bool `json:"incomplete,omitempty"`
+	// InGreenlet is set if Frames are those of a greenlet other than the thread's main one.
+	InGreenlet bool `json:"in_greenlet,omitempty"`
 	// Unsure says why Python frames may be missing or out of place.
 	Unsure string `json:"unsure,omitempty"`
 	// Frames is outermost first.
@@ -108,8 +110,10 @@ type Frame struct {
 	PairedBy  string `json:"paired_by,omitempty"`
 	Eval      bool   `json:"eval,omitempty"`
 	// Gap is set if C frames may be missing between this one and the next inner one.
-	Gap    bool    `json:"gap,omitempty"`
-	Locals []Local `json:"locals,omitempty"`
+	Gap bool `json:"gap,omitempty"`
+	// Unverified is set if the frame rests on a search of the stack, and may be left from a call that has returned.
+	Unverified bool    `json:"unverified,omitempty"`
+	Locals     []Local `json:"locals,omitempty"`
 }
 
 // A Local is a variable, with its value as repr would give it.

@@ -14,6 +14,7 @@ import (
 type Call struct {
 	Target   uint64 // of a direct call, else 0
 	Indirect bool
+	Slot     uint64 // of a call through a fixed address, else 0
 }
 
 // CallBefore reads the bytes that end at a return address.
@@ -21,6 +22,9 @@ func CallBefore(before []byte, returnAddress uint64) (call Call) {
 	n := len(before)
 	if n >= 5 && before[n-5] == 0xe8 {
 		call.Target = returnAddress + uint64(int32(binary.LittleEndian.Uint32(before[n-4:])))
+	}
+	if n >= 6 && before[n-6] == 0xff && before[n-5] == 0x15 {
+		call.Slot = returnAddress + uint64(int32(binary.LittleEndian.Uint32(before[n-4:])))
 	}
 	for size := 2; size <= min(n, 7); size++ {
 		if tail := before[n-size:]; tail[0] == 0xff && tail[1]>>3&7 == 2 && 1+operandSize(tail[1:]) == size {

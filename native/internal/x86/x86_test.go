@@ -58,10 +58,29 @@ func TestFramePointerHeight(t *testing.T) {
 	}
 }
 
+func TestFramesOfUncertainSize(t *testing.T) {
+	for name, c := range map[string]struct {
+		code             string
+		least, alignment uint64
+		resizes          bool
+	}{
+		"fixed":           {"554889e54881ec00010000e800000000", 0x100, 0, false},
+		"aligned":         {"554889e5534883e4c04883ec40e800000000", 0x48, 64, false},
+		"alloca":          {"554889e5534883ec084829c4e800000000", 0x10, 0, true},
+		"constant alloca": {"554889e553e8000000004881ec00010000", 8, 0, true},
+		"probed":          {"554889e54c8d9c240000ffff4881ec0010000048830c24004c39dc75ef4883ec20e800000000", 0x10020, 0, false},
+	} {
+		least, alignment := LeastHeight(unhex(c.code))
+		if resizes := MayResizeFrame(unhex(c.code)); least != c.least || alignment != c.alignment || resizes != c.resizes {
+			t.Errorf("%s: %#x, %d, %v", name, least, alignment, resizes)
+		}
+	}
+}
+
 func TestCallBefore(t *testing.T) {
 	for code, want := range map[string]Call{
 		"9090e810000000": {Target: 0x1010}, "9090909090ffd0": {Indirect: true}, "90909041ff5008": {Indirect: true},
-		"90ff1500100000": {Indirect: true}, "ff942400010000": {Indirect: true}, "9090909090ffe0": {}, "9090909090c390": {},
+		"90ff1500100000": {Indirect: true, Slot: 0x2000}, "ff942400010000": {Indirect: true}, "9090909090ffe0": {}, "9090909090c390": {},
 	} {
 		if got := CallBefore(unhex(code), 0x1000); got != want {
 			t.Errorf("%s: %+v", code, got)
@@ -76,6 +95,7 @@ func FuzzCode(f *testing.F) {
 			t.Error(exits)
 		}
 		FramePointerHeight(body)
+		LeastHeight(body)
 		MayResizeFrame(body)
 		CallBefore(body, 0)
 		LongJumps(body, 0)

@@ -1,0 +1,172 @@
+package tests
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/internal/testbed"
+)
+
+// A gdbFrame is a C frame as gdb finds it, with all registers at hand.
+type gdbFrame struct{ pc, sp report.Addr }
+
+// threadsByGDB returns the frames of each thread, outermost first.
+func threadsByGDB(t *testing.T, pid int) map[int][]gdbFrame {
+	const script = `python
+for thread in gdb.selected_inferior().threads():
+    thread.switch()
+    f = gdb.newest_frame()
+    while f:
+        if f.type() not in (gdb.TAILCALL_FRAME, gdb.INLINE_FRAME):
+            print("FRAME %d %d %d" % (thread.ptid[1], f.pc(), int(f.read_register("sp"))))
+        f = f.older()`
+	printed := testbed.Run(t, "gdb", "-nx", "-batch", "-iex", "set debug-file-directory", "-iex", "set auto-load off", "-ex", "set backtrace past-main",
+		"-p", fmt.Sprint(pid), "-ex", script)
+	threads := map[int][]gdbFrame{}
+	for line := range strings.Lines(printed) {
+		var tid int
+		var frame gdbFrame
+		if n, _ := fmt.Sscanf(line, "FRAME %d %d %d", &tid, &frame.pc, &frame.sp); n == 3 {
+			threads[tid] = slices.Insert(threads[tid], 0, frame)
+		}
+	}
+	return threads
+}
+
+// A comparison is how a thread's C frames differ from the true ones.
+type comparison struct {
+	// wrong are shown but not there, and doubted are the same but marked. hidden are missing with no gap to show it.
+	wrong, doubted []string
+	lost, hidden   int
+}
+
+func compareFrames(thread *report.Thread, want []gdbFrame) (c comparison) {
+	next, gap := 0, thread.Incomplete
+	for _, f := range ofKind(thread, report.Native) {
+		i := slices.IndexFunc(want[next:], func(w gdbFrame) bool { return f.PC != nil && w == gdbFrame{*f.PC, f.SP} })
+		switch {
+		case f.PC == nil: // known only by its anchor
+		case i < 0 && f.Unverified:
+			c.doubted = append(c.doubted, f.Function)
+		case i < 0:
+			c.wrong = append(c.wrong, f.Function)
+		default:
+			if c.lost, next = c.lost+i, next+i+1; !gap {
+				c.hidden += i
+			}
+			gap = false
+		}
+		gap = gap || f.Gap || i < 0
+	}
+	c.lost += len(want) - next
+	return c
+}
+
+// A stop would end these threads' epoll_wait, so they are read with no frame pointer.
+func TestResizedFramesAgainstGDB(t *testing.T) {
+	testbed.Tool(t, "gdb")
+	for _, flags := range []string{
+		"-O0", "-O1 -no-pie -fno-pie", "-O2 -fPIC -fno-plt", "-Os -fstack-protector-all", "-O3 -fno-omit-frame-pointer -fstack-clash-protection",
+	} {
+		t.Run(flags, func(t *testing.T) {
+			t.Parallel()
+			dir := t.TempDir()
+			shell(t, dir, "cc -pthread -o frames "+flags+" "+absolute(t, "../testdata/frames.c"))
+			target := testbed.Start(t, exec.Command(filepath.Join(dir, "frames")))
+			target.Expect("READY", nil)
+			var process *report.Process
+			testbed.Await(t, "all threads sleep", func() bool {
+				process = dump(t, target.PID())
+				return !slices.ContainsFunc(process.Threads, func(thread *report.Thread) bool { return !strings.HasPrefix(thread.Syscall, "epoll") })
+			})
+			want := threadsByGDB(t, target.PID())
+			if len(process.Threads) != 181 || len(want) != 181 {
+				t.Fatalf("%d threads, and %d for gdb", len(process.Threads), len(want))
+			}
+			for _, thread := range process.Threads {
+				// A caller may be left out if it has only a pointer to the function, or if that has left traces of an earlier call.
+				c, mayLose := compareFrames(thread, want[thread.TID]), map[string]int{"pointer": 1, "named-again": 1}[thread.Name]
+				// An earlier call by name whose other traces are gone looks just like a live one, and may be shown with a mark.
+				c.doubted = slices.DeleteFunc(c.doubted, func(name string) bool { return strings.HasPrefix(name, "returned_with") })
+				if len(c.wrong)+len(c.doubted)+c.hidden > 0 || c.lost > mayLose || thread.Incomplete {
+					t.Errorf("%s: %+v%s", thread.Name, c, describe(thread))
+				}
+			}
+		})
+	}
+}
+
+func TestLibrariesAgainstGDB(t *testing.T) {
+	t.Parallel()
+	needAnyProcess(t)
+	c := command(testbed.Program(t, "libraries", "python"), fixture("libraries.py"))
+	c.Env = append(c.Env, "OPENBLAS_NUM_THREADS=2", "UCX_TLS=self,sm", "MPIR_CVAR_CH4_NETMOD=ucx")
+	target := testbed.Start(t, c)
+	target.Expect("READY", nil)
+	awaitAsleep(t, target.PID())
+	// Some threads wake now and then. Those that gdb finds in the same place before and after a dump can be compared.
+	testbed.Await(t, "a thread of each library has been compared", func() bool {
+		before, process, after := threadsByGDB(t, target.PID()), dump(t, target.PID()), threadsByGDB(t, target.PID())
+		var modules []string
+		for _, thread := range process.Threads {
+			want, frames := before[thread.TID], ofKind(thread, report.Native)
+			if !slices.Equal(want, after[thread.TID]) || len(want) == 0 || frames[len(frames)-1].SP != want[len(want)-1].sp {
+				continue
+			}
+			if c := compareFrames(thread, want); len(c.wrong)+len(c.doubted)+c.lost > 0 || thread.Incomplete {
+				t.Errorf("%+v%s", c, describe(thread))
+			}
+			for _, f := range frames {
+				modules = append(modules, filepath.Base(f.Module))
+			}
+		}
+		t.Log(slices.Compact(modules))
+		return !slices.ContainsFunc([]string{"libucs", "libzmq", "libopenblas", "grpc"}, func(name string) bool {
+			return !strings.Contains(strings.Join(modules, " "), name)
+		})
+	})
+}
+
+func TestCoreWithMissingFilesAgainstGDB(t *testing.T) {
+	testbed.Tool(t, "gdb")
+	for _, flags := range []string{"-O2 -D_FORTIFY_SOURCE=2", "-O0"} {
+		onEachPython(t, func(p testbed.Python) bool { return p == anyPython() || named("3.9", "3.15")(p) }, func(t *testing.T, python testbed.Python) {
+			dir := t.TempDir()
+			shell(t, dir, fmt.Sprintf("cp %s python; cc %s -shared -fPIC -pthread -o lib.so %s", python.Path, flags, absolute(t, "../testdata/leftovers.c")))
+			c := command(filepath.Join(dir, "python"), fixture("leftovers.py"), filepath.Join(dir, "lib.so"))
+			c.Env = append(c.Env, homeOf(python)...)
+			target := testbed.Start(t, dumpingCore(t, c))
+			for range 3 {
+				target.Expect("READY", nil)
+			}
+			for _, thread := range dump(t, target.PID()).Threads {
+				testbed.AwaitSyscall(t, thread.TID, inPause)
+			}
+			want := threadsByGDB(t, target.PID())
+			for tid := range want {
+				testbed.AwaitSyscall(t, tid, inPause)
+			}
+			testbed.Check(t, target.Process.Signal(syscall.SIGQUIT))
+			_ = target.Wait()
+			for _, missing := range []string{"lib.so", "python"} {
+				testbed.Check(t, os.Remove(filepath.Join(dir, missing)))
+				process := dump(t, "core", coreIn(t, target.Dir))
+				for _, thread := range process.Threads {
+					if c := compareFrames(thread, want[thread.TID]); len(c.wrong)+len(c.doubted)+c.hidden > 0 {
+						t.Errorf("without %s: %+v%s", missing, c, describe(thread))
+					}
+				}
+				if main := threadOf(t, process, target.PID()); len(process.Threads) != 3 || len(ofKind(main, report.Python)) != 2 || missing == "lib.so" && main.StackBase == 0 {
+					t.Errorf("without %s, the Python frames or the base are lost: %s", missing, describe(main))
+				}
+			}
+		})
+	}
+}
