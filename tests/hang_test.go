@@ -74,7 +74,7 @@ func expectedWaits(python testbed.Python, ids map[string]int, dir string) (every
 		"get": {Kind: "queue", Name: "get"}, "put": {Kind: "queue", Name: "put"}, "condvar": {Kind: "condvar"},
 		"mutex": {Kind: "mutex", OwnerTID: main}, "timed-mutex": {Kind: "mutex", OwnerTID: main, Timed: true}, "pi-mutex": {Kind: "mutex", OwnerTID: main},
 		"reader": {Kind: "rwlock", OwnerTID: main}, "writer": {Kind: "rwlock", OwnerTID: main},
-		"child": {Kind: "child", OwnerPID: ids["child-process"]},
+		"robust-mutex": {Kind: "mutex", OwnerTID: main}, "child": {Kind: "child", OwnerPID: ids["child-process"]},
 	}
 	if python.Version >= 307 {
 		everywhere["simple-queue"], everywhere["barrier"], everywhere["future"] = everywhere["get"], report.Wait{Kind: "barrier"}, report.Wait{Kind: "future"}
@@ -94,11 +94,13 @@ func expectedWaits(python testbed.Python, ids map[string]int, dir string) (every
 func wrongWaits(t *testing.T, r *report.Report, expected map[string]report.Wait) (wrong []string) {
 	for name, want := range expected {
 		var got report.Wait
-		if wait := threadOf(t, r.Processes[0], name).Wait; wait != nil {
-			got = *wait
+		thread := threadOf(t, r.Processes[0], name)
+		if thread.Wait != nil {
+			got = *thread.Wait
 		}
 		if got.Address = 0; got != want {
-			wrong = append(wrong, fmt.Sprintf("%s waits for %+v, want %+v\n", name, got, want))
+			wrong = append(wrong, fmt.Sprintf("%s waits for %+v, want %+v; it is %s in %q, unsure %q, warnings %q: %s\n",
+				name, got, want, thread.State, thread.Syscall, thread.Unsure, r.Processes[0].Warnings, describe(thread)))
 		}
 	}
 	if len(r.Findings) > 0 {

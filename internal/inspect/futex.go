@@ -67,7 +67,8 @@ func (w *waitReader) pthreadWait(f futex, frames []report.Frame) *report.Wait {
 	library := path.Base(frames[len(frames)-1].Module)
 	glibc := library == "libc.so.6" || strings.HasPrefix(library, "libc-2.") || strings.HasPrefix(library, "libpthread")
 	wait, owner := &report.Wait{Kind: report.OnMutex, Address: report.Addr(f.addr)}, 0
-	wordIsOwner := f.inherits || !glibc && callsLibc(frames, "pthread_mutex_") && w.isOwnedMuslMutex(f)
+	wordIsOwner := f.inherits || glibc && w.isRobustMutex(f) ||
+		!glibc && callsLibc(frames, "pthread_mutex_") && w.isOwnedMuslMutex(f)
 	joined, joins := 0, false
 	if glibc && !f.private && f.value != 0 {
 		joined, joins = w.info.Arch.Joined(w.mem, f.addr)
@@ -115,6 +116,13 @@ func (w *waitReader) isMutex(f futex, library string) bool {
 		return owner > 0 && owner <= largestID
 	}
 	return owner > contended && w.threadWithID(owner) != 0
+}
+
+// isRobustMutex needs no symbols: its word is its owner's id and a flag for waiters, and its kind says that it is robust.
+func (w *waitReader) isRobustMutex(f futex) bool {
+	const hasWaiters, ownerAt, kindAt, robust, kinds = 1 << 31, 8, 16, 1 << 4, 1 << 10
+	kind := w.word(f.addr + kindAt)
+	return !f.private && int(f.value) == hasWaiters|w.word(f.addr+ownerAt) && kind&robust != 0 && kind < kinds
 }
 
 // mayBeInherited is for a lock that was held across a fork by the thread that made it, which lives on under a new id.

@@ -6,17 +6,20 @@
 #include <time.h>
 #include <unistd.h>
 
-static pthread_mutex_t mutexes[3] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
+static pthread_mutex_t mutexes[4] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
 static pthread_rwlock_t rwlock = PTHREAD_RWLOCK_INITIALIZER;
 static pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
 static char python_mutex;
 void PyMutex_Lock(char *) __attribute__((weak));
 
-__attribute__((constructor)) static void make_third_inherit_priority(void) {
+__attribute__((constructor)) static void make_special_mutexes(void) {
     pthread_mutexattr_t attributes;
     pthread_mutexattr_init(&attributes);
     pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
     pthread_mutex_init(&mutexes[2], &attributes);
+    pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_NONE);
+    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(&mutexes[3], &attributes);
 }
 
 /* c_lock(ACTION, NUMBER) lets go of the GIL meanwhile, unless the action ends in "-with-gil". */
