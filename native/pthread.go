@@ -20,7 +20,8 @@ func (b controlBlocks) glibcRecordedID(mem Memory, pthread Addr) (int, bool) {
 		value, _ := ReadPointer(mem, pthread+offset)
 		return value
 	}
-	if int64(word(b.glibcID+robustOffsetAt)) != robustOffset || word(b.glibcID+robustListAt) == 0 || b.below == 0 && word(0) != pthread {
+	if int64(word(b.glibcID+robustOffsetAt)) != robustOffset || word(b.glibcID+robustListAt) == 0 ||
+		b.below == 0 && word(0) != pthread {
 		return 0, false
 	}
 	return int(int32(word(b.glibcID))), true

@@ -43,8 +43,9 @@ func prepareGlibc(t *testing.T, release, stripped string) glibc {
 	}
 	testbed.Tool(t, "c++")
 	g := glibc{pythonNamed(t, "3.12"), t.TempDir()}
-	shell(t, g.dir, fmt.Sprintf("prefix=%q python=%q release=%q patchelf=%q testdata=%q stripped=%q", g.python.Prefix, g.python.Path,
-		filepath.Join(installed, release), installed+"/patchelf/env/bin/patchelf", absolute(t, "../testdata"), stripped)+glibcScript)
+	shell(t, g.dir, fmt.Sprintf("prefix=%q python=%q release=%q patchelf=%q testdata=%q stripped=%q",
+		g.python.Prefix, g.python.Path, filepath.Join(installed, release),
+		installed+"/patchelf/env/bin/patchelf", absolute(t, "../testdata"), stripped)+glibcScript)
 	g.python.Path = g.dir + "/bin/python"
 	return g
 }

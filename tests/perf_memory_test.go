@@ -21,9 +21,11 @@ func TestPerfAsRootWithoutIPCLock(t *testing.T) {
 	// The allowance is all of root's, so other recordings may have used it up.
 	for _, limit := range []int{largeRing + 100 - allowance*processors, largeRing + 100} {
 		out := t.TempDir() + "/profile.folded"
-		script := fmt.Sprintf(`ulimit -l %d; exec setpriv --bounding-set=-ipc_lock --inh-caps=-all "$@"`, max(limit, smallRing*processors))
+		script := fmt.Sprintf(`ulimit -l %d; exec setpriv --bounding-set=-ipc_lock --inh-caps=-all "$@"`,
+			max(limit, smallRing*processors))
 		testbed.Await(t, "there is a sample", func() bool {
-			r := runCommand(t, exec.Command("sh", "-ec", script, "sh", binary, "record", "--perf", "--duration", "0.2", "-o", out, fmt.Sprint(pid)))
+			r := runCommand(t, exec.Command("sh", "-ec", script, "sh", binary,
+				"record", "--perf", "--duration", "0.2", "-o", out, fmt.Sprint(pid)))
 			if strings.Contains(r.stderr, "refused") || r.status != 0 && !strings.Contains(r.stderr, "sample") {
 				t.Fatalf("%s: %s", script, r.stderr)
 			}
