@@ -103,6 +103,10 @@ func (f *recordFlags) run(command *cobra.Command, args []string) error {
 	recorder.Progress = func(elapsed time.Duration, tally profile.Tally) {
 		bar.show("recording: %.1f s, %d samples, %d lost; Ctrl-C ends it", elapsed.Seconds(), tally.Samples, tally.Lost)
 	}
+	recorder.Warn = func(warning string) {
+		bar.clear()
+		complain(errors.New("warning: " + warning))
+	}
 	result, err := recorder.Record(pid, args)
 	if bar.clear(); err == nil {
 		err = f.save(result)

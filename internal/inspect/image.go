@@ -1,9 +1,7 @@
 package inspect
 
 import (
-	"encoding/binary"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
@@ -30,9 +28,15 @@ type image struct {
 	searchInterval     time.Duration
 }
 
-func newImage(target native.Target, options Options) (*image, error) {
+// A Program is a target that goes on running.
+type Program interface {
+	native.Target
+	RandomBytes() native.Addr
+}
+
+func newImage(target Program, options Options) (*image, error) {
 	in := &inspection{Options: options, target: target, info: target.Process(), idleProcessors: 1, python: &python{}}
-	im := &image{randomAt: randomAddress(in.info.PID), headers: map[*native.Module]*[1024]byte{}, searchInterval: soonestSearch}
+	im := &image{randomAt: target.RandomBytes(), headers: map[*native.Module]*[1024]byte{}, searchInterval: soonestSearch}
 	err := target.Read(im.randomAt, im.random[:])
 	if err == nil {
 		in.space, err = native.NewSpace(target)
@@ -47,23 +51,6 @@ func newImage(target native.Target, options Options) (*image, error) {
 	im.noteModules()
 	im.searchForPython()
 	return im, nil
-}
-
-func randomAddress(pid int) native.Addr {
-	const randomKey, entrySize = 25, 16
-	vector, _ := os.ReadFile(fmt.Sprintf("/proc/%d/auxv", pid))
-	if len(vector) == 0 { // the main thread has exited
-		tasks, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
-		for i := 0; i < len(tasks) && len(vector) == 0; i++ {
-			vector, _ = os.ReadFile(fmt.Sprintf("/proc/%d/task/%s/auxv", pid, tasks[i].Name()))
-		}
-	}
-	for ; len(vector) >= entrySize; vector = vector[entrySize:] {
-		if binary.LittleEndian.Uint64(vector) == randomKey {
-			return native.Addr(binary.LittleEndian.Uint64(vector[8:]))
-		}
-	}
-	return 0
 }
 
 // stillRuns is false once the process has exited or called exec.

@@ -40,15 +40,15 @@ type sampledThread struct {
 	// asleep is set if it was when last read. Its stack then holds until it runs.
 	asleep bool
 	stack  profile.Stack
-	// inPlace is set once its stack has proved to need more than is copied.
-	inPlace bool
+	// careful is set once its stack has proved to need more than is copied at first.
+	careful bool
 	listed  bool
 	last    native.Thread
 	root    threadRoot
 }
 
 // NewSampler fails for a process that is between two programs.
-func NewSampler(target native.Target, sampling Sampling, into *profile.Recording) (s *Sampler, err error) {
+func NewSampler(target Program, sampling Sampling, into *profile.Recording) (s *Sampler, err error) {
 	s = &Sampler{Sampling: sampling, into: into, calls: newCalls(), threads: map[int]*sampledThread{}}
 	problem := guard(func() { s.image, err = newImage(target, Options{Detail: sampling.Detail}) })
 	if err = cmp.Or(problem, err); err != nil {
@@ -98,7 +98,12 @@ func (s *Sampler) countAgain(t *sampledThread) {
 
 // listThreads forgets those that have exited.
 func (s *Sampler) listThreads() []*sampledThread {
-	tids, _ := s.target.Threads()
+	tids, err := s.target.Threads()
+	if err != nil && s.stillRuns() {
+		s.into.Lost++
+		s.warnf("%v", err)
+		return nil
+	}
 	threads, anyNew := make([]*sampledThread, len(tids)), false
 	for i, tid := range tids {
 		anyNew = anyNew || s.threads[tid] == nil
@@ -151,12 +156,15 @@ func (s *Sampler) sample(t *sampledThread) {
 	careful, caughtUp := false, false
 	s.rehearse(t)
 	for attempt := 1; attempt <= sampleAttempts; attempt++ {
-		got, err := s.readOnce(t.tid, t.id, native.Gently, t.inPlace || careful)
+		got, err := s.readOnce(t.tid, t.id, native.Gently, t.careful || careful)
 		switch last := attempt == sampleAttempts; {
 		case errors.Is(err, native.ErrGone), got.State == native.Exited:
 			return
 		case got.Unstoppable != nil:
 			s.failure, attempt = got.Unstoppable, sampleAttempts
+		case err != nil && !errors.Is(err, native.ErrMoved):
+			s.warnf("some samples were lost: %v", err)
+			attempt = sampleAttempts
 		case err != nil:
 		case s.runningOnly && got.State != native.Running, s.GIL && !got.gil.Held:
 			t.asleep, t.last = !got.Paused, got.Thread
@@ -165,7 +173,10 @@ func (s *Sampler) sample(t *sampledThread) {
 			s.catchUp()
 			caughtUp = true
 		case s.memory.Missed():
-			t.inPlace = true
+			t.careful = true
+			if last && s.previous.overran {
+				s.warnf("thread %d has lost samples, as its stack could not be copied within a stop of %v", t.tid, stopBudget)
+			}
 		case !last && got.torn(), !s.codesHold(got):
 			careful = true
 		case !s.stillRuns():

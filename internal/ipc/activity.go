@@ -8,18 +8,33 @@ import (
 
 // An Activity tells, at the cost of one read, whether a thread has run.
 type Activity struct {
-	fd   int
+	path string
+	fd   int // -1 if the file is opened for each read
 	last [64]byte
 }
 
-// WatchActivity keeps a descriptor until Close.
+// WatchActivity keeps a descriptor until Close, while half of those that we may have are free.
 func WatchActivity(tid int) *Activity {
-	fd, _ := unix.Open(threadPath(tid, "schedstat"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	return &Activity{fd: fd}
+	a := &Activity{path: threadPath(tid, "schedstat")}
+	a.fd = a.open()
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil || a.fd >= 0 && uint64(a.fd) > limit.Cur/2 {
+		a.Close()
+	}
+	return a
+}
+
+func (a *Activity) open() int {
+	fd, _ := unix.Open(a.path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	return fd
 }
 
 // Ran reports whether the thread has been given a processor since the last call. Where the kernel does not tell, it has.
 func (a *Activity) Ran() bool {
+	if a.fd < 0 {
+		a.fd = a.open()
+		defer a.Close()
+	}
 	before := a.last
 	clear(a.last[:])
 	n, _ := unix.Pread(a.fd, a.last[:], 0)
@@ -31,6 +46,7 @@ func (a *Activity) Close() {
 	if a.fd >= 0 {
 		_ = unix.Close(a.fd)
 	}
+	a.fd = -1
 }
 
 // InForeground reports whether a signal from the keyboard reaches our whole process group.

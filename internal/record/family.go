@@ -23,6 +23,9 @@ type family struct {
 	root     int
 	members  map[int]*member
 	warnings []string
+	// These explain an empty profile.
+	everOpened bool
+	openError  error
 }
 
 type member struct {
@@ -50,12 +53,13 @@ func (f *family) sampler(pid int) *inspect.Sampler {
 	target, err := f.open(pid)
 	if err == nil {
 		if m.sampler, err = inspect.NewSampler(target, f.sampling, f.into); err == nil {
-			m.target, m.failures = target, 0
+			m.target, m.failures, f.everOpened = target, 0, true
 			return m.sampler
 		}
 		target.Close()
 	}
-	if m.failures, m.tried = m.failures+1, time.Now(); m.failures == quickTries+1 && live.Alive(pid) {
+	m.failures, m.tried, f.openError = m.failures+1, time.Now(), err
+	if m.failures == quickTries+1 && live.Alive(pid) {
 		f.warn(err.Error())
 	}
 	return nil
@@ -80,6 +84,15 @@ func (f *family) dropExited() {
 			delete(f.members, pid)
 		}
 	}
+}
+
+func (f *family) takeDisturbances() (warnings []string) {
+	for _, m := range f.members {
+		if m.target != nil {
+			warnings = append(warnings, m.target.TakeWarnings()...)
+		}
+	}
+	return warnings
 }
 
 func (f *family) rootLives() bool {

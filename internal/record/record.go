@@ -28,7 +28,9 @@ type Options struct {
 	// Tree follows all descendants. Perf has the kernel take the samples.
 	Tree, Perf bool
 	// Signals end the recording, but for SIGTSTP, which suspends it between two samples.
-	Signals  <-chan os.Signal
+	Signals <-chan os.Signal
+	// Warn is told at once of any disturbance to the target.
+	Warn     func(string)
 	Progress func(elapsed time.Duration, tally profile.Tally)
 }
 
@@ -88,6 +90,9 @@ func (r *Recorder) Record(pid int, command []string) (result Result, err error) 
 			return err == nil
 		}
 		r.source.next()
+		for _, warning := range r.takeDisturbances() {
+			r.Warn(warning)
+		}
 		about.Duration = time.Since(about.Start)
 		r.Progress(about.Duration, r.into.Tally)
 		result.Signal = r.takeSignal()
@@ -98,6 +103,9 @@ func (r *Recorder) Record(pid int, command []string) (result Result, err error) 
 	}
 	rate := r.source.finish(about.Duration)
 	r.closeAll()
+	if r.into.Samples == 0 {
+		r.warn("the profile is empty: " + r.whyEmpty(about.Duration))
+	}
 	about.Summary = summarise(r.into.Tally, about.Duration, rate)
 	result.Profile, result.Warnings = r.into.Finish(about, r.Detail == inspect.Everything), r.warnings
 	return result, nil
@@ -118,6 +126,25 @@ func (r *Recorder) begin(command []string) (title string, err error) {
 	}
 	r.sampler(r.root)
 	return render.Escape(fmt.Sprintf("%.200s", strings.Join(words, " "))), r.source.start()
+}
+
+func (r *Recorder) whyEmpty(elapsed time.Duration) string {
+	const fewPeriods = 3
+	switch {
+	case !r.everOpened && r.openError != nil && live.Alive(r.root):
+		return r.openError.Error()
+	case r.into.Lost > 0:
+		return "no thread could be read"
+	case elapsed < fewPeriods*r.period() || !r.everOpened:
+		return "the recording ended before a sample could be taken; a higher --rate may help"
+	case r.GIL:
+		return "no thread was seen holding the GIL; --idle, in place of --gil, shows what they wait for"
+	case r.Perf:
+		return "no thread was seen running; --idle, in place of --perf, counts sleeping threads too"
+	case !r.Idle:
+		return "no thread was seen running; --idle counts sleeping threads too, and --tree the children"
+	}
+	return "no thread was seen"
 }
 
 func (r *Recorder) takeSignal() os.Signal {

@@ -73,13 +73,19 @@ func (s *supervisor) handleDelivery(event live.Event) {
 		s.relay.delivered[event.Signal.Number] = time.Now()
 	}
 	switch {
-	case event.Signal.Number == syscall.SIGQUIT && event.Signal.Origin == native.Kernel:
-		s.tree.Resume(event, false) // Ctrl-\ reaches all, and is meant to dump and go on
+	case event.Signal.Number == syscall.SIGQUIT && event.Signal.Origin == native.Kernel && inOurGroup(event.PID):
+		s.tree.Resume(event, false) // this Ctrl-\ has reached us too, and is meant to dump and go on
 	case event.Signal.Number == syscall.SIGTERM && !s.ending && !slices.Contains(s.tree.Processes(), sender):
 		s.relay.held, s.relay.due = append(s.relay.held, event), time.After(together)
 	default:
 		s.tree.Resume(event, true)
 	}
+}
+
+// inOurGroup tells our terminal from one of a test's own, as the keyboard signals one process group.
+func inOurGroup(pid int) bool {
+	group, err := syscall.Getpgid(pid)
+	return err == nil && group == syscall.Getpgrp()
 }
 
 // settleSignals passes on what came to us alone. Ctrl-C comes to both, and must not arrive twice.

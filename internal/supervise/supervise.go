@@ -89,6 +89,9 @@ func (s *supervisor) watch(silence *silenceMeter) {
 }
 
 func (s *supervisor) handleEvents() {
+	for _, warning := range s.tree.TakeWarnings() {
+		s.Note("warning: " + warning)
+	}
 	for _, event := range s.tree.Take() {
 		switch {
 		case event.Kind == live.Ended:

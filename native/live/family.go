@@ -39,6 +39,9 @@ func childrenByParent(parent int) []int {
 
 // Alive is false for a zombie, unless it is only the main thread that has exited.
 func Alive(pid int) bool {
-	s := statusOf(strconv.Itoa(pid))
+	s, err := readStatus(strconv.Itoa(pid))
+	if err != nil {
+		return !isGone(err)
+	}
 	return s.state != 0 && (s.state != 'Z' && s.state != 'X' || s.threads > 1)
 }

@@ -2,6 +2,7 @@ package live
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"strconv"
 	"strings"
@@ -25,6 +26,9 @@ func (p *Process) Mappings() ([]native.Mapping, error) {
 	if len(data) == 0 {
 		if errors.Is(err, os.ErrPermission) {
 			return nil, p.explainRefusal(err)
+		}
+		if err != nil && !isGone(err) {
+			return nil, fmt.Errorf("cannot read the mappings of process %d: %w", p.info.PID, err)
 		}
 		return nil, p.exited()
 	}

@@ -1,172 +1,137 @@
 package live
 
 import (
-	"bytes"
 	"errors"
-	"strconv"
-
-	"golang.org/x/sys/unix"
+	"strings"
+	"time"
 
 	"github.com/pystackx/pystackx/native"
 )
 
-// Observe calls read while the thread is still, and stops it only if it must.
+// How long a dump waits for a better moment to read a thread.
+const (
+	// turnPatience is for one that has been woken, and has not yet left the call in which it slept.
+	turnPatience = 5 * time.Millisecond
+	// transferPatience is for one that is running, perhaps still in the transfer in which it was seen.
+	transferPatience = 20 * time.Millisecond
+	// wakePatience is for one that wakes too often to be read asleep, and may be stopped only once awake.
+	wakePatience = 2 * time.Millisecond
+)
+
+// Observe calls read while the thread is still, and stops it only if it must. A thread that is asleep in a call which
+// a stop would cut is never stopped. One that is stopped is let go after 18 ms, even if read has not returned.
 func (p *Process) Observe(tid int, effort native.Effort, read func(native.Thread)) error {
-	if thread, held := p.held[tid]; held {
+	if thread, held := p.held.get(tid); held {
 		read(thread)
+		if _, held = p.held.get(tid); !held {
+			return native.ErrMoved
+		}
 		return nil
 	}
 	runs := p.watchRuns(tid)
 	defer runs.close()
-	thread, err := p.peek(tid)
+	thread, err := p.approach(tid, effort, &runs)
 	if err != nil {
 		return err
 	}
-	if wantsStop(thread, effort) {
-		err := p.stopAndRead(thread, effort, read)
-		if err == nil || errors.Is(err, native.ErrGone) {
+	if p.wantsStop(thread, effort) {
+		switch err := p.stopAndRead(tid, effort, read); {
+		case err == nil, errors.Is(err, native.ErrGone):
 			return err
-		}
-		runs.mark()
-		var peekErr error
-		if thread, peekErr = p.peek(tid); peekErr != nil {
-			return peekErr
-		}
-		if !errors.Is(err, native.ErrMoved) {
-			thread.Unstoppable = err
+		case errors.Is(err, errOverrun):
+			return native.ErrMoved
+		default:
+			runs.mark()
+			if thread, err = p.afterFailedStop(tid, err); err != nil {
+				return err
+			}
 		}
 	}
+	return p.readInPlace(thread, &runs, read)
+}
+
+func (p *Process) afterFailedStop(tid int, failure error) (native.Thread, error) {
+	thread, err := p.peek(tid)
+	if !errors.Is(failure, native.ErrMoved) {
+		thread.Unstoppable = failure
+	}
+	return thread, err
+}
+
+func (p *Process) readInPlace(thread native.Thread, runs *runCounter, read func(native.Thread)) error {
+	if _, located := hostArch.SP(&thread.Regs); !located && thread.State == native.Sleeping && thread.Unstoppable == nil {
+		p.noteHiddenCall(thread.TID)
+	}
+	transfers, finished := inTransfer(thread), ""
+	if transfers {
+		p.transferring.Store(thread.TID, true)
+		finished = p.finishedTransfers(thread.TID)
+	}
 	read(thread)
-	if thread.State == native.Running || runs.changed() {
+	if thread.State == native.Running || runs.changed() && (!transfers || !p.stillTransfers(thread, finished)) {
 		return native.ErrMoved
 	}
 	return nil
 }
 
-func wantsStop(t native.Thread, effort native.Effort) bool {
+func inTransfer(t native.Thread) bool { return t.Syscall != nil && kindOf(t.Syscall) == transferring }
+
+// stillTransfers reports whether a thread that has run is yet in the same call, in which its stack cannot change.
+func (p *Process) stillTransfers(before native.Thread, finished string) bool {
+	now, err := p.peek(before.TID)
+	for start := time.Now(); err == nil && now.State == native.Running && time.Since(start) < wakePatience; {
+		now, err = p.peek(before.TID)
+	}
+	return inTransfer(now) && *now.Syscall == *before.Syscall && now.Regs == before.Regs &&
+		p.finishedTransfers(before.TID) == finished
+}
+
+// finishedTransfers is the kernel's count of a thread's reads and writes, which leaves out the send and recv families.
+func (p *Process) finishedTransfers(tid int) string {
+	text, _ := p.tasks.read(threadFile(tid, "io"), nil)
+	_, counts, _ := strings.Cut(string(text), "syscr")
+	counts, _, _ = strings.Cut(counts, "read_bytes")
+	return counts
+}
+
+// approach peeks at a thread, and in a dump waits a little if stopping it now could cut a call that began long ago.
+func (p *Process) approach(tid int, effort native.Effort, runs *runCounter) (native.Thread, error) {
+	thread, err := p.peek(tid)
+	for start := time.Now(); err == nil && !p.sampling && p.isWorthWaiting(thread, effort, runs, time.Since(start)); {
+		pause(20 * time.Microsecond)
+		if thread, err = p.peek(tid); thread.State != native.Running {
+			runs.mark()
+			thread, err = p.peek(tid)
+		}
+	}
+	if !inTransfer(thread) {
+		p.transferring.Delete(tid)
+	}
+	return thread, err
+}
+
+func (p *Process) isWorthWaiting(t native.Thread, effort native.Effort, runs *runCounter, waited time.Duration) bool {
+	if t.State != native.Running {
+		return effort == native.Firmly && waited < wakePatience && t.State == native.Sleeping &&
+			!inTransfer(t) && !p.stopsUnseen(t)
+	}
+	if _, seen := p.transferring.Load(t.TID); seen {
+		return waited < transferPatience
+	}
+	return waited < turnPatience && runs.awaitsProcessor()
+}
+
+func (p *Process) wantsStop(t native.Thread, effort native.Effort) bool {
+	_, located := hostArch.SP(&t.Regs)
 	switch t.State {
 	case native.Running:
 		return true
 	case native.Stopped:
-		return effort != native.Gently
+		return effort != native.Gently || !located
 	case native.Uninterruptible:
-		return effort == native.Firmly
+		return effort == native.Firmly && p.stopsUnseen(t)
 	case native.Sleeping:
-		return effort == native.Firmly || effort == native.ForRegisters && t.Syscall != nil && resumesUnseen(t.Syscall.Name)
+		return (effort != native.Gently || !located) && p.stopsUnseen(t)
 	}
 	return false
-}
-
-// resumesUnseen reports whether the kernel resumes a call after a stop, with its
-// deadline intact. Others may fail with EINTR or return a short count (signal(7)).
-func resumesUnseen(syscall string) bool {
-	switch syscall {
-	case "futex", "nanosleep", "clock_nanosleep", "restart_syscall", "pause", "rt_sigsuspend",
-		"wait4", "waitid", "poll", "ppoll", "select", "pselect6", "flock":
-		return true
-	}
-	return false
-}
-
-// peek learns what it can of a thread without stopping it.
-func (p *Process) peek(tid int) (native.Thread, error) {
-	var buffer [256]byte
-	line, err := p.tasks.readLine(threadFile(tid, "syscall"), buffer[:])
-	if errors.Is(err, unix.ENOENT) && p.exists(tid) || errors.Is(err, unix.EACCES) && p.exists(tid) {
-		return native.Thread{TID: tid, State: native.Running}, nil // this kernel or user has only ptrace
-	}
-	if err != nil {
-		return native.Thread{}, native.ErrGone
-	}
-	thread := parseSyscall(line)
-	thread.TID = tid
-	// Most threads of most processes wait in futex, so spare those a second file.
-	if thread.State == native.Running || thread.Syscall != nil && thread.Syscall.Name == "futex" && p.status.state != 'T' && p.status.tracer == 0 {
-		return thread, nil
-	}
-	stat, err := p.tasks.stat(tid)
-	switch {
-	case err != nil, (stat.state == 'Z' || stat.state == 'X') && tid != p.info.PID:
-		return native.Thread{}, native.ErrGone
-	case stat.state == 'Z':
-		return native.Thread{TID: tid, State: native.Exited}, nil
-	case stat.state == 'D':
-		thread.State = native.Uninterruptible
-	case stat.state == 'T' || stat.state == 't':
-		thread.State = native.Stopped
-	}
-	return thread, nil
-}
-
-func (p *Process) exists(tid int) bool {
-	stat, err := p.tasks.stat(tid)
-	return err == nil && (stat.stackStart != 0 || tid == p.info.PID)
-}
-
-// parseSyscall reads "running", "-1 SP PC", or "NUMBER ARG×6 SP PC".
-func parseSyscall(line []byte) native.Thread {
-	var values [9]uint64
-	count := 0
-	for field := range bytes.FieldsSeq(line) {
-		if count < len(values) {
-			values[count], _ = strconv.ParseUint(string(field), 0, 64)
-		}
-		count++
-	}
-	var thread native.Thread
-	switch count {
-	case 3:
-		if values[1] != 0 {
-			thread = hostArch.ThreadInSyscall(-1, [6]uint64{}, native.Addr(values[1]), native.Addr(values[2]))
-		}
-	case len(values):
-		if values[7] != 0 { // the kernel's io_uring workers have no user stack
-			thread = hostArch.ThreadInSyscall(int(int32(values[0])), [6]uint64(values[1:7]), native.Addr(values[7]), native.Addr(values[8]))
-		}
-	default:
-		return native.Thread{State: native.Running}
-	}
-	thread.State = native.Sleeping
-	return thread
-}
-
-// A runCounter tells whether a thread has been given a processor since a mark.
-// Comparing the syscall file would miss one that woke and went back to the same call.
-type runCounter struct {
-	tasks directory
-	tid   int
-	fd    int // of schedstat, or -1 on a kernel without it
-	runs  int
-}
-
-func (p *Process) watchRuns(tid int) runCounter {
-	c := runCounter{tasks: p.tasks, tid: tid}
-	c.fd, _ = p.tasks.open(threadFile(tid, "schedstat"))
-	c.mark()
-	return c
-}
-
-func (c *runCounter) mark()         { c.runs = c.count() }
-func (c *runCounter) changed() bool { return c.count() != c.runs }
-
-func (c *runCounter) count() int {
-	var buffer [80]byte
-	if n, _ := unix.Pread(c.fd, buffer[:], 0); n > 0 {
-		line := bytes.TrimSpace(buffer[:n])
-		if runs, _ := strconv.Atoi(string(line[bytes.LastIndexByte(line, ' ')+1:])); runs > 0 {
-			return runs
-		}
-	}
-	// Switches are counted on leaving a processor, so a thread that is on one now has to be told apart.
-	s, err := c.tasks.status(c.tid)
-	if err != nil || s.state == 'R' {
-		return -c.runs - 1
-	}
-	return s.switches
-}
-
-func (c *runCounter) close() {
-	if c.fd >= 0 {
-		_ = unix.Close(c.fd)
-	}
 }

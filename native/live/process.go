@@ -2,7 +2,7 @@
 //
 // A sleeping thread is read through /proc with no stop. A running one is
 // stopped alone, by PTRACE_SEIZE and PTRACE_INTERRUPT, so that the kernel lets
-// it go if the inspector dies.
+// it go if the inspector dies. A system call that a stop cuts short is continued.
 package live
 
 import (
@@ -43,7 +43,12 @@ type Process struct {
 	own    tracer
 	// attached is set if a tree is already tracing every thread, and will resume any that is stopped.
 	attached bool
-	held     map[int]native.Thread // by HoldAll or a tree
+	// sampling is set if each reading is one of many, and must not wait for a better moment.
+	sampling bool
+	held     heldThreads
+	// transferring has the threads that were last seen in a call such as write.
+	transferring sync.Map
+	warnings     warningLog
 
 	focus       int // the only thread, if not 0
 	focusStacks []native.Addr
@@ -98,7 +103,7 @@ func (p *Process) describe() (err error) {
 	}
 	// The kernel checks permission before the address, so a fault means yes.
 	err = p.readOnce(0, make([]byte, 1))
-	if errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSYS) {
+	if isRefusal(err) {
 		// A seccomp filter may refuse the system call, and leave the file.
 		if fd, openErr := p.tasks.open(p.path("mem")); openErr == nil {
 			p.memoryFile, err = os.NewFile(uintptr(fd), "mem"), nil
@@ -114,6 +119,9 @@ func (p *Process) describe() (err error) {
 	p.info.Command = p.tasks.commandLine(p.path("cmdline"))
 	// Every thread but the first has the flag for a fork.
 	p.info.StackStart, p.info.Parent, p.info.Forked = stat.stackStart, stat.parent, stat.forked && p.thread() == pid
+	if p.info.StackStart == 0 {
+		p.info.StackStart = p.findStackStart()
+	}
 	const rounding = 50 * time.Millisecond
 	p.info.SourcesAsOf = startTime(stat.startTicks).Add(rounding)
 	return p.checkWordSize()
@@ -155,7 +163,7 @@ func (p *Process) path(name string) string { return threadFile(p.thread(), name)
 func (p *Process) switchThread() bool {
 	tids, _ := p.Threads()
 	for _, tid := range tids {
-		if stat, err := p.tasks.stat(tid); err == nil && tid != p.thread() && stat.stackStart != 0 {
+		if stat, err := p.tasks.stat(tid); err == nil && tid != p.thread() && stat.hasMemory {
 			p.via.Store(int64(tid))
 			return true
 		}
@@ -172,7 +180,10 @@ func (p *Process) Threads() ([]int, error) {
 		return []int{p.focus}, nil
 	}
 	tids, err := p.tasks.numbers()
-	if err != nil || len(tids) == 0 {
+	if err != nil && !isGone(err) {
+		return nil, fmt.Errorf("cannot list the threads of process %d: %w", p.info.PID, err)
+	}
+	if len(tids) == 0 {
 		return nil, p.exited()
 	}
 	if i := slices.Index(tids, p.info.PID); i > 0 {

@@ -121,7 +121,9 @@ type stat struct {
 	forked       bool
 	startTicks   uint64
 	stackStart   native.Addr
-	processor    int // that it last ran on
+	// hasMemory is false for a thread that has let go of the address space on its way out.
+	hasMemory bool
+	processor int // that it last ran on
 }
 
 func (d directory) stat(tid int) (stat, error) {
@@ -148,6 +150,7 @@ func parseStat(text string) (stat, error) {
 	return stat{
 		name: text[from+1 : to], state: fields[0][0], parent: int(field(4)), forked: field(9)&forkedFlag != 0,
 		kernelThread: field(9)&kernelThreadFlag != 0, startTicks: field(22), stackStart: native.Addr(field(28)), processor: int(field(39)),
+		hasMemory: field(23) != 0,
 	}, nil
 }
 
@@ -162,8 +165,11 @@ type status struct {
 	groups                  []int
 	permitted, effective    uint64 // capabilities
 	filtered                bool   // by seccomp
-	switches, threads       int
-	caught                  uint64 // signals that have a handler
+	threads                 int
+	// switches counts each time that it has left a processor, and sleeps those when it had no more to do.
+	switches, sleeps int
+	// These are sets of signals. pending has the thread's and the process's, and shared only the process's.
+	caught, ignored, blocked, pending, shared uint64
 }
 
 func (d directory) status(tid int) (status, error) {
@@ -177,6 +183,7 @@ func parseStatus(text string) status {
 		key, value, _ := strings.Cut(line, ":")
 		value = strings.TrimSpace(value)
 		number := func() int { n, _ := strconv.Atoi(value); return n }
+		set := func() uint64 { bits, _ := strconv.ParseUint(value, 16, 64); return bits }
 		switch key {
 		case "Name":
 			s.name = value
@@ -201,18 +208,38 @@ func parseStatus(text string) status {
 		case "Groups":
 			s.groups = integers(value)
 		case "CapPrm":
-			s.permitted, _ = strconv.ParseUint(value, 16, 64)
+			s.permitted = set()
 		case "CapEff":
-			s.effective, _ = strconv.ParseUint(value, 16, 64)
+			s.effective = set()
 		case "SigCgt":
-			s.caught, _ = strconv.ParseUint(value, 16, 64)
+			s.caught = set()
+		case "SigIgn":
+			s.ignored = set()
+		case "SigBlk":
+			s.blocked = set()
+		case "SigPnd":
+			s.pending |= set()
+		case "ShdPnd":
+			s.shared = set()
+			s.pending |= s.shared
 		case "Seccomp":
 			s.filtered = number() != 0
-		case "voluntary_ctxt_switches", "nonvoluntary_ctxt_switches":
+		case "voluntary_ctxt_switches":
+			s.sleeps = number()
+			s.switches += s.sleeps
+		case "nonvoluntary_ctxt_switches":
 			s.switches += number()
 		}
 	}
 	return s
+}
+
+func signalBit(signal unix.Signal) uint64 { return 1 << (signal - 1) }
+
+// discarded is the signals that the kernel drops as they are sent, unless the thread is traced.
+func (s status) discarded() uint64 {
+	byDefault := signalBit(unix.SIGCHLD) | signalBit(unix.SIGURG) | signalBit(unix.SIGWINCH) | signalBit(unix.SIGCONT)
+	return s.ignored | byDefault&^s.caught
 }
 
 func integers(text string) []int {
@@ -225,6 +252,11 @@ func integers(text string) []int {
 }
 
 func statusOf(process string) status {
-	data, _ := workingDirectory.read("/proc/"+process+"/status", nil)
-	return parseStatus(string(data))
+	s, _ := readStatus(process)
+	return s
+}
+
+func readStatus(process string) (status, error) {
+	data, err := workingDirectory.read("/proc/"+process+"/status", nil)
+	return parseStatus(string(data)), err
 }

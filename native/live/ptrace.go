@@ -2,6 +2,7 @@ package live
 
 import (
 	"debug/elf"
+	"encoding/binary"
 	"errors"
 	"unsafe"
 
@@ -36,23 +37,51 @@ func transfer(request, tid int, set elf.NType, data []byte) error {
 	return nil
 }
 
-// stoppedCode is the memory of a thread in a ptrace stop, for a few bytes.
-type stoppedCode int
+func (r *registerSet) load(tid int) error {
+	return transfer(unix.PTRACE_GETREGSET, tid, elf.NT_PRSTATUS, r.bytes())
+}
 
-func (tid stoppedCode) Read(addr native.Addr, p []byte) error {
+func (r *registerSet) store(tid int) error {
+	return transfer(unix.PTRACE_SETREGSET, tid, elf.NT_PRSTATUS, r.bytes())
+}
+
+// stoppedMemory is the memory of a thread in a ptrace stop. ptrace moves a word at a time, and
+// is the way where the system calls for more are missing or refused.
+type stoppedMemory int
+
+func (tid stoppedMemory) Read(addr native.Addr, p []byte) error {
+	const fewWords = 16
+	if len(p) > fewWords {
+		if err := moveMemory(false, int(tid), addr, p); !isRefusal(err) {
+			return err
+		}
+	}
 	_, err := unix.PtracePeekText(int(tid), uintptr(addr), p)
+	return err
+}
+
+func (tid stoppedMemory) write(addr native.Addr, p []byte) error {
+	err := moveMemory(true, int(tid), addr, p)
+	if isRefusal(err) {
+		_, err = unix.PtracePokeData(int(tid), uintptr(addr), p)
+	}
 	return err
 }
 
 // stoppedThread reads the registers of a thread in a ptrace stop.
 func stoppedThread(tid int) (native.Thread, *registerSet, error) {
 	regs := &registerSet{}
-	if err := transfer(unix.PTRACE_GETREGSET, tid, elf.NT_PRSTATUS, regs.bytes()); err != nil {
+	if err := regs.load(tid); err != nil {
 		return native.Thread{}, nil, err
 	}
-	thread, err := hostArch.ThreadFromKernel(regs.bytes())
-	hostArch.FindSyscall(&thread, stoppedCode(tid))
-	thread.TID, thread.Paused, thread.Pointer = tid, true, threadPointer(tid, thread)
+	shown := *regs
+	if c, detoured := cutCall(tid, regs); detoured {
+		c.result = -int64(unix.EINTR)
+		shown.returnFrom(c)
+	}
+	thread, err := hostArch.ThreadFromKernel(shown.bytes())
+	hostArch.FindSyscall(&thread, stoppedMemory(tid))
+	thread.TID, thread.Paused, thread.Pointer = tid, true, regs.threadPointer(tid)
 	return thread, regs, err
 }
 
@@ -68,13 +97,52 @@ type childEvent struct {
 }
 
 // Values of childEvent.code.
-const childKilled, childTrapped = 2, 4
+const childKilled, childTrapped, childStopped = 2, 4, 5
 
 func waitFor(kind, id, options int) (event childEvent, err error) {
 	if _, _, errno := unix.Syscall6(unix.SYS_WAITID, uintptr(kind), uintptr(id), uintptr(unsafe.Pointer(&event)), uintptr(options|unix.WALL), 0, 0); errno != 0 {
 		return event, errno
 	}
+	if event.code == childKilled && event.status == misreportedStop {
+		event.correctStop()
+	}
 	return event, nil
+}
+
+// misreportedStop is the signal of which gVisor's waitid says that any stopped child has died. There is no such signal.
+const misreportedStop = 0x7f
+
+func (e *childEvent) correctStop() {
+	info, err := signalInfo(int(e.pid))
+	signal, code := int32(binary.LittleEndian.Uint32(info[:])), int32(binary.LittleEndian.Uint32(info[8:]))
+	switch {
+	case err != nil:
+		e.code, e.status = childStopped, int32(unix.SIGSTOP)
+	case code>>8 > 0 && code&0xff == signal: // a ptrace event
+		e.code, e.status = childTrapped, code
+	default:
+		e.code, e.status = childTrapped, signal
+	}
+}
+
+func signalInfo(tid int) (info [128]byte, err error) {
+	_, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, unix.PTRACE_GETSIGINFO, uintptr(tid), 0, uintptr(unsafe.Pointer(&info)), 0, 0)
+	if errno != 0 {
+		return info, errno
+	}
+	return info, nil
+}
+
+// hasSharedSignal reports whether a signal to the whole process has yet to be taken by a thread.
+func hasSharedSignal(tid int) bool {
+	var info [128]byte
+	query := struct {
+		offset       uint64
+		flags, count uint32
+	}{flags: unix.PTRACE_PEEKSIGINFO_SHARED, count: 1}
+	found, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, unix.PTRACE_PEEKSIGINFO, uintptr(tid),
+		uintptr(unsafe.Pointer(&query)), uintptr(unsafe.Pointer(&info)), 0, 0)
+	return errno == 0 && found > 0
 }
 
 // signal returns the signal that the thread was about to receive, or 0 for any other stop.
@@ -89,8 +157,8 @@ func (e *childEvent) signal() unix.Signal {
 // kernel forget the thread's signal, which would be lost if pystackx were killed then.
 func pollStop(tid int) (event childEvent, stopped bool, err error) {
 	event, err = waitFor(unix.P_PID, tid, unix.WSTOPPED|unix.WEXITED|unix.WNOHANG|unix.WNOWAIT)
-	if err != nil || event.pid != 0 && event.code != childTrapped {
+	if errors.Is(err, unix.ECHILD) || event.pid != 0 && event.code != childTrapped {
 		return event, false, native.ErrGone
 	}
-	return event, event.pid != 0, nil
+	return event, event.pid != 0, err
 }

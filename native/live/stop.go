@@ -1,8 +1,8 @@
 package live
 
 import (
-	"debug/elf"
 	"errors"
+	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -16,9 +16,13 @@ const (
 	stopSpin = 60 * time.Microsecond
 	// After this, a thread that has not stopped is checked for being stuck in the kernel.
 	stopPatience = 5 * time.Millisecond
+	longestStop  = 18 * time.Millisecond
 )
 
-var errNeverStopped = errors.New("it did not stop in time")
+var (
+	errNeverStopped = errors.New("it did not stop in time")
+	errOverrun      = errors.New("it was let go before it had been read")
+)
 
 // A stop is one seized thread. Its methods run on the tracer's thread.
 type stop struct {
@@ -28,9 +32,13 @@ type stop struct {
 	stopped bool
 	// attached: the stop is left for the tree to find, like any other.
 	attached bool
+	// A call that the stop cuts began between these times, by CLOCK_MONOTONIC.
+	seen, asked int64
+	// unrescued is the registers as they were, if they have been changed to go on with a call.
+	unrescued *registerSet
 }
 
-func (p *Process) seize(before native.Thread) (*stop, error) {
+func (p *Process) seize(before native.Thread, seen int64) (*stop, error) {
 	if p.attached && ptrace(unix.PTRACE_INTERRUPT, before.TID, 0) == nil {
 		return &stop{before: before, attached: true}, nil
 	}
@@ -42,12 +50,11 @@ func (p *Process) seize(before native.Thread) (*stop, error) {
 	}
 	// If this fails the thread is exiting, which the wait will find.
 	_ = ptrace(unix.PTRACE_INTERRUPT, before.TID, 0)
-	return &stop{before: before}, nil
+	return &stop{before: before, seen: seen, asked: monotonicNow()}, nil
 }
 
-// await waits for the stop that was asked for at a time. recent says that any
-// system call which the stop cuts short had only just begun.
-func (p *Process) await(s *stop, asked time.Time, recent bool) error {
+// await waits for the stop that was asked for at a time.
+func (p *Process) await(s *stop, asked time.Time) error {
 	for tid := s.before.TID; ; {
 		event, stopped, err := pollStop(tid)
 		if err != nil {
@@ -55,7 +62,7 @@ func (p *Process) await(s *stop, asked time.Time, recent bool) error {
 		}
 		if stopped {
 			s.stopped, s.signal = true, event.signal()
-			return s.readRegisters(recent)
+			return p.readRegisters(s, event)
 		}
 		waited := time.Since(asked)
 		if waited > stopPatience {
@@ -68,131 +75,112 @@ func (p *Process) await(s *stop, asked time.Time, recent bool) error {
 			return errNeverStopped
 		}
 		if waited > stopSpin {
-			pause := unix.NsecToTimespec(int64(min(waited/4, 200*time.Microsecond)))
-			_ = unix.Nanosleep(&pause, nil)
+			pause(min(waited/4, 200*time.Microsecond))
 		}
 	}
 }
 
-func (s *stop) readRegisters(recent bool) error {
-	thread, regs, err := stoppedThread(s.before.TID)
+func (p *Process) readRegisters(s *stop, event childEvent) error {
+	tid := s.before.TID
+	thread, regs, err := stoppedThread(tid)
 	if errors.Is(err, unix.ESRCH) {
 		return native.ErrGone
 	} else if err != nil {
 		return err
 	}
-	if thread.State = s.before.State; thread.State == native.Running && thread.Syscall != nil {
+	thread.State = s.before.State
+	if thread.State == native.Running && thread.Syscall != nil {
 		thread.State = native.Sleeping
 	}
 	s.thread = thread
-	if thread.State != native.Stopped {
-		hideInterruption(thread, regs, recent)
+	// A tree sees to the call when it finds the stop. This is done now, in case pystackx is killed before the release.
+	if !s.attached && thread.State != native.Stopped && cutsOnlyWhenTraced(tid, event) {
+		r := rescuer{began: func(int) (int64, int64) { return s.seen, s.asked }, warn: p.warnings.addCall}
+		if r.rescue(tid, *regs) {
+			s.unrescued = regs
+		}
 	}
 	return nil
 }
 
-// hideInterruption has the kernel repeat a call that our stop made fail with
-// EINTR. A repeated call starts its time-out afresh, so it must have none or
-// have only just begun. If a handler is due, the call still fails, as it should.
-func hideInterruption(thread native.Thread, regs *registerSet, recent bool) {
-	if thread.Syscall == nil {
-		return
+// cutsOnlyWhenTraced is true of our own stops, and of a signal that an untraced thread would never have noticed.
+func cutsOnlyWhenTraced(tid int, event childEvent) bool {
+	if signal := event.signal(); signal != 0 {
+		return statusOf(strconv.Itoa(tid)).discarded()&signalBit(signal) != 0
 	}
-	untimed, args := false, thread.Syscall.Args
-	switch thread.Syscall.Name {
-	case "epoll_wait", "epoll_pwait":
-		untimed = int32(args[3]) < 0
-	case "epoll_pwait2", "semtimedop":
-		untimed = args[3] == 0
-	case "rt_sigtimedwait":
-		untimed = args[2] == 0
-	case "io_getevents":
-		untimed = args[4] == 0
-	case "semop":
-		untimed = true
-	case "read", "readv", "recvfrom", "recvmsg", "recvmmsg", "accept", "accept4", "write", "writev", "sendto", "sendmsg", "sendmmsg":
-	default:
-		return
-	}
-	if (untimed || recent) && regs.repeatCall() {
-		_ = transfer(unix.PTRACE_SETREGSET, thread.TID, elf.NT_PRSTATUS, regs.bytes())
-	}
+	return event.status == unix.PTRACE_EVENT_STOP<<8|int32(unix.SIGTRAP)
 }
 
 // release hands back the signal that the thread stopped with, which would otherwise be lost.
 func (s *stop) release() (clean bool) {
+	if s.unrescued != nil && handlerIsDue(s.before.TID) {
+		_ = s.unrescued.store(s.before.TID)
+	}
 	return s.attached || s.stopped && ptrace(unix.PTRACE_DETACH, s.before.TID, uintptr(s.signal)) == nil
 }
 
-func (p *Process) stopAndRead(before native.Thread, effort native.Effort, read func(native.Thread)) (err error) {
+// stopAndRead calls read on the caller's goroutine. So if that blocks, as in a
+// page fault on a mount that has stopped answering, the tracer is free to let go.
+func (p *Process) stopAndRead(tid int, effort native.Effort, read func(native.Thread)) error {
+	if p.sampling {
+		return p.whileStopped(tid, effort, func(thread native.Thread) error {
+			read(thread)
+			return nil
+		})
+	}
+	stopped, done, outcome := make(chan native.Thread, 1), make(chan struct{}), make(chan error, 1)
+	go func() {
+		outcome <- p.whileStopped(tid, effort, func(thread native.Thread) error {
+			stopped <- thread
+			select {
+			case <-done:
+				return nil
+			case <-time.After(longestStop):
+				return errOverrun
+			}
+		})
+		close(stopped)
+	}()
+	if thread, isStopped := <-stopped; isStopped {
+		func() {
+			defer close(done)
+			read(thread)
+		}()
+	}
+	return <-outcome
+}
+
+func (p *Process) whileStopped(tid int, effort native.Effort, use func(native.Thread) error) (err error) {
 	p.tracer.do(func() (clean bool) {
 		// The turn may have been long in coming, and the thread have gone to sleep since.
-		if before, err = p.peek(before.TID); err != nil {
+		seen := monotonicNow()
+		var before native.Thread
+		if before, err = p.peek(tid); err != nil {
 			return true
 		}
-		if !wantsStop(before, effort) {
+		if !p.wantsStop(before, effort) {
 			err = native.ErrMoved
 			return true
 		}
 		var s *stop
-		if s, err = p.seize(before); err != nil {
+		if s, err = p.seize(before, seen); err != nil {
 			return true
 		}
-		defer func() { clean = s.release() }()
-		if err = p.await(s, time.Now(), true); err == nil {
-			read(s.thread)
+		defer func() {
+			if clean = s.release(); !clean && !p.attached {
+				p.held.set(nil) // ending the tracer lets go of these too
+			}
+		}()
+		if err = p.await(s, time.Now()); err == nil {
+			err = use(s.thread)
 		}
 		return
 	})
 	return err
 }
 
-// HoldAll stops every thread that can be stopped, until release is called, so
-// that Observe shows them all at one instant. It must not overlap Observe.
-func (p *Process) HoldAll() (release func()) {
-	var stops []*stop
-	p.held = map[int]native.Thread{}
-	p.tracer.do(func() bool {
-		stops = p.stopEveryThread()
-		return true
-	})
-	return func() {
-		p.held = nil
-		p.tracer.do(func() bool {
-			clean := true
-			for _, s := range stops {
-				clean = s.release() && clean
-			}
-			return clean
-		})
-	}
-}
-
-// stopEveryThread goes round again for threads that were started meanwhile.
-func (p *Process) stopEveryThread() (stops []*stop) {
-	const maxRounds = 16
-	tried := map[int]bool{}
-	for round, known := 0, -1; round < maxRounds && known < len(tried); round++ {
-		known = len(tried)
-		first := len(stops)
-		tids, _ := p.Threads()
-		for _, tid := range tids {
-			if tried[tid] {
-				continue
-			}
-			tried[tid] = true
-			if before, err := p.peek(tid); err == nil && before.State != native.Exited {
-				if s, err := p.seize(before); err == nil {
-					stops = append(stops, s)
-				}
-			}
-		}
-		asked := time.Now()
-		for _, s := range stops[first:] {
-			if p.await(s, asked, s.before.State == native.Running) == nil {
-				p.held[s.before.TID] = s.thread
-			}
-		}
-	}
-	return stops
+// pause is finer than time.Sleep, whose timers round up to a millisecond.
+func pause(d time.Duration) {
+	length := unix.NsecToTimespec(int64(d))
+	_ = unix.Nanosleep(&length, nil)
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -30,8 +31,17 @@ type Tree struct {
 	processOf map[int]int        // by thread
 	commands  map[int][]string   // by process
 	held      map[int]heldThread // in a Signalled event
+	creatorOf map[int]int        // the thread that started each
+	// suspended has the threads in a job control stop, which cuts a call whether or not they are traced.
+	suspended map[int]bool
 	events    []Event
 	ready     chan struct{}
+
+	rescuer  rescuer
+	alarms   map[int]*time.Timer // by thread
+	sleeps   sleepLog
+	warnings warningLog
+	closed   chan struct{}
 }
 
 type heldThread struct {
@@ -72,7 +82,10 @@ func Start(path string, args []string, watched ...syscall.Signal) (*Tree, error)
 	t := &Tree{
 		watched: watched, ready: make(chan struct{}, 1),
 		processOf: map[int]int{}, commands: map[int][]string{}, held: map[int]heldThread{},
+		creatorOf: map[int]int{}, suspended: map[int]bool{}, alarms: map[int]*time.Timer{}, closed: make(chan struct{}),
 	}
+	t.rescuer = rescuer{began: t.sleeps.began, wakeAt: t.wakeAt, warn: t.warnOfCall}
+	t.sleeps.swept = monotonicNow()
 	started := make(chan error)
 	osthread.Disposable(func() {
 		err := t.launch(path, args)
@@ -80,10 +93,14 @@ func Start(path string, args []string, watched ...syscall.Signal) (*Tree, error)
 			err = t.loop.prepare()
 		}
 		if started <- err; err == nil {
-			t.loop.run(t.handle)
+			t.loop.run(t.nextEvent, t.handle)
 		}
 	})
-	return t, <-started
+	err := <-started
+	if err == nil && t.traced {
+		go t.sleeps.keep(t.threads, t.closed)
+	}
+	return t, err
 }
 
 func (t *Tree) launch(path string, args []string) (err error) {
@@ -139,6 +156,10 @@ func (t *Tree) Take() []Event {
 func (t *Tree) emit(event Event) {
 	event.Command = t.commands[event.PID]
 	t.events = append(t.events, event)
+	t.announce()
+}
+
+func (t *Tree) announce() {
 	select {
 	case t.ready <- struct{}{}:
 	default:
@@ -151,21 +172,25 @@ func (t *Tree) Resume(event Event, deliver bool) {
 		t.lock.Lock()
 		defer t.lock.Unlock()
 		delete(t.held, event.Signal.TID)
-		if !deliver {
-			event.Signal.Number = 0
+		if deliver {
+			t.deliver(event.Signal.TID, event.Signal.Number)
+		} else {
+			t.resumeUnseen(event.Signal.TID)
 		}
-		resume(event.Signal.TID, event.Signal.Number)
 		return true
 	})
 }
 
-// Close stops watching for signals, and delivers those that are being held, which the kernel would otherwise forget.
+// Close stops watching for signals, and delivers those that are being held.
 func (t *Tree) Close() {
 	t.loop.do(func() bool {
 		t.lock.Lock()
 		defer t.lock.Unlock()
 		for tid, held := range t.held {
-			resume(tid, held.signal)
+			t.deliver(tid, held.signal)
+		}
+		if t.watched != nil {
+			close(t.closed)
 		}
 		t.watched = nil
 		clear(t.held)
@@ -184,6 +209,13 @@ func (t *Tree) Processes() []int {
 	return pids
 }
 
+// threads returns the process of each thread.
+func (t *Tree) threads() map[int]int {
+	t.lock.Lock()
+	defer t.lock.Unlock()
+	return maps.Clone(t.processOf)
+}
+
 // Open is [Open] for a process of the tree. crash, if set, becomes its [native.Process.Signal].
 func (t *Tree) Open(pid int, crash *native.Signal) (*Process, error) {
 	p, err := Open(pid)
@@ -192,9 +224,11 @@ func (t *Tree) Open(pid int, crash *native.Signal) (*Process, error) {
 	}
 	t.lock.Lock()
 	defer t.lock.Unlock()
-	p.tracer, p.attached, p.held, p.info.Signal = &t.loop, t.traced, map[int]native.Thread{}, crash
+	p.tracer, p.attached, p.info.Signal = &t.loop, t.traced, crash
+	threads := map[int]native.Thread{}
 	for tid, held := range t.held {
-		p.held[tid] = held.Thread
+		threads[tid] = held.Thread
 	}
+	p.held.set(threads)
 	return p, nil
 }

@@ -1,15 +1,37 @@
 package live
 
 import (
+	"errors"
 	"slices"
 	"strconv"
 	"syscall"
-	"unsafe"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/pystackx/pystackx/native"
 )
+
+// nextEvent leaves the event unconsumed. Once a signal's stop is consumed, the kernel forgets the signal if the tracer dies.
+func (t *Tree) nextEvent() (childEvent, error) {
+	const options = unix.WEXITED | unix.WSTOPPED | unix.WNOWAIT
+	// Only this thread changes the maps, so it may read them without the lock.
+	if len(t.held) == 0 {
+		return waitFor(unix.P_ALL, 0, options|unix.WNOTHREAD)
+	}
+	// A wait for any thread would find a held one again and again, so each is asked in turn.
+	start := time.Now()
+	for _, known := range []map[int]int{t.creatorOf, t.processOf} {
+		for tid := range known {
+			seen, _ := waitFor(unix.P_PID, tid, options|unix.WNOHANG)
+			if _, held := t.held[tid]; seen.pid != 0 && (!held || seen.code != childTrapped) || len(t.loop.jobs) > 0 && !held {
+				return seen, nil
+			}
+		}
+	}
+	pause(max(4*time.Since(start), 200*time.Microsecond))
+	return childEvent{}, nil
+}
 
 // handle deals with an event that has been seen but not yet consumed. It runs on the tracer's thread.
 func (t *Tree) handle(seen childEvent) {
@@ -22,6 +44,7 @@ func (t *Tree) handle(seen childEvent) {
 	}
 	// The parent wakes as soon as this is consumed, so look at it first.
 	parentAsleep := seen.code == childKilled && seen.status == int32(unix.SIGKILL) && t.processOf[tid] == tid && parentIsAsleep(tid)
+	defer t.shieldCreator(tid)()
 	var status unix.WaitStatus
 	if found, _ := unix.Wait4(tid, &status, unix.WALL|unix.WUNTRACED|unix.WNOHANG, nil); found != tid {
 		return
@@ -38,6 +61,9 @@ func (t *Tree) handle(seen childEvent) {
 		}
 		delete(t.processOf, tid)
 		delete(t.held, tid)
+		delete(t.creatorOf, tid)
+		delete(t.suspended, tid)
+		delete(t.alarms, tid)
 	}
 }
 
@@ -52,6 +78,8 @@ func (t *Tree) handleStop(tid int, seen childEvent) {
 	case event == unix.PTRACE_EVENT_STOP && signal != unix.SIGTRAP:
 		// A job control stop. This keeps the thread stopped, yet lets SIGCONT wake it.
 		consume()
+		abandon(tid)
+		t.suspended[tid] = true
 		if _ = ptrace(unix.PTRACE_LISTEN, tid, 0); tid == t.PID {
 			t.emit(Event{Kind: Suspended, PID: tid, Signal: native.Signal{Number: signal}})
 		}
@@ -60,25 +88,26 @@ func (t *Tree) handleStop(tid int, seen childEvent) {
 		consume()
 		if former, err := unix.PtraceGetEventMsg(tid); err == nil && int(former) != tid {
 			delete(t.processOf, int(former))
+			delete(t.creatorOf, int(former))
 		}
 		t.commands[tid] = commandOf(tid)
-		resume(tid, 0)
+		delete(t.held, tid)
+		t.resume(tid, 0)
+	case event == unix.PTRACE_EVENT_STOP && t.suspended[tid]:
+		delete(t.suspended, tid)
+		t.resume(tid, 0)
+	case event == unix.PTRACE_EVENT_STOP:
+		t.resumeUnseen(tid)
 	case event != 0:
-		resume(tid, 0)
+		if child, err := unix.PtraceGetEventMsg(tid); err == nil && !errors.Is(unix.Kill(int(child), 0), unix.ESRCH) {
+			t.creatorOf[int(child)] = tid
+		}
+		t.resume(tid, 0)
 	case slices.Contains(t.watched, signal):
-		consume()
 		t.hold(tid, signal)
 	default:
-		// An ignored signal wakes a traced thread, which it would not otherwise.
-		if thread, regs, err := stoppedThread(tid); err == nil {
-			hideInterruption(thread, regs, false)
-		}
-		resume(tid, signal)
+		t.deliver(tid, signal)
 	}
-}
-
-func resume(tid int, signal syscall.Signal) {
-	_ = ptrace(unix.PTRACE_CONT, tid, uintptr(signal)) // it may have been killed meanwhile
 }
 
 func (t *Tree) admit(tid int) {
@@ -93,15 +122,14 @@ func commandOf(pid int) []string {
 }
 
 func (t *Tree) hold(tid int, number syscall.Signal) {
-	var info [128]byte
-	_, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, unix.PTRACE_GETSIGINFO, uintptr(tid), 0, uintptr(unsafe.Pointer(&info)), 0, 0)
+	info, infoErr := signalInfo(tid)
 	thread, _, err := stoppedThread(tid)
-	if errno != 0 || err != nil {
-		resume(tid, number)
+	if infoErr != nil || err != nil {
+		t.resume(tid, number)
 		return
 	}
 	signal, _ := native.ParseSignal(info[:])
 	signal.TID, signal.Number, thread.Paused = tid, number, false
 	t.held[tid] = heldThread{thread, number}
-	t.emit(Event{Kind: Signalled, PID: t.processOf[tid], Signal: signal, Handled: statusOf(strconv.Itoa(tid)).caught>>(number-1)&1 == 1})
+	t.emit(Event{Kind: Signalled, PID: t.processOf[tid], Signal: signal, Handled: statusOf(strconv.Itoa(tid)).caught&signalBit(number) != 0})
 }

@@ -37,7 +37,8 @@ func (l *waitLoop) prepare() error {
 	return unix.PthreadSigmask(unix.SIG_UNBLOCK, &unix.Sigset_t{Val: [16]uint64{1 << (nudge - 1)}}, nil)
 }
 
-func (l *waitLoop) run(handle func(childEvent)) {
+// run waits with next, which returns early, with no event, if it is nudged.
+func (l *waitLoop) run(next func() (childEvent, error), handle func(childEvent)) {
 	debug.SetPanicOnFault(true)
 	for {
 		select {
@@ -45,10 +46,10 @@ func (l *waitLoop) run(handle func(childEvent)) {
 			job()
 		default:
 		}
-		seen, err := waitFor(unix.P_ALL, 0, unix.WEXITED|unix.WSTOPPED|unix.WNOWAIT|unix.WNOTHREAD)
+		seen, err := next()
 		if errors.Is(err, unix.ECHILD) {
 			(<-l.jobs)()
-		} else if err == nil {
+		} else if err == nil && seen.pid != 0 {
 			handle(seen)
 		}
 	}

@@ -1,0 +1,78 @@
+package live
+
+import (
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pystackx/pystackx/native"
+)
+
+// A callKind says what a stop does to a system call that is asleep. See signal(7).
+type callKind uint8
+
+const (
+	// unknownCall is treated as one that a stop would harm.
+	unknownCall callKind = iota
+	// resumable calls are taken up again by the kernel, with their deadline intact.
+	resumable
+	// waiting calls fail with EINTR, and forget how long they have waited.
+	waiting
+	// transferring calls return a short count, or fail like waiting calls if nothing has been moved yet.
+	transferring
+)
+
+func kindOfCall(name string) callKind {
+	switch name {
+	case "futex", "futex_waitv", "nanosleep", "clock_nanosleep", "restart_syscall", "pause", "rt_sigsuspend",
+		"wait4", "waitid", "poll", "ppoll", "select", "pselect6", "flock", "fcntl",
+		"msgrcv", "msgsnd", "mq_timedreceive", "mq_timedsend":
+		return resumable
+	case "epoll_wait", "epoll_pwait", "epoll_pwait2", "rt_sigtimedwait", "semop", "semtimedop", "io_getevents",
+		"io_uring_enter", "accept", "accept4", "connect", "read", "readv", "recvfrom", "recvmsg", "recvmmsg":
+		return waiting
+	case "write", "writev", "pwritev2", "sendto", "sendmsg", "sendmmsg", "sendfile", "splice", "copy_file_range",
+		"getrandom":
+		return transferring
+	}
+	return unknownCall
+}
+
+// kindOf also weighs the arguments.
+func kindOf(call *native.Syscall) callKind {
+	if call.Name == "recvfrom" && call.Args[3]&unix.MSG_WAITALL != 0 ||
+		call.Name == "recvmsg" && call.Args[2]&unix.MSG_WAITALL != 0 {
+		return transferring
+	}
+	return kindOfCall(call.Name)
+}
+
+// stopsUnseen reports whether a thread that is not running can be stopped without its program noticing.
+func (p *Process) stopsUnseen(t native.Thread) bool {
+	_, located := hostArch.SP(&t.Regs)
+	switch {
+	case t.Syscall == nil && located:
+		return true // in a page fault
+	case t.Syscall == nil:
+		channel, _ := p.tasks.read(threadFile(t.TID, "wchan"), nil)
+		return isResumableChannel(string(channel))
+	case t.Syscall.Name == "read":
+		// Only a socket or a terminal has a time-out, or waits for more once it has something.
+		return describeFile(t.TID, t.Syscall.Args[0]).kind == unix.S_IFIFO
+	}
+	return kindOf(t.Syscall) == resumable
+}
+
+// isResumableChannel is for a user who may not read a thread's system call, but may read the name of
+// the kernel function in which it sleeps. The compiler adds suffixes such as ".constprop.0".
+func isResumableChannel(channel string) bool {
+	name, _, _ := strings.Cut(channel, ".")
+	switch name {
+	case "futex_wait_queue_me", "futex_wait_queue", "futex_do_wait", "__futex_wait", "futex_wait", "futex_lock_pi",
+		"hrtimer_nanosleep", "do_nanosleep", "poll_schedule_timeout", "do_select", "do_sys_poll", "do_poll",
+		"core_sys_select", "do_wait", "pipe_read", "anon_pipe_read", "sigsuspend", "__do_sys_pause",
+		"locks_lock_inode_wait", "fcntl_setlk":
+		return true
+	}
+	return false
+}
