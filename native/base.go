@@ -158,7 +158,8 @@ func (w *walk) meet(a, b position) position {
 
 func (w *walk) reachesEnd(at position) bool { return w.endFrom(at) != 0 }
 
-// endFrom follows a supposed frame, with no further search, to an anchored frame or to the first. It returns that one's sp, or 0.
+// endFrom follows a supposed frame, with no further search, to an anchored frame or to the first.
+// It returns that one's sp, or 0.
 func (w *walk) endFrom(at position) Addr {
 	var next position
 	for w.spend() {

@@ -16,9 +16,13 @@ const (
 	notGreenlet greenletRole = iota
 	// startsGreenlet calls a greenlet's function, and never returns.
 	startsGreenlet
-	// switchesGreenlets replaces the stack above its own frame.
-	switchesGreenlets
-	// unreadGreenlet may do either, as the library's file is missing.
+	// switchesState exchanges the interpreter's frames, before and after the stack.
+	switchesState
+	// savesStack copies a greenlet's stack out, and leaves it whole.
+	savesStack
+	// replacesStack moves sp, and copies another greenlet's stack in above its own frame.
+	replacesStack
+	// unreadGreenlet may do any of these, as the library's file is missing.
 	unreadGreenlet
 )
 
@@ -40,8 +44,12 @@ func (u *Unwinder) greenletRoleOf(s *site) greenletRole {
 	switch {
 	case named("inner_bootstrap", "g_initialstub"):
 		return startsGreenlet
-	case named("g_switchstack", "slp_switch", "slp_restore_state"):
-		return switchesGreenlets
+	case named("g_switchstack"):
+		return switchesState
+	case named("slp_save_state"):
+		return savesStack
+	case named("slp_switch", "slp_restore_state"):
+		return replacesStack
 	// Before version 2 these functions are not exported, so a stripped library has no names for them.
 	case symbol == "" && u.mentions(s.function, "greenlets cannot continue"):
 		return startsGreenlet
@@ -55,12 +63,27 @@ func (u *Unwinder) mentions(function Range, text string) bool {
 	})
 }
 
-// endAtGreenlet ends a walk at a frame whose callers belong to other greenlets. caller is nil if none was found.
-func (w *walk) endAtGreenlet(role greenletRole, caller *position) {
-	w.stack.Complete, w.stack.Switching = role == startsGreenlet, role == switchesGreenlets
+// endsAtGreenlet reports whether the callers of the frame just recorded belong to other greenlets, and if so ends the walk.
+func (w *walk) endsAtGreenlet(role greenletRole, result outcome, caller *position) bool {
+	switch {
+	case role == notGreenlet || w.isHost:
+		return false
+	case role == startsGreenlet || role == unreadGreenlet:
+		w.stack.Complete = role == startsGreenlet
+	case w.searched > 0: // a search may land on what an earlier switch has left
+		return false
+	default:
+		// The function that replaces the stack has it saved first.
+		whole := role != replacesStack || w.stack.Switching
+		w.stack.Switching = true
+		if whole {
+			return false
+		}
+	}
 	host := walk{Unwinder: w.Unwinder, mem: w.mem, anchors: Anchors{Function: w.anchors.Function}, isHost: true}
-	if caller != nil && role != switchesGreenlets {
+	if result.found && role != replacesStack && !w.anchors.SkipHost {
 		host.run(caller)
 	}
 	w.stack.Host = &host.stack
+	return true
 }

@@ -83,7 +83,7 @@ type Stack struct {
 	// Host is set if Frames are a greenlet's. It is what lies above them: the thread's own
 	// outermost frames, and then leftovers of other greenlets. None of them is a caller.
 	Host *Stack
-	// Switching is set if the thread is between two greenlets, so that only its innermost frames are known.
+	// Switching is set if the thread is between two greenlets, so that its Python frames may be the other one's.
 	Switching bool
 }
 
@@ -99,6 +99,8 @@ type Anchors struct {
 	KeepInnermost int
 	// Buffer is memory that the thread's system call reads or fills. No live frame ends inside it.
 	Buffer Range
+	// SkipHost leaves [Stack.Host] empty, which saves searching leftovers.
+	SkipHost bool
 }
 
 // An Unwinder walks stacks, and remembers what it learns about code. It reads
@@ -197,12 +199,7 @@ func (w *walk) run(at *position) {
 			w.stack.Complete = true
 			return
 		}
-		// A search may land on what an earlier switch has left.
-		if s.greenlet != notGreenlet && !w.isHost && (s.greenlet != switchesGreenlets || w.searched == 0) {
-			if !result.found {
-				caller = nil
-			}
-			w.endAtGreenlet(s.greenlet, caller)
+		if w.endsAtGreenlet(s.greenlet, result, caller) {
 			return
 		}
 		if w.unread != (Range{}) {

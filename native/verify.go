@@ -14,7 +14,7 @@ func (w *walk) verify(hasAnchors bool) {
 	}
 	kept := frames[:0]
 	for start := 0; start < len(frames); {
-		if !w.isGuess(&frames[start]) || len(kept) == 0 {
+		if len(kept) == 0 || !w.isGuess(&frames[start]) || w.isRecordedAtSP(&frames[start], &kept[len(kept)-1]) {
 			kept, start = append(kept, frames[start]), start+1
 			continue
 		}
@@ -48,6 +48,17 @@ func (w *walk) isGuess(f *Frame) bool {
 	return f.Unverified || f.Gap && (f.Method == ByScan || f.Method == ByFramePointer && w.abi.link == 0)
 }
 
+// isRecordedAtSP is for a leaf whose link register is not known. The frame record at its sp is its lost caller's.
+func (w *walk) isRecordedAtSP(f, callee *Frame) bool {
+	if !w.isLeaf(callee) {
+		return false
+	}
+	saved, _ := ReadPointer(w.mem, callee.SP+wordSize)
+	return saved&w.codeMask == f.PC
+}
+
+func (w *walk) isLeaf(f *Frame) bool { return w.abi.link != 0 && f.Method == ByRegisters }
+
 // endOfRun follows the steps from a guess to a frame that is known to be live, or else to the next search.
 func (w *walk) endOfRun(start int, hasAnchors bool) (end int, reached bool) {
 	frames := w.stack.Frames
@@ -65,7 +76,14 @@ func (w *walk) endOfRun(start int, hasAnchors bool) (end int, reached bool) {
 
 // unsupported counts the innermost of some unverified frames for which nothing speaks. callee is the frame inside them.
 func (w *walk) unsupported(frames []Frame, callee *Frame, reached bool) int {
-	if len(frames) == 0 || !frames[0].Gap || reached && frames[0].Method == ByFramePointer || w.callsInto(frames[0].PC, callee) {
+	if len(frames) == 0 || !frames[0].Gap {
+		return 0
+	}
+	if reached && frames[0].Method == ByFramePointer || w.callsInto(frames[0].PC, callee) {
+		return 0
+	}
+	// A leaf has no frame of its own in which leftovers could lie.
+	if w.isLeaf(callee) {
 		return 0
 	}
 	// The kernel's record of a signal is the only trace of where a crash was.

@@ -27,8 +27,8 @@ for thread in gdb.selected_inferior().threads():
         if f.type() not in (gdb.TAILCALL_FRAME, gdb.INLINE_FRAME):
             print("FRAME %d %d %d" % (thread.ptid[1], f.pc(), int(f.read_register("sp"))))
         f = f.older()`
-	printed := testbed.Run(t, "gdb", "-nx", "-batch", "-iex", "set debug-file-directory", "-iex", "set auto-load off", "-ex", "set backtrace past-main",
-		"-p", fmt.Sprint(pid), "-ex", script)
+	printed := testbed.Run(t, "gdb", "-nx", "-batch", "-iex", "set debug-file-directory", "-iex", "set auto-load off",
+		"-ex", "set backtrace past-main", "-p", fmt.Sprint(pid), "-ex", script)
 	threads := map[int][]gdbFrame{}
 	for line := range strings.Lines(printed) {
 		var tid int
@@ -73,7 +73,8 @@ func compareFrames(thread *report.Thread, want []gdbFrame) (c comparison) {
 func TestResizedFramesAgainstGDB(t *testing.T) {
 	testbed.Tool(t, "gdb")
 	for _, flags := range []string{
-		"-O0", "-O1 -no-pie -fno-pie", "-O2 -fPIC -fno-plt", "-Os -fstack-protector-all", "-O3 -fno-omit-frame-pointer -fstack-clash-protection",
+		"-O0", "-O1 -no-pie -fno-pie", "-O2 -fPIC -fno-plt", "-Os -fstack-protector-all",
+		"-O3 -fno-omit-frame-pointer -fstack-clash-protection",
 	} {
 		t.Run(flags, func(t *testing.T) {
 			t.Parallel()
@@ -84,7 +85,9 @@ func TestResizedFramesAgainstGDB(t *testing.T) {
 			var process *report.Process
 			testbed.Await(t, "all threads sleep", func() bool {
 				process = dump(t, target.PID())
-				return !slices.ContainsFunc(process.Threads, func(thread *report.Thread) bool { return !strings.HasPrefix(thread.Syscall, "epoll") })
+				return !slices.ContainsFunc(process.Threads, func(thread *report.Thread) bool {
+					return !strings.HasPrefix(thread.Syscall, "epoll")
+				})
 			})
 			want := threadsByGDB(t, target.PID())
 			if len(process.Threads) != 181 || len(want) != 181 {
@@ -136,10 +139,12 @@ func TestLibrariesAgainstGDB(t *testing.T) {
 
 func TestCoreWithMissingFilesAgainstGDB(t *testing.T) {
 	testbed.Tool(t, "gdb")
+	applies := func(p testbed.Python) bool { return p == anyPython() || named("3.9", "3.15")(p) }
+	source := absolute(t, "../testdata/leftovers.c")
 	for _, flags := range []string{"-O2 -D_FORTIFY_SOURCE=2", "-O0"} {
-		onEachPython(t, func(p testbed.Python) bool { return p == anyPython() || named("3.9", "3.15")(p) }, func(t *testing.T, python testbed.Python) {
+		onEachPython(t, applies, func(t *testing.T, python testbed.Python) {
 			dir := t.TempDir()
-			shell(t, dir, fmt.Sprintf("cp %s python; cc %s -shared -fPIC -pthread -o lib.so %s", python.Path, flags, absolute(t, "../testdata/leftovers.c")))
+			shell(t, dir, fmt.Sprintf("cp %s python; cc %s -shared -fPIC -pthread -o lib.so %s", python.Path, flags, source))
 			c := command(filepath.Join(dir, "python"), fixture("leftovers.py"), filepath.Join(dir, "lib.so"))
 			c.Env = append(c.Env, homeOf(python)...)
 			target := testbed.Start(t, dumpingCore(t, c))
@@ -163,7 +168,8 @@ func TestCoreWithMissingFilesAgainstGDB(t *testing.T) {
 						t.Errorf("without %s: %+v%s", missing, c, describe(thread))
 					}
 				}
-				if main := threadOf(t, process, target.PID()); len(process.Threads) != 3 || len(ofKind(main, report.Python)) != 2 || missing == "lib.so" && main.StackBase == 0 {
+				main := threadOf(t, process, target.PID())
+				if len(process.Threads) != 3 || len(ofKind(main, report.Python)) != 2 || missing == "lib.so" && main.StackBase == 0 {
 					t.Errorf("without %s, the Python frames or the base are lost: %s", missing, describe(main))
 				}
 			}

@@ -49,14 +49,15 @@ func TestMainGreenletKeepsItsCallers(t *testing.T) {
 }
 
 func TestStrippedGreenlet(t *testing.T) {
-	onEachPython(t, func(p testbed.Python) bool { return p.Greenlet && named("2.7", "3.7", "3.8", "3.12")(p) }, func(t *testing.T, python testbed.Python) {
+	onEachPython(t, named("2.7", "3.7", "3.8", "3.12"), func(t *testing.T, python testbed.Python) {
 		testbed.Tool(t, "strip")
 		dir := t.TempDir()
 		shell(t, dir, "cp -r "+python.Prefix+"/lib/python"+python.Name+"/site-packages/greenlet* .; find . -name '*greenlet*.so' | xargs strip")
 		c := scenario(python, "resumed_greenlet")
 		c.Env = append(c.Env, "PYTHONPATH="+dir)
 		_, want := park(t, c)
-		if first := want.check(t, dump(t, want.PID), leeway{greenlet: true, overwritten: true}).Frames[0]; !strings.HasPrefix(first.Module, dir) {
+		first := want.check(t, dump(t, want.PID), leeway{greenlet: true, overwritten: true}).Frames[0]
+		if !strings.HasPrefix(first.Module, dir) {
 			t.Errorf("%s is not the stripped copy", first.Module)
 		}
 	})
@@ -70,7 +71,8 @@ func TestProfileOfGreenlets(t *testing.T) {
 		working := 0
 		testbed.Await(t, "enough samples have been taken", func() bool {
 			output := filepath.Join(t.TempDir(), "profile.folded")
-			if r := pystackx(t, "record", "--all-frames", "--rate", 500, "--duration", "100ms", "-o", output, target.PID()); r.status != 0 {
+			r := pystackx(t, "record", "--all-frames", "--rate", 500, "--duration", "100ms", "-o", output, target.PID())
+			if r.status != 0 {
 				t.Fatal(r.stderr)
 			}
 			folded, err := os.ReadFile(output)

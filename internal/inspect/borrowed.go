@@ -17,13 +17,13 @@ const maxBorrowable = 256
 // mayHaveBorrowed reports whether a thread's states and its eval frames do not account for each other.
 func (c *capturer) mayHaveBorrowed(got *capture) bool {
 	d := c.python.threads.Load()
-	if !c.python.readable || len(d.all) > maxBorrowable || got.chainErr != nil || got.hasGap() || len(got.stack.Frames) == 0 {
+	if !c.python.readable || len(d.all) > maxBorrowable || got.chainErr != nil || got.stack.Switching || got.hasGap() || len(got.stack.Frames) == 0 {
 		return false
 	}
 	entries := got.merged.Entries
 	for i, entry := range entries {
 		idle := entry.Eval && !entry.Native.Interrupted && (i+1 == len(entries) || entries[i+1].Python == nil)
-		// Under greenlet many eval frames are idle, and every state is its own thread's.
+		// Only a thread that has made several states can have lent one.
 		if idle && len(d.all) > len(d.byIdent) || entry.Python != nil && entry.Evidence == merge.Unpaired && len(got.chains) > 1 {
 			return true
 		}

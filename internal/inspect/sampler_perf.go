@@ -71,6 +71,7 @@ func (s *Sampler) readRunningChains(t *sampledThread, got *capture) {
 // unwindSample uses no anchors to get past damage, as they are of a later moment.
 func (s *Sampler) unwindSample(sample *perf.Sample, got *capture) {
 	anchors := native.Anchors{Function: s.python.eval, KeepRegisters: s.python.readable && !s.python.runtime.Version.AtLeast(3, 11)}
+	anchors.SkipHost = true
 	got.stack = s.unwinder.Unwind(sample.Regs, sample, anchors, s.frames)
 	s.frames = got.stack.Frames
 }

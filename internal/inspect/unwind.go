@@ -10,6 +10,7 @@ import (
 func (c *capturer) unwind(got *capture) {
 	anchors := native.Anchors{Function: c.python.eval, KeepRegisters: c.python.readable && !c.python.runtime.Version.AtLeast(3, 11)}
 	anchors.Buffer = bufferOf(got.Syscall, c.info.Arch)
+	anchors.SkipHost = c.keepCodes // a sample needs no stack base
 	if crash := c.info.Signal; crash != nil && crash.TID == got.TID {
 		anchors.KeepInnermost = crashFrames
 	}
