@@ -1,10 +1,13 @@
 package native
 
 import (
+	"bytes"
 	"debug/elf"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/pystackx/pystackx/native/internal/cfi"
@@ -21,10 +24,11 @@ type Module struct {
 	space   *Space
 	mapping Mapping
 
-	openOnce sync.Once
-	file     *elfmap.File // nil if it cannot be had
-	bias     Addr
-	ehFrame  *cfi.Table
+	openOnce  sync.Once
+	file      *elfmap.File // nil if it cannot be had
+	firstPage []byte       // of a mapped file, as it was at first
+	bias      Addr
+	ehFrame   *cfi.Table
 
 	debugOnce sync.Once
 	debug     *elfmap.File
@@ -37,13 +41,32 @@ type Module struct {
 
 	warningsLock sync.Mutex
 	warnings     []string
+	files        []*elfmap.File
 }
 
 // Warnings returns what has been found wrong with the module so far.
 func (m *Module) Warnings() []string {
+	for _, file := range m.opened() {
+		if err := file.Err(); err != nil {
+			m.warn(fmt.Errorf("%w; some of its names and lines may be missing", err))
+		}
+	}
 	m.warningsLock.Lock()
 	defer m.warningsLock.Unlock()
 	return slices.Clone(m.warnings)
+}
+
+func (m *Module) opened() []*elfmap.File {
+	m.warningsLock.Lock()
+	defer m.warningsLock.Unlock()
+	return m.files
+}
+
+// keep notes a file, to be asked for its errors and closed.
+func (m *Module) keep(file *elfmap.File) {
+	m.warningsLock.Lock()
+	defer m.warningsLock.Unlock()
+	m.files = append(m.files, file)
 }
 
 func (m *Module) warn(err error) {
@@ -61,6 +84,10 @@ func (m *Module) open() bool {
 	m.openOnce.Do(func() {
 		m.bias = m.mapping.Start - Addr(m.mapping.Offset)
 		file, err := m.mapFile()
+		if errors.Is(err, errOverwritten) {
+			m.disown()
+			return
+		}
 		if err != nil {
 			var copyErr error
 			if file, copyErr = m.copyFromMemory(); copyErr != nil {
@@ -84,19 +111,34 @@ func (m *Module) mapFile() (*elfmap.File, error) {
 	if !m.mapping.isFile() {
 		return nil, elfmap.ErrNotELF
 	}
-	f, err := m.space.target.OpenMapped(m.mapping)
+	f, err := m.space.files.Mapped(m.mapping)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = f.Close() }()
-	file, err := elfmap.Map(f)
-	if err != nil {
+	suspect := m.mayBeOverwritten(f.Info)
+	// A file that is neither mapped nor named as a library may be a JIT's.
+	wasLibrary := suspect && m.mapping.Inode != 0 && len(m.ownMappings()) > 1 && strings.Contains(path.Base(m.Path), ".so")
+	file, err := elfmap.Open(f)
+	if errors.Is(err, elfmap.ErrNotELF) && wasLibrary {
+		return nil, errOverwritten
+	} else if err != nil {
 		return nil, err
 	}
-	if _, fits := loadBias(file.Segments, m.mapping); !fits {
+	_, fits := loadBias(file.Segments, m.mapping)
+	switch {
+	case !fits && wasLibrary, fits && suspect && m.contradictsMemory(file):
+		err = errOverwritten
+	case !fits:
+		err = errors.New("its segments do not match its mapping")
+	case m.writtenInPlace(f.Info):
+		m.warn(errWrittenTo)
+	}
+	if err != nil {
 		file.Close()
-		return nil, errors.New("its segments do not match its mapping")
+		return nil, err
 	}
+	m.firstPage = bytes.Clone(file.Slice(0, min(pageSize, uint64(len(file.Data)))))
+	m.keep(file)
 	return file, nil
 }
 
@@ -119,15 +161,19 @@ func loadBias(segments []elf.ProgHeader, m Mapping) (bias Addr, found bool) {
 }
 
 func (m *Module) close() {
-	m.file.Close()
-	m.debug.Close()
+	for _, file := range m.opened() {
+		file.Close()
+	}
 }
 
 // debugFile returns the file that has the module's full symbols and DWARF, if another does.
 func (m *Module) debugFile() *elfmap.File {
 	m.debugOnce.Do(func() {
 		if m.open() && m.mapping.isFile() && !m.file.HasDebug("info") {
-			m.debug = symbols.DebugFile(m.file, m.Path, m.space.target.OpenDebug)
+			var err error
+			m.debug, err = symbols.DebugFile(m.file, m.Path, m.space.files.Debug)
+			m.keep(m.debug)
+			m.warn(err)
 		}
 	})
 	return m.debug

@@ -37,7 +37,7 @@ func (m *Module) copyFromMemory() (*elfmap.File, error) {
 		if s.Type != elf.PT_LOAD || s.Filesz > budget {
 			continue
 		}
-		if err := m.space.Read(bias+Addr(s.Vaddr), image[s.Off:s.Off+s.Filesz]); err != nil {
+		if err := m.copySegment(bias+Addr(s.Vaddr), image[s.Off:s.Off+s.Filesz]); err != nil {
 			return nil, err
 		}
 		budget -= s.Filesz
@@ -47,6 +47,22 @@ func (m *Module) copyFromMemory() (*elfmap.File, error) {
 		file.Bias = uint64(bias)
 	}
 	return file, err
+}
+
+// copySegment leaves zero the pages that are on a mount that does not answer, and that the process has not touched.
+func (m *Module) copySegment(addr Addr, into []byte) error {
+	err := m.space.Read(addr, into)
+	if err == nil || m.space.layout.Load().remoteIn(addr, len(into)) == nil {
+		return err
+	}
+	for len(into) > 0 {
+		page := into[:min(int(pageSize-addr%pageSize), len(into))]
+		if m.space.Read(addr, page) != nil {
+			clear(page)
+		}
+		addr, into = addr.Add(len(page)), into[len(page):]
+	}
+	return nil
 }
 
 // ownMappings returns the run of mappings of the module's file around its code.

@@ -80,7 +80,7 @@ type Location struct {
 // there. Ask for all of a module's addresses at once: that costs about as much
 // as asking for one. Source positions and inlined calls cost far more than names.
 func (m *Module) Locate(addrs []Addr, withSource bool) map[Addr][]Location {
-	if !m.open() {
+	if !m.open() || m.changedSinceOpened() {
 		return nil
 	}
 	offsets := make([]uint64, len(addrs))

@@ -4,13 +4,21 @@ import (
 	"sort"
 	"sync"
 	"sync/atomic"
+
+	"github.com/pystackx/pystackx/native/internal/confined"
 )
 
 // A Space is a target's mappings and the modules loaded in them. It is safe for concurrent use.
 type Space struct {
 	target  Target
+	memory  Memory
+	files   confined.Source[Mapping]
 	machine machine
 	layout  atomic.Pointer[layout]
+
+	remote remoteFiles
+	// overwritten is the code that is no longer what the process loaded.
+	overwritten atomic.Pointer[Ranges]
 
 	reloading sync.Mutex
 	loaded    map[moduleKey]*Module
@@ -20,7 +28,8 @@ type layout struct {
 	mappings []Mapping
 	modules  []*Module
 	// code is the executable mappings, which are few, and all that most lookups want.
-	code []codeRange
+	code   []codeRange
+	remote []remoteMapping
 }
 
 type codeRange struct {
@@ -38,6 +47,11 @@ type moduleKey struct {
 // NewSpace reads a target's mappings. It opens no file until one is needed.
 func NewSpace(target Target) (*Space, error) {
 	s := &Space{target: target, machine: target.Process().Arch.machine(), loaded: map[moduleKey]*Module{}}
+	s.memory, s.files, s.remote.open = target, filesOf(target), map[[2]uint64]*confined.File{}
+	if inner, ok := target.(gatherer); ok {
+		s.target = carefulGatherer{target, inner, s}
+	}
+	s.layout.Store(&layout{})
 	return s, s.Reload()
 }
 
@@ -49,7 +63,7 @@ func (s *Space) Reload() error {
 	if err != nil {
 		return err
 	}
-	l := &layout{mappings: mappings}
+	l := &layout{mappings: mappings, remote: s.remoteMappings(mappings)}
 	listed := map[*Module]bool{}
 	for i := range mappings {
 		if !mappings[i].Exec {
@@ -96,13 +110,16 @@ func (s *Space) Close() {
 	for _, module := range s.loaded {
 		module.close()
 	}
+	for _, file := range s.remote.open {
+		if file != nil {
+			_ = file.Close()
+		}
+	}
+	s.files.Close()
 }
 
 // Arch returns the target's architecture.
 func (s *Space) Arch() Arch { return s.target.Process().Arch }
-
-// Read reads the target's memory.
-func (s *Space) Read(addr Addr, p []byte) error { return s.target.Read(addr, p) }
 
 // Modules returns the files that have code mapped, in order of address.
 func (s *Space) Modules() []*Module { return s.layout.Load().modules }

@@ -17,8 +17,8 @@ const (
 	maxSourceFile  = 16 << 20
 	maxSourceFiles = 512
 	maxSourceLine  = 400
-	// sourceDeadline is for files on a network or FUSE mount that has stopped answering.
-	sourceDeadline = time.Second
+	// sourceDeadline is for all the files together.
+	sourceDeadline = 3 * time.Second
 )
 
 type sourceFile struct {
@@ -64,7 +64,11 @@ func readSources[Want, Found any](in *inspection, wanted map[string]Want, read f
 	go func() {
 		defer close(results)
 		_ = guard(func() {
-			for i, file := range in.target.OpenSources(names) {
+			files, unanswered := in.space.OpenSources(names)
+			if len(unanswered) > 0 {
+				in.warnf("%v; source lines are missing from %d files in all", unanswered[0], len(unanswered))
+			}
+			for i, file := range files {
 				if file != nil {
 					results <- result{names[i], read(file, wanted[names[i]])}
 					_ = file.Close()

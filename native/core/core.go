@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/native/internal/confined"
 )
 
 // DefaultMaxSize is the default for [Options.MaxSize].
@@ -48,9 +49,13 @@ type File struct {
 	info     native.Process
 	workDir  string
 
+	own      confined.OwnRoot
+	root     confined.Root // the sysroot, or our own
+	libPaths []libPath
+	user     func() *confined.User
+
 	lock     sync.Mutex
 	files    map[string]*mappedFile
-	root     *os.File
 	warnings []string
 }
 
@@ -60,6 +65,7 @@ var _ native.Target = (*File)(nil)
 // For what is not a core, the error says what it is instead and what to do.
 func Open(input *os.File, options Options) (_ *File, err error) {
 	f := &File{options: options, owner: -1, files: map[string]*mappedFile{}}
+	f.user = sync.OnceValue(f.findUser)
 	defer func() {
 		if err != nil {
 			f.Close()
@@ -131,6 +137,7 @@ func (f *File) Close() {
 	for _, closer := range f.closers {
 		_ = closer.Close()
 	}
+	f.own.Close()
 }
 
 func (f *File) closeLater(closer io.Closer) {

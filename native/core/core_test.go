@@ -13,6 +13,7 @@ import (
 	"github.com/pierrec/lz4/v4"
 
 	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/native/internal/confined"
 	"github.com/pystackx/pystackx/native/internal/unpack"
 )
 
@@ -46,7 +47,7 @@ func tinyCore() []byte {
 
 // parseImage finds files only in an empty folder, whatever paths the image names.
 func parseImage(image []byte, root *os.File) (*File, error) {
-	f := &File{data: bytes.NewReader(image), size: uint64(len(image)), files: map[string]*mappedFile{}, root: root}
+	f := &File{data: bytes.NewReader(image), size: uint64(len(image)), files: map[string]*mappedFile{}, root: confined.Root{FD: int(root.Fd())}, user: func() *confined.User { return nil }}
 	return f, f.parse()
 }
 

@@ -1,19 +1,60 @@
 package live
 
 import (
+	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path"
 	"strings"
-
-	"golang.org/x/sys/unix"
+	"sync"
 
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/native/internal/confined"
 )
 
-func (d directory) openRegular(name string) (*os.File, error) { return confined.Open(d.fd(), name) }
+// files finds a process's files, for the length of one reading.
+type files struct {
+	*Process
+	own confined.OwnRoot
+
+	lock       sync.Mutex
+	mountsText string
+	mounts     *confined.Mounts
+	// remote has the answer for each device.
+	remote map[uint64]*confined.Mount
+
+	user        func() *confined.User
+	pagemapOnce sync.Once
+	pagemap     *os.File
+}
+
+// Files is for [native.NewSpace], which reads through it only the parts that it needs of a file on a network mount.
+func (p *Process) Files() confined.Source[native.Mapping] {
+	p.openRoot()
+	return &files{Process: p, user: sync.OnceValue(p.fileUser)}
+}
+
+func (f *files) Close() {
+	f.own.Close()
+	_ = f.pagemap.Close()
+}
+
+// openRegular opens the start of the file behind one of a thread's links.
+func (d directory) openRegular(name string) (*os.File, error) {
+	const start = 4096
+	target, _ := d.readlink(name)
+	rootPath, _ := d.readlink(path.Dir(name) + "/root")
+	table, _ := d.read(path.Dir(name)+"/mountinfo", nil)
+	root := confined.Root{Mounts: confined.ParseMounts(string(table), -1)}
+	file, err := confined.OpenLink(d.fd(), name, root.Remote(below(rootPath, target)))
+	if err != nil {
+		return nil, err
+	}
+	return file.Detach(start)
+}
 
 func (p *Process) openRoot() {
 	p.rootOnce.Do(func() {
@@ -22,74 +63,171 @@ func (p *Process) openRoot() {
 	})
 }
 
-// insideRoot turns a path from /proc, which includes any chroot, into the one that the target uses.
-func (p *Process) insideRoot(name string) string {
-	p.openRoot()
-	if rest, found := strings.CutPrefix(name+"/", p.rootPath+"/"); found && p.rootPath != "/" {
+// below turns a path from /proc, which includes any chroot, into the one that the target uses.
+func below(root, name string) string {
+	if rest, found := strings.CutPrefix(name+"/", root+"/"); found && root != "/" {
 		return path.Join("/", rest)
 	}
 	return name
 }
 
-func (p *Process) openInRoot(name string) (*os.File, error) {
-	p.openRoot()
-	return confined.InRoot(p.root.fd(), name)
+func (f *files) targetRoot() confined.Root {
+	f.lock.Lock()
+	defer f.lock.Unlock()
+	if f.mounts == nil {
+		f.readMounts()
+	}
+	return confined.Root{FD: f.root.fd(), Mounts: f.mounts}
 }
 
-// OpenMapped opens the file behind a mapping, also if it has been deleted or is in a container.
-func (p *Process) OpenMapped(m native.Mapping) (*os.File, error) {
-	// This is exact, but needs CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE.
-	link := fmt.Sprintf("/proc/%d/map_files/%x-%x", p.thread(), uint64(m.Start), uint64(m.End))
-	if file, err := confined.Open(unix.AT_FDCWD, link); err == nil {
-		return file, nil
+// readMounts keeps the table that it has once the process has gone.
+func (f *files) readMounts() {
+	text, _ := f.tasks.read(f.path("mountinfo"), nil)
+	if f.mounts == nil || len(text) > 0 && string(text) != f.mountsText {
+		f.mountsText = string(text)
+		f.mounts, f.remote = confined.ParseMounts(f.mountsText, f.root.fd()), map[uint64]*confined.Mount{}
 	}
-	candidates := []func() (*os.File, error){
-		func() (*os.File, error) { return p.openInRoot(p.insideRoot(m.Path)) },
-		func() (*os.File, error) { return p.tasks.openRegular(p.path("exe")) },
+}
+
+func (f *files) Remote(m native.Mapping) *confined.Mount {
+	if m.Inode == 0 || isSharedMemory(m) {
+		return nil
+	}
+	f.lock.Lock()
+	defer f.lock.Unlock()
+	remote, known := f.remote[m.Device]
+	if !known {
+		if f.mounts == nil || !f.mounts.Has(m.Device) {
+			f.readMounts() // it may have been mounted since
+		}
+		remote = confined.Root{FD: f.root.fd(), Mounts: f.mounts}.RemoteFile(below(f.rootPath, m.Path), m.Device, m.Inode)
+		f.remote[m.Device] = remote
+	}
+	return remote
+}
+
+// isSharedMemory is true of what has an inode on one of the kernel's own mounts, which are not listed.
+func isSharedMemory(m native.Mapping) bool {
+	for _, prefix := range []string{"/memfd:", "/SYSV", "/dev/zero", "/anon_hugepage", "/[aio]", "/dmabuf:"} {
+		if strings.HasPrefix(m.Path, prefix) {
+			return true
+		}
+	}
+	return !path.IsAbs(m.Path)
+}
+
+func (f *files) Resident(addr uint64, pages int) []bool {
+	const entrySize, presentOrSwapped = 8, 3 << 62
+	f.pagemapOnce.Do(func() {
+		if fd, err := f.tasks.open(f.path("pagemap")); err == nil {
+			f.pagemap = os.NewFile(uintptr(fd), "pagemap")
+		}
+	})
+	entries := make([]byte, pages*entrySize)
+	if _, err := f.pagemap.ReadAt(entries, int64(addr/uint64(os.Getpagesize())*entrySize)); err != nil {
+		return nil
+	}
+	resident := make([]bool, pages)
+	for i := range resident {
+		resident[i] = binary.LittleEndian.Uint64(entries[i*entrySize:])&presentOrSwapped != 0
+	}
+	return resident
+}
+
+// Mapped needs no change of user: it gives only a file that the target has already been let open.
+func (f *files) Mapped(m native.Mapping) (*confined.File, error) {
+	remote, exact := f.Remote(m), confined.Access{NoLinks: true}
+	// This is exact, but needs CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE.
+	link := fmt.Sprintf("/proc/%d/map_files/%x-%x", f.thread(), uint64(m.Start), uint64(m.End))
+	if file, err := confined.OpenLink(f.tasks.fd(), link, remote); err == nil || confined.Unanswered(err) {
+		return file, err
+	}
+	candidates := []func() (*confined.File, error){
+		func() (*confined.File, error) { return f.targetRoot().Open(below(f.rootPath, m.Path), exact) },
+		func() (*confined.File, error) {
+			if m.Path != f.info.Executable && !m.Stale {
+				return nil, os.ErrNotExist
+			}
+			return confined.OpenLink(f.tasks.fd(), f.path("exe"), cmp.Or(remote, f.targetRoot().Remote(below(f.rootPath, f.info.Executable))))
+		},
 		// A library that was loaded before a chroot.
-		func() (*os.File, error) { return confined.Open(unix.AT_FDCWD, m.Path) },
+		func() (*confined.File, error) { return f.own.Get().Open(m.Path, exact) },
 	}
 	var firstErr error
 	for i, open := range candidates {
 		file, err := open()
 		if err == nil {
-			var stat unix.Stat_t
 			// Overlay and btrfs mounts report another device than /proc does, so trust that only outside the root.
-			if unix.Fstat(int(file.Fd()), &stat) == nil && stat.Ino == m.Inode && (stat.Dev == m.Device || i == 0 && !m.Stale || i == 1 && m.Path == p.info.Executable) {
+			if file.Inode == m.Inode && (file.Device == m.Device || i == 0 && !m.Stale || i == 1 && m.Path == f.info.Executable) {
 				return file, nil
 			}
 			_ = file.Close()
 			err = errors.New("another file is now at its path")
 		}
-		if firstErr == nil {
-			firstErr = err
-		}
+		firstErr = cmp.Or(firstErr, err)
 	}
-	if m.Stale {
+	switch {
+	case confined.Unanswered(firstErr):
+		return nil, firstErr
+	case m.Stale:
 		return nil, errors.New("the file has been deleted or replaced since it was loaded, and only root can still open it")
 	}
 	return nil, fmt.Errorf("cannot open the file: %w", firstErr)
 }
 
-// OpenDebug looks in the target's root, then in ours. The caller checks that the file is the right one.
-func (p *Process) OpenDebug(name string) (*os.File, error) {
-	file, err := p.openInRoot(p.insideRoot(name))
-	if err != nil && strings.HasPrefix(path.Clean(name), "/usr/lib/debug/") {
-		return confined.Open(unix.AT_FDCWD, path.Clean(name))
+func (f *files) Debug(name string) (*confined.File, error) {
+	access := confined.Access{User: f.user()}
+	file, err := f.targetRoot().Open(below(f.rootPath, name), access)
+	if err != nil && !confined.Unanswered(err) && strings.HasPrefix(path.Clean(name), "/usr/lib/debug/") {
+		return f.own.Get().Open(path.Clean(name), access)
 	}
 	return file, err
 }
 
-// OpenSources opens files with no more rights than the target has. A program
-// chooses its own file names, and could otherwise have root print /etc/shadow.
-func (p *Process) OpenSources(names []string) []*os.File {
-	cwd, _ := p.tasks.readlink(p.path("cwd"))
-	cwd = p.insideRoot(cwd)
-	user := confined.User{UID: p.status.uids[3], GID: p.status.gids[3], Groups: p.status.groups}
+func (f *files) Sources(names []string) ([]*os.File, []error) {
+	cwd, _ := f.tasks.readlink(f.path("cwd"))
+	return f.targetRoot().OpenSources(f.user(), below(f.rootPath, cwd), names)
+}
+
+func (p *Process) fileUser() *confined.User {
+	user := &confined.User{UID: p.status.uids[3], GID: p.status.gids[3], Groups: p.status.groups}
 	// Capabilities in another user namespace are worth less than they seem.
 	own, _ := os.Readlink("/proc/self/ns/user")
 	if theirs, _ := p.tasks.readlink(p.path("ns/user")); theirs == own {
 		user.Capabilities = p.status.effective
 	}
-	return user.OpenAll(p.root.fd(), cwd, names)
+	return user
+}
+
+// OpenMapped opens the file behind a mapping, also if it has been deleted or is in a container.
+// Of a file on a network or FUSE mount, it and the other two return a copy.
+func (p *Process) OpenMapped(m native.Mapping) (*os.File, error) {
+	files := p.Files()
+	defer files.Close()
+	file, err := files.Mapped(m)
+	if err != nil {
+		return nil, err
+	}
+	return file.Detach(math.MaxInt64)
+}
+
+// OpenDebug looks in the target's root, then in ours, with no more rights than the target has.
+// The caller checks that the file is the right one.
+func (p *Process) OpenDebug(name string) (*os.File, error) {
+	files := p.Files()
+	defer files.Close()
+	file, err := files.Debug(name)
+	if err != nil {
+		return nil, err
+	}
+	return file.Detach(math.MaxInt64)
+}
+
+// OpenSources opens files with no more rights than the target has. A program
+// chooses its own file names, and could otherwise have root print /etc/shadow.
+func (p *Process) OpenSources(names []string) []*os.File {
+	files := p.Files()
+	defer files.Close()
+	sources, _ := files.Sources(names)
+	return sources
 }

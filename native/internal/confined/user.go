@@ -2,7 +2,6 @@ package confined
 
 import (
 	"os"
-	"path"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -29,33 +28,25 @@ func capabilities() (sets [2]unix.CapUserData, err error) {
 	return sets, err
 }
 
-// OpenAll opens regular files inside root, with no more access than the user has.
-// Relative names start at cwd. A file that cannot be opened is nil.
-func (u User) OpenAll(root int, cwd string, names []string) []*os.File {
-	files := make([]*os.File, len(names))
-	openAll := func() {
-		for i, name := range names {
-			if !path.IsAbs(name) {
-				name = cwd + "/" + name
-			}
-			files[i], _ = InRoot(root, name)
-		}
-	}
+// covers reports whether the user may do all that other may.
+func (u User) covers(other User) bool {
+	return other.UID == u.UID && other.GID == u.GID && slices.Equal(other.Groups, u.Groups) && other.Capabilities&^u.Capabilities == 0
+}
+
+// run calls job with no more access than the user has, or else tells it that we cannot become the user.
+// A nil user is this process.
+func (u *User) run(job func(became bool)) {
 	self := Self()
-	sameGroups := slices.Equal(self.Groups, u.Groups)
-	if self.UID == u.UID && self.GID == u.GID && sameGroups && self.Capabilities&^u.Capabilities == 0 {
-		openAll()
-		return files
+	if u == nil || u.covers(self) {
+		job(true)
+		return
 	}
 	done := make(chan struct{})
 	osthread.Disposable(func() {
 		defer close(done)
-		if (sameGroups || unix.Setgroups(u.Groups) == nil) && u.become(self.Capabilities) {
-			openAll()
-		}
+		job((slices.Equal(self.Groups, u.Groups) || unix.Setgroups(u.Groups) == nil) && u.become(self.Capabilities))
 	})
 	<-done
-	return files
 }
 
 // become changes the calling OS thread alone.

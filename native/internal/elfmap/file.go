@@ -10,6 +10,7 @@ import (
 	"debug/elf"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -34,6 +35,7 @@ const (
 
 // A File is an ELF image. Its addresses are the file's own, without load bias.
 type File struct {
+	// Data is whole only for a local file. Use Slice.
 	Data     []byte
 	Type     elf.Type
 	Machine  elf.Machine
@@ -46,6 +48,7 @@ type File struct {
 	sections     []byte
 	sectionNames []byte
 	mapped       bool
+	loader       *loader // nil if all of Data is there
 }
 
 // Map maps f, which the caller may close afterwards.
@@ -73,6 +76,9 @@ func Map(f *os.File) (*File, error) {
 // Close releases the mapping. Slices taken from the file become invalid.
 func (f *File) Close() {
 	if f != nil && f.mapped {
+		if f.loader != nil {
+			_ = f.loader.source.Close()
+		}
 		_ = unix.Munmap(f.Data)
 		*f = File{}
 	}
@@ -80,7 +86,9 @@ func (f *File) Close() {
 
 // Parse reads the headers of an image. A damaged section table is treated as
 // absent, as the loader treats it.
-func Parse(data []byte) (*File, error) {
+func Parse(data []byte) (*File, error) { return parse(data, nil) }
+
+func parse(data []byte, loader *loader) (*File, error) {
 	switch {
 	case len(data) < headerSize || !bytes.HasPrefix(data, []byte(elf.ELFMAG)):
 		return nil, ErrNotELF
@@ -90,7 +98,7 @@ func Parse(data []byte) (*File, error) {
 		return nil, ErrBigEndian
 	}
 	c := cursor.At(data, elf.EI_NIDENT)
-	f := &File{Data: data, Type: elf.Type(c.U16()), Machine: elf.Machine(c.U16())}
+	f := &File{Data: data, loader: loader, Type: elf.Type(c.U16()), Machine: elf.Machine(c.U16())}
 	c.U32() // e_version
 	f.Entry = c.U64()
 	segmentsAt, sectionsAt := c.U64(), c.U64()
@@ -127,18 +135,31 @@ func (f *File) Slice(offset, size uint64) []byte {
 	if offset > uint64(len(f.Data)) || size > uint64(len(f.Data))-offset {
 		return nil
 	}
+	if f.loader != nil && !f.loader.load(f.Data, offset, size) {
+		return nil
+	}
 	return f.Data[offset : offset+size]
 }
 
 // From returns the bytes from addr to the end of its segment.
-func (f *File) From(addr uint64) []byte {
+func (f *File) From(addr uint64) []byte { return f.Slice(f.extent(addr)) }
+
+// At returns size bytes at addr, or nil if its segment ends before that.
+func (f *File) At(addr, size uint64) []byte {
+	if offset, rest := f.extent(addr); size <= rest {
+		return f.Slice(offset, size)
+	}
+	return nil
+}
+
+func (f *File) extent(addr uint64) (offset, size uint64) {
 	for i := range f.Segments {
 		s := &f.Segments[i]
 		if into := addr - s.Vaddr; s.Type == elf.PT_LOAD && addr >= s.Vaddr && into < s.Filesz {
-			return f.Slice(s.Off+into, s.Filesz-into)
+			return s.Off + into, s.Filesz - into
 		}
 	}
-	return nil
+	return math.MaxUint64, 0
 }
 
 // Segment returns the first segment of a type.

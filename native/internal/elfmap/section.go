@@ -86,7 +86,13 @@ func (f *File) Named(name string) []byte {
 
 // HasDebug reports whether the file holds the DWARF section ".debug_"+suffix.
 func (f *File) HasDebug(suffix string) bool {
-	return len(f.Named(".debug_"+suffix)) > 0 || len(f.Named(".zdebug_"+suffix)) > 0
+	return f.hasContents(".debug_"+suffix) || f.hasContents(".zdebug_"+suffix)
+}
+
+func (f *File) hasContents(name string) bool {
+	s, _ := f.Section(name)
+	size := uint64(len(f.Data))
+	return s.kind != elf.SHT_NOBITS && s.kind != elf.SHT_NULL && s.Size > 0 && s.offset <= size && s.Size <= size-s.offset
 }
 
 // IsCompressed reports whether that section has the flag for compression.

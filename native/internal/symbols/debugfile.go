@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
-	"os"
 	"path"
 	"strings"
 
+	"github.com/pystackx/pystackx/native/internal/confined"
 	"github.com/pystackx/pystackx/native/internal/cursor"
 	"github.com/pystackx/pystackx/native/internal/elfmap"
 	"github.com/pystackx/pystackx/native/internal/unpack"
@@ -24,7 +24,8 @@ const (
 
 // DebugFile finds the separate debug file of f, which is installed at
 // location. It returns nil unless a candidate's build id or checksum agrees.
-func DebugFile(f *elfmap.File, location string, open func(string) (*os.File, error)) *elfmap.File {
+// The error names a candidate whose mount did not answer.
+func DebugFile(f *elfmap.File, location string, open func(string) (*confined.File, error)) (_ *elfmap.File, unanswered error) {
 	id := f.BuildID()
 	var candidates []string
 	if id != nil {
@@ -42,22 +43,24 @@ func DebugFile(f *elfmap.File, location string, open func(string) (*os.File, err
 		if candidate == location {
 			continue
 		}
+		var debug *elfmap.File
 		file, err := open(candidate)
-		if err != nil {
-			continue
+		if err == nil {
+			debug, err = elfmap.Open(file)
 		}
-		debug, err := elfmap.Map(file)
-		_ = file.Close()
+		if confined.Unanswered(err) && unanswered == nil {
+			unanswered = fmt.Errorf("debug file %s: %w", candidate, err)
+		}
 		if err != nil {
 			continue
 		}
 		if id != nil && bytes.Equal(debug.BuildID(), id) ||
-			id == nil && len(debug.Data) <= maxChecksummed && crc32.ChecksumIEEE(debug.Data) == checksum {
-			return debug
+			id == nil && len(debug.Data) <= maxChecksummed && crc32.ChecksumIEEE(debug.Slice(0, uint64(len(debug.Data)))) == checksum {
+			return debug, nil
 		}
 		debug.Close()
 	}
-	return nil
+	return nil, unanswered
 }
 
 // MiniDebugInfo returns the symbols that Fedora and its relatives keep,

@@ -10,6 +10,7 @@ import (
 	"github.com/ulikunitz/xz"
 
 	"github.com/pystackx/pystackx/internal/testbed"
+	"github.com/pystackx/pystackx/native/internal/confined"
 	"github.com/pystackx/pystackx/native/internal/elfmap"
 )
 
@@ -36,11 +37,11 @@ func TestDebugFileByBuildID(t *testing.T) {
 	for i, image := range images[:2] {
 		candidate := filepath.Join(t.TempDir(), "candidate")
 		testbed.Check(t, os.WriteFile(candidate, image, 0o644))
-		found := DebugFile(file, "/lib/small.so", func(path string) (*os.File, error) {
+		found, _ := DebugFile(file, "/lib/small.so", func(path string) (*confined.File, error) {
 			if path != "/usr/lib/debug/.build-id/"+id[:2]+"/"+id[2:]+".debug" {
 				return nil, os.ErrNotExist
 			}
-			return os.Open(candidate)
+			return confined.Local(os.Open(candidate))
 		})
 		if (found != nil) != (i == 0) {
 			t.Errorf("candidate %d: only the file with the same id will do", i)
@@ -69,7 +70,7 @@ func FuzzCovering(f *testing.F) {
 		if err != nil {
 			return
 		}
-		DebugFile(file, "/small.so", func(string) (*os.File, error) { return nil, os.ErrNotExist })
+		_, _ = DebugFile(file, "/small.so", func(string) (*confined.File, error) { return nil, os.ErrNotExist })
 		match := Covering([]elfmap.Table{file.Symtab(), file.Dynsym()}, []uint64{addr}, func(_, _ uint64) bool { return false })[0]
 		if match.Name != "" && addr != match.Start && addr-match.Start >= match.End-match.Start {
 			t.Errorf("%#x has its neighbour's name: %+v", addr, match)

@@ -1,0 +1,40 @@
+package core
+
+import (
+	"cmp"
+	"os"
+	"os/user"
+	"strconv"
+
+	"github.com/pystackx/pystackx/native/internal/confined"
+)
+
+const nobody = 65534
+
+// findUser says with whose rights root follows the paths in a core. It is nil for our own.
+// The file's owner could have written anything in it, so the core is believed only if that is root.
+func (f *File) findUser() *confined.User {
+	switch {
+	case os.Geteuid() != 0:
+		return nil
+	case f.owner > 0:
+		return account(f.owner, nobody)
+	case f.uid != 0:
+		return account(f.uid, cmp.Or(f.gid, nobody))
+	}
+	return nil
+}
+
+// account adds the groups that this machine gives a user, as a core does not list them.
+func account(uid, gid int) *confined.User {
+	result := &confined.User{UID: uid, GID: gid}
+	if known, err := user.LookupId(strconv.Itoa(uid)); err == nil {
+		groups, _ := known.GroupIds()
+		for _, group := range groups {
+			if id, err := strconv.Atoi(group); err == nil {
+				result.Groups = append(result.Groups, id)
+			}
+		}
+	}
+	return result
+}

@@ -1,0 +1,116 @@
+package native
+
+import (
+	"bytes"
+	"debug/elf"
+	"encoding/binary"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pystackx/pystackx/native/internal/confined"
+	"github.com/pystackx/pystackx/native/internal/elfmap"
+)
+
+// Writing into a library, as cp does, also changes the pages that a process has mapped of it, and with them the
+// build id in memory. What gives it away is the loader's work: that is either lost, or does not fit the new file.
+var (
+	errOverwritten = errors.New("the file has been overwritten since it was loaded, so its frames have no names, and the process may crash in them")
+	errWrittenTo   = errors.New("the file has been written to since the process started; if it was loaded before that, its names may be wrong")
+)
+
+// mayBeOverwritten spares the check for a file that has not changed in the process's life. A core does not say when that began.
+func (m *Module) mayBeOverwritten(info confined.Info) bool {
+	const slack = time.Second
+	process := m.space.target.Process()
+	// The kernel refuses to write to a program that is running.
+	return m.Path != process.Executable && (m.mapping.Inode == 0 || info.Changed.After(process.SourcesAsOf.Add(-slack)))
+}
+
+// writtenInPlace is the doubt that remains where the new file is laid out just as the old.
+func (m *Module) writtenInPlace(info confined.Info) bool {
+	started := m.space.target.Process().SourcesAsOf
+	return m.mapping.Inode != 0 && !started.IsZero() && !info.Born.IsZero() && info.Born.Before(started) && info.Modified.After(started)
+}
+
+// contradictsMemory compares a file with what the loader has made of it.
+func (m *Module) contradictsMemory(file *elfmap.File) bool {
+	const entrySize = 2 * wordSize
+	bias, _ := loadBias(file.Segments, m.mapping)
+	dynamic, _ := file.Segment(elf.PT_DYNAMIC)
+	stored := file.Slice(dynamic.Off, min(dynamic.Filesz, pageSize))
+	at := bias + Addr(dynamic.Vaddr)
+	if len(stored) == 0 || bias == 0 || dynamic.Flags&elf.PF_W == 0 {
+		return false
+	}
+	if !slices.ContainsFunc(m.ownMappings(), func(own Mapping) bool { return own.Contains(at) }) {
+		// Some programs map just the code of a file themselves.
+		return len(m.ownMappings()) > 1
+	}
+	loaded := make([]byte, len(stored))
+	if m.space.Read(at, loaded) != nil {
+		return false
+	}
+	word := binary.LittleEndian.Uint64
+	glibc := slices.ContainsFunc(m.space.Modules(), isGlibcLoader)
+	for ; len(stored) >= entrySize && word(stored) != uint64(elf.DT_NULL); stored, loaded = stored[entrySize:], loaded[entrySize:] {
+		tag, value, now := elf.DynTag(word(stored)), word(stored[wordSize:]), word(loaded[wordSize:])
+		switch {
+		case tag == elf.DT_DEBUG:
+		case word(loaded) != word(stored), now != value && now != value+uint64(bias):
+			return true
+		case tag == elf.DT_STRTAB && glibc && now == value && value < uint64(bias):
+			return true // glibc adds the bias here as soon as it has mapped the file
+		case tag == elf.DT_INIT_ARRAY && value < uint64(bias) && m.initializerDiffers(file, value, bias, glibc):
+			return true
+		}
+	}
+	return false
+}
+
+func isGlibcLoader(m *Module) bool {
+	name := path.Base(m.Path)
+	return strings.HasPrefix(name, "ld-linux") || strings.HasPrefix(name, "ld-2.")
+}
+
+// initializerDiffers looks at a pointer that every loader relocates. Some linkers leave it 0 in the file.
+func (m *Module) initializerDiffers(file *elfmap.File, addr uint64, bias Addr, mayBeLoading bool) bool {
+	stored := file.At(addr, wordSize)
+	now, err := ReadPointer(m.space, bias+Addr(addr))
+	if stored == nil || err != nil {
+		return false
+	}
+	value := Addr(binary.LittleEndian.Uint64(stored))
+	if now == value {
+		return !mayBeLoading
+	}
+	return value != 0 && now != value+bias
+}
+
+// disown makes the module's code unreadable, as it is no longer what its frames were made by.
+func (m *Module) disown() {
+	m.warn(errOverwritten)
+	m.space.reloading.Lock()
+	defer m.space.reloading.Unlock()
+	var lost Ranges
+	if earlier := m.space.overwritten.Load(); earlier != nil {
+		lost = slices.Clone(*earlier)
+	}
+	for _, own := range m.ownMappings() {
+		if own.Exec {
+			lost = append(lost, own.Range)
+		}
+	}
+	m.space.overwritten.Store(&lost)
+}
+
+// changedSinceOpened is for a recording, which names its frames at the end.
+func (m *Module) changedSinceOpened() bool {
+	if bytes.HasPrefix(m.file.Data, m.firstPage) {
+		return false
+	}
+	m.warn(errOverwritten)
+	return true
+}

@@ -1,0 +1,191 @@
+package native
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"sort"
+	"sync"
+
+	"github.com/pystackx/pystackx/native/internal/confined"
+)
+
+// filesOf returns a target's own source of files, or else one made of its three methods.
+func filesOf(target Target) confined.Source[Mapping] {
+	if owner, ok := target.(interface {
+		Files() confined.Source[Mapping]
+	}); ok {
+		return owner.Files()
+	}
+	return plainFiles{target}
+}
+
+type plainFiles struct{ target Target }
+
+func (p plainFiles) Mapped(m Mapping) (*confined.File, error) {
+	return confined.Local(p.target.OpenMapped(m))
+}
+
+func (p plainFiles) Debug(name string) (*confined.File, error) {
+	return confined.Local(p.target.OpenDebug(name))
+}
+
+func (p plainFiles) Sources(names []string) ([]*os.File, []error) {
+	return p.target.OpenSources(names), nil
+}
+
+func (plainFiles) Remote(Mapping) *confined.Mount { return nil }
+func (plainFiles) Resident(uint64, int) []bool    { return nil }
+func (plainFiles) Close()                         {}
+
+// OpenSources is the target's method. It also names the files whose mounts did not answer.
+func (s *Space) OpenSources(names []string) (files []*os.File, unanswered []error) {
+	files, errs := s.files.Sources(names)
+	for i, err := range errs {
+		if confined.Unanswered(err) {
+			unanswered = append(unanswered, fmt.Errorf("%s: %w", names[i], err))
+		}
+	}
+	return files, unanswered
+}
+
+// A remoteMapping is one whose pages, unless they are resident, the kernel would have to ask a server for.
+type remoteMapping struct {
+	Mapping
+	mount *confined.Mount
+}
+
+// remoteFiles are the files of such mappings that have been opened.
+type remoteFiles struct {
+	lock sync.Mutex
+	open map[[2]uint64]*confined.File // by device and inode; nil if it cannot be had
+}
+
+func (s *Space) remoteMappings(mappings []Mapping) (remote []remoteMapping) {
+	for _, m := range mappings {
+		if !m.isFile() {
+			continue
+		}
+		if mount := s.files.Remote(m); mount != nil {
+			remote = append(remote, remoteMapping{m, mount})
+		}
+	}
+	return remote
+}
+
+// remoteIn returns the first remote mapping that overlaps a range, or nil.
+func (l *layout) remoteIn(addr Addr, size int) *remoteMapping {
+	i := sort.Search(len(l.remote), func(i int) bool { return l.remote[i].End > addr })
+	if i == len(l.remote) || l.remote[i].Start >= addr.Add(size) {
+		return nil
+	}
+	return &l.remote[i]
+}
+
+// Read reads the target's memory. It never waits without end for a page of a mapped file.
+func (s *Space) Read(addr Addr, p []byte) error {
+	if lost := s.overwritten.Load(); lost != nil && lost.Contains(addr) {
+		return UnreadableError{addr}
+	}
+	for l := s.layout.Load(); ; {
+		m := l.remoteIn(addr, len(p))
+		if m == nil || len(p) == 0 {
+			return s.memory.Read(addr, p)
+		}
+		from := int(max(m.Start, addr) - addr)
+		to := int(min(uint64(m.End-addr), uint64(len(p))))
+		if err := cmp.Or(s.memory.Read(addr, p[:from]), s.readRemote(m, addr.Add(from), p[from:to])); err != nil {
+			return err
+		}
+		addr, p = addr.Add(to), p[to:]
+	}
+}
+
+// readRemote takes the pages that are not resident from the file, where the kernel would have got them.
+func (s *Space) readRemote(m *remoteMapping, addr Addr, p []byte) error {
+	page := Addr(os.Getpagesize())
+	resident := s.files.Resident(uint64(addr), int((addr.Add(len(p)-1))/page-addr/page)+1)
+	if resident == nil {
+		// What is writable has nearly always been written to, and so is no longer the file's.
+		if !m.Write && m.mount.Hung() != nil {
+			return UnreadableError{addr}
+		}
+		return s.memory.Read(addr, p)
+	}
+	for len(p) > 0 {
+		run := slices.Index(resident, !resident[0])
+		if run < 0 {
+			run = len(resident)
+		}
+		part := p[:min(int(Addr(run)*page-addr%page), len(p))]
+		var err error
+		if resident[0] {
+			err = s.memory.Read(addr, part)
+		} else {
+			err = s.readAbsent(m, addr, part)
+		}
+		if err != nil {
+			return err
+		}
+		addr, p, resident = addr.Add(len(part)), p[len(part):], resident[run:]
+	}
+	return nil
+}
+
+func (s *Space) readAbsent(m *remoteMapping, addr Addr, p []byte) error {
+	file, err := s.remoteFile(m.Mapping)
+	if file == nil && err == nil && m.mount.Hung() == nil {
+		return s.memory.Read(addr, p) // the mount has answered, though with a refusal
+	}
+	if file != nil {
+		var n int
+		n, err = file.ReadAt(p, int64(m.Offset+uint64(addr-m.Start)))
+		if err == nil || errors.Is(err, io.EOF) && len(p)-n < os.Getpagesize() {
+			clear(p[n:])
+			return nil
+		}
+	}
+	return UnreadableError{addr}
+}
+
+// remoteFile fails only for want of an answer, which may come next time.
+func (s *Space) remoteFile(m Mapping) (*confined.File, error) {
+	s.remote.lock.Lock()
+	defer s.remote.lock.Unlock()
+	key := [2]uint64{m.Device, m.Inode}
+	file, tried := s.remote.open[key]
+	if !tried {
+		var err error
+		if file, err = s.files.Mapped(m); confined.Unanswered(err) {
+			return nil, err
+		}
+		s.remote.open[key] = file
+	}
+	return file, nil
+}
+
+// A carefulGatherer leaves the pieces of remote mappings to [Space.Read].
+type carefulGatherer struct {
+	Target
+	gatherer gatherer
+	space    *Space
+}
+
+func (c carefulGatherer) Gather(pieces []Piece) int {
+	l := c.space.layout.Load()
+	for i := 0; i < len(pieces) && len(l.remote) > 0; i++ {
+		if m := l.remoteIn(pieces[i].Addr, len(pieces[i].Data)); m != nil && !c.space.isResident(pieces[i]) {
+			pieces = pieces[:i]
+		}
+	}
+	return c.gatherer.Gather(pieces)
+}
+
+func (s *Space) isResident(piece Piece) bool {
+	page := Addr(os.Getpagesize())
+	resident := s.files.Resident(uint64(piece.Addr), int(piece.Addr.Add(len(piece.Data)-1)/page-piece.Addr/page)+1)
+	return resident != nil && !slices.Contains(resident, false)
+}
