@@ -14,6 +14,7 @@ require (
 	github.com/yuin/goldmark v1.8.8
 	golang.org/x/arch v0.33.0
 	golang.org/x/sys v0.50.0
+	golang.org/x/text v0.45.0
 	pgregory.net/rapid v1.3.0
 )
 

@@ -69,7 +69,7 @@ func TestMountThatStopsAnswering(t *testing.T) {
 			t.Error(process.Warnings, describe(process.Threads[0]))
 		}
 	})
-	for operation, flag := range map[string]string{"all": "--stop", "open": "--tree", "read": "--locals", "flush": "--all-frames"} {
+	for operation, flag := range map[string]string{"all": "--stop", "open": "--tree", "read": "--locals"} {
 		test(operation, func(t *testing.T, m mount, c *exec.Cmd) {
 			pid := start(t, m, c).PID()
 			hang(t, m, operation)
@@ -77,6 +77,12 @@ func TestMountThatStopsAnswering(t *testing.T) {
 			testbed.AwaitSyscall(t, pid, inPause)
 		})
 	}
+	// Nothing need be missing here, but pystackx must end.
+	test("flush", func(t *testing.T, m mount, c *exec.Cmd) {
+		pid := start(t, m, c).PID()
+		hang(t, m, "flush")
+		mustContain(t, pystackx(t, pid).success(t), "descend")
+	})
 	test("record", func(t *testing.T, m mount, c *exec.Cmd) {
 		pid := start(t, m, c).PID()
 		hang(t, m, "all")
@@ -158,4 +164,25 @@ func TestOverwrittenLibrary(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestRolledBackSource(t *testing.T) {
+	onEachPython(t, distinct, func(t *testing.T, python testbed.Python) {
+		const running = "from record import truth\nclass A:\n  @staticmethod\n  def __serve(n):\n    [(lambda: truth.park())() for _ in dict(key='a')]\n" +
+			"  def go(self):\n    self.__serve(n='now')\nA().go()\n"
+		script := t.TempDir() + "/app.py"
+		write := func(text string) {
+			testbed.Check(t, os.WriteFile(script, []byte(text), 0o644))
+			testbed.Run(t, "touch", "-d", "1 hour ago", script)
+		}
+		write(running)
+		_, want := park(t, command(python.Path, script))
+		for _, text := range []string{running, "\n" + running, running[:40], strings.Replace(running, "self.__serve", "self.__purge", 1), strings.Replace(running, "now", "old", 1)} {
+			write(text)
+			frames := ofKind(dump(t, want.PID).Threads[0], report.Python)
+			if slices.ContainsFunc(frames, func(f report.Frame) bool { return f.SourceChanged }) != (text != running) {
+				t.Errorf("wrongly judged:\n%s", text)
+			}
+		}
+	})
 }

@@ -116,7 +116,7 @@ func findOrigin(lines [][]byte, at report.Generated) (origin cythonOrigin, found
 			origin.file = file
 			origin.line, _ = strconv.Atoi(number)
 		} else if source, marked := bytes.CutSuffix(line, []byte(marker)); marked && origin.file == "" {
-			origin.source = decodeLine(bytes.TrimSpace(bytes.TrimPrefix(source, []byte("*"))), false)
+			origin.source = shorten(strings.TrimPrefix(string(source), "*"))
 		} else if bytes.HasPrefix(lines[i], []byte("static ")) && !inFunction {
 			if inFunction = bytes.Contains(line, []byte(at.Function+"(")); !inFunction {
 				return origin, false

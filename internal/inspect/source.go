@@ -1,51 +1,64 @@
 package inspect
 
 import (
-	"bytes"
 	"io"
 	"maps"
 	"os"
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/native"
 )
 
 const (
 	maxSourceFile  = 16 << 20
 	maxSourceFiles = 512
 	maxSourceLine  = 400
+	maxSourceLines = 1 << 20
 	// sourceDeadline is for all the files together.
 	sourceDeadline = 3 * time.Second
 )
 
+// A sourceFile is the lines of a file, and whether it is newer than the code may be.
 type sourceFile struct {
-	lines   map[int]string
-	changed bool
+	lines []string
+	newer bool
 }
 
-func (in *inspection) addSourceLines(sites []*report.Site) {
-	wanted := map[string][]int{}
+func (in *inspection) addSourceLines(sites map[pythonKey]*report.Site) {
+	const checkBlocks = 64
+	wanted := map[string]int{} // the last line
 	for _, site := range sites {
 		if site.Line > 0 && !strings.HasPrefix(site.File, "<") {
-			wanted[site.File] = append(wanted[site.File], site.Line)
+			wanted[site.File] = max(wanted[site.File], site.Line)
 		}
 	}
-	files := readSources(in, wanted, func(file *os.File, numbers []int) sourceFile {
+	files := readSources(in, wanted, func(file *os.File, last int) sourceFile {
 		text, changed := readStart(file)
-		return sourceFile{pickLines(text, numbers), !in.info.SourcesAsOf.IsZero() && changed.After(in.info.SourcesAsOf)}
+		return sourceFile{firstLines(text, last), !in.info.SourcesAsOf.IsZero() && changed.After(in.info.SourcesAsOf)}
 	})
+	if len(files) == 0 {
+		return
+	}
 	// A running process may have loaded the file after it changed. A dead one cannot have.
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if files[name].changed && !in.info.Dumped.IsZero() {
+		if files[name].newer && !in.info.Dumped.IsZero() {
 			in.warnf("%s has changed since the core was written, so its source lines may not be the ones that ran", name)
 		}
 	}
-	for _, site := range sites {
+	// An older file can take a newer one's place, as in a rollback, so the time is not enough.
+	checker := in.python.runtime.NewSourceChecker(native.NewSnapshot(in.space, checkBlocks))
+	for key, site := range sites {
 		file := files[site.File]
-		site.Source, site.SourceChanged = file.lines[site.Line], file.changed
+		if site.Line <= 0 || file.lines == nil {
+			continue
+		}
+		if site.Line <= len(file.lines) {
+			site.Source = shorten(file.lines[site.Line-1])
+		}
+		site.SourceChanged = file.newer || checker.Contradicts(key.code, site.Line, file.lines)
 	}
 }
 
@@ -101,49 +114,25 @@ func readStart(file *os.File) (text []byte, changed time.Time) {
 	return text[:n], stat.ModTime()
 }
 
-// pickLines counts lines as Python does: each ends in LF, CRLF or CR.
-func pickLines(text []byte, numbers []int) map[int]string {
-	picked := map[int]string{}
-	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+// firstLines counts lines as Python does: each ends in LF, CRLF or CR.
+func firstLines(data []byte, count int) []string {
+	text := decodeSource(data)
 	// Source never holds a NUL. This is a compiled or an archived module.
-	if bytes.IndexByte(text, 0) >= 0 {
-		return picked
+	if strings.IndexByte(text, 0) >= 0 {
+		return nil
 	}
-	if bytes.IndexByte(text, '\r') >= 0 {
-		text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	if strings.IndexByte(text, '\r') >= 0 {
+		text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
 	}
-	slices.Sort(numbers)
-	numbers = slices.Compact(numbers)
-	number, latin1 := 0, false
-	for line := range bytes.Lines(text) {
-		if number++; len(numbers) == 0 {
-			break
-		}
-		latin1 = latin1 || number <= 2 && declaresLatin1(line)
-		if number == numbers[0] {
-			picked[number], numbers = decodeLine(bytes.TrimSpace(line), latin1), numbers[1:]
-		}
-	}
-	return picked
+	lines := strings.SplitN(text, "\n", min(count, maxSourceLines)+1)
+	return lines[:min(len(lines), count, maxSourceLines)]
 }
 
-func declaresLatin1(line []byte) bool {
-	_, encoding, declared := strings.Cut(strings.ToLower(string(line[:min(len(line), maxSourceLine)])), "coding")
-	words := strings.Fields(strings.NewReplacer("-", "", "_", "", ":", " ", "=", " ").Replace(encoding))
-	return declared && bytes.HasPrefix(bytes.TrimSpace(line), []byte("#")) && len(words) > 0 && (words[0] == "latin1" || words[0] == "iso88591")
-}
-
-func decodeLine(line []byte, latin1 bool) string {
-	var text []byte
-	for len(line) > 0 && len(text) < maxSourceLine {
-		r, size := utf8.DecodeRune(line)
-		if latin1 {
-			r, size = rune(line[0]), 1
-		}
-		text, line = utf8.AppendRune(text, r), line[size:]
+// shorten makes a line fit to be shown.
+func shorten(line string) string {
+	line = strings.ToValidUTF8(strings.TrimSpace(line), "\ufffd")
+	if len(line) > maxSourceLine {
+		return strings.ToValidUTF8(line[:maxSourceLine], "") + "…"
 	}
-	if len(line) > 0 {
-		return string(text) + "…"
-	}
-	return string(text)
+	return strings.Clone(line)
 }
