@@ -72,7 +72,7 @@ func (in *inspection) resolveSites(captures []*capture) sites {
 	}
 	sourcesRead := in.meanwhile(func() {
 		if in.Detail != AddressesOnly {
-			in.addSourceLines(slices.Collect(maps.Values(s.python)))
+			in.addSourceLines(s.python)
 		}
 	})
 	defer sourcesRead()
