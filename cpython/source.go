@@ -99,7 +99,7 @@ func contradicts(code *Code, words *vocabulary, number int, lines []string) bool
 		return false
 	case strings.TrimSpace(line.code) == "":
 		return number > 1
-	case !line.isPlain() || isHeader(line.opening):
+	case !line.isPlain() || isHeader(line.opening) || isAnnotation(line.opening):
 		return false
 	}
 	return line.hasForeignWord(words) || line.lacksLoadedName(code, words, number) || line.splitsAWord(code, number)
@@ -114,6 +114,12 @@ func beginsDefinition(text string) bool {
 func isHeader(text string) bool {
 	words := wordsIn(text)
 	return slices.Contains(words[:min(len(words), 2)], "def") || len(words) > 0 && slices.Contains([]string{"class", "case", "type"}, words[0])
+}
+
+// isAnnotation is true of "name: Type", whose type is mostly not compiled in place.
+func isAnnotation(text string) bool {
+	target, _, found := strings.Cut(strings.TrimSpace(text), ":")
+	return found && !strings.ContainsAny(strings.TrimSpace(target), ` ("'#`) && !isKeyword(target)
 }
 
 // isPlain is false where the compiler may have dropped or rewritten a part of the line.
