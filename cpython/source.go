@@ -8,75 +8,78 @@ import (
 	"github.com/pystackx/pystackx/offsets"
 )
 
-// A vocabulary is what the text of a code object has left in it.
-type vocabulary struct {
-	// globals is co_names. names adds the variables, and the names in lambdas and comprehensions.
-	globals, names, strings []string
-	// bytecode is read from 3.6 to 3.10, which record no columns.
-	bytecode []byte
-}
-
-// A SourceChecker tells whether a file still has the text that code was compiled from. It is not safe for concurrent use.
-type SourceChecker struct {
-	reader *Reader
-	mem    native.Memory
-	known  map[*Code]*vocabulary
-}
-
-// NewSourceChecker returns a checker for the runtime's code objects.
-func (r *Runtime) NewSourceChecker(mem native.Memory) *SourceChecker {
-	return &SourceChecker{r.NewReader(), mem, map[*Code]*vocabulary{}}
+// A vocabulary is what the text of a code object has left in it. Each string costs a read, so searches stop early.
+type vocabulary interface {
+	// global returns an item of co_names, or nothing.
+	global(index int) string
+	// has searches the names and the constant strings, with those of lambdas and comprehensions.
+	has(matches func(string) bool) bool
+	// bytecode is empty except from 3.6 to 3.10, which record no columns.
+	bytecode() []byte
 }
 
 // Contradicts reports whether a line of code cannot have come from a file, whose lines are in UTF-8. In doubt it is false.
-func (c *SourceChecker) Contradicts(code *Code, line int, lines []string) bool {
-	words, read := c.known[code]
-	if !read {
-		const mostReads = 1 << 16
-		v := c.reader.runtime.view(c.mem)
-		v.reads, words = mostReads, &vocabulary{}
-		c.collect(v, code.addr, words, 0)
-		if v.Version.Major == 3 && v.Code.Bytecode != offsets.Absent {
-			words.bytecode = v.bytesOf(v.pointer(code.addr, v.Code.Bytecode), maxLineTable)
-		}
-		// The target has run on, and may have freed the object.
-		if !c.reader.isUnchanged(v, code) || v.err != nil {
-			words = nil
-		}
-		c.known[code] = words
-	}
-	return words != nil && contradicts(code, words, line, lines)
+func (r *Runtime) Contradicts(mem native.Memory, code *Code, line int, lines []string) bool {
+	const mostReads = 1 << 18
+	v := r.view(mem)
+	v.reads = mostReads
+	// The target has run on, and may have freed the object.
+	return contradicts(code, codeInMemory{v, code.addr, 0}, line, lines) && r.NewReader().isUnchanged(v, code) && v.err == nil
 }
 
-func (c *SourceChecker) collect(v *view, code native.Addr, into *vocabulary, depth int) {
-	const deepest = 8
-	for _, field := range []int{v.Code.Names, v.Code.LocalNames, v.Code.CellNames, v.Code.FreeNames} {
-		for name := range v.elements(v.optional(code, field)) {
-			into.names = append(into.names, v.text(name))
-		}
-		if depth == 0 && field == v.Code.Names {
-			into.globals = into.names
-		}
+type codeInMemory struct {
+	v     *view
+	addr  native.Addr
+	depth int
+}
+
+func (c codeInMemory) global(index int) string {
+	names := c.v.pointer(c.addr, c.v.Code.Names)
+	if index >= c.v.count(names, c.v.Object.Size, absurdLength) {
+		return ""
 	}
-	var constants func(container native.Addr, depth int)
-	constants = func(container native.Addr, depth int) {
-		for item := range v.elements(container) {
-			switch {
-			case v.isText(item):
-				into.strings = append(into.strings, v.text(item))
-			case depth > deepest:
-			case v.typeOf(item) != v.typeOf(code):
-				constants(item, depth+1)
-			case strings.HasPrefix(v.text(v.pointer(item, v.Code.Name)), "<"):
-				c.collect(v, item, into, depth+1)
-			}
-		}
+	return c.v.text(c.v.pointer(names, c.v.Object.TupleItems+index*wordSize))
+}
+
+func (c codeInMemory) bytecode() []byte {
+	if c.v.Version.Major == 2 || c.v.Code.Bytecode == offsets.Absent {
+		return nil
 	}
+	return c.v.bytesOf(c.v.pointer(c.addr, c.v.Code.Bytecode), maxLineTable)
+}
+
+func (c codeInMemory) has(matches func(string) bool) bool {
+	layout := &c.v.Code
 	// In every version co_consts comes just before co_names.
-	constants(v.pointer(code, v.Code.Names-wordSize), depth)
+	for _, field := range []int{layout.LocalNames, layout.Names, layout.CellNames, layout.FreeNames, layout.Names - wordSize} {
+		if c.holds(c.v.optional(c.addr, field), matches) {
+			return true
+		}
+	}
+	return false
 }
 
-func contradicts(code *Code, words *vocabulary, number int, lines []string) bool {
+func (c codeInMemory) holds(container native.Addr, matches func(string) bool) (found bool) {
+	const deepest = 16
+	v := c.v
+	for item := range v.elements(container) {
+		switch {
+		case v.isText(item):
+			found = matches(v.text(item))
+		case c.depth > deepest:
+		case v.typeOf(item) != v.typeOf(c.addr):
+			found = codeInMemory{v, c.addr, c.depth + 1}.holds(item, matches)
+		case strings.HasPrefix(v.text(v.pointer(item, v.Code.Name)), "<"):
+			found = codeInMemory{v, item, c.depth + 1}.has(matches)
+		}
+		if found {
+			break
+		}
+	}
+	return found
+}
+
+func contradicts(code *Code, words vocabulary, number int, lines []string) bool {
 	const farthest = 5000
 	first, isModule := code.FirstLine, code.Name == "<module>"
 	if isModule {
@@ -95,7 +98,7 @@ func contradicts(code *Code, words *vocabulary, number int, lines []string) bool
 	}
 	line := scanLine(lines[first-1 : number])
 	switch {
-	case line.inString || !isModule && number == first || len(words.names) == 0 && isModule:
+	case line.inString || !isModule && number == first || isModule && words.global(0) == "":
 		return false
 	case strings.TrimSpace(line.code) == "":
 		return number > 1
@@ -146,10 +149,10 @@ func spells(name, word string) bool {
 }
 
 // hasForeignWord looks for a name or a string that the code does not have. Keyword arguments are among its strings.
-func (l *sourceLine) hasForeignWord(words *vocabulary) bool {
+func (l *sourceLine) hasForeignWord(words vocabulary) bool {
 	for _, word := range l.words {
 		spelled := func(name string) bool { return spells(name, word) }
-		if word[0] > '9' && !isKeyword(word) && !slices.ContainsFunc(words.names, spelled) && !slices.ContainsFunc(words.strings, spelled) {
+		if word[0] > '9' && !isKeyword(word) && !words.has(spelled) {
 			return true
 		}
 	}
@@ -158,23 +161,23 @@ func (l *sourceLine) hasForeignWord(words *vocabulary) bool {
 	}
 	return slices.ContainsFunc(l.literals, func(literal string) bool {
 		// From 3.11 a format is compiled into its pieces.
-		return !strings.Contains(literal, "%") && !slices.ContainsFunc(words.strings, func(text string) bool { return strings.Contains(text, literal) || strings.HasSuffix(text, "…") })
+		return !strings.Contains(literal, "%") && !words.has(func(text string) bool { return strings.Contains(text, literal) || strings.HasSuffix(text, "…") })
 	})
 }
 
 // lacksLoadedName looks for a global or an attribute that the line's instructions load, and its text does not name.
-func (l *sourceLine) lacksLoadedName(code *Code, words *vocabulary, number int) bool {
+func (l *sourceLine) lacksLoadedName(code *Code, words vocabulary, number int) bool {
 	const loadName, loadAttribute, loadGlobal, extendedArgument, loadMethod = 101, 106, 116, 144, 160
 	if !l.whole || slices.Contains(l.words, "assert") {
 		return false
 	}
-	argument := 0
-	for at := 0; at+1 < len(words.bytecode); at += 2 {
-		operation := words.bytecode[at]
-		argument = (argument<<8 | int(words.bytecode[at+1])) & 0xffffff
+	argument, bytecode := 0, words.bytecode()
+	for at := 0; at+1 < len(bytecode); at += 2 {
+		operation := bytecode[at]
+		argument = (argument<<8 | int(bytecode[at+1])) & 0xffffff
 		loads := operation == loadName || operation == loadAttribute || operation == loadGlobal || operation == loadMethod
-		if loads && argument < len(words.globals) && code.line(at) == number {
-			name := words.globals[argument]
+		if loads && code.line(at) == number {
+			name := words.global(argument)
 			implicit := strings.HasSuffix(name, "__") || name == "StopAsyncIteration"
 			if !implicit && !slices.ContainsFunc(l.words, func(word string) bool { return spells(name, word) }) {
 				return true

@@ -2,6 +2,7 @@ package cpython
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 
@@ -32,6 +33,21 @@ for name in "threading argparse subprocess typing enum tarfile asyncio/base_even
     print(json.dumps(dict(Text=text, Codes=out)))
 `
 
+type listed struct {
+	globals, all []string
+	code         []byte
+}
+
+func (l listed) has(matches func(string) bool) bool { return slices.ContainsFunc(l.all, matches) }
+func (l listed) bytecode() []byte                   { return l.code }
+
+func (l listed) global(index int) string {
+	if index >= len(l.globals) {
+		return ""
+	}
+	return l.globals[index]
+}
+
 func TestSourceIsCheckedAgainstCode(t *testing.T) {
 	for _, python := range testbed.Pythons(t) {
 		if python.Version < 306 || strings.HasPrefix(python.Name, "pyenv") {
@@ -55,7 +71,7 @@ func TestSourceIsCheckedAgainstCode(t *testing.T) {
 				lines := strings.Split(file.Text, "\n")
 				for _, c := range file.Codes {
 					code := &Code{Name: c.Name, FirstLine: c.First, table: c.Table, version: offsets.Version{Major: 3, Minor: python.Version % 100}}
-					words := &vocabulary{c.Globals, c.Names, c.Strings, c.Code}
+					words := listed{c.Globals, append(c.Names, c.Strings...), c.Code}
 					for _, n := range c.Lines {
 						if contradicts(code, words, n, lines) {
 							t.Errorf("%s: healthy line %d is doubted: %s", c.Name, n, lines[n-1])
@@ -82,6 +98,6 @@ func FuzzContradicts(f *testing.F) {
 	f.Add("def f():\n  g(rb'a', '''b''') # c\n", []byte{0xd8, 2, 5, 0xf0, 0, 0, 3, 9})
 	f.Fuzz(func(_ *testing.T, text string, table []byte) {
 		code := &Code{Name: "f", FirstLine: 1, table: table, version: offsets.Version{Major: 3, Minor: 12}}
-		contradicts(code, &vocabulary{names: []string{"g"}, strings: []string{"b"}, bytecode: table}, 2, strings.Split(text, "\n"))
+		contradicts(code, listed{nil, []string{"g", "b"}, table}, 2, strings.Split(text, "\n"))
 	})
 }

@@ -89,7 +89,16 @@ func (m *Module) Header() Addr {
 }
 
 // Variables returns the module's writable memory: its data and bss.
+// If its mount does not answer, the pages that the process has never touched are left out.
 func (m *Module) Variables() Ranges {
+	var ranges Ranges
+	for _, r := range m.writable() {
+		ranges = append(ranges, m.space.atHand(r)...)
+	}
+	return ranges
+}
+
+func (m *Module) writable() Ranges {
 	var ranges Ranges
 	if m.open() {
 		for _, s := range m.file.Segments {

@@ -167,6 +167,39 @@ func (s *Space) remoteFile(m Mapping) (*confined.File, error) {
 	return file, nil
 }
 
+// atHand returns the parts of a range that do not depend on a hung mount.
+func (s *Space) atHand(r Range) (parts Ranges) {
+	l, page := s.layout.Load(), Addr(os.Getpagesize())
+	m := l.remoteIn(r.Start, int(r.Size()))
+	if m == nil || m.mount.Hung() == nil {
+		return Ranges{r}
+	}
+	first, end := r.Start&^(page-1), r.End
+	for next := m; next != nil; next = l.remoteIn(end, int(r.End-end)) {
+		if end = min(next.End, r.End); end == r.End {
+			break
+		}
+	}
+	resident := s.files.Resident(uint64(first), int((end-first+page-1)/page))
+	if resident == nil {
+		return Ranges{r}
+	}
+	add := func(part Range) {
+		if last := len(parts) - 1; last >= 0 && parts[last].End == part.Start {
+			parts[last].End = part.End
+		} else if part.Start < part.End {
+			parts = append(parts, part)
+		}
+	}
+	for i, present := range resident {
+		if at := first + Addr(i)*page; present {
+			add(Range{max(at, r.Start), min(at+page, end)})
+		}
+	}
+	add(Range{end, r.End})
+	return parts
+}
+
 // A carefulGatherer leaves the pieces of remote mappings to [Space.Read].
 type carefulGatherer struct {
 	Target

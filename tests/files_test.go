@@ -83,6 +83,17 @@ func TestMountThatStopsAnswering(t *testing.T) {
 		hang(t, m, "flush")
 		mustContain(t, pystackx(t, pid).success(t), "descend")
 	})
+	test("interpreter", func(t *testing.T, m mount, c *exec.Cmd) {
+		python := pythonNamed(t, "debian")
+		shell(t, m.dir, "cp "+python.Path+" files/python")
+		c.Path, c.Env = m.dir+"/point/python", append(c.Env, homeOf(python)...)
+		pid := start(t, m, c).PID()
+		dump(t, pid) // opening a file drops the pages that the kernel has of it
+		hang(t, m, "all")
+		check(t, dump(t, pid))
+		runCommand(t, m.inside(exec.Command("umount", "--no-canonicalize", "--lazy", m.dir+"/point"))).success(t)
+		mustContain(t, pystackx(t, pid).success(t), "descend", "its mount does not answer")
+	})
 	test("record", func(t *testing.T, m mount, c *exec.Cmd) {
 		pid := start(t, m, c).PID()
 		hang(t, m, "all")

@@ -14,8 +14,8 @@ import (
 
 // decodeSource turns a file into UTF-8, by its byte order mark or its declaration (PEP 263).
 func decodeSource(text []byte) string {
-	decoded, _, _ := transform.Bytes(unicode.BOMOverride(declaredEncoding(text).NewDecoder()), text)
-	return string(decoded)
+	decoded, _, _ := transform.String(unicode.BOMOverride(declaredEncoding(text).NewDecoder()), string(text))
+	return decoded
 }
 
 func declaredEncoding(text []byte) encoding.Encoding {

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"bytes"
 	"io"
 	"maps"
 	"os"
@@ -49,7 +50,7 @@ func (in *inspection) addSourceLines(sites map[pythonKey]*report.Site) {
 		}
 	}
 	// An older file can take a newer one's place, as in a rollback, so the time is not enough.
-	checker := in.python.runtime.NewSourceChecker(native.NewSnapshot(in.space, checkBlocks))
+	mem := native.NewSnapshot(in.space, checkBlocks)
 	for key, site := range sites {
 		file := files[site.File]
 		if site.Line <= 0 || file.lines == nil {
@@ -58,7 +59,7 @@ func (in *inspection) addSourceLines(sites map[pythonKey]*report.Site) {
 		if site.Line <= len(file.lines) {
 			site.Source = shorten(file.lines[site.Line-1])
 		}
-		site.SourceChanged = file.newer || checker.Contradicts(key.code, site.Line, file.lines)
+		site.SourceChanged = file.newer || in.python.runtime.Contradicts(mem, key.code, site.Line, file.lines)
 	}
 }
 
@@ -116,7 +117,12 @@ func readStart(file *os.File) (text []byte, changed time.Time) {
 
 // firstLines counts lines as Python does: each ends in LF, CRLF or CR.
 func firstLines(data []byte, count int) []string {
-	text := decodeSource(data)
+	end := 0
+	for n := 0; n <= count && end < len(data); n++ { // one more, for UTF-16's second byte
+		line, _, _ := bytes.Cut(data[end:], []byte("\n"))
+		end = min(end+len(line)+1, len(data))
+	}
+	text := decodeSource(data[:end])
 	// Source never holds a NUL. This is a compiled or an archived module.
 	if strings.IndexByte(text, 0) >= 0 {
 		return nil

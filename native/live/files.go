@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/native/internal/confined"
 )
@@ -48,8 +50,19 @@ func (d directory) openRegular(name string) (*os.File, error) {
 	target, _ := d.readlink(name)
 	rootPath, _ := d.readlink(path.Dir(name) + "/root")
 	table, _ := d.read(path.Dir(name)+"/mountinfo", nil)
-	root := confined.Root{Mounts: confined.ParseMounts(string(table), -1)}
-	file, err := confined.OpenLink(d.fd(), name, root.Remote(below(rootPath, target)))
+	dir, err := unix.Openat(d.fd(), path.Dir(name)+"/root", unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = unix.Close(dir) }()
+	root, target := confined.Root{FD: dir, Mounts: confined.ParseMounts(string(table), dir)}, below(rootPath, target)
+	remote := root.Remote(target)
+	// A mount that has been detached is known only by its device.
+	var stat unix.Statx_t
+	if remote == nil && unix.Statx(d.fd(), name, unix.AT_STATX_DONT_SYNC, unix.STATX_INO, &stat) == nil {
+		remote = root.RemoteFile(target, unix.Mkdev(stat.Dev_major, stat.Dev_minor), stat.Ino)
+	}
+	file, err := confined.OpenLink(d.fd(), name, remote)
 	if err != nil {
 		return nil, err
 	}
