@@ -45,7 +45,8 @@ func (c codeInMemory) bytecode() []byte {
 	if c.v.Version.Major == 2 || c.v.Code.Bytecode == offsets.Absent {
 		return nil
 	}
-	return c.v.bytesOf(c.v.pointer(c.addr, c.v.Code.Bytecode), maxLineTable)
+	const longest = 1 << 20
+	return c.v.bytesOf(c.v.pointer(c.addr, c.v.Code.Bytecode), longest)
 }
 
 func (c codeInMemory) has(matches func(string) bool) bool {
