@@ -37,46 +37,79 @@ func (t *Tree) resumeUnseen(tid int) {
 
 func (t *Tree) resume(tid int, signal syscall.Signal) {
 	if hasSharedSignal(tid) {
-		t.trapWoken(tid)
+		trapWoken(tid)
 	}
 	_ = ptrace(unix.PTRACE_CONT, tid, uintptr(signal)) // it may have been killed meanwhile
 }
 
-// trapWoken is for a thread that is about to take a signal for which another may have been woken. That
-// one would find no signal, and return from its cut call with no stop in which to mend it.
-func (t *Tree) trapWoken(taker int) {
+// The kernel wakes one thread for a signal to a process, but any that passes through the kernel may take it first.
+// The woken one then returns from its cut call with no stop in which to mend it. An interrupt makes sure of a stop.
+
+// trapWoken is for a thread that is about to take such a signal.
+func trapWoken(taker int) {
 	s := statusOf(strconv.Itoa(taker))
-	if s.threads <= 1 || s.shared&^s.blocked&s.discarded() == 0 {
+	if s.threads > 1 && s.shared&^s.blocked&s.discarded() != 0 {
+		interruptThreads(s.process, func(thread native.Thread) bool { return thread.State == native.Running })
+	}
+}
+
+// guardParent is for a process whose end is about to be made known to its parent, by SIGCHLD.
+func (t *Tree) guardParent(pid int) {
+	if !t.traced || t.processOf[pid] != pid {
 		return
 	}
-	tasks, err := openDirectory("/proc/" + threadFile(s.process, "task"))
+	// The signal goes to the thread that started the process, if that can take it.
+	creator := t.creatorOf[pid]
+	if t.processOf[creator] == 0 {
+		creator = statusOf(strconv.Itoa(pid)).parent
+	}
+	s, signal := statusOf(strconv.Itoa(creator)), signalBit(unix.SIGCHLD)
+	if t.processOf[creator] == 0 || s.threads <= 1 || s.discarded()&signal == 0 || s.blocked&signal != 0 {
+		return
+	}
+	if s.state != 'S' || mayBeCut(peekCall(creator)) {
+		interruptThreads(s.process, mayBeCut)
+	}
+}
+
+// mayBeCut leaves out the calls that cannot be continued, which are better left to chance.
+func mayBeCut(t native.Thread) bool {
+	if t.Syscall == nil {
+		return t.State == native.Running
+	}
+	switch t.Syscall.Name {
+	case "recvmmsg", "io_getevents":
+		return false
+	case "read":
+		return describeFile(t.TID, t.Syscall.Args[0]).kind != unix.S_IFIFO
+	}
+	return kindOfCall(t.Syscall.Name) >= waiting
+}
+
+func interruptThreads(pid int, chosen func(native.Thread) bool) {
+	tasks, err := openDirectory("/proc/" + threadFile(pid, "task"))
 	if err != nil {
 		return
 	}
 	defer tasks.close()
 	tids, _ := tasks.numbers()
 	for _, tid := range tids {
-		if stat, _ := tasks.stat(tid); stat.state == 'R' {
+		if chosen(peekCall(tid)) {
 			_ = ptrace(unix.PTRACE_INTERRUPT, tid, 0)
 		}
 	}
 }
 
-// shieldCreator is for a process whose end is about to be made known. Its SIGCHLD wakes the thread that
-// started it, but any running thread may take the signal first. The result makes sure of a stop.
-func (t *Tree) shieldCreator(pid int) (afterwards func()) {
-	creator := t.creatorOf[pid]
-	if creator == 0 || t.processOf[pid] != pid {
-		return func() {}
-	}
+// peekCall gives no state if it cannot tell.
+func peekCall(tid int) native.Thread {
 	var buffer [256]byte
-	line, _ := workingDirectory.readLine("/proc/"+threadFile(creator, "syscall"), buffer[:])
-	call := parseSyscall(line).Syscall
-	return func() {
-		if call != nil && kindOfCall(call.Name) >= waiting {
-			_ = ptrace(unix.PTRACE_INTERRUPT, creator, 0)
-		}
+	line, err := workingDirectory.readLine("/proc/"+threadFile(tid, "syscall"), buffer[:])
+	if err != nil {
+		return native.Thread{TID: tid}
 	}
+	thread := parseSyscall(line)
+	thread.TID = tid
+	return thread
 }
 
 // wakeAt ends a repeated call when the first would have timed out. The stop finds the deadline on the thread's stack.
@@ -96,10 +129,8 @@ func (t *Tree) wakeAt(tid int, deadline int64) {
 
 // mayAwait is false if the thread is seen to be asleep in another call than the one with this deadline.
 func mayAwait(tid int, deadline int64) bool {
-	var buffer [256]byte
-	line, _ := workingDirectory.readLine("/proc/"+threadFile(tid, "syscall"), buffer[:])
-	thread := parseSyscall(line)
-	if thread.State == native.Running {
+	thread := peekCall(tid)
+	if thread.State != native.Sleeping {
 		return true
 	}
 	pc, _ := thread.Regs.Get(pcRegister)

@@ -1,0 +1,167 @@
+package live
+
+import (
+	"cmp"
+	"encoding/binary"
+	"slices"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pystackx/pystackx/native"
+)
+
+// wordMemory begins at address 0.
+type wordMemory []uint64
+
+func (m wordMemory) Read(addr native.Addr, p []byte) error {
+	data, _ := binary.Append(nil, binary.LittleEndian, []uint64(m))
+	if uint64(addr) > uint64(len(data)) || len(p) > len(data[addr:]) {
+		return native.UnreadableError{Addr: addr}
+	}
+	copy(p, data[addr:])
+	return nil
+}
+
+const (
+	aPipe, aStream, aDatagramSocket, aFile, aNonBlockingPipe, aRandomDevice, aTerminal, aHiddenFile = 0, 1, 2, 3, 4, 5, 6, 7
+
+	twoVectors, plainMessage, messageWithControl, partialBatch, threeSeconds, ringArgument = 8, 40, 96, 152, 216, 232
+	scratch                                                                                = 0x9000
+)
+
+func testPlanner(memory native.Memory) planner {
+	files := []openFile{
+		{kind: unix.S_IFIFO, blocking: true}, {kind: unix.S_IFSOCK, blocking: true, stream: true}, {kind: unix.S_IFSOCK, blocking: true},
+		{kind: unix.S_IFREG, blocking: true}, {kind: unix.S_IFIFO}, {kind: unix.S_IFCHR, major: memoryDevices, blocking: true},
+		{kind: unix.S_IFCHR, major: 136, blocking: true}, {blocking: true},
+	}
+	return planner{memory, func(fd uint64) openFile { return files[fd%8] }, func(int) native.Addr { return scratch }}
+}
+
+func testMemory() wordMemory {
+	return wordMemory{
+		0, 1000, 10, 2000, 20, // twoVectors
+		77, 16, twoVectors, 2, 0, 0, 0, // plainMessage
+		0, 0, twoVectors, 2, 3000, 0, 0, // messageWithControl
+		0, 0, twoVectors, 2, 0, 0, 0, 12, // partialBatch
+		3, 0, // threeSeconds
+		0, 0, threeSeconds, // ringArgument
+	}
+}
+
+func TestRemainder(t *testing.T) {
+	type args = [6]uint64
+	const interrupted, all = -int64(unix.EINTR), unix.MSG_WAITALL
+	var whole, slips = args{99}, args{98}
+	for _, c := range []struct {
+		name    string
+		args    args
+		result  int64
+		want    args
+		scratch []uint64
+	}{
+		{"write", args{aPipe, 1000, 100}, 30, args{aPipe, 1030, 70}, nil},
+		{"write", args{aHiddenFile, 1000, 100}, 30, args{aHiddenFile, 1030, 70}, nil},
+		{"write", args{aPipe, 1000, 100}, 100, whole, nil},
+		{"write", args{aPipe, 1000, 1 << 32}, 0x7ffff000, whole, nil},
+		{"write", args{aFile, 1000, 100}, 30, whole, nil},
+		{"write", args{aNonBlockingPipe, 1000, 100}, 30, whole, nil},
+		{"write", args{aStream, 1000, 100}, interrupted, args{aStream, 1000, 100}, nil},
+		{"read", args{aPipe, 0, 8192}, 4096, whole, nil},
+		{"read", args{aTerminal, 0, 8192}, 4096, whole, nil},
+		{"read", args{aRandomDevice, 0, 8192}, 4096, args{aRandomDevice, 4096, 4096}, nil},
+		{"getrandom", args{0, 8192}, 4096, args{4096, 4096}, nil},
+		{"sendto", args{aStream, 1000, 100, unix.MSG_DONTWAIT}, 30, whole, nil},
+		{"sendto", args{aStream, 1000, 100, unix.MSG_ZEROCOPY}, 30, slips, nil},
+		{"recvfrom", args{aStream, 1000, 100}, 30, whole, nil},
+		{"recvfrom", args{aStream, 1000, 100, all}, 30, args{aStream, 1030, 70, all}, nil},
+		{"recvfrom", args{aStream, 1000, 100, all}, 0, whole, nil},
+		{"recvfrom", args{aStream, 1000, 100, all | unix.MSG_PEEK}, 30, slips, nil},
+		{"recvfrom", args{aDatagramSocket, 1000, 100, all}, 30, whole, nil},
+		{"recvfrom", args{aHiddenFile, 1000, 100, all}, 30, slips, nil},
+		{"writev", args{aPipe, twoVectors, 2}, 4, args{aPipe, scratch, 2}, []uint64{1004, 6, 2000, 20}},
+		{"writev", args{aPipe, twoVectors, 2}, 10, args{aPipe, scratch, 1}, []uint64{2000, 20}},
+		{"writev", args{aPipe, twoVectors, 2}, 30, whole, nil},
+		{"writev", args{aPipe, 5000, 2}, 4, slips, nil},
+		{"sendmsg", args{aStream, messageWithControl}, 12, args{aStream, scratch}, []uint64{0, 0, scratch + 56, 1, 0, 0, 0, 2002, 18}},
+		{"recvmsg", args{aStream, plainMessage, all}, 12, args{aStream, scratch, all}, []uint64{0, 0, scratch + 56, 1, 0, 0, 0, 2002, 18}},
+		{"recvmsg", args{aStream, messageWithControl, all}, 12, slips, nil},
+		{"recvmsg", args{aStream, messageWithControl}, 12, whole, nil},
+		{"sendmmsg", args{aStream, partialBatch, 2}, 1, slips, nil},
+		{"recvmmsg", args{aDatagramSocket, 0, 2}, 1, slips, nil},
+		{"recvmmsg", args{aDatagramSocket, 0, 2, unix.MSG_WAITFORONE}, 1, whole, nil},
+		{"sendfile", args{aStream, aFile, 500, 100}, 30, args{aStream, aFile, 500, 70}, nil},
+		{"sendfile", args{aPipe, aFile, 500, 100}, 30, whole, nil},
+		{"splice", args{aPipe, 0, aStream, 0, 100}, 30, args{aPipe, 0, aStream, 0, 70, unix.SPLICE_F_NONBLOCK}, nil},
+		{"splice", args{aStream, 0, aPipe, 0, 100}, 30, whole, nil},
+		{"epoll_wait", args{3, 0, 1, 100}, 0, whole, nil},
+		{"io_uring_enter", args{3, 2, 1, enterGetEvents}, 2, args{3, 0, 1, enterGetEvents}, nil},
+		{"io_uring_enter", args{3, 2, 1, enterGetEvents}, 1, whole, nil},
+		{"io_uring_enter", args{3, 2, 0, 0}, 2, whole, nil},
+	} {
+		rest, err := testPlanner(testMemory()).plan(&call{Syscall: native.Syscall{Name: c.name, Args: c.args}, result: c.result})
+		got, wantScratch := remainder{args: whole}, []byte(nil)
+		if err != nil {
+			got.args = slips
+		} else if rest != nil {
+			got = *rest
+		}
+		wantScratch, _ = binary.Append(wantScratch, binary.LittleEndian, c.scratch)
+		if got.args != c.want || !slices.Equal(got.scratch, wantScratch) {
+			t.Errorf("%s%v = %d: got %v, %v; want %v", c.name, c.args, c.result, got, err, c.want)
+		}
+	}
+}
+
+func TestTimeouts(t *testing.T) {
+	const again, three = -int64(unix.EAGAIN), 3 * time.Second
+	socket := func(_ uint64, option int) (time.Duration, error) {
+		return map[int]time.Duration{unix.SO_RCVTIMEO: 1, unix.SO_SNDTIMEO: 2}[option], nil
+	}
+	for _, c := range []struct {
+		name string
+		args [6]uint64
+		done int64
+		want limit
+	}{
+		{"epoll_wait", [6]uint64{3: 3000}, 0, limit{three, 0}},
+		{"epoll_pwait", [6]uint64{3: 0xffffffff}, 0, limit{noTimeout, 0}},
+		{"epoll_pwait2", [6]uint64{3: threeSeconds}, 0, limit{three, 0}},
+		{"rt_sigtimedwait", [6]uint64{2: threeSeconds}, 0, limit{three, again}},
+		{"rt_sigtimedwait", [6]uint64{}, 0, limit{noTimeout, again}},
+		{"semtimedop", [6]uint64{3: threeSeconds}, 0, limit{three, again}},
+		{"io_uring_enter", [6]uint64{3: enterExtraArgument, 4: ringArgument}, 0, limit{three, -int64(unix.ETIME)}},
+		{"io_uring_enter", [6]uint64{3: enterExtraArgument, 4: ringArgument}, 2, limit{three, 2}},
+		{"io_uring_enter", [6]uint64{3: enterExtraArgument | enterAbsolute, 4: ringArgument}, 2, limit{noTimeout, 2}},
+		{"accept4", [6]uint64{}, 0, limit{1, again}},
+		{"sendto", [6]uint64{}, 30, limit{2, 30}},
+		{"connect", [6]uint64{}, 0, limit{2, -int64(unix.EINPROGRESS)}},
+	} {
+		cut := &call{Syscall: native.Syscall{Name: c.name, Args: c.args}, result: cmp.Or(c.done, -int64(unix.EINTR))}
+		if got, err := limitOf(cut, testMemory(), socket); got != c.want || err != nil {
+			t.Errorf("%s%v: got %v, %v; want %v", c.name, c.args, got, err, c.want)
+		}
+	}
+}
+
+func TestAuxiliaryVectorIsFoundBehindRemovedVariables(t *testing.T) {
+	const pointer = 0x7ffd0000
+	stack := slices.Concat(wordMemory{1, pointer, 0, pointer, 0, 0, 0, auxVDSO, 0x5000, auxRandom, 0x6000, 0, 0}, make(wordMemory, 128))
+	if got := lookUpAuxiliary(vectorAbove(stack, 0), auxRandom); got != 0x6000 {
+		t.Error(got)
+	}
+}
+
+func FuzzRemainder(f *testing.F) {
+	names := []string{"write", "writev", "sendmsg", "recvmsg", "sendmmsg", "splice", "io_uring_enter", "epoll_pwait2"}
+	f.Add(uint8(1), uint64(aPipe), uint64(twoVectors), uint64(2), uint64(0), int64(4))
+	f.Fuzz(func(t *testing.T, name uint8, a, b, c, d uint64, result int64) {
+		cut := &call{Syscall: native.Syscall{Name: names[int(name)%len(names)], Args: [6]uint64{a, b, c, d, b}}, result: result}
+		if rest, _ := testPlanner(testMemory()).plan(cut); rest != nil && len(rest.scratch) > messageSize+maxVectors*vectorSize {
+			t.Error("too much scratch")
+		}
+		_, _ = limitOf(cut, testMemory(), func(uint64, int) (time.Duration, error) { return noTimeout, nil })
+	})
+}

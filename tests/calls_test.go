@@ -1,0 +1,179 @@
+package tests
+
+import (
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/pystackx/pystackx/internal/testbed"
+)
+
+const wholeWrite = 1 << 20
+
+func callsProgram(t *testing.T, args ...string) *exec.Cmd {
+	return exec.Command(program(t, "calls", "cc", "-pthread", "../testdata/calls.c"), args...)
+}
+
+// callLog runs the program of fragile calls for as long as during does, and returns its outcomes.
+func callLog(t *testing.T, c *exec.Cmd, during func(pid int)) []string {
+	target := testbed.Start(t, c)
+	var pid int
+	target.Expect("READY", &pid)
+	during(pid)
+	testbed.Check(t, target.Input.Close())
+	var log []string
+	target.Expect("LOG", &log)
+	if stderr := awaitExit(t, target, 0); strings.Contains(stderr, "ended early") {
+		t.Error(stderr)
+	}
+	return log
+}
+
+// awaitChildren lets a process start that many, each of which comes before one call.
+func awaitChildren(t *testing.T, pid, count int) {
+	seen := map[string]bool{}
+	testbed.Await(t, "it has made enough calls", func() bool {
+		for _, tid := range threadIDs(pid) {
+			for child := range strings.FieldsSeq(testbed.ThreadFile(tid, "children")) {
+				seen[child] = true
+			}
+		}
+		return len(seen) >= count
+	})
+}
+
+func TestStressCallsEndAsTheyDoAlone(t *testing.T) {
+	alone := callLog(t, callsProgram(t), func(int) {})
+	if len(alone) < 17 || slices.ContainsFunc(alone, func(line string) bool { return strings.Count(line, "[") != 1 }) {
+		t.Fatal("alone, each call has one outcome:", strings.Join(alone, "\n"))
+	}
+	calls, dumps := rounds(800, 20000), rounds(60, 500)
+	if inGuest() {
+		calls, dumps = 150, 8
+	}
+	dumping := func(flag string) func(int) {
+		return func(pid int) {
+			for range dumps {
+				for _, warning := range dump(t, flag, pid).Warnings {
+					if strings.Contains(warning, "ended early") {
+						t.Error(warning)
+					}
+				}
+			}
+		}
+	}
+	waiting := func(pid int) { awaitChildren(t, pid, calls) }
+	recording := exec.Command(binary, "record", "--rate", "1000", "-o", t.TempDir()+"/p.folded", "--", callsProgram(t).Path)
+	for _, c := range []struct {
+		name    string
+		command *exec.Cmd
+		during  func(int)
+	}{
+		{"run", supervised(callsProgram(t)), waiting},
+		{"record", recording, waiting},
+		{"dumps", callsProgram(t), dumping("--stop=false")},
+		{"dumps with --stop", callsProgram(t), dumping("--stop")},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			for i, line := range callLog(t, c.command, c.during) {
+				if line != alone[i] {
+					t.Errorf("alone: %s\nnow:   %s", alone[i], line)
+				}
+			}
+		})
+	}
+}
+
+// stallWrite returns once the write has been woken by an ignored signal, and sleeps again.
+func stallWrite(t *testing.T, c *exec.Cmd) (target *testbed.Target, pid int) {
+	target = testbed.Start(t, c)
+	target.Expect("READY", &pid)
+	stalled := func() bool {
+		return strings.Contains(testbed.ThreadFile(pid, "wchan"), "pipe_write") && testbed.StatusField(pid, "State")[0] == 'S'
+	}
+	testbed.Await(t, "the pipe is full", stalled)
+	if testbed.StatusField(pid, "TracerPid") != "0" {
+		before := testbed.StatusField(pid, "voluntary_ctxt_switches")
+		testbed.Check(t, syscall.Tgkill(pid, pid, syscall.SIGWINCH))
+		testbed.Await(t, "it has gone on writing", func() bool {
+			return testbed.StatusField(pid, "voluntary_ctxt_switches") != before && stalled()
+		})
+	}
+	return target, pid
+}
+
+func writeResult(target *testbed.Target) (result int) {
+	target.Expect("RESULT", &result)
+	return result
+}
+
+func TestContinuedCallOutlivesPystackx(t *testing.T) {
+	t.Parallel()
+	target, pid := stallWrite(t, supervised(callsProgram(t, "stalled_write")))
+	for _, moment := range []string{"while it is traced", "once pystackx has been killed"} {
+		thread := threadOf(t, dump(t, pid), pid)
+		if names := functions(thread.Frames); thread.Incomplete || !slices.Contains(names, "do_write") {
+			t.Error(moment, "its own stack is not shown:", describe(thread))
+		}
+		_ = target.Process.Kill()
+		testbed.Await(t, "it is let go", func() bool { return testbed.StatusField(pid, "TracerPid") == "0" })
+	}
+	_, _ = target.Input.Write([]byte("\n"))
+	if result := writeResult(target); result != wholeWrite {
+		t.Errorf("write returned %d", result)
+	}
+}
+
+func TestHandlerStillCutsAContinuedCall(t *testing.T) {
+	t.Parallel()
+	var results []int
+	for _, c := range []*exec.Cmd{callsProgram(t, "stalled_write"), supervised(callsProgram(t, "stalled_write"))} {
+		target, pid := stallWrite(t, c)
+		testbed.Check(t, syscall.Tgkill(pid, pid, syscall.SIGUSR1))
+		results = append(results, writeResult(target))
+	}
+	if results[0] != results[1] || results[0] <= 0 || results[0] >= wholeWrite {
+		t.Errorf("write returned %d alone, and %d under run", results[0], results[1])
+	}
+}
+
+func TestSleeperInAFragileCallIsNeverWoken(t *testing.T) {
+	t.Parallel()
+	target, pid := stallWrite(t, callsProgram(t, "stalled_write"))
+	before := testbed.StatusField(pid, "voluntary_ctxt_switches")
+	if thread := threadOf(t, dump(t, "--stop", pid), pid); !slices.Contains(functions(thread.Frames), "do_write") {
+		t.Error(describe(thread))
+	}
+	if after := testbed.StatusField(pid, "voluntary_ctxt_switches"); after != before {
+		t.Errorf("it went to sleep %s times before the dump, and %s after", before, after)
+	}
+	_, _ = target.Input.Write([]byte("\n"))
+	if result := writeResult(target); result != wholeWrite {
+		t.Errorf("write returned %d", result)
+	}
+}
+
+// A child exits 2.5 s into a wait of 3 s, which would end after 5.5 s if it began afresh.
+func TestRunKeepsTheTimeThatRemains(t *testing.T) {
+	t.Parallel()
+	var outcome [2]int
+	testbed.Start(t, supervised(callsProgram(t, "late_signal"))).Expect("RESULT", &outcome)
+	if outcome[0] != 0 || outcome[1] < 3000 || outcome[1] >= 5500 {
+		t.Errorf("epoll_wait returned %d after %d ms", outcome[0], outcome[1])
+	}
+}
+
+func TestCallThatCannotBeContinuedIsNamed(t *testing.T) {
+	t.Parallel()
+	target := testbed.Start(t, supervised(callsProgram(t, "half_a_batch")))
+	var pid int
+	target.Expect("READY", &pid)
+	testbed.AwaitSyscall(t, pid, syscall.SYS_RECVMMSG)
+	testbed.Check(t, syscall.Kill(pid, syscall.SIGWINCH))
+	if stderr := awaitExit(t, target, 0); !strings.Contains(stderr, fmt.Sprintf("warning: thread %d was interrupted in recvmmsg", pid)) {
+		t.Error(stderr)
+	}
+}
