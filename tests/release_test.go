@@ -12,6 +12,9 @@ import (
 
 // cloneInto makes a repository from the working tree, so that uncommitted work is what is tested.
 func cloneInto(t *testing.T, dir string) {
+	if exec.Command(testbed.Tool(t, "git"), "rev-parse", "--git-dir").Run() != nil {
+		testbed.Missing(t, "a git checkout")
+	}
 	shell(t, "..", fmt.Sprintf(`mkdir %[1]s; git ls-files -z --cached --others --exclude-standard | tar --null --ignore-failed-read -T - -c | tar -x -C %[1]s
 		cd %[1]s; git init -q; git add -A; git -c user.name=test -c user.email=test@example.invalid commit -qm test`, dir))
 }

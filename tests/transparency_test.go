@@ -64,7 +64,7 @@ func TestTheCommandOutlivesPystackx(t *testing.T) {
 func TestLastSignalIsNotLost(t *testing.T) {
 	for range 30 {
 		var pid int
-		printed := runCommand(t, supervised(exec.Command("sh", "-c", `sleep 1000 >&- 2>&- & echo $!; exec kill $!`))).success(t)
+		printed := runCommand(t, supervised(exec.Command("sh", "-c", `sleep 1000 >&- 2>&- & echo $!; kill $!`))).success(t)
 		_, _ = fmt.Sscan(printed, &pid)
 		testbed.Await(t, "the daemon has had its SIGTERM", func() bool { return isGone(pid) })
 	}

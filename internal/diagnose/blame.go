@@ -27,8 +27,11 @@ func blameC(inner, suspects []report.Frame) *report.Frame {
 		return &suspects[0]
 	}
 	var called *report.Frame
+	fatal := slices.IndexFunc(inner, func(f report.Frame) bool { return IsFatalError(f.Function) })
 	for i, f := range slices.Backward(inner) {
 		switch {
+		case fatal >= 0 && i > fatal && f.Function == "":
+			// In a stripped interpreter, Py_FatalError's helpers have no names.
 		case strings.HasPrefix(path.Base(f.Module), "libffi") && called != nil:
 			return called // Python called straight into the C library or the C API
 		case f.Role == report.System || IsFatalError(f.Function):

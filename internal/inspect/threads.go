@@ -83,16 +83,22 @@ func awaitsGIL(c *capture, frames []report.Frame) bool {
 		return c.queuedForGIL || c.gil.Lock.Contains(native.Addr(c.Syscall.Args[0]))
 	}
 	// Before 3.7 the lock cannot be found, and between its naps a waiter is in no system call.
-	for _, frame := range slices.Backward(frames) {
+	for i, frame := range slices.Backward(frames) {
 		switch {
 		case frame.Function == "take_gil":
 			return true
+		case frame.Function == "" && frame.Role == report.Interpreter && i > 0 && takesGIL(frames[i-1].Function):
+			return true // take_gil, in a stripped interpreter
 		case frame.Role == report.System, frame.Inlined, frame.Function == "PyThread_acquire_lock":
 		default:
-			return sleeps && (frame.Kind == report.Python || frame.Function == "PyEval_RestoreThread" || frame.Function == "PyEval_AcquireThread")
+			return sleeps && (frame.Kind == report.Python || takesGIL(frame.Function))
 		}
 	}
 	return false
+}
+
+func takesGIL(function string) bool {
+	return function == "PyEval_RestoreThread" || function == "PyEval_AcquireThread"
 }
 
 // isCollector finds the thread that runs a collection. The GIL does not tell, as a finalizer may release it.
