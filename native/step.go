@@ -67,7 +67,7 @@ func (w *walk) try(r *rules, method Method, at, caller *position) outcome {
 	}
 	caller.pc, caller.sp = caller.regs.values[w.abi.pc], caller.regs.values[w.abi.sp]
 	caller.interrupted, caller.method, caller.gap, caller.unverified = r.signal, method, false, false
-	result.found = r.signal || w.isReturnAddress(caller.pc)
+	result.found = r.signal || r.returnAddress.Kind == cfi.IsExpression || w.isReturnAddress(caller.pc)
 	return result
 }
 

@@ -233,7 +233,7 @@ static struct scene scenes[] = {
 static void *repeat(void *scene) {
     struct scene *s = scene;
     for (s->tid = gettid(); !finishing || s->rounds < 3; s->rounds++) {
-        exit_in(s->timed ? 50000 : 3000);
+        exit_in(100000);
         double start = now();
         long result = s->call(s);
         int error = result < 0 ? errno : 0;

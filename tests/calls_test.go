@@ -26,10 +26,14 @@ func callLog(t *testing.T, c *exec.Cmd, during func(pid int)) []string {
 	testbed.Check(t, target.Input.Close())
 	var log []string
 	target.Expect("LOG", &log)
-	if stderr := awaitExit(t, target, 0); strings.Contains(stderr, "ended early") {
+	if stderr := awaitExit(t, target, 0); hasSlipped(stderr) {
 		t.Error(stderr)
 	}
 	return log
+}
+
+func hasSlipped(warnings string) bool {
+	return strings.Contains(warnings, "ended early") || strings.Contains(warnings, "cut short a system call")
 }
 
 // awaitChildren lets a process start that many, each of which comes before one call.
@@ -58,7 +62,7 @@ func TestStressCallsEndAsTheyDoAlone(t *testing.T) {
 		return func(pid int) {
 			for range dumps {
 				for _, warning := range dump(t, flag, pid).Warnings {
-					if strings.Contains(warning, "ended early") {
+					if hasSlipped(warning) {
 						t.Error(warning)
 					}
 				}

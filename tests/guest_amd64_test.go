@@ -16,7 +16,8 @@ import (
 const guestTests = `TestStacks TestStackBase TestGILAndThreadsWithoutPython TestMainThreadExited TestCoreStacks TestVerdicts
 TestCrashOnAThreadWithoutPython TestSignalFromAnotherProcess TestHandledFaultsAreNoCrash TestRunDumpsARunningThread TestRunExplainsItsTimeout TestWaits TestLocals
 TestRecordFindsBothPaths TestStressRecordLosesNoSignal TestStressBusyTarget TestSleepingThreadsAreNotWoken TestVDSO TestMusl TestEveryInstructionOfALeaf
-TestReturnAddressesAreSigned TestCoresAreExchanged TestPerfIsRefused`
+TestReturnAddressesAreSigned TestCoresAreExchanged TestPerfIsRefused
+TestStressCallsEndAsTheyDoAlone TestContinuedCallOutlivesPystackx TestHandlerStillCutsAContinuedCall TestRunKeepsTheTimeThatRemains`
 
 const guestInit = `#!/bin/busybox sh
 /bin/busybox mkdir -p /proc /sys /dev /tmp /busybox /outgoing
@@ -55,6 +56,7 @@ func TestARM64(t *testing.T) {
 		aarch64-linux-gnu-gcc $flags -o $work/truth.so testdata/truth/*.c
 		aarch64-linux-gnu-g++ $flags -o $work/crashes.so testdata/crashes.cc
 		aarch64-linux-gnu-gcc -O2 -g -mbranch-protection=standard -o $work/stepped testdata/stepped.c
+		aarch64-linux-gnu-gcc -O2 -g -mbranch-protection=standard -pthread -o $work/calls testdata/calls.c
 		musl=$guest/root/usr/lib/aarch64-linux-musl
 		aarch64-linux-gnu-gcc -O2 -g -nostdinc -isystem $guest/root/usr/include/aarch64-linux-musl -nostdlib -pie -Wl,-dynamic-linker,/lib/ld-musl-aarch64.so.1 \
 			-o $work/musl-shared $musl/Scrt1.o $musl/crti.o testdata/musl.c -L$guest/root/lib/aarch64-linux-musl -l:libc.so $musl/crtn.o

@@ -6,6 +6,7 @@ import "syscall"
 const (
 	inPause, inVfork = syscall.SYS_PAUSE, syscall.SYS_VFORK
 	inSelect         = syscall.SYS_SELECT
+	inEpoll          = syscall.SYS_EPOLL_WAIT
 	highAddress      = "0x7.*"
 	onARM64          = false
 )

@@ -16,6 +16,7 @@ import (
 const (
 	inPause, inVfork = unix.SYS_PPOLL, unix.SYS_CLONE
 	inSelect         = unix.SYS_PSELECT6
+	inEpoll          = unix.SYS_EPOLL_PWAIT
 	highAddress      = "0xff.*"
 	onARM64          = true
 )

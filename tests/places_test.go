@@ -8,8 +8,6 @@ import (
 	"syscall"
 	"testing"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/internal/testbed"
 )
@@ -127,7 +125,7 @@ func TestEmptyProfileSaysWhy(t *testing.T) {
 	needAnyProcess(t)
 	target := testbed.Start(t, place(anyPython(), "idle"))
 	target.Expect("READY", nil)
-	testbed.AwaitSyscall(t, target.PID(), unix.SYS_EPOLL_PWAIT, epollWait)
+	testbed.AwaitSyscall(t, target.PID(), inEpoll)
 	for flag, hint := range map[string]string{"--gil=false": "running; --idle", "--gil": "holding the GIL", "--rate=1": "higher --rate", "--idle": ""} {
 		_, stderr := recorded(t, flag, "--duration", "200ms", target.PID())
 		if strings.Contains(stderr, "the profile is empty") != (hint != "") || !strings.Contains(stderr, hint) {
@@ -166,4 +164,3 @@ func TestKilledRunLosesNoHeldSignal(t *testing.T) {
 		testbed.Await(t, "the command has had its SIGTERM", func() bool { return isGone(pid) })
 	}
 }
-

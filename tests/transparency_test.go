@@ -65,7 +65,8 @@ func TestLastSignalIsNotLost(t *testing.T) {
 	for range 30 {
 		var pid int
 		printed := runCommand(t, supervised(exec.Command("sh", "-c", `sleep 1000 >&- 2>&- & echo $!; kill $!`))).success(t)
-		_, _ = fmt.Sscan(printed, &pid)
+		_, err := fmt.Sscan(printed, &pid)
+		testbed.Check(t, err)
 		testbed.Await(t, "the daemon has had its SIGTERM", func() bool { return isGone(pid) })
 	}
 }

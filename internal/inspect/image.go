@@ -11,7 +11,7 @@ import (
 const (
 	// A search for an interpreter that has not appeared is repeated ever less often, between these.
 	soonestSearch, latestSearch = 2 * time.Millisecond, 2 * time.Second
-	// reloadInterval bounds the re-reading of mappings for a stack that stays damaged, as a greenlet's does.
+	// reloadInterval bounds the re-reading of mappings for a stack that stays damaged.
 	reloadInterval = 250 * time.Millisecond
 )
 

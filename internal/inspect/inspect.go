@@ -153,7 +153,15 @@ func (in *inspection) warnf(format string, args ...any) {
 	}
 }
 
+// A disturber is a target that can tell what reading it has cost.
+type disturber interface{ TakeWarnings() []string }
+
 func (in *inspection) allWarnings() []string {
+	if target, is := in.target.(disturber); is {
+		for _, warning := range target.TakeWarnings() {
+			in.warnf("%s", warning)
+		}
+	}
 	for _, module := range in.space.Modules() {
 		for _, warning := range module.Warnings() {
 			in.warnf("%s", warning)

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -33,8 +34,9 @@ func (h *heldThreads) set(threads map[int]native.Thread) {
 // They are let go when release is called, or after a second. It must not overlap Observe.
 func (p *Process) HoldAll() (release func()) {
 	var stops []*stop
+	guard := &childGuard{process: p}
 	p.tracer.do(func() bool {
-		stops = p.stopEveryThread()
+		stops = p.stopEveryThread(guard)
 		return true
 	})
 	letGo := sync.OnceFunc(func() {
@@ -42,8 +44,9 @@ func (p *Process) HoldAll() (release func()) {
 		p.tracer.do(func() bool {
 			clean := true
 			for _, s := range stops {
-				clean = s.release() && clean
+				clean = p.release(s) && clean
 			}
+			guard.release()
 			return clean
 		})
 	})
@@ -58,7 +61,7 @@ func (p *Process) HoldAll() (release func()) {
 }
 
 // stopEveryThread goes round again for threads that were started meanwhile.
-func (p *Process) stopEveryThread() (stops []*stop) {
+func (p *Process) stopEveryThread(guard *childGuard) (stops []*stop) {
 	const maxRounds = 16
 	tried, held := map[int]bool{}, map[int]native.Thread{}
 	for round, known := 0, -1; round < maxRounds && known < len(tried); round++ {
@@ -71,13 +74,21 @@ func (p *Process) stopEveryThread() (stops []*stop) {
 				continue
 			}
 			tried[tid] = true
-			if s := p.seizeIfHarmless(tid, patience); s != nil {
+			if s := p.seizeIfHarmless(tid, patience, guard); s != nil {
 				stops = append(stops, s)
 			}
 		}
 		asked := time.Now()
+		running := slices.DeleteFunc(slices.Clone(stops[first:]), func(s *stop) bool { return s.before.State != native.Running })
+		coverForks := func() {
+			running = slices.DeleteFunc(running, func(s *stop) bool {
+				_, stopped, err := pollStop(s.before.TID)
+				guard.cover(s.before.TID, true)
+				return stopped || err != nil
+			})
+		}
 		for _, s := range stops[first:] {
-			if p.await(s, asked) == nil {
+			if p.await(s, asked, coverForks) == nil {
 				held[s.before.TID] = s.thread
 			}
 		}
@@ -86,7 +97,8 @@ func (p *Process) stopEveryThread() (stops []*stop) {
 	return stops
 }
 
-func (p *Process) seizeIfHarmless(tid int, patience time.Time) *stop {
+func (p *Process) seizeIfHarmless(tid int, patience time.Time, guard *childGuard) *stop {
+	guard.cover(tid, false)
 	seen := monotonicNow()
 	before, err := p.peek(tid)
 	if before.State == native.Running && time.Now().Before(patience) {

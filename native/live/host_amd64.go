@@ -39,6 +39,9 @@ func (r *registerSet) repeatCall(pc, sp native.Addr, args [6]uint64) {
 	r.returnFrom(&call{Syscall: native.Syscall{Args: args}, pc: pc, sp: sp, result: restartUnlessHandled})
 }
 
+// stepBack repeats the call without the kernel's help.
+func (r *registerSet) stepBack() { r.Rip, r.Rax = r.Rip-uint64(len(syscallInstruction)), r.Orig_rax }
+
 func (r *registerSet) returnFrom(c *call) {
 	r.Rip, r.Rsp, r.Rax = uint64(c.pc), uint64(c.sp), uint64(c.result)
 	r.Rdi, r.Rsi, r.Rdx, r.R10, r.R8, r.R9 = c.Args[0], c.Args[1], c.Args[2], c.Args[3], c.Args[4], c.Args[5]

@@ -48,6 +48,9 @@ func (r *registerSet) repeatCall(pc, sp native.Addr, args [6]uint64) {
 	copy(r.Regs[:], args[:])
 }
 
+// stepBack has been done by repeatCall.
+func (r *registerSet) stepBack() {}
+
 func (r *registerSet) returnFrom(c *call) {
 	r.Pc, r.Sp, r.Regs[0] = uint64(c.pc), uint64(c.sp), uint64(c.result)
 	copy(r.Regs[1:], c.Args[1:])

@@ -170,6 +170,7 @@ type status struct {
 	switches, sleeps int
 	// These are sets of signals. pending has the thread's and the process's, and shared only the process's.
 	caught, ignored, blocked, pending, shared uint64
+	hasSignals                                bool // gVisor does not tell
 }
 
 func (d directory) status(tid int) (status, error) {
@@ -212,7 +213,7 @@ func parseStatus(text string) status {
 		case "CapEff":
 			s.effective = set()
 		case "SigCgt":
-			s.caught = set()
+			s.caught, s.hasSignals = set(), true
 		case "SigIgn":
 			s.ignored = set()
 		case "SigBlk":

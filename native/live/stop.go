@@ -53,13 +53,14 @@ func (p *Process) seize(before native.Thread, seen int64) (*stop, error) {
 	return &stop{before: before, seen: seen, asked: monotonicNow()}, nil
 }
 
-// await waits for the stop that was asked for at a time.
-func (p *Process) await(s *stop, asked time.Time) error {
+// await waits for the stop that was asked for at a time. It calls meanwhile after each look.
+func (p *Process) await(s *stop, asked time.Time, meanwhile func()) error {
 	for tid := s.before.TID; ; {
 		event, stopped, err := pollStop(tid)
 		if err != nil {
 			return err
 		}
+		meanwhile()
 		if stopped {
 			s.stopped, s.signal = true, event.signal()
 			return p.readRegisters(s, event)
@@ -67,9 +68,15 @@ func (p *Process) await(s *stop, asked time.Time) error {
 		waited := time.Since(asked)
 		if waited > stopPatience {
 			// Such a thread runs no more of its program until it is released, so it is as good as stopped.
-			if s.thread, err = p.peek(tid); err != nil || s.thread.State == native.Uninterruptible || s.thread.State == native.Exited {
+			// One in a transfer is waited for, since the interrupt will cut that short even after a release.
+			s.thread, err = p.peek(tid)
+			if err != nil || s.thread.State == native.Uninterruptible && !inTransfer(s.thread) || s.thread.State == native.Exited {
 				return err
 			}
+		}
+		if waited > stopDeadline && s.thread.State == native.Uninterruptible {
+			p.warnings.addCall(tid, s.thread.Syscall.Name, "is stuck in the kernel, and may end early")
+			return nil
 		}
 		if waited > stopDeadline {
 			return errNeverStopped
@@ -112,7 +119,13 @@ func cutsOnlyWhenTraced(tid int, event childEvent) bool {
 }
 
 // release hands back the signal that the thread stopped with, which would otherwise be lost.
-func (s *stop) release() (clean bool) {
+func (p *Process) release(s *stop) (clean bool) {
+	if !s.stopped && !s.attached {
+		if event, stopped, _ := pollStop(s.before.TID); stopped {
+			s.stopped, s.signal = true, event.signal()
+			_ = p.readRegisters(s, event)
+		}
+	}
 	if s.unrescued != nil && handlerIsDue(s.before.TID) {
 		_ = s.unrescued.store(s.before.TID)
 	}
@@ -152,6 +165,9 @@ func (p *Process) stopAndRead(tid int, effort native.Effort, read func(native.Th
 
 func (p *Process) whileStopped(tid int, effort native.Effort, use func(native.Thread) error) (err error) {
 	p.tracer.do(func() (clean bool) {
+		guard := childGuard{process: p}
+		defer guard.release()
+		guard.cover(tid, false)
 		// The turn may have been long in coming, and the thread have gone to sleep since.
 		seen := monotonicNow()
 		var before native.Thread
@@ -167,11 +183,11 @@ func (p *Process) whileStopped(tid int, effort native.Effort, use func(native.Th
 			return true
 		}
 		defer func() {
-			if clean = s.release(); !clean && !p.attached {
+			if clean = p.release(s); !clean && !p.attached {
 				p.held.set(nil) // ending the tracer lets go of these too
 			}
 		}()
-		if err = p.await(s, time.Now()); err == nil {
+		if err = p.await(s, time.Now(), func() { guard.cover(tid, true) }); err == nil {
 			err = use(s.thread)
 		}
 		return

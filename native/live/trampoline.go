@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 
@@ -107,6 +108,9 @@ func detour(tid int, regs *registerSet, c *call, rest *remainder) error {
 		return fmt.Errorf("its stack cannot be written: %w", err)
 	}
 	regs.repeatCall(code.Add(len(syscallInstruction)), sp, rest.args)
+	if c.result >= 0 && !statusOf(strconv.Itoa(tid)).hasSignals {
+		regs.stepBack() // gVisor repeats only a call that failed
+	}
 	return nil
 }
 
