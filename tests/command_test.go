@@ -15,8 +15,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/internal/testbed"
+	"github.com/pystackx/pystackx/report"
 )
 
 // refusal checks for one message on standard error, and nothing else.

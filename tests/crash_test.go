@@ -12,16 +12,17 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/internal/testbed"
+	"github.com/pystackx/pystackx/report"
 )
 
 // A crashCase is a function of crashes.cc or crash.py, and its verdict.
 type crashCase struct {
-	name, signal, kind string
-	address            string // a pattern; "-" if there must be none
-	blamed, message    string
-	applies            func(testbed.Python) bool
+	name, signal    string
+	kind            report.CrashKind
+	address         string // a pattern; "-" if there must be none
+	blamed, message string
+	applies         func(testbed.Python) bool
 }
 
 func crashCases() []crashCase {

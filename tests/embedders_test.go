@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/internal/testbed"
+	"github.com/pystackx/pystackx/report"
 )
 
 func TestProgramsThatEmbedPython(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/internal/testbed"
+	"github.com/pystackx/pystackx/report"
 )
 
 // A schemaNode is the part of JSON Schema that gives a document's shape.

@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/internal/testbed"
+	"github.com/pystackx/pystackx/report"
 )
 
 const callingLibrary = `echo 'static int hidden(int(*f)(void)){return f()+1;} int entry(int(*f)(void)){return hidden(f)+1;}' > lib.c;`

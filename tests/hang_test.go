@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/internal/testbed"
+	"github.com/pystackx/pystackx/report"
 )
 
 func hanging(python testbed.Python, args ...string) *exec.Cmd {
@@ -145,8 +145,9 @@ func checkWaits(t *testing.T, python testbed.Python, start hangStarter) {
 }
 
 type hangCase struct {
-	args, kind string
-	members    []string
+	args    string
+	kind    report.FindingKind
+	members []string
 	// line marks where the first member is.
 	line               string
 	everywhere, onCore bool

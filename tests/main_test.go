@@ -15,8 +15,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/internal/testbed"
+	"github.com/pystackx/pystackx/report"
 )
 
 // These are set once, before any test. All is readable by any user, for the tests that run as one.

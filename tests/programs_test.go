@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/internal/testbed"
+	"github.com/pystackx/pystackx/report"
 )
 
 // serve gives a server its socket on loopback as descriptor 3. request returns once the application has one more.

@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/internal/testbed"
+	"github.com/pystackx/pystackx/report"
 )
 
 // A stackCase is a scenario of stacks.py.
@@ -22,7 +22,7 @@ type stackCase struct {
 	leeway
 	// shows are C functions that must appear, in order. method must have found some frame.
 	shows  []string
-	method string
+	method report.UnwindMethod
 }
 
 func stackCases() []stackCase {
@@ -56,7 +56,7 @@ func stackCases() []stackCase {
 		{args: "via through_bare_dead_end", leeway: leeway{partial: true, lost: 1}, shows: []string{"through_bare_dead_end", "bare_dead_end"}, method: "scan"},
 		{args: "via smash_return_address", leeway: leeway{partial: true, lost: 1}, shows: []string{"smash"}},
 		{args: "via zero_return_address", leeway: leeway{partial: true, lost: 1}, shows: []string{"smash"}},
-		{args: "via smash_frame_pointer", leeway: partial, shows: []string{"smash_frame_pointer", "smash"}, method: withoutFramePointer},
+		{args: "via smash_frame_pointer", leeway: partial, shows: []string{"smash_frame_pointer", "smash"}, method: report.UnwindMethod(withoutFramePointer)},
 		{args: "via call_after_null_call", leeway: partial, shows: []string{"call_after_null_call", "call_pending_on_fault"}, method: "code"},
 		{args: "parked_by park_after_alloca", shows: []string{"park_after_alloca", "wait_after_alloca"}},
 		inVforkCall,
@@ -153,7 +153,7 @@ func TestPairingEvidence(t *testing.T) {
 			allowed = []string{"register", "slot"}
 		}
 		for _, f := range ofKind(threadOf(t, dump(t, "--stop", want.PID), want.TID), report.Python) {
-			if !slices.Contains(allowed, f.PairedBy) {
+			if !slices.Contains(allowed, string(f.PairedBy)) {
 				t.Errorf("%s is paired by %q, want one of %v", f.Function, f.PairedBy, allowed)
 			}
 		}
@@ -192,7 +192,7 @@ func TestGILAndThreadsWithoutPython(t *testing.T) {
 		waiter := threadOf(t, dump(t, want.PID), "waiter").TID
 		_, err := target.Input.Write([]byte("go\n"))
 		testbed.Check(t, err)
-		holder, waiting := "", ""
+		var holder, waiting report.GILState
 		if !python.FreeThreaded {
 			holder, waiting = report.Holding, report.Waiting
 			testbed.AwaitSyscall(t, waiter, syscall.SYS_FUTEX)
@@ -204,8 +204,8 @@ func TestGILAndThreadsWithoutPython(t *testing.T) {
 			return threadOf(t, process, waiter).Syscall != ""
 		})
 		onlyC := threadOf(t, process, "only-c")
-		got := []string{want.check(t, process, leeway{}).GIL, threadOf(t, process, waiter).GIL, onlyC.GIL}
-		if !slices.Equal(got, []string{holder, waiting, ""}) || process.Collecting {
+		got := []report.GILState{want.check(t, process, leeway{}).GIL, threadOf(t, process, waiter).GIL, onlyC.GIL}
+		if !slices.Equal(got, []report.GILState{holder, waiting, ""}) || process.Collecting {
 			t.Errorf("the GIL states of holder, waiter and C thread are %q; collecting %v", got, process.Collecting)
 		}
 		checkShows(t, onlyC, "only_c")

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/internal/testbed"
+	"github.com/pystackx/pystackx/report"
 )
 
 // These were saved by the first release. They are never regenerated: every later one must open them whole.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/internal/testbed"
+	"github.com/pystackx/pystackx/report"
 )
 
 // truth is what a parked thread has recorded about itself.
@@ -66,7 +66,7 @@ func (want *truth) cFrames() (frames []cFrame) {
 	return frames
 }
 
-func ofKind(thread *report.Thread, kind string) []report.Frame {
+func ofKind(thread *report.Thread, kind report.FrameKind) []report.Frame {
 	return slices.DeleteFunc(slices.Clone(thread.Frames), func(f report.Frame) bool { return f.Kind != kind || f.Inlined })
 }
 

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/internal/testbed"
 	"github.com/pystackx/pystackx/offsets"
+	"github.com/pystackx/pystackx/report"
 )
 
 // overwrite writes a word into a parked fixture.

@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/internal/testbed"
+	"github.com/pystackx/pystackx/report"
 )
 
 // parkedAndDumped gives a fixture's own account, its pid, and a function that ends it with a core.
@@ -102,7 +102,7 @@ func TestNumPyArrays(t *testing.T) {
 
 type taskAccount map[string]struct{ Frames, Awaits []string }
 
-func (want taskAccount) check(t *testing.T, process *report.Process, kind string) {
+func (want taskAccount) check(t *testing.T, process *report.Process, kind report.TaskKind) {
 	t.Helper()
 	names := map[report.Addr]string{}
 	for _, task := range process.Tasks {

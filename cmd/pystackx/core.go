@@ -13,8 +13,8 @@ import (
 	"github.com/pystackx/pystackx/internal/debuginfod"
 	"github.com/pystackx/pystackx/internal/diagnose"
 	"github.com/pystackx/pystackx/internal/inspect"
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/native/core"
+	"github.com/pystackx/pystackx/report"
 )
 
 const serversFromEnvironment = "env"

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pystackx/pystackx/internal/inspect"
-	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/report"
 )
 
 const version = "0.1.0"

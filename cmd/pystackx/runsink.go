@@ -7,7 +7,7 @@ import (
 
 	"github.com/pystackx/pystackx/internal/archive"
 	"github.com/pystackx/pystackx/internal/render"
-	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/report"
 )
 
 // A runSink sends reports everywhere that they are wanted. Standard error comes

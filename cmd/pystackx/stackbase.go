@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/pystackx/pystackx/internal/inspect"
-	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/report"
 )
 
 func (f *dumpFlags) printBound(read func(inspect.Options) (*report.Process, error)) error {

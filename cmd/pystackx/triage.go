@@ -11,8 +11,8 @@ import (
 
 	"github.com/pystackx/pystackx/internal/inspect"
 	"github.com/pystackx/pystackx/internal/render"
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/internal/triage"
+	"github.com/pystackx/pystackx/report"
 )
 
 type triageFlags struct {

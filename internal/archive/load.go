@@ -12,7 +12,7 @@ import (
 	"slices"
 	"unicode/utf16"
 
-	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/report"
 )
 
 const maxReportSize = 1 << 30

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/report"
 )
 
 // suspectsAmong returns the frames of the program's own C code, innermost first.
@@ -72,7 +72,7 @@ func blamePython(frames []report.Frame) *report.Frame {
 
 // findCycle names what repeats at the inner end of a stack, in the program's own terms if it can.
 func findCycle(frames []report.Frame) (cycle []string, repeats int) {
-	for _, role := range []string{"", report.Interpreter, report.System} {
+	for _, role := range []report.Role{"", report.Interpreter, report.System} {
 		var names []string
 		for _, f := range frames {
 			if f.Role == role && !f.Eval {

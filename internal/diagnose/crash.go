@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/report"
 )
 
 // nullPage is how far from 0 a field of a null pointer may be. Linux maps nothing that low.
@@ -39,7 +39,7 @@ func Crash(crash *report.Crash, thread *report.Thread, clues Clues) {
 	crash.Title = title(crash, suspects)
 }
 
-func kindOf(crash *report.Crash, inner []report.Frame, clues Clues) string {
+func kindOf(crash *report.Crash, inner []report.Frame, clues Clues) report.CrashKind {
 	switch {
 	case crash.Signal == "SIGABRT" && crash.SentBy != report.AnotherProcess:
 		return kindOfAbort(crash.Message, inner)
@@ -68,7 +68,7 @@ func kindOf(crash *report.Crash, inner []report.Frame, clues Clues) string {
 	return ""
 }
 
-func kindOfAbort(message string, inner []report.Frame) string {
+func kindOfAbort(message string, inner []report.Frame) report.CrashKind {
 	through := func(matches func(string) bool) bool {
 		return slices.ContainsFunc(inner, func(f report.Frame) bool { return matches(f.Function) })
 	}

@@ -3,12 +3,12 @@ package diagnose
 import (
 	"testing"
 
-	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/report"
 )
 
 // A stripped glibc leaves only its words to go by.
 func TestKindOfGlibcsLastWords(t *testing.T) {
-	for message, want := range map[string]string{
+	for message, want := range map[string]report.CrashKind{
 		"*** glibc detected *** python: free(): invalid pointer: 0x0000000001c2a010 ***":         report.HeapCorruption,
 		"*** Error in `python': double free or corruption (fasttop): 0x0000000001c2a010 ***":     report.HeapCorruption,
 		"python: malloc.c:2401: sysmalloc: Assertion `(old_top == initial_top (av))' failed.":    report.HeapCorruption,

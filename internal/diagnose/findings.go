@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/report"
 )
 
 // fewestQueued is how many threads it takes to call a queue contention.
@@ -137,7 +137,7 @@ func (g *graph) byLock(chosen func(*node) bool) (groups [][]*node) {
 		if n.Wait == nil || !n.Wait.IsLock() || !chosen(n) {
 			continue
 		}
-		key := lock{n.process, n.owner, n.Wait.Kind, n.Wait.Address}
+		key := lock{n.process, n.owner, string(n.Wait.Kind), n.Wait.Address}
 		if n.Wait.OwnerPID != 0 {
 			key.process, key.address = nil, 0
 		}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/report"
 )
 
 const maxStuck = 8

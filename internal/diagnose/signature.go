@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/report"
 )
 
 // signature follows the recipe in docs/crashes.md. People keep lists of signatures, so a change to it is a break.
 func signature(crash *report.Crash, suspects []report.Frame) string {
-	parts := []string{cmp.Or(crash.Kind, crash.Signal)}
+	parts := []string{cmp.Or(string(crash.Kind), crash.Signal)}
 	if crash.SentBy == report.AnotherProcess {
 		parts, suspects = append(parts, "sent"), nil // its C frames are wherever the signal found it
 	}
@@ -78,7 +78,7 @@ func lastWords(crash *report.Crash) string {
 
 // title says in a few words what went wrong, and where.
 func title(crash *report.Crash, suspects []report.Frame) string {
-	what := map[string]string{
+	what := map[report.CrashKind]string{
 		report.NullDereference: "null pointer dereference", report.InvalidAccess: "invalid memory access",
 		report.InvalidJump: "jump to an invalid address", report.StackOverflow: "stack overflow",
 		report.Abort: "abort", report.Assertion: "failed assertion", report.HeapCorruption: "heap corruption",

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/report"
 )
 
-func newFinding(kind string, members []*node, format string, args ...any) *report.Finding {
+func newFinding(kind report.FindingKind, members []*node, format string, args ...any) *report.Finding {
 	f := &report.Finding{Kind: kind, Summary: fmt.Sprintf(format, args...)}
 	for _, n := range members {
 		f.TIDs, f.PIDs = append(f.TIDs, n.TID), append(f.PIDs, n.process.PID)

@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/pystackx/pystackx/cpython"
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/merge"
 	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/report"
 )
 
 // A capture is one reading of one thread.

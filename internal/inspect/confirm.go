@@ -6,8 +6,8 @@ import (
 
 	"github.com/pystackx/pystackx/internal/diagnose"
 	"github.com/pystackx/pystackx/internal/ipc"
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/native/live"
+	"github.com/pystackx/pystackx/report"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"os"
 
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/native/core"
+	"github.com/pystackx/pystackx/report"
 )
 
 // Core inspects a core file.

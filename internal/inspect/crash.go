@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pystackx/pystackx/internal/diagnose"
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/report"
 )
 
 // crashFrames is how deep the search for last words goes, and so for how many frames registers are kept.

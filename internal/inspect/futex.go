@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/pystackx/pystackx/cpython"
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/report"
 )
 
 // A futex is the arguments of one wait in that call.
@@ -178,7 +178,7 @@ func (w *waitReader) objectWait(f futex, c *capture, t *report.Thread) *report.W
 }
 
 func (w *waitReader) pythonWait(found cpython.Wait) *report.Wait {
-	wait := &report.Wait{Kind: found.Kind, Name: found.Name, Address: report.Addr(found.Lock)}
+	wait := &report.Wait{Kind: report.WaitKind(found.Kind), Name: found.Name, Address: report.Addr(found.Lock)}
 	if found.Owner != 0 {
 		var gone bool
 		wait.OwnerTID, gone = w.threadWithIdent(found.Owner)

@@ -7,8 +7,8 @@ import (
 	"syscall"
 
 	"github.com/pystackx/pystackx/internal/diagnose"
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/report"
 )
 
 const maxMessage = 2048

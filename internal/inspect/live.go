@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/pystackx/pystackx/cpython"
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/native/live"
+	"github.com/pystackx/pystackx/report"
 )
 
 const noPython = "no Python interpreter was found in this process, so it has only C frames"

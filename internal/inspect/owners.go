@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/pystackx/pystackx/cpython"
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/report"
 )
 
 // threadWithID returns the living thread that knows itself by an id, or 0. It need not have been read.
@@ -47,9 +47,9 @@ func (w *waitReader) threadWithIdent(ident native.Addr) (tid int, gone bool) {
 // lockID tells a multiprocessing lock by its place in the file that the processes share.
 func (w *waitReader) lockID(lock native.Addr) report.LockID {
 	if m, _ := w.space.MappingFrom(lock); m.Contains(lock) && m.Inode != 0 && strings.HasPrefix(m.Path, "/dev/shm/") {
-		return report.LockID{Device: m.Device, Inode: m.Inode, Offset: m.Offset + uint64(lock-m.Start)}
+		return report.LockID{Device: m.Device, Inode: m.Inode, Offset: report.Addr(m.Offset + uint64(lock-m.Start))}
 	}
-	return report.LockID{Inode: uint64(w.info.PID), Offset: uint64(lock)}
+	return report.LockID{Inode: uint64(w.info.PID), Offset: report.Addr(lock)}
 }
 
 // readHolds lists the with blocks of all threads, if any of them may explain a wait.

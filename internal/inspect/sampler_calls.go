@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/pystackx/pystackx/internal/profile"
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/merge"
 	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/report"
 )
 
 // calls has one for each place that a sampler has seen. Those in C are named at the end, all at once.
@@ -108,7 +108,7 @@ func (s *Sampler) cachedRole(module *native.Module) string {
 	role, known := s.calls.roles[module]
 	if !known {
 		// Until the interpreter has been found, its own module has no role.
-		if role = s.roleOf(module); s.python.runtime != nil {
+		if role = string(s.roleOf(module)); s.python.runtime != nil {
 			s.calls.roles[module] = role
 		}
 	}

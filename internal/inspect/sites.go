@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/pystackx/pystackx/cpython"
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/report"
 )
 
 // sites holds each distinct place in code once, however many frames are there.
@@ -155,7 +155,7 @@ func (in *inspection) nativeSites(key nativeKey, locations []native.Location) []
 }
 
 // roleOf decides only what is shown and looked up by default, so file names are evidence enough.
-func (in *inspection) roleOf(module *native.Module) string {
+func (in *inspection) roleOf(module *native.Module) report.Role {
 	if rt := in.python.runtime; rt != nil && (module == rt.Module || path.Base(path.Dir(module.Path)) == "lib-dynload") {
 		return report.Interpreter
 	}

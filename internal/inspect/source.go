@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/report"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/pystackx/pystackx/cpython"
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/report"
 )
 
 func (in *inspection) wantsTasks() bool { return in.Tasks && in.python.readable }

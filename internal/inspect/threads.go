@@ -4,8 +4,8 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/report"
 )
 
 func (in *inspection) describeThreads(captures []*capture, s sites) []*report.Thread {
@@ -28,7 +28,7 @@ func (in *inspection) describeThreads(captures []*capture, s sites) []*report.Th
 
 func (in *inspection) describeThread(c *capture, s sites, lastHolder bool) *report.Thread {
 	t := &report.Thread{
-		TID: c.TID, State: string(c.State), StackBase: report.Addr(c.merged.Base), StackTop: report.Addr(c.top),
+		TID: c.TID, State: report.ThreadState(c.State), StackBase: report.Addr(c.merged.Base), StackTop: report.Addr(c.top),
 		Incomplete: len(c.stack.Frames) > 0 && !c.stack.Complete, Unsure: c.unsure, Frames: framesOf(c, s),
 		InGreenlet: c.stack.Host != nil && c.stack.Complete,
 	}
@@ -60,14 +60,14 @@ func framesOf(c *capture, s sites) []report.Frame {
 			frame.Unverified = entry.Native.Unverified
 		}
 		if entry.Python != nil {
-			frame.Site, frame.PairedBy = s.python[keyOfPython(entry.Python)], entry.Evidence.String()
+			frame.Site, frame.PairedBy = s.python[keyOfPython(entry.Python)], report.PairingMethod(entry.Evidence.String())
 			frame.Locals = c.locals[entry.Python.Addr]
 			frames = append(frames, frame)
 			continue
 		}
 		frames, inlined = append(frames, inlined...), inlined[:0]
 		chain := s.native[keyOfNative(entry.Native, entry.Eval)]
-		frame.UnwoundBy = entry.Native.Method.String()
+		frame.UnwoundBy = report.UnwindMethod(entry.Native.Method.String())
 		for _, frame.Site = range chain[1:] {
 			inlined = append(inlined, frame)
 		}

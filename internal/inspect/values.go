@@ -2,8 +2,8 @@ package inspect
 
 import (
 	"github.com/pystackx/pystackx/cpython"
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/report"
 )
 
 // Limits bound the text of one value.

@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/native/live"
+	"github.com/pystackx/pystackx/report"
 )
 
 // maxTable bounds the kernel's lists of sockets and locks, which it is slow to write.
@@ -53,7 +53,7 @@ func linkOf(tid, fd int) string {
 }
 
 // File returns the kind of wait that a descriptor makes, and its name. Both are empty if it cannot be read.
-func (p *Process) File(tid, fd int) (kind, name string) {
+func (p *Process) File(tid, fd int) (kind report.WaitKind, name string) {
 	switch name = linkOf(tid, fd); {
 	case name == "":
 		return "", ""

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/pystackx/pystackx/internal/render"
-	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/report"
 )
 
 // A Profile is a finished recording, in which equal frames are one.

@@ -1,7 +1,7 @@
 // Package profile counts sampled stacks, and writes them for other tools and for people.
 package profile
 
-import "github.com/pystackx/pystackx/internal/report"
+import "github.com/pystackx/pystackx/report"
 
 // maxNodes bounds the distinct beginnings of stacks, and so the memory, whatever the target does.
 const maxNodes = 1 << 19

@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/report"
 )
 
 // states says what a group is doing, followed by anything else of note.
@@ -51,7 +51,7 @@ func activity(t *report.Thread, wait *report.Wait) string {
 	case t.State == "stopped" && wait != nil:
 		return "stopped, " + describeWait(t, wait)
 	case t.State == "stopped" || t.State == "exited":
-		return t.State
+		return string(t.State)
 	case t.GIL == report.Waiting:
 		return "waiting for the GIL"
 	case t.State == "uninterruptible":
@@ -61,7 +61,7 @@ func activity(t *report.Thread, wait *report.Wait) string {
 	}
 	switch t.Syscall {
 	case "":
-		return Escape(t.State)
+		return Escape(string(t.State))
 	case "futex", "futex_waitv":
 		return "waiting on a lock"
 	case "nanosleep", "clock_nanosleep":

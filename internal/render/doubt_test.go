@@ -4,12 +4,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/report"
 )
 
 // The frame that the search found is plumbing, and so is hidden. Those that rest on it must carry the doubt.
 func TestDoubtShowsOnEveryRow(t *testing.T) {
-	frame := func(function, role string, unverified bool) report.Frame {
+	frame := func(function string, role report.Role, unverified bool) report.Frame {
 		site := &report.Site{Kind: report.Native, Function: function, Module: "/lib/" + function + ".so", Role: role}
 		return report.Frame{Site: site, CFA: 0x1000, UnwoundBy: "cfi", Unverified: unverified}
 	}

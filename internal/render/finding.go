@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/report"
 )
 
 const findingsShown, stepsShown = 5, 12
 
 func headingOf(f *report.Finding) string {
-	return cmp.Or(map[string]string{
+	return cmp.Or(map[report.FindingKind]string{
 		report.Deadlock: "Deadlock", report.OrphanedLock: "Orphaned lock", report.FullPipe: "Full pipe", report.Contention: "Contention",
 	}[f.Kind], "Finding")
 }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/report"
 )
 
 // Formats lists the values of --format.

@@ -4,7 +4,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/report"
 )
 
 // hideGlue hides what binding tools put between Python and the code that it calls,

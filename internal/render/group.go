@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/report"
 )
 
 // A group is threads that are doing the same thing in the same place.
@@ -79,9 +79,9 @@ type look struct {
 }
 
 func lookOf(t *report.Thread, frames []report.Frame) look {
-	l := look{state: t.State, syscall: t.Syscall, gil: t.GIL, unsure: t.Unsure, incomplete: t.Incomplete, inGreenlet: t.InGreenlet}
+	l := look{state: string(t.State), syscall: t.Syscall, gil: string(t.GIL), unsure: t.Unsure, incomplete: t.Incomplete, inGreenlet: t.InGreenlet}
 	if w := t.Wait; w != nil {
-		if l.awaited = w.Kind; w.IsLock() {
+		if l.awaited = string(w.Kind); w.IsLock() {
 			l.awaited += w.Name
 			l.owner = w.OwnerTID
 		}

@@ -8,7 +8,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/report"
 )
 
 //go:embed page.html

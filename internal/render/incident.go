@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/report"
 )
 
 // An incident is one crash, hang or plain dump, as the formats for CI show it. Its texts are escaped for a terminal.
@@ -25,14 +25,14 @@ func incidentsOf(reports []*report.Report) (incidents []incident) {
 		i := incident{label: "Dump", title: "no process", report: r}
 		for n, p := range r.Processes {
 			if crash := p.Crash; crash != nil {
-				i = incident{"Crash", cmp.Or(crash.Title, crash.Signal), cmp.Or(crash.Kind, crash.Signal), crash.Test, crashFacts(p), crash.PythonFrame, r}
+				i = incident{"Crash", cmp.Or(crash.Title, crash.Signal), cmp.Or(string(crash.Kind), crash.Signal), crash.Test, crashFacts(p), crash.PythonFrame, r}
 				break
 			} else if n == 0 {
 				i.title = fmt.Sprint("process ", p.PID)
 			}
 		}
 		if hang := r.Hang; hang != nil {
-			i = incident{label: hangLabel(hang), title: hang.Title, kind: hang.Reason, facts: hangFacts(hang), report: r}
+			i = incident{label: hangLabel(hang), title: hang.Title, kind: string(hang.Reason), facts: hangFacts(hang), report: r}
 			if len(hang.Stuck) > 0 {
 				last := hang.Stuck[len(hang.Stuck)-1]
 				i.test, i.frame = last.Test, last.PythonFrame

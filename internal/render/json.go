@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"unicode/utf8"
 
-	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/report"
 )
 
 // IndentedJSON writes any document for people to read.
@@ -87,8 +87,8 @@ func (j jsonWriter) appendFrame(b []byte, f *report.Frame) []byte {
 	}
 	address(`,"sp":"0x`, f.SP)
 	address(`,"cfa":"0x`, f.CFA)
-	word(`,"unwound_by":`, f.UnwoundBy)
-	word(`,"paired_by":`, f.PairedBy)
+	word(`,"unwound_by":`, string(f.UnwoundBy))
+	word(`,"paired_by":`, string(f.PairedBy))
 	if f.Eval {
 		b = append(b, `,"eval":true`...)
 	}

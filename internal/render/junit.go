@@ -7,7 +7,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/report"
 )
 
 // markup escapes for XML and HTML what Escape has already made safe for a terminal.

@@ -6,7 +6,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/report"
 )
 
 // Markdown writes reports for a pull request or a job summary. All of a target's text is set as code.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/report"
 )
 
 // tellsStory says which frames are worth a row: Python's, the program's own C

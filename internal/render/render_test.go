@@ -12,7 +12,7 @@ import (
 	"github.com/yuin/goldmark/renderer/html"
 	"pgregory.net/rapid"
 
-	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/report"
 )
 
 func TestJSONIsWhatEncodingJSONGives(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/report"
 )
 
 const (

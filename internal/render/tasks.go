@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/report"
 )
 
 // A taskGroup is tasks that are suspended in the same place. Its texts are escaped.
@@ -18,7 +18,7 @@ func groupTasks(tasks []*report.Task, separately bool) (groups []taskGroup) {
 	threads := make([]*report.Thread, len(tasks))
 	byID, waiters := map[report.Addr]*report.Task{}, map[report.Addr][]report.Addr{}
 	for i, task := range tasks {
-		threads[i], byID[task.ID] = &report.Thread{TID: i, Name: task.Name, State: task.Kind, Unsure: task.Unsure, Frames: task.Frames}, task
+		threads[i], byID[task.ID] = &report.Thread{TID: i, Name: task.Name, State: report.ThreadState(task.Kind), Unsure: task.Unsure, Frames: task.Frames}, task
 		for _, awaited := range task.Awaits {
 			waiters[awaited] = append(waiters[awaited], task.ID)
 		}
@@ -29,7 +29,7 @@ func groupTasks(tasks []*report.Task, separately bool) (groups []taskGroup) {
 			task := tasks[member.TID]
 			awaits, awaitedBy = append(awaits, task.Awaits...), append(awaitedBy, waiters[task.ID]...)
 		}
-		noun := Escape(cmp.Or(map[string]string{report.Asyncio: "task"}[g[0].State], g[0].State, "task"))
+		noun := Escape(string(cmp.Or(map[report.ThreadState]report.ThreadState{report.ThreadState(report.Asyncio): "task"}[g[0].State], g[0].State, "task")))
 		title := counted(len(g), noun)
 		if len(g) == 1 {
 			title = strings.Replace(strings.Replace(noun, "task", "Task", 1), "greenlet", "Greenlet", 1)

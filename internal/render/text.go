@@ -9,7 +9,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/report"
 )
 
 const (

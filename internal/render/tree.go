@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/report"
 )
 
 // tree lists the processes, then each distinct stack once, however many of them have it.

@@ -5,7 +5,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/report"
 )
 
 // Triage writes one row for each bug, with its details beneath.

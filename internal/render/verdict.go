@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/report"
 )
 
 // A fact is one line of a verdict. Its text is escaped already.
@@ -53,10 +53,10 @@ func testOf(test, worker string) string {
 
 func hangFacts(hang *report.Hang) []fact {
 	after := (time.Duration(hang.Seconds*1000) * time.Millisecond).Round(100 * time.Millisecond).String()
-	facts := []fact{{"reason", cmp.Or(map[string]string{
+	facts := []fact{{"reason", cmp.Or(map[report.HangReason]string{
 		report.Timeout: "timed out after " + after, report.IdleTimeout: "timed out after " + after + " with no output",
 		report.Terminated: "SIGTERM after " + after, report.Requested: "SIGQUIT after " + after + "; the command goes on",
-	}[hang.Reason], Escape(hang.Reason))}}
+	}[hang.Reason], Escape(string(hang.Reason)))}}
 	for _, stuck := range hang.Stuck {
 		facts = append(facts, fact{"process", fmt.Sprint(stuck.PID)}, fact{"test", testOf(stuck.Test, stuck.Worker)})
 		if f := stuck.PythonFrame; f != nil {

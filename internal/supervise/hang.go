@@ -8,11 +8,11 @@ import (
 
 	"github.com/pystackx/pystackx/internal/diagnose"
 	"github.com/pystackx/pystackx/internal/inspect"
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/native/live"
+	"github.com/pystackx/pystackx/report"
 )
 
-func (s *supervisor) dumpTree(reason string, after time.Duration) {
+func (s *supervisor) dumpTree(reason report.HangReason, after time.Duration) {
 	r := report.New()
 	r.Hang = &report.Hang{Reason: reason, Seconds: after.Round(time.Millisecond).Seconds()}
 	for _, pid := range s.tree.Processes() {

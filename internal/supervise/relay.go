@@ -11,10 +11,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pystackx/pystackx/internal/ipc"
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/internal/sigaction"
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/native/live"
+	"github.com/pystackx/pystackx/report"
 )
 
 // together is how far apart our copy and the command's copy of one signal to a process group may arrive.

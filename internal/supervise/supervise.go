@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/pystackx/pystackx/internal/inspect"
-	"github.com/pystackx/pystackx/internal/report"
 	"github.com/pystackx/pystackx/native/live"
+	"github.com/pystackx/pystackx/report"
 )
 
 // Exit statuses of our own.
@@ -120,7 +120,7 @@ func (s *supervisor) handleEnd(event live.Event) {
 	delete(s.faults, event.PID)
 }
 
-func (s *supervisor) timeOut(reason string, after time.Duration) {
+func (s *supervisor) timeOut(reason report.HangReason, after time.Duration) {
 	// The command may have ended while another report was being made.
 	if s.handleEvents(); s.status == nil {
 		s.timedOut = true

@@ -7,7 +7,7 @@ import (
 	"unicode"
 
 	"github.com/pystackx/pystackx/internal/archive"
-	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/report"
 )
 
 const signatureLength = 12

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/pystackx/pystackx/internal/archive"
-	"github.com/pystackx/pystackx/internal/report"
+	"github.com/pystackx/pystackx/report"
 )
 
 // A CoreReader inspects a core file.
@@ -171,7 +171,7 @@ func sightingsIn(r *report.Report) (sightings []sighting) {
 	var when time.Time
 	for _, p := range r.Processes {
 		if when = p.Time; p.Crash != nil {
-			title := cmp.Or(p.Crash.Title, p.Crash.Kind, p.Crash.Signal)
+			title := cmp.Or(p.Crash.Title, string(p.Crash.Kind), p.Crash.Signal)
 			sightings = append(sightings, sighting{cmp.Or(p.Crash.Signature, "none"), title, []string{p.Crash.Test}, p.Time})
 		}
 	}

@@ -2,29 +2,39 @@ package report
 
 import "strconv"
 
-// Values of Wait.Kind that the program acts on. docs/hangs.md lists all.
+// A WaitKind is what sort of thing is awaited.
+type WaitKind string
+
+// Values of Wait.Kind. docs/hangs.md describes each.
 const (
-	OnGIL         = "gil"
-	OnMutex       = "mutex"
-	OnRWLock      = "rwlock"
-	OnPyMutex     = "pymutex"
-	OnCondvar     = "condvar"
-	OnLock        = "lock"
-	OnProcessLock = "process-lock"
-	OnImport      = "import"
-	OnQueue       = "queue"
-	OnJoin        = "join"
-	OnChild       = "child"
-	OnPipe        = "pipe"
-	OnSocket      = "socket"
-	OnFile        = "file"
-	OnFileLock    = "file-lock"
-	OnSleep       = "sleep"
+	OnGIL         WaitKind = "gil"
+	OnMutex       WaitKind = "mutex"
+	OnRWLock      WaitKind = "rwlock"
+	OnPyMutex     WaitKind = "pymutex"
+	OnCondvar     WaitKind = "condvar"
+	OnLock        WaitKind = "lock"
+	OnProcessLock WaitKind = "process-lock"
+	OnImport      WaitKind = "import"
+	OnQueue       WaitKind = "queue"
+	OnJoin        WaitKind = "join"
+	OnChild       WaitKind = "child"
+	OnPipe        WaitKind = "pipe"
+	OnSocket      WaitKind = "socket"
+	OnFile        WaitKind = "file"
+	OnFileLock    WaitKind = "file-lock"
+	OnRLock       WaitKind = "rlock"
+	OnStreamLock  WaitKind = "stream-lock"
+	OnSemaphore   WaitKind = "semaphore"
+	OnCondition   WaitKind = "condition"
+	OnEvent       WaitKind = "event"
+	OnBarrier     WaitKind = "barrier"
+	OnFuture      WaitKind = "future"
+	OnSleep       WaitKind = "sleep"
 )
 
 // A Wait is what a sleeping thread waits for.
 type Wait struct {
-	Kind string `json:"kind"`
+	Kind WaitKind `json:"kind"`
 	// Name says which: a module, a file, a socket's addresses or a queue's method.
 	Name    string `json:"name,omitempty"`
 	Address Addr   `json:"address,omitempty"`
@@ -37,12 +47,17 @@ type Wait struct {
 	// BlockedWriter is set if what is awaited is itself waiting for this process to read a pipe.
 	BlockedWriter *Writer `json:"blocked_writer,omitempty"`
 
-	// Lock is set if the owner has to be inferred.
-	Lock LockID `json:"-"`
+	// Lock is set if the owner has to be inferred, from [Thread.Holds].
+	Lock LockID `json:"lock,omitzero"`
 }
 
 // A LockID is the same for all who share a lock: a place in a file, or else in one process.
-type LockID struct{ Device, Inode, Offset uint64 }
+type LockID struct {
+	Device uint64 `json:"device,omitempty"`
+	Inode  uint64 `json:"inode,omitempty"`
+	// Offset is an address if there is no file.
+	Offset Addr `json:"offset"`
+}
 
 // A Writer is a thread that is blocked on a full pipe.
 type Writer struct {
@@ -56,7 +71,7 @@ type Writer struct {
 // IsLock reports whether the thing awaited is held by one and then passed on.
 func (w *Wait) IsLock() bool {
 	switch w.Kind {
-	case OnGIL, OnMutex, OnRWLock, OnPyMutex, OnLock, "rlock", "stream-lock", OnProcessLock, OnImport, OnFileLock:
+	case OnGIL, OnMutex, OnRWLock, OnPyMutex, OnLock, OnRLock, OnStreamLock, OnProcessLock, OnImport, OnFileLock:
 		return true
 	}
 	return false
@@ -74,33 +89,36 @@ func (w *Wait) Object() string {
 	case w.Kind == OnChild && w.OwnerPID != 0:
 		return "child process " + strconv.Itoa(w.OwnerPID)
 	}
-	if name, known := map[string]string{
+	if name, known := map[WaitKind]string{
 		OnGIL: "the GIL", OnMutex: "a pthread mutex", OnRWLock: "a pthread rwlock", OnCondvar: "a pthread condition variable",
-		OnPyMutex: "a PyMutex", OnLock: "a Lock", "rlock": "an RLock", OnProcessLock: "a multiprocessing lock",
-		"stream-lock": "a buffered file's lock", "semaphore": "a Semaphore", "condition": "a Condition", "event": "an Event",
-		"barrier": "a Barrier", "future": "a Future", OnImport: "the import lock", OnJoin: "a thread to end",
+		OnPyMutex: "a PyMutex", OnLock: "a Lock", OnRLock: "an RLock", OnProcessLock: "a multiprocessing lock",
+		OnStreamLock: "a buffered file's lock", OnSemaphore: "a Semaphore", OnCondition: "a Condition", OnEvent: "an Event",
+		OnBarrier: "a Barrier", OnFuture: "a Future", OnImport: "the import lock", OnJoin: "a thread to end",
 		OnChild: "a child process", OnFileLock: "a file lock", OnQueue: "a Queue",
 	}[w.Kind]; known {
 		return name
 	}
-	return "a " + w.Kind
+	return "a " + string(w.Kind)
 }
+
+// A FindingKind is what sort of trouble was found.
+type FindingKind string
 
 // Values of Finding.Kind, gravest first.
 const (
-	Deadlock     = "deadlock"
-	OrphanedLock = "orphaned-lock"
-	FullPipe     = "full-pipe"
-	Contention   = "contention"
+	Deadlock     FindingKind = "deadlock"
+	OrphanedLock FindingKind = "orphaned-lock"
+	FullPipe     FindingKind = "full-pipe"
+	Contention   FindingKind = "contention"
 )
 
 // A Finding is a reason why threads make no progress.
 type Finding struct {
-	Kind    string `json:"kind"`
-	Summary string `json:"summary"`
-	TIDs    []int  `json:"tids"`
-	PIDs    []int  `json:"pids"`
-	Steps   []Step `json:"steps"`
+	Kind    FindingKind `json:"kind"`
+	Summary string      `json:"summary"`
+	TIDs    []int       `json:"tids"`
+	PIDs    []int       `json:"pids"`
+	Steps   []Step      `json:"steps"`
 	// Queued is how many other threads wait, in the end, for a deadlock.
 	Queued int `json:"queued,omitempty"`
 	// Inferred is set if it rests on an owner that is recorded nowhere.

@@ -14,8 +14,10 @@ const Schema = 1
 
 // A Report is one JSON document.
 type Report struct {
-	Schema int   `json:"schema"`
-	Hang   *Hang `json:"hang,omitempty"`
+	Schema int `json:"schema"`
+	// Version is that of the pystackx that made the report.
+	Version string `json:"version,omitempty"`
+	Hang    *Hang  `json:"hang,omitempty"`
 	// Findings is nil only in a report that was saved before there were any.
 	Findings []*Finding `json:"findings,omitzero"`
 	// Tree says that the processes are a family, each after its parent.
@@ -34,6 +36,11 @@ func New(processes ...*Process) *Report {
 type Process struct {
 	PID       int `json:"pid"`
 	ParentPID int `json:"parent_pid,omitempty"`
+	// Host is the name of the machine on which the ids hold. Arch is "amd64" or "arm64".
+	Host string `json:"host,omitempty"`
+	Arch string `json:"arch,omitempty"`
+	// StartTime tells the process from others that have had its id.
+	StartTime time.Time `json:"start_time,omitzero"`
 	// Forked is set if it has not called exec since it was forked.
 	Forked        bool      `json:"forked,omitempty"`
 	Executable    string    `json:"executable,omitempty"`
@@ -52,42 +59,71 @@ type Process struct {
 	Threads    []*Thread `json:"threads"`
 	// Tasks is nil unless they were asked for.
 	Tasks []*Task `json:"tasks,omitzero"`
+	// Modules are the executable and the libraries, in order of address.
+	Modules []Module `json:"modules,omitempty"`
 }
+
+// A Module is an executable or a shared library, as it was loaded.
+type Module struct {
+	Path string `json:"path"`
+	// BuildID is in hex.
+	BuildID string `json:"build_id,omitempty"`
+	// Bias is what was added to the file's addresses: a frame's PC less its Offset.
+	Bias Addr `json:"bias"`
+}
+
+// A TaskKind is the library that runs a task.
+type TaskKind string
 
 // Values of Task.Kind.
 const (
-	Asyncio  = "asyncio"
-	Greenlet = "greenlet"
+	Asyncio  TaskKind = "asyncio"
+	Greenlet TaskKind = "greenlet"
 )
 
 // A Task is a suspended asyncio task or greenlet.
 type Task struct {
 	// ID is the address of the object, by which Awaits names others.
-	ID     Addr   `json:"id"`
-	Kind   string `json:"kind"`
-	Name   string `json:"name,omitempty"`
-	Awaits []Addr `json:"awaits,omitempty"`
-	Unsure string `json:"unsure,omitempty"`
+	ID     Addr     `json:"id"`
+	Kind   TaskKind `json:"kind"`
+	Name   string   `json:"name,omitempty"`
+	Awaits []Addr   `json:"awaits,omitempty"`
+	Unsure string   `json:"unsure,omitempty"`
 	// Frames is outermost first.
 	Frames []Frame `json:"frames"`
 }
 
+// A GILState is a thread's part in the global interpreter lock.
+type GILState string
+
 // Values of Thread.GIL.
 const (
-	Holding = "holding"
-	Waiting = "waiting"
+	Holding GILState = "holding"
+	Waiting GILState = "waiting"
+)
+
+// A ThreadState is what a thread was doing before it was looked at. A core file gives none.
+type ThreadState string
+
+// Values of Thread.State.
+const (
+	Running         ThreadState = "running"
+	Sleeping        ThreadState = "sleeping"
+	Uninterruptible ThreadState = "uninterruptible"
+	Stopped         ThreadState = "stopped"
+	Exited          ThreadState = "exited"
 )
 
 // A Thread is one OS thread.
 type Thread struct {
-	TID     int    `json:"tid"`
-	Name    string `json:"name,omitempty"`
-	State   string `json:"state,omitempty"`
-	Syscall string `json:"syscall,omitempty"`
-	GIL     string `json:"gil,omitempty"`
-	Wait    *Wait  `json:"wait,omitempty"`
+	TID     int         `json:"tid"`
+	Name    string      `json:"name,omitempty"`
+	State   ThreadState `json:"state,omitempty"`
+	Syscall string      `json:"syscall,omitempty"`
+	GIL     GILState    `json:"gil,omitempty"`
+	Wait    *Wait       `json:"wait,omitempty"`
 	// Holds are the locks whose with blocks it is inside. They are read only if some thread may wait for them.
-	Holds      []LockID `json:"-"`
+	Holds      []LockID `json:"holds,omitempty"`
 	Collecting bool     `json:"collecting,omitempty"`
 	StackBase  Addr     `json:"stack_base,omitempty"`
 	StackTop   Addr     `json:"stack_top,omitempty"`
@@ -101,14 +137,38 @@ type Thread struct {
 	Frames []Frame `json:"frames"`
 }
 
+// An UnwindMethod is how a native frame was found from the one that it called.
+type UnwindMethod string
+
+// Values of Frame.UnwoundBy.
+const (
+	UnwoundByRegisters    UnwindMethod = "registers"
+	UnwoundByCFI          UnwindMethod = "cfi"
+	UnwoundByCode         UnwindMethod = "code"
+	UnwoundByFramePointer UnwindMethod = "frame-pointer"
+	UnwoundByAnchor       UnwindMethod = "anchor"
+	UnwoundByScan         UnwindMethod = "scan"
+)
+
+// A PairingMethod is the evidence for which native frame runs a Python frame.
+type PairingMethod string
+
+// Values of Frame.PairedBy.
+const (
+	PairedByAddress  PairingMethod = "address"
+	PairedByRegister PairingMethod = "register"
+	PairedBySlot     PairingMethod = "slot"
+	PairedByOrder    PairingMethod = "order"
+)
+
 // A Frame is one call.
 type Frame struct {
 	*Site
-	SP        Addr   `json:"sp,omitempty"`
-	CFA       Addr   `json:"cfa,omitempty"`
-	UnwoundBy string `json:"unwound_by,omitempty"`
-	PairedBy  string `json:"paired_by,omitempty"`
-	Eval      bool   `json:"eval,omitempty"`
+	SP        Addr          `json:"sp,omitempty"`
+	CFA       Addr          `json:"cfa,omitempty"`
+	UnwoundBy UnwindMethod  `json:"unwound_by,omitempty"`
+	PairedBy  PairingMethod `json:"paired_by,omitempty"`
+	Eval      bool          `json:"eval,omitempty"`
 	// Gap is set if C frames may be missing between this one and the next inner one.
 	Gap bool `json:"gap,omitempty"`
 	// Unverified is set if the frame rests on a search of the stack, and may be left from a call that has returned.
@@ -123,32 +183,38 @@ type Local struct {
 	Argument bool   `json:"argument,omitempty"`
 }
 
+// A FrameKind is the language of a frame.
+type FrameKind string
+
 // Values of Site.Kind.
 const (
-	Native = "native"
-	Python = "python"
+	Native FrameKind = "native"
+	Python FrameKind = "python"
 )
+
+// A Role is whose code a native frame runs.
+type Role string
 
 // Values of Site.Role. The program's own code and its libraries have none.
 const (
-	Interpreter = "interpreter"
-	System      = "system"
+	Interpreter Role = "interpreter"
+	System      Role = "system"
 )
 
 // A Site is a place in code. Frames at the same place may share one.
 type Site struct {
-	Kind     string `json:"kind"`
-	Function string `json:"function,omitempty"`
-	Qualname string `json:"qualname,omitempty"`
-	Symbol   string `json:"symbol,omitempty"`
-	File     string `json:"file,omitempty"`
-	Line     int    `json:"line,omitempty"`
-	Source   string `json:"source,omitempty"`
+	Kind     FrameKind `json:"kind"`
+	Function string    `json:"function,omitempty"`
+	Qualname string    `json:"qualname,omitempty"`
+	Symbol   string    `json:"symbol,omitempty"`
+	File     string    `json:"file,omitempty"`
+	Line     int       `json:"line,omitempty"`
+	Source   string    `json:"source,omitempty"`
 	// SourceChanged is set if the file is newer than the running code may be.
 	SourceChanged bool   `json:"source_changed,omitempty"`
 	Module        string `json:"module,omitempty"`
 	Offset        Addr   `json:"offset,omitempty"`
-	Role          string `json:"role,omitempty"`
+	Role          Role   `json:"role,omitempty"`
 	// PC is a pointer because 0 is a real value, after a call through NULL.
 	PC          *Addr `json:"pc,omitempty"`
 	Inlined     bool  `json:"inlined,omitempty"`

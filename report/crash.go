@@ -1,25 +1,31 @@
 package report
 
+// A CrashKind is what went wrong.
+type CrashKind string
+
 // Values of Crash.Kind.
 const (
-	NullDereference    = "null-dereference"
-	InvalidAccess      = "invalid-access"
-	InvalidJump        = "invalid-jump"
-	StackOverflow      = "stack-overflow"
-	Abort              = "abort"
-	Assertion          = "assertion"
-	HeapCorruption     = "heap-corruption"
-	UncaughtException  = "uncaught-exception"
-	FatalPythonError   = "fatal-python-error"
-	BusError           = "bus-error"
-	IllegalInstruction = "illegal-instruction"
-	Arithmetic         = "arithmetic"
+	NullDereference    CrashKind = "null-dereference"
+	InvalidAccess      CrashKind = "invalid-access"
+	InvalidJump        CrashKind = "invalid-jump"
+	StackOverflow      CrashKind = "stack-overflow"
+	Abort              CrashKind = "abort"
+	Assertion          CrashKind = "assertion"
+	HeapCorruption     CrashKind = "heap-corruption"
+	UncaughtException  CrashKind = "uncaught-exception"
+	FatalPythonError   CrashKind = "fatal-python-error"
+	BusError           CrashKind = "bus-error"
+	IllegalInstruction CrashKind = "illegal-instruction"
+	Arithmetic         CrashKind = "arithmetic"
 )
+
+// A Sender is who sent a signal.
+type Sender string
 
 // Values of Crash.SentBy.
 const (
-	Itself         = "itself"
-	AnotherProcess = "another process"
+	Itself         Sender = "itself"
+	AnotherProcess Sender = "another process"
 )
 
 // A Crash is why a process died.
@@ -29,10 +35,10 @@ type Crash struct {
 	// Address is a pointer because 0 is the commonest value.
 	Address *Addr `json:"address,omitempty"`
 	// Kind is left out for a signal that was sent and says nothing of a fault.
-	Kind  string `json:"kind,omitempty"`
-	Title string `json:"title,omitempty"`
+	Kind  CrashKind `json:"kind,omitempty"`
+	Title string    `json:"title,omitempty"`
 
-	SentBy    string `json:"sent_by,omitempty"`
+	SentBy    Sender `json:"sent_by,omitempty"`
 	SenderPID int    `json:"sender_pid,omitempty"`
 
 	// Message is the last words of the C library, the C++ runtime or the interpreter.
@@ -53,17 +59,20 @@ type Crash struct {
 	Signature string `json:"signature,omitempty"`
 }
 
+// A HangReason is what made run dump a tree.
+type HangReason string
+
 // Values of Hang.Reason.
 const (
-	Timeout     = "timeout"
-	IdleTimeout = "idle-timeout"
-	Terminated  = "terminated"
-	Requested   = "requested"
+	Timeout     HangReason = "timeout"
+	IdleTimeout HangReason = "idle-timeout"
+	Terminated  HangReason = "terminated"
+	Requested   HangReason = "requested"
 )
 
 // A Hang is why a whole process tree was dumped.
 type Hang struct {
-	Reason string `json:"reason"`
+	Reason HangReason `json:"reason"`
 	// Seconds is how long the command had run or, for an idle time-out, been silent.
 	Seconds   float64 `json:"seconds"`
 	Title     string  `json:"title,omitempty"`
