@@ -1,5 +1,3 @@
-// Package report is the plain data of a report, exactly as its JSON has it.
-// docs/json.md describes each field. What is not known is left out.
 package report
 
 import (
@@ -210,7 +208,7 @@ type Site struct {
 	File     string    `json:"file,omitempty"`
 	Line     int       `json:"line,omitempty"`
 	Source   string    `json:"source,omitempty"`
-	// SourceChanged is set if the file is newer than the running code may be.
+	// SourceChanged is set if the file is newer than the running code may be, or if its text does not fit that code.
 	SourceChanged bool   `json:"source_changed,omitempty"`
 	Module        string `json:"module,omitempty"`
 	Offset        Addr   `json:"offset,omitempty"`
