@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/pystackx/pystackx/native/internal/cfi"
 	"github.com/pystackx/pystackx/native/internal/elfmap"
@@ -25,10 +26,12 @@ type Module struct {
 	mapping Mapping
 
 	openOnce  sync.Once
+	isOpen    atomic.Bool  // openOnce has run
 	file      *elfmap.File // nil if it cannot be had
 	firstPage []byte       // of a mapped file, as it was at first
 	bias      Addr
 	ehFrame   *cfi.Table
+	changed   atomic.Bool // the file was, or may have been, written to after it was loaded
 
 	debugOnce sync.Once
 	debug     *elfmap.File
@@ -82,6 +85,7 @@ func (m *Module) warn(err error) {
 
 func (m *Module) open() bool {
 	m.openOnce.Do(func() {
+		defer m.isOpen.Store(true)
 		m.bias = m.mapping.Start - Addr(m.mapping.Offset)
 		file, err := m.mapFile()
 		if errors.Is(err, errOverwritten) {
@@ -131,6 +135,7 @@ func (m *Module) mapFile() (*elfmap.File, error) {
 	case !fits:
 		err = errors.New("its segments do not match its mapping")
 	case m.writtenInPlace(f.Info):
+		m.changed.Store(true)
 		m.warn(errWrittenTo)
 	}
 	if err != nil {
@@ -180,7 +185,16 @@ func (m *Module) debugFile() *elfmap.File {
 }
 
 // Bias returns what the loader added to the addresses in the module's file.
+// It opens the file only if the headers are not in the target's memory.
 func (m *Module) Bias() Addr {
+	if m.space == nil {
+		return 0
+	}
+	if !m.isOpen.Load() {
+		if _, bias, found := m.headerIn(m.space.recordedMemory()); found {
+			return bias
+		}
+	}
 	m.open()
 	return m.bias
 }

@@ -3,6 +3,7 @@ package native
 import (
 	"debug/elf"
 	"errors"
+	"sort"
 
 	"github.com/pystackx/pystackx/native/internal/elfmap"
 )
@@ -82,10 +83,21 @@ func (m *Module) ownMappings() []Mapping {
 
 // Header returns where the start of the module's file is mapped.
 func (m *Module) Header() Addr {
-	if own := m.ownMappings(); len(own) > 0 {
-		return own[0].Start
+	header := m.mapping.Start
+	if m.space == nil {
+		return header
 	}
-	return m.mapping.Start
+	mappings := m.space.layout.Load().mappings
+	above := sort.Search(len(mappings), func(i int) bool { return mappings[i].Start > m.mapping.Start })
+	for i := above - 1; i >= 0; i-- {
+		if other := &mappings[i]; other.Inode == m.mapping.Inode && other.Path == m.Path {
+			header = other.Start
+			if other.Offset == 0 {
+				break
+			}
+		}
+	}
+	return header
 }
 
 // Variables returns the module's writable memory: its data and bss.

@@ -91,6 +91,7 @@ func (m *Module) initializerDiffers(file *elfmap.File, addr uint64, bias Addr, m
 
 // disown makes the module's code unreadable, as it is no longer what its frames were made by.
 func (m *Module) disown() {
+	m.changed.Store(true)
 	m.warn(errOverwritten)
 	m.space.reloading.Lock()
 	defer m.space.reloading.Unlock()
@@ -111,6 +112,7 @@ func (m *Module) changedSinceOpened() bool {
 	if bytes.HasPrefix(m.file.Data, m.firstPage) {
 		return false
 	}
+	m.changed.Store(true)
 	m.warn(errOverwritten)
 	return true
 }

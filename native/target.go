@@ -57,6 +57,8 @@ type Process struct {
 	Arch       Arch
 	Executable string
 	Command    []string
+	// Started is when the process began. It is zero if not known, as for a core file.
+	Started time.Time
 	// Dumped is when a core file was written, if that is known.
 	Dumped time.Time
 	// Signal is the signal that is ending the process, if one is.

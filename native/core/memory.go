@@ -27,6 +27,23 @@ func (f *File) Read(addr native.Addr, p []byte) error {
 	return nil
 }
 
+// dumpedMemory is only what the core itself holds.
+type dumpedMemory struct{ core *File }
+
+// Recorded is for [native.Module.BuildID], which must not take a file's word for what was loaded.
+func (f files) Recorded() native.Memory { return dumpedMemory{f.File} }
+
+func (d dumpedMemory) Read(addr native.Addr, p []byte) error {
+	for len(p) > 0 {
+		n, _ := d.core.readDumped(addr, p)
+		if n == 0 {
+			return native.UnreadableError{Addr: addr}
+		}
+		addr, p = addr.Add(n), p[n:]
+	}
+	return nil
+}
+
 func (f *File) segmentAt(addr native.Addr) *segment {
 	after := sort.Search(len(f.segments), func(i int) bool { return f.segments[i].Start > addr })
 	if after == 0 || !f.segments[after-1].Contains(addr) {

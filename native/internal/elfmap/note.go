@@ -35,21 +35,22 @@ func Notes(data []byte) iter.Seq[Note] {
 
 // BuildID returns the GNU build id, or nil.
 func (f *File) BuildID() []byte {
-	if id := buildIDIn(f.Named(".note.gnu.build-id")); id != nil {
+	if id := BuildIDIn(f.Named(".note.gnu.build-id")); id != nil {
 		return id
 	}
 	for _, s := range f.Segments {
 		if s.Type != elf.PT_NOTE {
 			continue
 		}
-		if id := buildIDIn(f.Slice(s.Off, s.Filesz)); id != nil {
+		if id := BuildIDIn(f.Slice(s.Off, s.Filesz)); id != nil {
 			return id
 		}
 	}
 	return nil
 }
 
-func buildIDIn(notes []byte) []byte {
+// BuildIDIn returns the GNU build id among notes, or nil.
+func BuildIDIn(notes []byte) []byte {
 	for note := range Notes(notes) {
 		if note.Owner == "GNU" && note.Type == noteBuildID && len(note.Data) >= 2 && len(note.Data) <= 64 {
 			return note.Data
