@@ -1,0 +1,23 @@
+// Package known says what the name of a library, a function or a file means. The knowledge is in tables, so
+// supporting another library takes a row and a test.
+//
+// Signatures depend on the tables in crash.go, library.go and python.go. People keep lists of signatures, so a
+// change there must be announced.
+package known
+
+import (
+	"slices"
+	"strings"
+)
+
+// A pattern is a set of names. A name belongs to it if it matches any entry.
+type pattern struct {
+	exact, prefixes, suffixes, substrings []string
+}
+
+func (p *pattern) matches(name string) bool {
+	return slices.Contains(p.exact, name) ||
+		slices.ContainsFunc(p.prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) ||
+		slices.ContainsFunc(p.suffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) }) ||
+		slices.ContainsFunc(p.substrings, func(part string) bool { return strings.Contains(name, part) })
+}

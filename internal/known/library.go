@@ -1,0 +1,74 @@
+package known
+
+import (
+	"path"
+	"strings"
+)
+
+// A Library is one of the system's shared libraries.
+type Library int
+
+// The libraries that some rule tells apart.
+const (
+	// NotSystem is the program's own code, or a library that it chose.
+	NotSystem Library = iota
+	Glibc
+	// Libpthread has glibc's threads up to 2.33.
+	Libpthread
+	// OtherLibc is musl, or a C library that is not recognised.
+	OtherLibc
+	Libffi
+	// OtherSystem is the loader, the vDSO, a compiler's runtime, or a lesser part of glibc.
+	OtherSystem
+)
+
+// libraries is matched against a file's name. The first row that matches counts.
+var libraries = []struct {
+	library Library
+	// stems are names up to their first dot or hyphen, where a version or a wheel's hash begins.
+	stems, names pattern
+}{
+	{library: Glibc, names: pattern{exact: []string{"libc.so.6"}, prefixes: []string{"libc-2."}}},
+	{library: Libpthread, stems: pattern{exact: []string{"libpthread"}}},
+	{library: OtherLibc, stems: pattern{exact: []string{"libc"}}, names: pattern{prefixes: []string{"ld-musl"}}},
+	{library: Libffi, stems: pattern{exact: []string{"libffi"}}},
+	{library: OtherSystem, stems: pattern{exact: []string{
+		"ld", "libm", "libdl", "librt", "libgcc_s", "libstdc++", "[vdso]",
+	}}},
+}
+
+// LibraryOf recognises a module by its path.
+func LibraryOf(module string) Library {
+	name := path.Base(module)
+	stem := name
+	if end := strings.IndexAny(name, ".-"); end > 0 {
+		stem = name[:end]
+	}
+	for i := range libraries {
+		if row := &libraries[i]; row.stems.matches(stem) || row.names.matches(name) {
+			return row.library
+		}
+	}
+	return NotSystem
+}
+
+// IsSystem reports whether the library is any of the system's.
+func (l Library) IsSystem() bool { return l != NotSystem }
+
+// IsLibc reports whether it is the main file of a C library, which has the environment.
+func (l Library) IsLibc() bool { return l == Glibc || l == OtherLibc }
+
+// HasGlibcLocks reports whether the locks that it waits for have glibc's layout.
+func (l Library) HasGlibcLocks() bool { return l == Glibc || l == Libpthread }
+
+// IsStandardExtension reports whether a module is one of the interpreter's own extension modules.
+func IsStandardExtension(module string) bool { return path.Base(path.Dir(module)) == "lib-dynload" }
+
+// ModuleName is a module's file name without an extension's ABI tag, which is long and the same for all.
+func ModuleName(module string) string {
+	name := path.Base(module)
+	if stem, _, tagged := strings.Cut(name, ".cpython-"); tagged {
+		return stem + ".so"
+	}
+	return name
+}
