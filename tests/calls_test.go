@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/pystackx/pystackx/internal/testbed"
 )
 
@@ -50,6 +52,9 @@ func awaitChildren(t *testing.T, pid, count int) {
 }
 
 func TestStressCallsEndAsTheyDoAlone(t *testing.T) {
+	if _, _, errno := unix.Syscall(unix.SYS_IO_URING_SETUP, 1, 0, 0); errno != unix.EFAULT {
+		testbed.Missing(t, "io_uring")
+	}
 	alone := callLog(t, callsProgram(t), func(int) {})
 	if len(alone) < 17 || slices.ContainsFunc(alone, func(line string) bool { return strings.Count(line, "[") != 1 }) {
 		t.Fatal("alone, each call has one outcome:", strings.Join(alone, "\n"))

@@ -17,7 +17,12 @@ import (
 func program(t *testing.T, name, compiler string, args ...string) string {
 	path := filepath.Join(workDir, name)
 	if _, err := os.Stat(path); err != nil {
-		testbed.Run(t, compiler, append([]string{"-O2", "-g", "-o", path}, args...)...)
+		// Parallel tests may both build it, and neither must run a half-written file.
+		fresh := filepath.Join(openDir(t), name)
+		testbed.Run(t, compiler, append([]string{"-O2", "-g", "-o", fresh}, args...)...)
+		if err := os.Link(fresh, path); !os.IsExist(err) {
+			testbed.Check(t, err)
+		}
 	}
 	return path
 }

@@ -41,11 +41,14 @@ func TestCommandThatCannotStart(t *testing.T) {
 }
 
 func TestTheCommandOutlivesPystackx(t *testing.T) {
-	for name, c := range map[string]*exec.Cmd{"killed": tree("wait"), "daemon": underShell(`exec 3<&0; "$@" <&3 &`, tree("wait"))} {
+	for name, c := range map[string]*exec.Cmd{"killed": tree("wait"), "daemon": underShell(`exec 3<&0; { "$@" <&3 && echo SURVIVED; } &`, tree("wait"))} {
 		target := testbed.Start(t, underShell(`"$@"; echo RETURNED; sleep 1000`, supervised(underShell(`"$@"; echo FINISHED`, c), "--idle-timeout", "1h")))
 		var pid int
 		if name == "daemon" {
+			// READY may come before RETURNED or after it, so only the answer to a later line is waited for.
 			target.Expect("RETURNED", nil)
+			_, _ = target.Input.Write([]byte("\n"))
+			target.Expect("SURVIVED", nil)
 			continue
 		}
 		target.Expect("READY", &pid)
