@@ -18,8 +18,8 @@ func readFunction(code Memory, r Range) []byte {
 // codeOf prefers the mapped file, which saves copying a large function.
 func (s *Space) codeOf(r Range) []byte {
 	if module, _ := s.layout.Load().codeAt(r.Start); module != nil && module.open() && r.Size() <= maxFunctionSize {
-		if code := module.file.From(uint64(r.Start - module.bias)); uint64(len(code)) >= r.Size() {
-			return code[:r.Size()]
+		if code := module.file.At(uint64(r.Start-module.bias), r.Size()); code != nil {
+			return code
 		}
 	}
 	return readFunction(s, r)
