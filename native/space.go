@@ -5,7 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/pystackx/pystackx/native/internal/confined"
+	"github.com/pystackx/pystackx/internal/confined"
 )
 
 // A Space is a target's mappings and the modules loaded in them. It is safe for concurrent use.

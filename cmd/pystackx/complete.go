@@ -1,12 +1,13 @@
 package main
 
 import (
-	"os"
+	"fmt"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/pystackx/pystackx/internal/procfs"
 	"github.com/pystackx/pystackx/internal/render"
 )
 
@@ -14,16 +15,11 @@ import (
 func completeProcesses(_ *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	const longestDescription = 60
 	var offers []cobra.Completion
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		pid := entry.Name()
-		if _, err := strconv.Atoi(pid); err != nil || !strings.HasPrefix(pid, typed) {
-			continue
-		}
-		if executable, _ := os.Readlink("/proc/" + pid + "/exe"); strings.Contains(executable, "python") {
-			command, _ := os.ReadFile("/proc/" + pid + "/cmdline")
-			description := strings.ReplaceAll(string(command[:min(len(command), longestDescription)]), "\x00", " ")
-			offers = append(offers, cobra.CompletionWithDesc(pid, render.Escape(description)))
+	for _, pid := range procfs.Processes() {
+		id, dir := strconv.Itoa(pid), procfs.Process(pid)
+		if strings.HasPrefix(id, typed) && strings.Contains(dir.Executable().Path(), "python") {
+			description := fmt.Sprintf("%.*s", longestDescription, strings.Join(dir.CommandLine(), " "))
+			offers = append(offers, cobra.CompletionWithDesc(id, render.Escape(description)))
 		}
 	}
 	return offers, cobra.ShellCompDirectiveNoFileComp

@@ -9,6 +9,7 @@ import (
 	"runtime/debug"
 	"syscall"
 
+	"github.com/pystackx/pystackx/internal/confined"
 	_ "github.com/pystackx/pystackx/internal/prefault"
 	"github.com/pystackx/pystackx/internal/render"
 )
@@ -28,7 +29,10 @@ type exitStatus int
 
 func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
 
-func main() { os.Exit(execute()) }
+func main() {
+	confined.UseHelperProcesses()
+	os.Exit(execute())
+}
 
 func execute() (status int) {
 	defer func() {

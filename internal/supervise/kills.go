@@ -2,10 +2,9 @@ package supervise
 
 import (
 	"fmt"
-	"os"
-	"strconv"
 	"strings"
 
+	"github.com/pystackx/pystackx/internal/procfs"
 	"github.com/pystackx/pystackx/native/live"
 )
 
@@ -20,34 +19,14 @@ type killLog struct {
 }
 
 func newKillLog() killLog {
-	log := killLog{counterFile: "/proc/vmstat"}
-	groups, _ := os.ReadFile("/proc/self/cgroup")
-	for line := range strings.Lines(string(groups)) {
-		_, rest, _ := strings.Cut(strings.TrimSpace(line), ":")
-		controllers, group, _ := strings.Cut(rest, ":")
-		file := map[string]string{"": "/sys/fs/cgroup" + group + "/memory.events", "memory": "/sys/fs/cgroup/memory" + group + "/memory.oom_control"}[controllers]
-		if _, counts := countOOMKills(file); counts {
-			log.counterFile = file
-		}
-	}
-	log.oomKills, _ = countOOMKills(log.counterFile)
+	log := killLog{counterFile: procfs.OOMCounter()}
+	log.oomKills, _ = procfs.OOMKills(log.counterFile)
 	return log
-}
-
-func countOOMKills(file string) (int, bool) {
-	text, _ := os.ReadFile(file)
-	for line := range strings.Lines(string(text)) {
-		if value, found := strings.CutPrefix(line, "oom_kill "); found {
-			count, err := strconv.Atoi(strings.TrimSpace(value))
-			return count, err == nil
-		}
-	}
-	return 0, false
 }
 
 func (k *killLog) record(end live.Event, isCommand bool, note func(string)) {
 	text := fmt.Sprintf("process %d (%.100s) was killed by SIGKILL", end.PID, strings.Join(end.Command, " "))
-	switch count, _ := countOOMKills(k.counterFile); {
+	switch count, _ := procfs.OOMKills(k.counterFile); {
 	case count > k.oomKills:
 		k.oomKills++
 		note(text + ", probably from the OOM killer: its count in " + k.counterFile + " has risen")

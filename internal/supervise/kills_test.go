@@ -6,12 +6,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pystackx/pystackx/internal/procfs"
 	"github.com/pystackx/pystackx/native/live"
 )
 
 // A real out-of-memory kill would need a limit on the machine's own control groups.
 func TestOOMKillerIsNamedOncePerKill(t *testing.T) {
-	if _, counts := countOOMKills(newKillLog().counterFile); !counts {
+	if _, counts := procfs.OOMKills(newKillLog().counterFile); !counts {
 		t.Fatal("this machine's own counter was not found")
 	}
 	log := killLog{counterFile: filepath.Join(t.TempDir(), "memory.events"), oomKills: 2}

@@ -1,12 +1,12 @@
 package supervise
 
 import (
-	"fmt"
 	"os"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pystackx/pystackx/internal/procfs"
 )
 
 // A silenceMeter notices writes to standard output and error without standing in
@@ -15,7 +15,7 @@ type silenceMeter struct {
 	// events is an inotify instance, or -1 if the two cannot be watched, as when they are another user's.
 	events int
 	// written is then each process's count of all bytes that it has written anywhere.
-	written map[int]string
+	written map[int]uint64
 	since   time.Time
 }
 
@@ -25,9 +25,8 @@ func newSilenceMeter() *silenceMeter {
 	watched, refused := 0, false
 	for fd := 1; fd <= 2; fd++ {
 		// The whole machine writes to /dev/null.
-		link := fmt.Sprint("/proc/self/fd/", fd)
-		if target, _ := os.Readlink(link); target != os.DevNull {
-			_, err := unix.InotifyAddWatch(m.events, link, unix.IN_MODIFY)
+		if link := procfs.Self().Descriptor(fd); link.Path() != os.DevNull {
+			_, err := unix.InotifyAddWatch(m.events, link.Name, unix.IN_MODIFY)
 			watched, refused = watched+1, refused || err != nil
 		}
 	}
@@ -50,20 +49,19 @@ func (m *silenceMeter) sawEvents() (saw bool) {
 	buffer := make([]byte, 64<<10)
 	for {
 		n, _ := unix.Read(m.events, buffer)
-		if saw = saw || n > 0; n < len(buffer) {
+		saw = saw || n > 0
+		if n < len(buffer) {
 			return saw
 		}
 	}
 }
 
 func (m *silenceMeter) sawWrites(pids []int) (saw bool) {
-	written := map[int]string{}
+	written := map[int]uint64{}
 	for _, pid := range pids {
-		counters, _ := os.ReadFile(fmt.Sprintf("/proc/%d/io", pid))
-		if _, rest, found := strings.Cut(string(counters), "wchar: "); found && !strings.HasPrefix(rest, "0\n") {
-			written[pid], _, _ = strings.Cut(rest, "\n")
-			saw = saw || written[pid] != m.written[pid]
-		}
+		counts, _ := procfs.Process(pid).IO()
+		written[pid] = counts.BytesWritten
+		saw = saw || written[pid] != 0 && written[pid] != m.written[pid]
 	}
 	m.written = written
 	return saw

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/pystackx/pystackx/internal/confined"
 	"github.com/pystackx/pystackx/native"
-	"github.com/pystackx/pystackx/native/internal/confined"
 )
 
 // DefaultMaxSize is the default for [Options.MaxSize].

@@ -12,8 +12,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 
+	"github.com/pystackx/pystackx/internal/confined"
 	"github.com/pystackx/pystackx/native"
-	"github.com/pystackx/pystackx/native/internal/confined"
 	"github.com/pystackx/pystackx/native/internal/unpack"
 )
 

@@ -14,8 +14,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pystackx/pystackx/internal/confined"
+	"github.com/pystackx/pystackx/internal/procfs"
 	"github.com/pystackx/pystackx/native"
-	"github.com/pystackx/pystackx/native/internal/confined"
 	"github.com/pystackx/pystackx/native/internal/elfmap"
 )
 
@@ -70,7 +71,7 @@ func (f *File) openFolder(name string) (confined.Root, error) {
 		return confined.Root{}, err
 	}
 	f.closeLater(dir)
-	place, _ := os.Readlink(fmt.Sprint("/proc/self/fd/", dir.Fd()))
+	place := procfs.Self().Descriptor(int(dir.Fd())).Path()
 	return confined.Root{FD: int(dir.Fd()), Path: place, Mounts: f.own.Get().Mounts}, nil
 }
 
@@ -93,7 +94,7 @@ func (f *File) openOwn(name string) (*confined.File, error) {
 		absolute = cwd + "/" + name
 	}
 	file, err := f.own.Get().Open(absolute, confined.Access{})
-	if strings.HasPrefix(absolute, "/proc/") && !confined.Unanswered(err) {
+	if procfs.Contains(absolute) && !confined.Unanswered(err) {
 		if err == nil {
 			_ = file.Close()
 		}

@@ -6,7 +6,7 @@ import (
 	"os/user"
 	"strconv"
 
-	"github.com/pystackx/pystackx/native/internal/confined"
+	"github.com/pystackx/pystackx/internal/confined"
 )
 
 const nobody = 65534

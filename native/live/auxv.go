@@ -2,8 +2,8 @@ package live
 
 import (
 	"encoding/binary"
-	"strconv"
 
+	"github.com/pystackx/pystackx/internal/procfs"
 	"github.com/pystackx/pystackx/native"
 )
 
@@ -17,13 +17,10 @@ const (
 
 // auxiliaryValue returns 0 if there is no such entry.
 func auxiliaryValue(tid int, memory native.Memory, key uint64) native.Addr {
-	dir := "/proc/" + strconv.Itoa(tid)
-	vector, err := workingDirectory.read(dir+"/auxv", nil)
+	vector, err := procfs.Process(tid).AuxiliaryVector()
 	if err != nil {
-		// The file is its owner's alone, even with CAP_SYS_PTRACE.
-		text, _ := workingDirectory.read(dir+"/stat", nil)
-		stat, _ := parseStat(string(text))
-		vector = vectorAbove(memory, stat.stackStart)
+		stat, _ := procfs.Process(tid).Stat()
+		vector = vectorAbove(memory, native.Addr(stat.StackStart))
 	}
 	return lookUpAuxiliary(vector, key)
 }
@@ -59,7 +56,7 @@ func vectorAbove(memory native.Memory, start native.Addr) []byte {
 
 // findStackStart is for gVisor, whose stat file does not have the address of argc. It works back from the vector.
 func (p *Process) findStackStart() native.Addr {
-	vector, _ := p.tasks.read(p.path("auxv"), nil)
+	vector, _ := p.dir().AuxiliaryVector()
 	if len(vector) < auxEntrySize {
 		return 0
 	}

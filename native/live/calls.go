@@ -1,8 +1,6 @@
 package live
 
 import (
-	"strings"
-
 	"golang.org/x/sys/unix"
 
 	"github.com/pystackx/pystackx/native"
@@ -54,8 +52,7 @@ func (p *Process) stopsUnseen(t native.Thread) bool {
 	case t.Syscall == nil && located:
 		return true // in a page fault
 	case t.Syscall == nil:
-		channel, _ := p.tasks.read(threadFile(t.TID, "wchan"), nil)
-		return isResumableChannel(string(channel))
+		return isResumableChannel(p.tasks.Thread(t.TID).WaitChannel())
 	case t.Syscall.Name == "read":
 		// Only a socket or a terminal has a time-out, or waits for more once it has something.
 		return describeFile(t.TID, t.Syscall.Args[0]).kind == unix.S_IFIFO
@@ -64,10 +61,9 @@ func (p *Process) stopsUnseen(t native.Thread) bool {
 }
 
 // isResumableChannel is for a user who may not read a thread's system call, but may read the name of
-// the kernel function in which it sleeps. The compiler adds suffixes such as ".constprop.0".
+// the kernel function in which it sleeps.
 func isResumableChannel(channel string) bool {
-	name, _, _ := strings.Cut(channel, ".")
-	switch name {
+	switch channel {
 	case "futex_wait_queue_me", "futex_wait_queue", "futex_do_wait", "__futex_wait", "futex_wait", "futex_lock_pi",
 		"hrtimer_nanosleep", "do_nanosleep", "poll_schedule_timeout", "do_select", "do_sys_poll", "do_poll",
 		"core_sys_select", "do_wait", "pipe_read", "anon_pipe_read", "sigsuspend", "__do_sys_pause",

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/pystackx/pystackx/native/internal/osthread"
+	"github.com/pystackx/pystackx/internal/osthread"
 )
 
 // A childGuard keeps a SIGCHLD from being sent while the thread that started the child is stopped. The kernel does not
@@ -29,10 +29,9 @@ func (g *childGuard) cover(tid int, threadSeized bool) {
 	if p.attached {
 		return // a tree is told of each end first
 	}
-	var buffer [256]byte
-	list, _ := p.tasks.read(threadFile(tid, "children"), buffer[:0])
+	children, _ := p.tasks.Thread(tid).Children()
 	var fresh []int
-	for _, child := range integers(string(list)) {
+	for _, child := range children {
 		if _, known := g.seized[child]; !known && child != os.Getpid() {
 			fresh = append(fresh, child)
 		}
@@ -40,7 +39,7 @@ func (g *childGuard) cover(tid int, threadSeized bool) {
 	if len(fresh) == 0 {
 		return
 	}
-	if s, _ := p.tasks.status(tid); s.threads <= 1 || s.discarded()&signalBit(unix.SIGCHLD) == 0 {
+	if s, _ := p.tasks.Thread(tid).Status(); s.Threads <= 1 || !s.Discarded().Has(unix.SIGCHLD) {
 		return
 	}
 	g.do(func() {

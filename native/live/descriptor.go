@@ -1,11 +1,12 @@
 package live
 
 import (
-	"strconv"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pystackx/pystackx/internal/procfs"
 )
 
 // An openFile is what a cut call's fate depends on, of the file behind a descriptor.
@@ -22,34 +23,27 @@ type openFile struct {
 const memoryDevices = 1
 
 func describeFile(tid int, descriptor uint64) openFile {
-	dir, number := "/proc/"+strconv.Itoa(tid), strconv.Itoa(int(int32(descriptor)))
-	file, link := openFile{blocking: true}, dir+"/fd/"+number
-	// Neither of these asks anything of a mount, which may have stopped answering.
-	name, err := workingDirectory.readlink(link)
-	var stat unix.Statx_t
-	switch {
-	case err != nil:
+	dir, fd := procfs.Process(tid), int(int32(descriptor))
+	file, link := openFile{blocking: true}, dir.Descriptor(fd)
+	switch name := link.Path(); {
+	case name == "":
 		return file
 	case strings.HasPrefix(name, "pipe:"):
 		file.kind = unix.S_IFIFO
 	case strings.HasPrefix(name, "socket:"):
 		file.kind, file.stream = unix.S_IFSOCK, isStream(tid, descriptor, link)
-	case unix.Statx(unix.AT_FDCWD, link, unix.AT_STATX_DONT_SYNC, unix.STATX_TYPE, &stat) == nil:
-		file.kind, file.major = uint32(stat.Mode)&unix.S_IFMT, stat.Rdev_major
+	default:
+		if stat, err := link.Stat(); err == nil {
+			file.kind, file.major = uint32(stat.Mode)&unix.S_IFMT, stat.Rdev_major
+		}
 	}
-	info, _ := workingDirectory.read(dir+"/fdinfo/"+number, nil)
-	_, flags, _ := strings.Cut(string(info), "flags:")
-	if fields := strings.Fields(flags); len(fields) > 0 {
-		bits, _ := strconv.ParseUint(fields[0], 8, 32)
-		file.blocking = bits&unix.O_NONBLOCK == 0
-	}
+	info, _ := dir.DescriptorInfo(fd)
+	file.blocking = info.Flags&unix.O_NONBLOCK == 0
 	return file
 }
 
-func isStream(tid int, descriptor uint64, link string) (stream bool) {
-	var name [32]byte
-	n, _ := unix.Getxattr(link, "system.sockprotoname", name[:])
-	switch strings.TrimRight(string(name[:max(n, 0)]), "\x00") {
+func isStream(tid int, descriptor uint64, link procfs.Link) (stream bool) {
+	switch link.SocketProtocol() {
 	case "TCP", "TCPv6", "MPTCP", "MPTCPv6", "UNIX-STREAM":
 		return true
 	case "UNIX": // before Linux 5.15, any of its kinds
@@ -74,7 +68,7 @@ func socketTimeout(tid int, descriptor uint64, option int) (timeout time.Duratio
 
 // withSocket borrows a descriptor, which takes Linux 5.6 and, in Docker, CAP_SYS_PTRACE.
 func withSocket(tid int, descriptor uint64, use func(fd int) error) error {
-	process, err := unix.PidfdOpen(statusOf(strconv.Itoa(tid)).process, 0)
+	process, err := unix.PidfdOpen(procfs.StatusOf(tid).Process, 0)
 	if err != nil {
 		return err
 	}

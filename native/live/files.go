@@ -2,19 +2,20 @@ package live
 
 import (
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
 	"os"
 	"path"
+	"reflect"
 	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pystackx/pystackx/internal/confined"
+	"github.com/pystackx/pystackx/internal/procfs"
 	"github.com/pystackx/pystackx/native"
-	"github.com/pystackx/pystackx/native/internal/confined"
 )
 
 // files finds a process's files, for the length of one reading.
@@ -22,15 +23,15 @@ type files struct {
 	*Process
 	own confined.OwnRoot
 
-	lock       sync.Mutex
-	mountsText string
-	mounts     *confined.Mounts
+	lock         sync.Mutex
+	listedMounts []procfs.Mount
+	mounts       *confined.Mounts
 	// remote has the answer for each device.
 	remote map[uint64]*confined.Mount
 
 	user        func() *confined.User
 	pagemapOnce sync.Once
-	pagemap     *os.File
+	pagemap     *procfs.PageMap
 }
 
 // Files is for [native.NewSpace], which reads through it only the parts that it needs of a file on a network mount.
@@ -41,28 +42,25 @@ func (p *Process) Files() confined.Source[native.Mapping] {
 
 func (f *files) Close() {
 	f.own.Close()
-	_ = f.pagemap.Close()
+	f.pagemap.Close()
 }
 
-// openRegular opens the start of the file behind one of a thread's links.
-func (d directory) openRegular(name string) (*os.File, error) {
+// openExecutable opens the start of a thread's program.
+func openExecutable(dir procfs.Dir) (*os.File, error) {
 	const start = 4096
-	target, _ := d.readlink(name)
-	rootPath, _ := d.readlink(path.Dir(name) + "/root")
-	table, _ := d.read(path.Dir(name)+"/mountinfo", nil)
-	dir, err := unix.Openat(d.fd(), path.Dir(name)+"/root", unix.O_PATH|unix.O_CLOEXEC, 0)
+	fd, err := dir.Root().OpenDirectory()
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = unix.Close(dir) }()
-	root, target := confined.Root{FD: dir, Mounts: confined.ParseMounts(string(table), dir)}, below(rootPath, target)
-	remote := root.Remote(target)
+	defer func() { _ = unix.Close(fd) }()
+	link, root := dir.Executable(), confined.Root{FD: fd, Mounts: confined.NewMounts(dir.Mounts(), fd)}
+	name := below(dir.Root().Path(), link.Path())
+	remote := root.Remote(name)
 	// A mount that has been detached is known only by its device.
-	var stat unix.Statx_t
-	if remote == nil && unix.Statx(d.fd(), name, unix.AT_STATX_DONT_SYNC, unix.STATX_INO, &stat) == nil {
-		remote = root.RemoteFile(target, unix.Mkdev(stat.Dev_major, stat.Dev_minor), stat.Ino)
+	if stat, err := link.Stat(); remote == nil && err == nil {
+		remote = root.RemoteFile(name, unix.Mkdev(stat.Dev_major, stat.Dev_minor), stat.Ino)
 	}
-	file, err := confined.OpenLink(d.fd(), name, remote)
+	file, err := confined.OpenLink(link.Dir, link.Name, remote)
 	if err != nil {
 		return nil, err
 	}
@@ -71,8 +69,9 @@ func (d directory) openRegular(name string) (*os.File, error) {
 
 func (p *Process) openRoot() {
 	p.rootOnce.Do(func() {
-		p.root, _ = openDirectory(fmt.Sprintf("/proc/%d/task/%s", p.info.PID, p.path("root")))
-		p.rootPath, _ = p.tasks.readlink(p.path("root"))
+		link := p.dir().Root()
+		fd, _ := link.OpenDirectory()
+		p.root, p.rootPath = os.NewFile(uintptr(fd), "/"), link.Path()
 	})
 }
 
@@ -90,15 +89,15 @@ func (f *files) targetRoot() confined.Root {
 	if f.mounts == nil {
 		f.readMounts()
 	}
-	return confined.Root{FD: f.root.fd(), Mounts: f.mounts}
+	return confined.Root{FD: int(f.root.Fd()), Mounts: f.mounts}
 }
 
 // readMounts keeps the table that it has once the process has gone.
 func (f *files) readMounts() {
-	text, _ := f.tasks.read(f.path("mountinfo"), nil)
-	if f.mounts == nil || len(text) > 0 && string(text) != f.mountsText {
-		f.mountsText = string(text)
-		f.mounts, f.remote = confined.ParseMounts(f.mountsText, f.root.fd()), map[uint64]*confined.Mount{}
+	listed := f.dir().Mounts()
+	if f.mounts == nil || len(listed) > 0 && !reflect.DeepEqual(listed, f.listedMounts) {
+		f.listedMounts = listed
+		f.mounts, f.remote = confined.NewMounts(listed, int(f.root.Fd())), map[uint64]*confined.Mount{}
 	}
 }
 
@@ -113,7 +112,7 @@ func (f *files) Remote(m native.Mapping) *confined.Mount {
 		if f.mounts == nil || !f.mounts.Has(m.Device) {
 			f.readMounts() // it may have been mounted since
 		}
-		remote = confined.Root{FD: f.root.fd(), Mounts: f.mounts}.RemoteFile(below(f.rootPath, m.Path), m.Device, m.Inode)
+		remote = confined.Root{FD: int(f.root.Fd()), Mounts: f.mounts}.RemoteFile(below(f.rootPath, m.Path), m.Device, m.Inode)
 		f.remote[m.Device] = remote
 	}
 	return remote
@@ -130,29 +129,15 @@ func isSharedMemory(m native.Mapping) bool {
 }
 
 func (f *files) Resident(addr uint64, pages int) []bool {
-	const entrySize, presentOrSwapped = 8, 3 << 62
-	f.pagemapOnce.Do(func() {
-		if fd, err := f.tasks.open(f.path("pagemap")); err == nil {
-			f.pagemap = os.NewFile(uintptr(fd), "pagemap")
-		}
-	})
-	entries := make([]byte, pages*entrySize)
-	if _, err := f.pagemap.ReadAt(entries, int64(addr/uint64(os.Getpagesize())*entrySize)); err != nil {
-		return nil
-	}
-	resident := make([]bool, pages)
-	for i := range resident {
-		resident[i] = binary.LittleEndian.Uint64(entries[i*entrySize:])&presentOrSwapped != 0
-	}
-	return resident
+	f.pagemapOnce.Do(func() { f.pagemap = f.dir().OpenPageMap() })
+	return f.pagemap.Resident(addr, pages)
 }
 
 // Mapped needs no change of user: it gives only a file that the target has already been let open.
 func (f *files) Mapped(m native.Mapping) (*confined.File, error) {
 	remote, exact := f.Remote(m), confined.Access{NoLinks: true}
-	// This is exact, but needs CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE.
-	link := fmt.Sprintf("/proc/%d/map_files/%x-%x", f.thread(), uint64(m.Start), uint64(m.End))
-	if file, err := confined.OpenLink(f.tasks.fd(), link, remote); err == nil || confined.Unanswered(err) {
+	link := procfs.MappedFile(f.thread(), uint64(m.Start), uint64(m.End))
+	if file, err := confined.OpenLink(link.Dir, link.Name, remote); err == nil || confined.Unanswered(err) {
 		return file, err
 	}
 	candidates := []func() (*confined.File, error){
@@ -161,7 +146,8 @@ func (f *files) Mapped(m native.Mapping) (*confined.File, error) {
 			if m.Path != f.info.Executable && !m.Stale {
 				return nil, os.ErrNotExist
 			}
-			return confined.OpenLink(f.tasks.fd(), f.path("exe"), cmp.Or(remote, f.targetRoot().Remote(below(f.rootPath, f.info.Executable))))
+			exe, exeMount := f.dir().Executable(), f.targetRoot().Remote(below(f.rootPath, f.info.Executable))
+			return confined.OpenLink(exe.Dir, exe.Name, cmp.Or(remote, exeMount))
 		},
 		// A library that was loaded before a chroot.
 		func() (*confined.File, error) { return f.own.Get().Open(m.Path, exact) },
@@ -198,16 +184,15 @@ func (f *files) Debug(name string) (*confined.File, error) {
 }
 
 func (f *files) Sources(names []string) ([]*os.File, []error) {
-	cwd, _ := f.tasks.readlink(f.path("cwd"))
+	cwd := f.dir().WorkingDirectory().Path()
 	return f.targetRoot().OpenSources(f.user(), below(f.rootPath, cwd), names)
 }
 
 func (p *Process) fileUser() *confined.User {
-	user := &confined.User{UID: p.status.uids[3], GID: p.status.gids[3], Groups: p.status.groups}
+	user := &confined.User{UID: p.status.UIDs[3], GID: p.status.GIDs[3], Groups: p.status.Groups}
 	// Capabilities in another user namespace are worth less than they seem.
-	own, _ := os.Readlink("/proc/self/ns/user")
-	if theirs, _ := p.tasks.readlink(p.path("ns/user")); theirs == own {
-		user.Capabilities = p.status.effective
+	if p.dir().UserNamespace() == procfs.Self().UserNamespace() {
+		user.Capabilities = p.status.Effective
 	}
 	return user
 }

@@ -102,9 +102,9 @@ func (p *Process) seizeIfHarmless(tid int, patience time.Time, guard *childGuard
 	seen := monotonicNow()
 	before, err := p.peek(tid)
 	if before.State == native.Running && time.Now().Before(patience) {
-		runs := p.watchRuns(tid)
+		runs := p.tasks.Thread(tid).WatchRuns()
 		before, err = p.approach(tid, native.Gently, &runs)
-		runs.close()
+		runs.Close()
 	}
 	if err != nil || !p.wantsStop(before, native.Firmly) {
 		return nil

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pystackx/pystackx/internal/procfs"
 	"github.com/pystackx/pystackx/native"
 )
 
@@ -73,11 +74,11 @@ func recoverFirstArgument(tid int, regs *registerSet, c *call) error {
 	if err := setNumber(int32(regs.Regs[8])); err != nil {
 		return err
 	}
-	line, err := workingDirectory.read(fmt.Sprintf("/proc/%d/syscall", tid), nil)
+	current, err := procfs.Process(tid).Call()
 	if err = errors.Join(err, setNumber(-1)); err != nil {
 		return fmt.Errorf("its first argument cannot be read: %w", err)
 	}
-	seen := parseSyscall(line).Syscall
+	seen := threadIn(current).Syscall
 	if seen == nil {
 		return errors.New("its first argument cannot be read")
 	}

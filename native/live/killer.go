@@ -1,11 +1,11 @@
 package live
 
 import (
-	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pystackx/pystackx/internal/procfs"
 )
 
 // parentIsAsleep reports whether a dying process's parent has not run for too long to be its killer.
@@ -13,19 +13,12 @@ import (
 func parentIsAsleep(pid int) bool {
 	// Dying takes a while. A young process has little to tear down, so there most of its life will do.
 	const longestDeath, shortestLife = 300 * time.Millisecond, 10 * time.Millisecond
-	proc, err := openDirectory("/proc")
-	if err != nil {
-		return false
-	}
-	defer proc.close()
-	child, _ := proc.stat(pid)
+	child, _ := procfs.Process(pid).Stat()
 	needed := longestDeath
-	if _, ran := proc.schedule(pid); ran > shortestLife {
-		needed = min(needed, max(ran, time.Since(startTime(child.startTicks))/2))
+	if _, ran := procfs.Process(pid).Schedule(); ran > shortestLife {
+		needed = min(needed, max(ran, time.Since(child.Started())/2))
 	}
-	parent, _ := openDirectory("/proc/" + threadFile(child.parent, "task"))
-	defer parent.close()
-	tids, _ := parent.numbers()
+	tids := procfs.Threads(child.Parent)
 	var allowed unix.CPUSet
 	if len(tids) == 0 || unix.SchedGetaffinity(0, &allowed) != nil {
 		return false
@@ -33,28 +26,16 @@ func parentIsAsleep(pid int) bool {
 	defer func() { _ = unix.SchedSetaffinity(0, &allowed) }()
 	for _, tid := range tids {
 		// Each processor's clock leaves out its own interrupts, so "now" must be read on the same one.
-		thread, _ := parent.stat(tid)
+		thread, _ := procfs.Thread(tid).Stat()
 		var only unix.CPUSet
-		only.Set(thread.processor)
-		lastRan, _ := parent.schedule(tid)
-		if thread.state == 'R' || lastRan == 0 || unix.SchedSetaffinity(0, &only) != nil {
+		only.Set(thread.Processor)
+		lastRan, _ := procfs.Thread(tid).Schedule()
+		if thread.State == 'R' || lastRan == 0 || unix.SchedSetaffinity(0, &only) != nil {
 			return false
 		}
-		if now, _ := proc.schedule(unix.Gettid()); now-lastRan < needed {
+		if now, _ := procfs.Thread(unix.Gettid()).Schedule(); now-lastRan < needed {
 			return false
 		}
 	}
 	return true
-}
-
-// schedule returns when a thread last ran, and for how long in all. Both are 0 on a kernel that does not tell.
-func (d directory) schedule(tid int) (last, total time.Duration) {
-	text, _ := d.read(threadFile(tid, "sched"), nil)
-	value := func(key string) time.Duration {
-		_, rest, _ := strings.Cut(string(text), "\n"+key)
-		fields := append(strings.Fields(rest), "", "")
-		milliseconds, _ := strconv.ParseFloat(fields[1], 64)
-		return time.Duration(milliseconds * float64(time.Millisecond))
-	}
-	return value("se.exec_start"), value("se.sum_exec_runtime")
 }

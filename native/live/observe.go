@@ -2,9 +2,9 @@ package live
 
 import (
 	"errors"
-	"strings"
 	"time"
 
+	"github.com/pystackx/pystackx/internal/procfs"
 	"github.com/pystackx/pystackx/native"
 )
 
@@ -28,8 +28,8 @@ func (p *Process) Observe(tid int, effort native.Effort, read func(native.Thread
 		}
 		return nil
 	}
-	runs := p.watchRuns(tid)
-	defer runs.close()
+	runs := p.tasks.Thread(tid).WatchRuns()
+	defer runs.Close()
 	thread, err := p.approach(tid, effort, &runs)
 	if err != nil {
 		return err
@@ -41,7 +41,7 @@ func (p *Process) Observe(tid int, effort native.Effort, read func(native.Thread
 		case errors.Is(err, errOverrun):
 			return native.ErrMoved
 		default:
-			runs.mark()
+			runs.Mark()
 			if thread, err = p.afterFailedStop(tid, err); err != nil {
 				return err
 			}
@@ -58,17 +58,17 @@ func (p *Process) afterFailedStop(tid int, failure error) (native.Thread, error)
 	return thread, err
 }
 
-func (p *Process) readInPlace(thread native.Thread, runs *runCounter, read func(native.Thread)) error {
+func (p *Process) readInPlace(thread native.Thread, runs *procfs.RunCounter, read func(native.Thread)) error {
 	if _, located := hostArch.SP(&thread.Regs); !located && thread.State == native.Sleeping && thread.Unstoppable == nil {
 		p.noteHiddenCall(thread.TID)
 	}
-	transfers, finished := inTransfer(thread), ""
+	transfers, finished := inTransfer(thread), uint64(0)
 	if transfers {
 		p.transferring.Store(thread.TID, true)
 		finished = p.finishedTransfers(thread.TID)
 	}
 	read(thread)
-	if thread.State == native.Running || runs.changed() && (!transfers || !p.stillTransfers(thread, finished)) {
+	if thread.State == native.Running || runs.Ran() && (!transfers || !p.stillTransfers(thread, finished)) {
 		return native.ErrMoved
 	}
 	return nil
@@ -77,7 +77,7 @@ func (p *Process) readInPlace(thread native.Thread, runs *runCounter, read func(
 func inTransfer(t native.Thread) bool { return t.Syscall != nil && kindOf(t.Syscall) == transferring }
 
 // stillTransfers reports whether a thread that has run is yet in the same call, in which its stack cannot change.
-func (p *Process) stillTransfers(before native.Thread, finished string) bool {
+func (p *Process) stillTransfers(before native.Thread, finished uint64) bool {
 	now, err := p.peek(before.TID)
 	for start := time.Now(); err == nil && now.State == native.Running && time.Since(start) < wakePatience; {
 		now, err = p.peek(before.TID)
@@ -86,21 +86,19 @@ func (p *Process) stillTransfers(before native.Thread, finished string) bool {
 		p.finishedTransfers(before.TID) == finished
 }
 
-// finishedTransfers is the kernel's count of a thread's reads and writes, which leaves out the send and recv families.
-func (p *Process) finishedTransfers(tid int) string {
-	text, _ := p.tasks.read(threadFile(tid, "io"), nil)
-	_, counts, _ := strings.Cut(string(text), "syscr")
-	counts, _, _ = strings.Cut(counts, "read_bytes")
-	return counts
+// finishedTransfers leaves out the bytes, which rise during a call.
+func (p *Process) finishedTransfers(tid int) uint64 {
+	counts, _ := p.tasks.Thread(tid).IO()
+	return counts.Reads + counts.Writes
 }
 
 // approach peeks at a thread, and in a dump waits a little if stopping it now could cut a call that began long ago.
-func (p *Process) approach(tid int, effort native.Effort, runs *runCounter) (native.Thread, error) {
+func (p *Process) approach(tid int, effort native.Effort, runs *procfs.RunCounter) (native.Thread, error) {
 	thread, err := p.peek(tid)
 	for start := time.Now(); err == nil && !p.sampling && p.isWorthWaiting(thread, effort, runs, time.Since(start)); {
 		pause(20 * time.Microsecond)
 		if thread, err = p.peek(tid); thread.State != native.Running {
-			runs.mark()
+			runs.Mark()
 			thread, err = p.peek(tid)
 		}
 	}
@@ -110,7 +108,7 @@ func (p *Process) approach(tid int, effort native.Effort, runs *runCounter) (nat
 	return thread, err
 }
 
-func (p *Process) isWorthWaiting(t native.Thread, effort native.Effort, runs *runCounter, waited time.Duration) bool {
+func (p *Process) isWorthWaiting(t native.Thread, effort native.Effort, runs *procfs.RunCounter, waited time.Duration) bool {
 	if t.State != native.Running {
 		return effort == native.Firmly && waited < wakePatience && t.State == native.Sleeping &&
 			!inTransfer(t) && !p.stopsUnseen(t)
@@ -118,7 +116,7 @@ func (p *Process) isWorthWaiting(t native.Thread, effort native.Effort, runs *ru
 	if _, seen := p.transferring.Load(t.TID); seen {
 		return waited < transferPatience
 	}
-	return waited < turnPatience && runs.awaitsProcessor()
+	return waited < turnPatience && runs.AwaitsProcessor()
 }
 
 func (p *Process) wantsStop(t native.Thread, effort native.Effort) bool {

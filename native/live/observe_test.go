@@ -3,11 +3,11 @@ package live
 import (
 	"errors"
 	"os/exec"
-	"strconv"
 	"testing"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pystackx/pystackx/internal/procfs"
 	"github.com/pystackx/pystackx/internal/testbed"
 	"github.com/pystackx/pystackx/native"
 )
@@ -22,7 +22,7 @@ func openSpinner(t *testing.T) (*Process, int) {
 }
 
 func awaitRelease(t *testing.T, pid int) {
-	testbed.Await(t, "it is let go", func() bool { return statusOf(strconv.Itoa(pid)).tracer == 0 })
+	testbed.Await(t, "it is let go", func() bool { return procfs.StatusOf(pid).Tracer == 0 })
 }
 
 func TestStuckReaderDoesNotKeepAThread(t *testing.T) {

@@ -6,19 +6,17 @@
 package live
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pystackx/pystackx/internal/procfs"
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/native/internal/elfmap"
 )
@@ -26,8 +24,8 @@ import (
 // A Process is a running process. Opening one does not disturb it.
 type Process struct {
 	info   native.Process
-	status status
-	tasks  directory // /proc/PID/task
+	status procfs.Status
+	tasks  *procfs.Tasks
 	// via is a live thread. The process is reached through it, as the main thread may have exited.
 	via atomic.Int64
 
@@ -35,7 +33,7 @@ type Process struct {
 	memoryFile *os.File
 
 	rootOnce sync.Once
-	root     directory
+	root     *os.File
 	rootPath string
 
 	// tracer runs ptrace jobs: on a thread of this process's own, or on that of the tree it is in.
@@ -58,55 +56,56 @@ var _ native.Target = (*Process)(nil)
 
 // Open checks that a process can be inspected. Its errors say why not, and what to do.
 func Open(pid int) (*Process, error) {
-	if self, err := os.Readlink("/proc/self"); err != nil || self != strconv.Itoa(os.Getpid()) {
+	if !procfs.IsOurs() {
 		return nil, errors.New("/proc is missing or belongs to another pid namespace, so its ids would name the wrong processes; mount it afresh (unshare --mount-proc)")
 	}
-	tasks, err := openDirectory("/proc/" + strconv.Itoa(pid) + "/task")
+	tasks, err := procfs.OpenTasks(pid)
 	if err != nil {
 		return nil, explainMissing(pid, err)
 	}
 	p := &Process{tasks: tasks, info: native.Process{PID: pid, Arch: hostArch}}
 	p.tracer = &p.own
 	if err := p.describe(); err != nil {
-		tasks.close()
+		p.Close()
 		return nil, err
 	}
 	return p, nil
 }
 
-// Close releases the process and all that was opened for it.
+// Close releases the process and all that was opened for it. It may be called more than once.
 func (p *Process) Close() {
 	p.own.retire()
-	p.tasks.close()
-	p.root.close()
+	p.tasks.Close()
+	_ = p.root.Close()
 	_ = p.memoryFile.Close()
 }
 
 func (p *Process) describe() (err error) {
 	pid := p.info.PID
-	if p.status, err = p.tasks.status(pid); err != nil {
+	if p.status, err = p.tasks.Thread(pid).Status(); err != nil {
 		return explainMissing(pid, err)
 	}
-	if owner := p.status.process; owner != pid {
-		return fmt.Errorf("%d is a thread of process %d, not a process; run: pystackx --thread %d %d", pid, owner, pid, owner)
+	if owner := p.status.Process; owner != pid {
+		return newError(ErrNoProcess, "%d is a thread of process %d, not a process; run: pystackx --thread %[1]d %[2]d", pid, owner)
 	}
 	p.via.Store(int64(pid))
-	if p.status.state == 'Z' && !p.switchThread() {
-		return fmt.Errorf("process %d is a zombie: it has exited, its stacks are gone, and its parent (%d) has not yet waited for it", pid, p.status.parent)
+	if p.status.State == 'Z' && !p.switchThread() {
+		return newError(ErrNoProcess, "process %d is a zombie: it has exited, its stacks are gone, "+
+			"and its parent (%d) has not yet waited for it", pid, p.status.Parent)
 	}
-	stat, err := p.tasks.stat(p.thread())
+	stat, err := p.tasks.Thread(p.thread()).Stat()
 	if err != nil {
 		return explainMissing(pid, err)
 	}
-	if stat.kernelThread {
-		return fmt.Errorf("%d is a kernel thread (%s) and has no user-space stack; /proc/%d/stack has its kernel stack", pid, stat.name, pid)
+	if stat.KernelThread {
+		return fmt.Errorf("%d is a kernel thread (%s) and has no user-space stack; /proc/%d/stack has its kernel stack", pid, stat.Name, pid)
 	}
 	// The kernel checks permission before the address, so a fault means yes.
 	err = p.readOnce(0, make([]byte, 1))
 	if isRefusal(err) {
 		// A seccomp filter may refuse the system call, and leave the file.
-		if fd, openErr := p.tasks.open(p.path("mem")); openErr == nil {
-			p.memoryFile, err = os.NewFile(uintptr(fd), "mem"), nil
+		if file, openErr := p.dir().OpenMemory(); openErr == nil {
+			p.memoryFile, err = file, nil
 		}
 	}
 	if errors.Is(err, unix.ESRCH) && !p.switchThread() {
@@ -114,21 +113,24 @@ func (p *Process) describe() (err error) {
 	} else if err != nil && !errors.Is(err, unix.EFAULT) && !errors.Is(err, unix.ESRCH) {
 		return p.explainRefusal(err)
 	}
-	executable, _ := p.tasks.readlink(p.path("exe"))
-	p.info.Executable = strings.TrimSuffix(executable, deletedSuffix)
-	p.info.Command = p.tasks.commandLine(p.path("cmdline"))
-	// Every thread but the first has the flag for a fork.
-	p.info.StackStart, p.info.Parent, p.info.Forked = stat.stackStart, stat.parent, stat.forked && p.thread() == pid
+	p.info.Executable, p.info.Command = p.dir().Executable().OriginalPath(), p.dir().CommandLine()
+	p.info.StackStart, p.info.Parent = native.Addr(stat.StackStart), stat.Parent
+	if p.thread() == pid {
+		p.info.Forked = stat.Forked
+	} else if first, err := p.tasks.Thread(pid).Stat(); err == nil {
+		stat = first // for its start time
+	}
 	if p.info.StackStart == 0 {
 		p.info.StackStart = p.findStackStart()
 	}
 	const rounding = 50 * time.Millisecond
-	p.info.SourcesAsOf = startTime(stat.startTicks).Add(rounding)
+	p.info.Started = stat.Started()
+	p.info.SourcesAsOf = p.info.Started.Add(rounding)
 	return p.checkWordSize()
 }
 
 func (p *Process) checkWordSize() error {
-	exe, err := p.tasks.openRegular(p.path("exe"))
+	exe, err := openExecutable(p.dir())
 	if err != nil {
 		return nil // its modules will be read from memory
 	}
@@ -141,29 +143,20 @@ func (p *Process) checkWordSize() error {
 	return nil
 }
 
-func startTime(ticks uint64) time.Time {
-	const tick = 10 * time.Millisecond // USER_HZ is 100 on every supported architecture
-	var uptime unix.Timespec
-	if unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime) != nil {
-		return time.Time{}
-	}
-	return time.Now().Add(time.Duration(ticks)*tick - time.Duration(uptime.Nano()))
-}
-
 func (p *Process) exited() error {
-	return fmt.Errorf("process %d exited while it was being read", p.info.PID)
+	return newError(ErrNoProcess, "process %d exited while it was being read", p.info.PID)
 }
 
 func (p *Process) thread() int { return int(p.via.Load()) }
 
-// path names a file in the directory of a live thread.
-func (p *Process) path(name string) string { return threadFile(p.thread(), name) }
+// dir is the directory of a live thread.
+func (p *Process) dir() procfs.Dir { return p.tasks.Thread(p.thread()) }
 
 // switchThread finds another thread to reach the process through.
 func (p *Process) switchThread() bool {
 	tids, _ := p.Threads()
 	for _, tid := range tids {
-		if stat, err := p.tasks.stat(tid); err == nil && tid != p.thread() && stat.hasMemory {
+		if stat, err := p.tasks.Thread(tid).Stat(); err == nil && tid != p.thread() && stat.HasMemory {
 			p.via.Store(int64(tid))
 			return true
 		}
@@ -179,8 +172,8 @@ func (p *Process) Threads() ([]int, error) {
 	if p.focus != 0 {
 		return []int{p.focus}, nil
 	}
-	tids, err := p.tasks.numbers()
-	if err != nil && !isGone(err) {
+	tids, err := p.tasks.IDs()
+	if err != nil && !procfs.IsGone(err) {
 		return nil, fmt.Errorf("cannot list the threads of process %d: %w", p.info.PID, err)
 	}
 	if len(tids) == 0 {
@@ -194,15 +187,15 @@ func (p *Process) Threads() ([]int, error) {
 
 // Identify returns a thread's id in its own pid namespace.
 func (p *Process) Identify(tid int) int {
-	if !p.status.nested {
+	if len(p.status.IDs) <= 1 {
 		return tid
 	}
-	s, _ := p.tasks.status(tid)
-	return s.innermostID
+	s, _ := p.tasks.Thread(tid).Status()
+	if len(s.IDs) == 0 {
+		return 0
+	}
+	return s.IDs[len(s.IDs)-1]
 }
 
 // ThreadName returns the name that the thread has given the kernel.
-func (p *Process) ThreadName(tid int) string {
-	name, _ := p.tasks.read(threadFile(tid, "comm"), nil)
-	return string(bytes.TrimSuffix(name, []byte("\n")))
-}
+func (p *Process) ThreadName(tid int) string { return p.tasks.Thread(tid).Name() }

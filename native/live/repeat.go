@@ -5,8 +5,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pystackx/pystackx/internal/osthread"
 	"github.com/pystackx/pystackx/internal/sigaction"
-	"github.com/pystackx/pystackx/native/internal/osthread"
 )
 
 // Repeat calls step until it returns false, on an OS thread that does its own

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pystackx/pystackx/internal/procfs"
 	"github.com/pystackx/pystackx/native"
 )
 
@@ -183,6 +183,6 @@ func abandon(tid int) {
 
 // handlerIsDue reports whether a signal that would have cut the call anyway is waiting for the thread.
 func handlerIsDue(tid int) bool {
-	s := statusOf(strconv.Itoa(tid))
-	return s.pending&^s.blocked&s.caught != 0
+	s := procfs.StatusOf(tid)
+	return s.Pending&^s.Blocked&s.Caught != 0
 }

@@ -2,11 +2,12 @@ package live
 
 import (
 	"runtime"
-	"strconv"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pystackx/pystackx/internal/procfs"
 )
 
 // A sleepLog knows about when each thread of a tree went to sleep. The kernel does not
@@ -30,6 +31,7 @@ type sleep struct {
 func (l *sleepLog) keep(threads func() map[int]int, closed <-chan struct{}) {
 	const shortestInterval, share = 10 * time.Millisecond, 50
 	runtime.LockOSThread() // for its clock
+	defer runtime.UnlockOSThread()
 	for {
 		before := threadTime()
 		l.sweep(threads())
@@ -56,8 +58,8 @@ func (l *sleepLog) sweep(processOf map[int]int) {
 		// Only this goroutine writes to the log, so it may read without the lock.
 		last, logged := l.sleeps[tid]
 		if !logged || used[pid] != l.used[pid] {
-			if s := statusOf(strconv.Itoa(tid)); s.state == 'S' && s.sleeps != last.number {
-				last = sleep{s.sleeps, l.swept, monotonicNow()}
+			if s := procfs.StatusOf(tid); s.State == 'S' && s.Sleeps != last.number {
+				last = sleep{s.Sleeps, l.swept, monotonicNow()}
 			}
 		}
 		sleeps[tid] = last
@@ -76,7 +78,7 @@ func processTime(pid int) (used unix.Timespec) {
 
 // began bounds when a thread that has just stopped last went to sleep. The stop counts as one sleep more.
 func (l *sleepLog) began(tid int) (earliest, latest int64) {
-	now := statusOf(strconv.Itoa(tid)).sleeps
+	now := procfs.StatusOf(tid).Sleeps
 	l.lock.Lock()
 	defer l.lock.Unlock()
 	switch last := l.sleeps[tid]; {

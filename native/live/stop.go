@@ -2,11 +2,11 @@ package live
 
 import (
 	"errors"
-	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pystackx/pystackx/internal/procfs"
 	"github.com/pystackx/pystackx/native"
 )
 
@@ -113,7 +113,7 @@ func (p *Process) readRegisters(s *stop, event childEvent) error {
 // cutsOnlyWhenTraced is true of our own stops, and of a signal that an untraced thread would never have noticed.
 func cutsOnlyWhenTraced(tid int, event childEvent) bool {
 	if signal := event.signal(); signal != 0 {
-		return statusOf(strconv.Itoa(tid)).discarded()&signalBit(signal) != 0
+		return procfs.StatusOf(tid).Discarded().Has(signal)
 	}
 	return event.status == unix.PTRACE_EVENT_STOP<<8|int32(unix.SIGTRAP)
 }

@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pystackx/pystackx/internal/procfs"
 	"github.com/pystackx/pystackx/native"
 )
 
@@ -108,7 +108,7 @@ func detour(tid int, regs *registerSet, c *call, rest *remainder) error {
 		return fmt.Errorf("its stack cannot be written: %w", err)
 	}
 	regs.repeatCall(code.Add(len(syscallInstruction)), sp, rest.args)
-	if c.result >= 0 && !statusOf(strconv.Itoa(tid)).hasSignals {
+	if c.result >= 0 && !procfs.StatusOf(tid).HasSignals {
 		regs.stepBack() // gVisor repeats only a call that failed
 	}
 	return nil
@@ -116,9 +116,9 @@ func detour(tid int, regs *registerSet, c *call, rest *remainder) error {
 
 // onThreadStack rules out a coroutine's stack, which may be small and have another just below it.
 func onThreadStack(tid int, regs *registerSet, used native.Range) bool {
-	text, _ := workingDirectory.read(fmt.Sprintf("/proc/%d/maps", tid), nil)
+	mappings, _ := procfs.Process(tid).Mappings()
 	pointer := regs.threadPointer(tid)
-	return slices.ContainsFunc(parseMaps(string(text)), func(m native.Mapping) bool {
+	return slices.ContainsFunc(nativeMappings(mappings), func(m native.Mapping) bool {
 		return m.Contains(used.Start) && m.Contains(used.End) && (m.Path == "[stack]" || m.Path == "" && m.Contains(pointer))
 	})
 }

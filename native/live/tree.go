@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pystackx/pystackx/internal/osthread"
 	"github.com/pystackx/pystackx/native"
-	"github.com/pystackx/pystackx/native/internal/osthread"
 )
 
 // A Tree is a command and all the processes that it starts. Tracing it only
@@ -42,6 +42,7 @@ type Tree struct {
 	sleeps   sleepLog
 	warnings warningLog
 	closed   chan struct{}
+	isClosed bool
 }
 
 type heldThread struct {
@@ -92,8 +93,9 @@ func Start(path string, args []string, watched ...syscall.Signal) (*Tree, error)
 		if err == nil {
 			err = t.loop.prepare()
 		}
-		if started <- err; err == nil {
-			t.loop.run(t.nextEvent, t.handle)
+		started <- err
+		if err == nil {
+			t.loop.run(t.nextEvent, t.handle, t.finished)
 		}
 	})
 	err := <-started
@@ -115,7 +117,8 @@ func (t *Tree) launch(path string, args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	if t.processOf[t.PID], t.commands[t.PID] = t.PID, args; t.traced {
+	t.processOf[t.PID], t.commands[t.PID] = t.PID, args
+	if t.traced {
 		t.Refusal = t.seizeCommand()
 		t.traced = t.Refusal == nil
 	}
@@ -181,7 +184,8 @@ func (t *Tree) Resume(event Event, deliver bool) {
 	})
 }
 
-// Close stops watching for signals, and delivers those that are being held.
+// Close stops watching for signals, and delivers those that are being held. Once the command has ended too, the
+// tracing OS thread ends, and any daemons run on untraced. It may be called more than once.
 func (t *Tree) Close() {
 	t.loop.do(func() bool {
 		t.lock.Lock()
@@ -189,14 +193,17 @@ func (t *Tree) Close() {
 		for tid, held := range t.held {
 			t.deliver(tid, held.signal)
 		}
-		if t.watched != nil {
+		if !t.isClosed {
 			close(t.closed)
 		}
-		t.watched = nil
+		t.watched, t.isClosed = nil, true
 		clear(t.held)
 		return true
 	})
 }
+
+// finished runs on the tracer's thread, the only one that changes what it reads.
+func (t *Tree) finished() bool { return t.isClosed && t.processOf[t.PID] == 0 }
 
 // Processes returns the ids of the living processes, in order. An untraced tree loses those whose parent has exited.
 func (t *Tree) Processes() []int {

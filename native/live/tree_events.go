@@ -3,12 +3,12 @@ package live
 import (
 	"errors"
 	"slices"
-	"strconv"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pystackx/pystackx/internal/procfs"
 	"github.com/pystackx/pystackx/native"
 )
 
@@ -80,7 +80,8 @@ func (t *Tree) handleStop(tid int, seen childEvent) {
 		consume()
 		abandon(tid)
 		t.suspended[tid] = true
-		if _ = ptrace(unix.PTRACE_LISTEN, tid, 0); tid == t.PID {
+		_ = ptrace(unix.PTRACE_LISTEN, tid, 0)
+		if tid == t.PID {
 			t.emit(Event{Kind: Suspended, PID: tid, Signal: native.Signal{Number: signal}})
 		}
 	case event == unix.PTRACE_EVENT_EXEC:
@@ -90,7 +91,7 @@ func (t *Tree) handleStop(tid int, seen childEvent) {
 			delete(t.processOf, int(former))
 			delete(t.creatorOf, int(former))
 		}
-		t.commands[tid] = commandOf(tid)
+		t.commands[tid] = procfs.Process(tid).CommandLine()
 		delete(t.held, tid)
 		t.resume(tid, 0)
 	case event == unix.PTRACE_EVENT_STOP && t.suspended[tid]:
@@ -111,14 +112,10 @@ func (t *Tree) handleStop(tid int, seen childEvent) {
 }
 
 func (t *Tree) admit(tid int) {
-	t.processOf[tid] = statusOf(strconv.Itoa(tid)).process
+	t.processOf[tid] = procfs.StatusOf(tid).Process
 	if t.processOf[tid] == tid {
-		t.commands[tid] = commandOf(tid)
+		t.commands[tid] = procfs.Process(tid).CommandLine()
 	}
-}
-
-func commandOf(pid int) []string {
-	return workingDirectory.commandLine("/proc/" + threadFile(pid, "cmdline"))
 }
 
 func (t *Tree) hold(tid int, number syscall.Signal) {
@@ -131,5 +128,6 @@ func (t *Tree) hold(tid int, number syscall.Signal) {
 	signal, _ := native.ParseSignal(info[:])
 	signal.TID, signal.Number, thread.Paused = tid, number, false
 	t.held[tid] = heldThread{thread, number}
-	t.emit(Event{Kind: Signalled, PID: t.processOf[tid], Signal: signal, Handled: statusOf(strconv.Itoa(tid)).caught&signalBit(number) != 0})
+	handled := procfs.StatusOf(tid).Caught.Has(number)
+	t.emit(Event{Kind: Signalled, PID: t.processOf[tid], Signal: signal, Handled: handled})
 }

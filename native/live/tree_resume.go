@@ -1,12 +1,12 @@
 package live
 
 import (
-	"strconv"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pystackx/pystackx/internal/procfs"
 	"github.com/pystackx/pystackx/native"
 )
 
@@ -17,7 +17,7 @@ func (t *Tree) deliver(tid int, signal syscall.Signal) {
 	var regs registerSet
 	if regs.load(tid) == nil {
 		// SIGCONT comes after a stop of its own, or after one that has rightly cut the call.
-		if c, _ := cutCall(tid, &regs); c != nil && statusOf(strconv.Itoa(tid)).discarded()&signalBit(signal) == 0 {
+		if c, _ := cutCall(tid, &regs); c != nil && !procfs.StatusOf(tid).Discarded().Has(signal) {
 			abandon(tid)
 		} else if c != nil && signal != unix.SIGCONT {
 			t.rescuer.rescue(tid, regs)
@@ -47,9 +47,9 @@ func (t *Tree) resume(tid int, signal syscall.Signal) {
 
 // trapWoken is for a thread that is about to take such a signal.
 func trapWoken(taker int) {
-	s := statusOf(strconv.Itoa(taker))
-	if s.threads > 1 && s.shared&^s.blocked&s.discarded() != 0 {
-		interruptThreads(s.process, func(thread native.Thread) bool { return thread.State == native.Running })
+	s := procfs.StatusOf(taker)
+	if s.Threads > 1 && s.Shared&^s.Blocked&s.Discarded() != 0 {
+		interruptThreads(s.Process, func(thread native.Thread) bool { return thread.State == native.Running })
 	}
 }
 
@@ -61,14 +61,14 @@ func (t *Tree) guardParent(pid int) {
 	// The signal goes to the thread that started the process, if that can take it.
 	creator := t.creatorOf[pid]
 	if t.processOf[creator] == 0 {
-		creator = statusOf(strconv.Itoa(pid)).parent
+		creator = procfs.StatusOf(pid).Parent
 	}
-	s, signal := statusOf(strconv.Itoa(creator)), signalBit(unix.SIGCHLD)
-	if t.processOf[creator] == 0 || s.threads <= 1 || s.discarded()&signal == 0 || s.blocked&signal != 0 {
+	s := procfs.StatusOf(creator)
+	if t.processOf[creator] == 0 || s.Threads <= 1 || !s.Discarded().Has(unix.SIGCHLD) || s.Blocked.Has(unix.SIGCHLD) {
 		return
 	}
-	if s.state != 'S' || mayBeCut(peekCall(creator)) {
-		interruptThreads(s.process, mayBeCut)
+	if s.State != 'S' || mayBeCut(peekCall(creator)) {
+		interruptThreads(s.Process, mayBeCut)
 	}
 }
 
@@ -87,13 +87,7 @@ func mayBeCut(t native.Thread) bool {
 }
 
 func interruptThreads(pid int, chosen func(native.Thread) bool) {
-	tasks, err := openDirectory("/proc/" + threadFile(pid, "task"))
-	if err != nil {
-		return
-	}
-	defer tasks.close()
-	tids, _ := tasks.numbers()
-	for _, tid := range tids {
+	for _, tid := range procfs.Threads(pid) {
 		if chosen(peekCall(tid)) {
 			_ = ptrace(unix.PTRACE_INTERRUPT, tid, 0)
 		}
@@ -102,12 +96,11 @@ func interruptThreads(pid int, chosen func(native.Thread) bool) {
 
 // peekCall gives no state if it cannot tell.
 func peekCall(tid int) native.Thread {
-	var buffer [256]byte
-	line, err := workingDirectory.readLine("/proc/"+threadFile(tid, "syscall"), buffer[:])
+	call, err := procfs.Process(tid).Call()
 	if err != nil {
 		return native.Thread{TID: tid}
 	}
-	thread := parseSyscall(line)
+	thread := threadIn(call)
 	thread.TID = tid
 	return thread
 }

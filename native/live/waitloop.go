@@ -21,14 +21,17 @@ type waitLoop struct {
 	tid  int
 	turn sync.Mutex
 	jobs chan func()
+	// ended is closed when run returns.
+	ended chan struct{}
 }
 
 // prepare makes the nudge interrupt a system call, by taking SA_RESTART off its handler.
 func (l *waitLoop) prepare() error {
 	const restart = 0x10000000
-	l.tid, l.jobs = unix.Gettid(), make(chan func(), 1)
+	l.tid, l.jobs, l.ended = unix.Gettid(), make(chan func(), 1), make(chan struct{})
 	action, err := sigaction.Swap(nudge, nil)
-	if action.Flags &^= restart; err == nil {
+	if err == nil {
+		action.Flags &^= restart
 		_, err = sigaction.Swap(nudge, &action)
 	}
 	if err != nil {
@@ -37,13 +40,15 @@ func (l *waitLoop) prepare() error {
 	return unix.PthreadSigmask(unix.SIG_UNBLOCK, &unix.Sigset_t{Val: [16]uint64{1 << (nudge - 1)}}, nil)
 }
 
-// run waits with next, which returns early, with no event, if it is nudged.
-func (l *waitLoop) run(next func() (childEvent, error), handle func(childEvent)) {
+// run handles events until finished. It waits with next, which returns early, with no event, if it is nudged.
+func (l *waitLoop) run(next func() (childEvent, error), handle func(childEvent), finished func() bool) {
+	defer close(l.ended)
 	debug.SetPanicOnFault(true)
-	for {
+	for !finished() {
 		select {
 		case job := <-l.jobs:
 			job()
+			continue
 		default:
 		}
 		seen, err := next()
@@ -76,7 +81,22 @@ func (l *waitLoop) do(job func() (clean bool)) {
 				panic(problem)
 			}
 			return
+		case <-l.ended:
+			l.runLeftOver()
 		case <-again.C:
 		}
+	}
+}
+
+// runLeftOver runs a job that came after the loop's end, on a thread of its own.
+func (l *waitLoop) runLeftOver() {
+	select {
+	case job := <-l.jobs:
+		var once tracer
+		once.do(func() (clean bool) {
+			job()
+			return false // which ends that thread
+		})
+	default:
 	}
 }

@@ -48,8 +48,7 @@ func (t *Tree) TakeWarnings() []string { return t.warnings.take() }
 // noteHiddenCall says why a sleeping thread has no registers.
 func (p *Process) noteHiddenCall(tid int) {
 	const consequence = "some sleeping threads have no C frames, since stopping them could cut their system calls short, and "
-	var buffer [1]byte
-	switch _, err := p.tasks.readLine(threadFile(tid, "syscall"), buffer[:]); {
+	switch _, err := p.tasks.Thread(tid).Call(); {
 	case os.IsPermission(err):
 		p.warnings.add(consequence + "only their owner may see where they sleep; run pystackx as that user, or add CAP_DAC_READ_SEARCH")
 	case os.IsNotExist(err) && p.exists(tid):

@@ -6,11 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pystackx/pystackx/internal/procfs"
 )
 
 // stackSize is the most that the kernel copies.
@@ -103,12 +104,8 @@ var errLockedMemory = errors.New("kernel.perf_event_mlock_kb and ulimit -l leave
 	"raise either, or add CAP_IPC_LOCK (docker: --cap-add IPC_LOCK)")
 
 func explain(err error) error {
-	setting := func(path string) string {
-		text, _ := os.ReadFile(path)
-		return strings.TrimSpace(string(text))
-	}
-	level := setting("/proc/sys/kernel/perf_event_paranoid")
-	return fmt.Errorf("perf events are refused: %s; without --perf, none are needed", cause(err, level, strings.Contains(setting("/proc/self/status"), "\nSeccomp:\t2")))
+	level, filtered := procfs.Setting("kernel.perf_event_paranoid"), procfs.StatusOf(os.Getpid()).Seccomp
+	return fmt.Errorf("perf events are refused: %s; without --perf, none are needed", cause(err, level, filtered))
 }
 
 func cause(err error, paranoid string, filtered bool) string {

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/pystackx/pystackx/native/internal/confined"
+	"github.com/pystackx/pystackx/internal/confined"
 )
 
 const chunkSize = 128 << 10

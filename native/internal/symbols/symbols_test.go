@@ -9,8 +9,8 @@ import (
 
 	"github.com/ulikunitz/xz"
 
+	"github.com/pystackx/pystackx/internal/confined"
 	"github.com/pystackx/pystackx/internal/testbed"
-	"github.com/pystackx/pystackx/native/internal/confined"
 	"github.com/pystackx/pystackx/native/internal/elfmap"
 )
 

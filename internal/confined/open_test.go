@@ -8,6 +8,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pystackx/pystackx/internal/procfs"
 )
 
 // refuseOpenat2 puts a seccomp filter on the calling thread, which ends with the test.
@@ -46,7 +48,7 @@ func TestLinksStayInsideTheRoot(t *testing.T) {
 			if errno != 0 {
 				refuseOpenat2(t, errno)
 			} else if name == "helper" {
-				root.Mounts = ParseMounts("1 0 0:99 / / rw - nfs server:/ rw\n", -1)
+				root.Mounts = NewMounts([]procfs.Mount{{Point: "/", Kind: "nfs", Device: 99}}, -1)
 			}
 			for name, want := range map[string]string{
 				"/file": "inside", "absolute": "inside", "/a/up": "inside", "../file": "inside", "/folder/../file": "deeper",
@@ -66,26 +68,24 @@ func TestLinksStayInsideTheRoot(t *testing.T) {
 	}
 }
 
-const mountTable = `1 0 8:1 / / rw - ext4 /dev/sda1 rw
-2 1 0:40 / /my\040home rw shared:1 - nfs4 server:/ rw
-3 1 0:41 / /image rw - overlay overlay rw,lowerdir=/lower:/my\040home/layer
-4 1 0:42 / /hidden rw - fuse.sshfs host: rw
-5 4 0:43 / /hidden rw - tmpfs tmpfs rw
-`
+func TestMain(m *testing.M) {
+	UseHelperProcesses()
+	os.Exit(m.Run())
+}
 
 func TestRemoteMounts(t *testing.T) {
-	for name, want := range map[string]bool{"/usr/lib": false, "/my home/a": true, "/my homer": false, "/image/a": true, "/hidden/a": false} {
-		if got := ParseMounts(mountTable, -1).remoteAt(name) != nil; got != want {
+	mounts := NewMounts([]procfs.Mount{
+		{Point: "/", Kind: "ext4"},
+		{Point: "/my home", Kind: "nfs4"},
+		{Point: "/image", Kind: "overlay", Layers: []string{"/lower", "/my home/layer"}},
+		{Point: "/hidden", Kind: "fuse.sshfs"},
+		{Point: "/hidden", Kind: "tmpfs"},
+	}, -1)
+	for name, want := range map[string]bool{
+		"/usr/lib": false, "/my home/a": true, "/my homer": false, "/image/a": true, "/hidden/a": false,
+	} {
+		if got := mounts.remoteAt(name) != nil; got != want {
 			t.Errorf("%s: remote is %v", name, got)
 		}
 	}
-}
-
-func FuzzParseMounts(f *testing.F) {
-	f.Add(mountTable)
-	f.Fuzz(func(t *testing.T, text string) {
-		if mount := ParseMounts(text, -1).remoteAt("/image/a"); mount != nil && !mount.remote {
-			t.Error(mount)
-		}
-	})
 }

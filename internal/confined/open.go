@@ -7,11 +7,12 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"strconv"
 	"strings"
 
 	securejoin "github.com/cyphar/filepath-securejoin"
 	"golang.org/x/sys/unix"
+
+	"github.com/pystackx/pystackx/internal/procfs"
 )
 
 // ErrNotRegular is for a device, a FIFO, a directory or one of the kernel's own files.
@@ -182,7 +183,7 @@ func OpenLink(dir int, name string, remote *Mount) (*File, error) {
 	return reopen(handle, name)
 }
 
-func descriptorPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
+func descriptorPath(fd int) string { return procfs.Self().Descriptor(fd).Name }
 
 // reopen looks before it opens, since merely opening a device or a FIFO can block or do harm.
 func reopen(handle int, name string) (*File, error) {

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"io"
 	"os"
-	"strconv"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pystackx/pystackx/internal/procfs"
 )
 
 const (
@@ -39,9 +41,14 @@ type reply struct {
 	Info       Info
 }
 
-// A helper is this program run again. It starts here, so that programs which use the library need do nothing.
-func init() {
+// mayRunSelf is set by UseHelperProcesses. A library must not run its host program again unasked.
+var mayRunSelf atomic.Bool
+
+// UseHelperProcesses lets this program be run again as a helper, and does not return if it is one. It must be
+// the first thing that main does. Without it the helper is a goroutine, whose thread a hung mount can keep for ever.
+func UseHelperProcesses() {
 	if len(os.Args) != 1 || os.Args[0] != helperName {
+		mayRunSelf.Store(true)
 		return
 	}
 	// With setuid or file capabilities, it would open files for whoever starts it.
@@ -74,9 +81,7 @@ func gainedRights() bool {
 
 // closeInherited lets go of the pipes that somebody may be waiting on.
 func closeInherited() {
-	entries, _ := os.ReadDir("/proc/self/fd")
-	for _, entry := range entries {
-		fd, _ := strconv.Atoi(entry.Name())
+	for _, fd := range procfs.Self().Descriptors() {
 		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > 2 && err == nil && flags&unix.FD_CLOEXEC == 0 {
 			_ = unix.Close(fd)
 		}
@@ -100,7 +105,8 @@ func serve(socket int) {
 		var data []byte
 		switch file := files[r.Handle]; {
 		case r.Close:
-			if delete(files, r.Handle); file != nil {
+			delete(files, r.Handle)
+			if file != nil {
 				_ = file.Close()
 			}
 			continue

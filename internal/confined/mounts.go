@@ -3,11 +3,12 @@ package confined
 import (
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pystackx/pystackx/internal/procfs"
 )
 
 // A Mount is one line of a mountinfo file.
@@ -46,8 +47,7 @@ type OwnRoot struct {
 func (o *OwnRoot) Get() Root {
 	o.once.Do(func() {
 		o.dir, _ = os.OpenFile("/", unix.O_PATH|unix.O_DIRECTORY, 0)
-		text, _ := os.ReadFile("/proc/self/mountinfo")
-		o.root = Root{FD: int(o.dir.Fd()), Mounts: ParseMounts(string(text), int(o.dir.Fd()))}
+		o.root = Root{FD: int(o.dir.Fd()), Mounts: NewMounts(procfs.Self().Mounts(), int(o.dir.Fd()))}
 	})
 	return o.root
 }
@@ -58,29 +58,15 @@ func (o *OwnRoot) Close() {
 	_ = o.dir.Close()
 }
 
-// ParseMounts reads the mountinfo file of a process whose root is the directory root, or -1.
-func ParseMounts(text string, root int) *Mounts {
+// NewMounts takes the mounts of a process whose root is the directory root, or -1.
+func NewMounts(listed []procfs.Mount, root int) *Mounts {
 	m := &Mounts{}
-	layers := map[int]string{}
-	for line := range strings.Lines(text) {
-		before, after, _ := strings.Cut(line, " - ")
-		fields := strings.SplitN(before, " ", 6)
-		if len(fields) < 6 {
-			continue
-		}
-		kind, options, _ := strings.Cut(after, " ")
-		if kind == "overlay" {
-			layers[len(m.all)] = options
-		}
-		majorText, minorText, _ := strings.Cut(fields[2], ":")
-		major, _ := strconv.ParseUint(majorText, 10, 32)
-		minor, _ := strconv.ParseUint(minorText, 10, 32)
-		m.add(Mount{unescape(fields[4]), unix.Mkdev(uint32(major), uint32(minor)), !isLocal(kind)})
+	for _, mount := range listed {
+		m.add(Mount{mount.Point, mount.Device, !isLocal(mount.Kind)})
 	}
-	for i, options := range layers {
-		isSeparator := func(r rune) bool { return strings.ContainsRune(",=:\n", r) }
-		for layer := range strings.FieldsFuncSeq(options, isSeparator) {
-			m.all[i].remote = m.all[i].remote || layer[0] == '/' && m.remoteAt(unescape(layer)) != nil
+	for i, mount := range listed {
+		for _, layer := range mount.Layers {
+			m.all[i].remote = m.all[i].remote || m.remoteAt(layer) != nil
 		}
 	}
 	// After a chroot, the mount that holds the root is not listed.
@@ -99,13 +85,6 @@ func (m *Mounts) Has(device uint64) bool {
 
 func (m *Mounts) add(mount Mount) {
 	m.all, m.anyRemote = append(m.all, mount), m.anyRemote || mount.remote
-}
-
-func unescape(point string) string {
-	if !strings.Contains(point, `\`) {
-		return point
-	}
-	return strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace(point)
 }
 
 // remoteAt returns the innermost remote mount that a clean path passes through. A local one below it

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/pystackx/pystackx/native/internal/osthread"
+	"github.com/pystackx/pystackx/internal/osthread"
 )
 
 // A User is someone's access to files.

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pystackx/pystackx/internal/procfs"
 )
 
 const (
@@ -81,7 +83,11 @@ func (h *helper) launch() {
 	defer h.lock.Unlock()
 	h.buffer = make([]byte, maxMessage)
 	// Where no process can be started, a goroutine still keeps the deadline.
-	for _, start := range []func(socket int){startProcess, func(socket int) { go serve(socket) }} {
+	ways := []func(socket int){startProcess, func(socket int) { go serve(socket) }}
+	if !mayRunSelf.Load() {
+		ways = ways[1:]
+	}
+	for _, start := range ways {
 		pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
 		if err != nil {
 			return
@@ -102,7 +108,8 @@ func startProcess(socket int) {
 	go func() {
 		// The socket stands in for all three standard files. Its own session keeps Ctrl-C from it.
 		files := []uintptr{uintptr(socket), uintptr(socket), uintptr(socket)}
-		pid, err := syscall.ForkExec("/proc/self/exe", []string{helperName}, &syscall.ProcAttr{Dir: "/", Files: files, Sys: &syscall.SysProcAttr{Setsid: true}})
+		attributes := &syscall.ProcAttr{Dir: "/", Files: files, Sys: &syscall.SysProcAttr{Setsid: true}}
+		pid, err := syscall.ForkExec(procfs.Self().Executable().Name, []string{helperName}, attributes)
 		_ = unix.Close(socket)
 		close(started)
 		if err == nil {

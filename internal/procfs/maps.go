@@ -1,0 +1,153 @@
+package procfs
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"os"
+	"strconv"
+	"strings"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// A Mapping is one line of the maps file.
+type Mapping struct {
+	Start, End, Offset   uint64
+	Device, Inode        uint64
+	Path                 string
+	Write, Exec, Deleted bool
+}
+
+// Mappings reads the whole address space, in order of address. A thread that has exited has none.
+func (d Dir) Mappings() ([]Mapping, error) {
+	data, err := d.readInto("maps", make([]byte, 0, 16<<10), maxFileSize)
+	if errors.Is(err, unix.EFBIG) {
+		return nil, err
+	}
+	return parseMaps(string(data)), err
+}
+
+func parseMaps(text string) []Mapping {
+	mappings := make([]Mapping, 0, strings.Count(text, "\n"))
+	for line := range strings.Lines(text) {
+		m, ok := parseMapping(strings.TrimSuffix(line, "\n"))
+		if !ok {
+			continue
+		}
+		// The file is read in pieces, between which a running target may remap. The later line counts.
+		for len(mappings) > 0 && mappings[len(mappings)-1].End > m.Start {
+			mappings = mappings[:len(mappings)-1]
+		}
+		mappings = append(mappings, m)
+	}
+	return mappings
+}
+
+func parseMapping(line string) (m Mapping, ok bool) {
+	ok = true
+	word := func(separator string) string {
+		var text string
+		text, line, _ = strings.Cut(line, separator)
+		return text
+	}
+	number := func(separator string, base int) uint64 {
+		value, err := strconv.ParseUint(word(separator), base, 64)
+		ok = ok && err == nil
+		return value
+	}
+	m.Start, m.End = number("-", 16), number(" ", 16)
+	permissions := word(" ")
+	m.Write, m.Exec = strings.Contains(permissions, "w"), strings.Contains(permissions, "x")
+	m.Offset = number(" ", 16)
+	m.Device = unix.Mkdev(uint32(number(":", 16)), uint32(number(" ", 16)))
+	m.Inode = number(" ", 10)
+	m.Path, m.Deleted = strings.CutSuffix(strings.TrimLeft(line, " "), deletedSuffix)
+	m.Path = strings.ReplaceAll(m.Path, `\012`, "\n")
+	return m, ok && m.Start < m.End
+}
+
+// A MappingQuery looks up single mappings, in a time that does not depend on their number. It takes Linux 6.11.
+type MappingQuery struct {
+	file *os.File
+	name []byte
+	// Err is the last failure, other than finding nothing.
+	Err error
+}
+
+// procmapQuery is struct procmap_query.
+type procmapQuery struct {
+	size, flags, addr                   uint64
+	start, end, permissions, pageSize   uint64
+	offset, inode                       uint64
+	major, minor, nameSize, buildIDSize uint32
+	name                                *byte
+	_                                   uint64
+}
+
+const (
+	queryRequest                   = 0xc0686611 // PROCMAP_QUERY
+	queryWritable, queryExecutable = 0x02, 0x04
+	queryOrNext                    = 0x10
+)
+
+// QueryMappings opens the maps file until Close.
+func (d Dir) QueryMappings() (*MappingQuery, error) {
+	file, err := d.openFile("maps")
+	return &MappingQuery{file: file, name: make([]byte, unix.PathMax)}, err
+}
+
+// Close releases the file.
+func (q *MappingQuery) Close() { _ = q.file.Close() }
+
+// At returns the mapping that holds an address.
+func (q *MappingQuery) At(addr uint64) (Mapping, bool) { return q.ask(addr, 0) }
+
+// CodeFrom returns the first executable mapping at or above an address.
+func (q *MappingQuery) CodeFrom(addr uint64) (Mapping, bool) {
+	return q.ask(addr, queryExecutable|queryOrNext)
+}
+
+func (q *MappingQuery) ask(addr, flags uint64) (Mapping, bool) {
+	r := procmapQuery{flags: flags, addr: addr, nameSize: uint32(len(q.name)), name: &q.name[0]}
+	r.size = uint64(unsafe.Sizeof(r))
+	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, q.file.Fd(), queryRequest, uintptr(unsafe.Pointer(&r))); errno != 0 {
+		if errno != unix.ENOENT {
+			q.Err = errno
+		}
+		return Mapping{}, false
+	}
+	m := Mapping{
+		Start: r.start, End: r.end, Offset: r.offset, Device: unix.Mkdev(r.major, r.minor), Inode: r.inode,
+		Write: r.permissions&queryWritable != 0, Exec: r.permissions&queryExecutable != 0,
+	}
+	m.Path, m.Deleted = strings.CutSuffix(string(bytes.TrimRight(q.name[:r.nameSize], "\x00")), deletedSuffix)
+	return m, true
+}
+
+// A PageMap says which pages can be read without asking their file's mount. A nil one knows of none.
+type PageMap os.File
+
+// OpenPageMap opens the pagemap file until Close.
+func (d Dir) OpenPageMap() *PageMap {
+	file, _ := d.openFile("pagemap")
+	return (*PageMap)(file)
+}
+
+// Close releases the file.
+func (p *PageMap) Close() { _ = (*os.File)(p).Close() }
+
+// Resident reports, for each of some pages from an address, whether it is in memory or in swap.
+func (p *PageMap) Resident(addr uint64, pages int) []bool {
+	const entrySize, presentOrSwapped = 8, 3 << 62
+	entries := make([]byte, pages*entrySize)
+	if _, err := (*os.File)(p).ReadAt(entries, int64(addr/uint64(os.Getpagesize())*entrySize)); err != nil {
+		return nil
+	}
+	resident := make([]bool, pages)
+	for i := range resident {
+		resident[i] = binary.LittleEndian.Uint64(entries[i*entrySize:])&presentOrSwapped != 0
+	}
+	return resident
+}

@@ -1,0 +1,66 @@
+package procfs
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Stat is the wanted part of a stat file.
+type Stat struct {
+	Name         string
+	State        byte
+	Parent       int
+	KernelThread bool
+	// Forked is set until exec, and for every thread but the first.
+	Forked bool
+	// StackStart is the address of argc. gVisor gives 0.
+	StackStart uint64
+	// HasMemory is false for an exiting thread that has released its address space.
+	HasMemory bool
+	// Processor is the one that it last ran on.
+	Processor  int
+	startTicks uint64
+}
+
+// Stat reads the stat file.
+func (d Dir) Stat() (Stat, error) {
+	text, err := d.read("stat")
+	if err != nil {
+		return Stat{}, err
+	}
+	return parseStat(text)
+}
+
+func parseStat(text string) (Stat, error) {
+	// The name may itself hold spaces and parentheses.
+	from, to := strings.IndexByte(text, '('), strings.LastIndexByte(text, ')')
+	fields := strings.Fields(text[to+1:])
+	if from < 0 || to < from || len(fields) < 37 {
+		return Stat{}, errors.New("unrecognised stat file")
+	}
+	// Fields are numbered as in proc_pid_stat(5).
+	field := func(number int) uint64 {
+		value, _ := strconv.ParseUint(fields[number-3], 10, 64)
+		return value
+	}
+	const kernelThreadFlag, forkedFlag = 0x00200000, 0x40
+	return Stat{
+		Name: text[from+1 : to], State: fields[0][0], Parent: int(field(4)),
+		Forked: field(9)&forkedFlag != 0, KernelThread: field(9)&kernelThreadFlag != 0,
+		startTicks: field(22), HasMemory: field(23) != 0, StackStart: field(28), Processor: int(field(39)),
+	}, nil
+}
+
+// Started returns when the thread began, to within 10 ms. It is zero if the clock cannot be read.
+func (s *Stat) Started() time.Time {
+	const tick = 10 * time.Millisecond // USER_HZ is 100 on every supported architecture
+	var uptime unix.Timespec
+	if unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime) != nil {
+		return time.Time{}
+	}
+	return time.Now().Add(time.Duration(s.startTicks)*tick - time.Duration(uptime.Nano()))
+}

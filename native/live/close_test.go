@@ -1,0 +1,61 @@
+package live
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"syscall"
+	"testing"
+
+	"github.com/pystackx/pystackx/internal/procfs"
+	"github.com/pystackx/pystackx/internal/testbed"
+)
+
+func TestSecondCloseLeavesOtherFilesOpen(t *testing.T) {
+	p, _ := openSpinner(t)
+	_, _ = p.OpenDebug("/missing") // which opens its root
+	p.Close()
+	var files []*os.File
+	for range 8 { // these take the numbers that have just been freed
+		file, err := os.Open(os.DevNull)
+		testbed.Check(t, err)
+		files = append(files, file)
+	}
+	p.Close()
+	for _, file := range files {
+		testbed.Check(t, file.Close())
+	}
+}
+
+func TestClosedTreeEndsItsThread(t *testing.T) {
+	program, err := exec.LookPath("true")
+	testbed.Check(t, err)
+	for _, watched := range [][]syscall.Signal{nil, {syscall.SIGSEGV}} {
+		for _, closeFirst := range []bool{false, true} {
+			tree, err := Start(program, []string{"true"}, watched...)
+			testbed.Check(t, err)
+			if closeFirst {
+				tree.Close()
+			}
+			testbed.Await(t, "the command has ended", func() bool { return len(tree.Take()) > 0 })
+			tree.Close()
+			tree.Close()
+			testbed.Await(t, "the tracing thread has ended", func() bool { return !procfs.Alive(tree.loop.tid) })
+		}
+	}
+}
+
+func TestErrorsHaveKinds(t *testing.T) {
+	zombie := exec.Command("true")
+	testbed.Check(t, zombie.Start())
+	pid := zombie.Process.Pid
+	testbed.Await(t, "it has exited", func() bool { return !Alive(pid) })
+	_, whileZombie := Open(pid)
+	testbed.Check(t, zombie.Wait())
+	_, afterwards := Open(pid)
+	for _, err := range []error{whileZombie, afterwards} {
+		if !errors.Is(err, ErrNoProcess) || errors.Is(err, ErrPermission) {
+			t.Error(err)
+		}
+	}
+}
