@@ -20,7 +20,7 @@ func (w *taskWalker) listAsyncioTasks(interpreter native.Addr) (tasks []native.A
 			tasks = append(tasks, task)
 		}
 	}
-	if w.Version.AtLeast(3, 14) {
+	if w.traits.linkedTasks {
 		tasks = append(tasks, w.listLinkedTasks(interpreter)...)
 	}
 	return tasks
@@ -76,7 +76,7 @@ func (w *taskWalker) taskFields(task native.Addr) (waiter, coroutine, name nativ
 			return 0, 0, 0
 		}
 	}
-	if !w.Version.AtLeast(3, 8) { // which have no names
+	if !w.traits.namedTasks {
 		return w.pointer(task, at-wordSize), w.pointer(task, at), 0
 	}
 	return w.pointer(task, at-2*wordSize), w.pointer(task, at-wordSize), w.pointer(task, at)

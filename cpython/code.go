@@ -27,7 +27,7 @@ type Code struct {
 	firstTraceable int
 	checked        int // the last round in which it was
 
-	version    offsets.Version
+	lineFormat lineFormat
 	table      []byte
 	decodeOnce sync.Once
 	lines      lineStarts
@@ -44,7 +44,7 @@ func (c *Code) line(offset int) int {
 	if offset < 0 {
 		return c.FirstLine
 	}
-	c.decodeOnce.Do(func() { c.lines = decodeLines(c.version, c.table, c.FirstLine) })
+	c.decodeOnce.Do(func() { c.lines = decodeLines(c.lineFormat, c.table, c.FirstLine) })
 	return c.lines.at(offset)
 }
 
@@ -138,7 +138,7 @@ func (r *Reader) isCode(v *view, addr native.Addr) bool {
 func (v *view) readCode(addr native.Addr, identity codeIdentity) *Code {
 	code := &Code{
 		Name: v.text(identity.name), File: v.text(identity.file), FirstLine: identity.firstLine,
-		addr: addr, identity: identity, version: v.Version,
+		addr: addr, identity: identity, lineFormat: v.traits.lineFormat,
 	}
 	code.table = v.bytesOf(identity.lines, maxLineTable)
 	if v.Code.Instructions != offsets.Absent {

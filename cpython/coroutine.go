@@ -46,13 +46,13 @@ func (w *walker) readGenerator(generator native.Addr, alwaysDelegates bool) (del
 	frame := &w.chain.Frames[before]
 	stack := w.valueStack(frame)
 	top := w.optional(frame.Addr, w.Frame.StackTop)
-	if w.Version.AtLeast(3, 11) && top == 0 {
+	if w.traits.stackSizeCountsLocals && top == 0 {
 		top = frame.Addr.Add(w.Frame.Locals + wordSize*w.int32(frame.Addr, w.Frame.StackSize))
 	} else if top == 0 {
 		top = stack.Add(wordSize * w.int32(frame.Addr, w.Frame.StackSize))
 	}
-	if w.Version.AtLeast(3, 15) {
-		top -= wordSize // an index lies above it
+	if w.traits.indexAboveDelegate {
+		top -= wordSize
 	}
 	if top <= stack || !alwaysDelegates && !w.isInYieldFrom(frame) {
 		return 0
@@ -63,11 +63,8 @@ func (w *walker) readGenerator(generator native.Addr, alwaysDelegates bool) (del
 // isInYieldFrom tells delegation from a plain yield, which may also have a generator on its stack.
 func (w *walker) isInYieldFrom(frame *Frame) bool {
 	const yieldFrom, afterYieldFrom = 72, 2 // an opcode; a bit in the argument of RESUME
-	switch {
-	case w.Version.AtLeast(3, 13):
-		return w.uint8(w.pointer(frame.Addr, w.Frame.Instruction), 1)&afterYieldFrom != 0
-	case w.Version.AtLeast(3, 11):
-		return w.uint8(w.pointer(frame.Addr, w.Frame.Instruction), 3)&afterYieldFrom != 0
+	if at := w.traits.resumeArgument; at != 0 {
+		return w.uint8(w.pointer(frame.Addr, w.Frame.Instruction), at)&afterYieldFrom != 0
 	}
 	return w.uint8(w.pointer(frame.Code.addr, w.Code.Bytecode), w.Object.BytesData+frame.offset+2) == yieldFrom
 }

@@ -57,7 +57,8 @@ func (v *view) insertionOrder(t table) (order []int) {
 		return nil
 	}
 	size, first, step := t.values-2, t.values-3, -1
-	if header := t.values.Add(-v.DictKeys.Values); v.Version.AtLeast(3, 13) {
+	if v.traits.inlineValues {
+		header := t.values.Add(-v.DictKeys.Values)
 		size, first, step = header+1, t.values.Add(wordSize*v.uint8(header, 0)), 1
 	}
 	for n := range v.uint8(size, 0) {
@@ -126,8 +127,8 @@ func (v *view) keysAndValues(keys, splitValues native.Addr) table {
 		t.keys, t.values, t.keyStride, t.valueStride = entries, entries+wordSize, 2*wordSize, 2*wordSize // all keys are str, which hold their own hash
 	}
 	if splitValues != 0 {
-		t.values, t.valueStride, t.split = splitValues.Add(v.DictKeys.Values), wordSize, v.Version.AtLeast(3, 11)
-		if v.Version.AtLeast(3, 13) {
+		t.values, t.valueStride, t.split = splitValues.Add(v.DictKeys.Values), wordSize, v.traits.managedDicts
+		if v.traits.inlineValues {
 			t.count = min(t.count, v.uint8(splitValues, 0)) // its capacity
 		}
 	}
@@ -155,7 +156,7 @@ func (v *view) attributes(object native.Addr) table {
 	}
 	typ := v.typeOf(object)
 	flags := v.pointer(typ, v.Type.Flags)
-	if !v.Version.AtLeast(3, 11) || flags&managedDictFlag == 0 {
+	if !v.traits.managedDicts || flags&managedDictFlag == 0 {
 		if offset := int(v.pointer(typ, v.Type.DictOffset)); offset > 0 {
 			return v.dict(v.pointer(object, offset))
 		}
@@ -165,7 +166,7 @@ func (v *view) attributes(object native.Addr) table {
 	switch {
 	case dict&1 == 1: // 3.12 keeps either in one tagged word
 		values = dict + 1
-	case dict == 0 && v.Version.AtLeast(3, 13) && flags&inlineValuesFlag != 0:
+	case dict == 0 && v.traits.inlineValues && flags&inlineValuesFlag != 0:
 		values = object + v.pointer(typ, v.Type.BasicSize)
 	}
 	if values == 0 {

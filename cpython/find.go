@@ -24,6 +24,7 @@ type Runtime struct {
 
 	space  *native.Space
 	layout *offsets.Layout // nil for an unsupported version
+	traits traits
 	// Addresses of variables. state is _PyRuntime, which 2.7 and 3.6 lack; they have the two after it.
 	interpreters, state, currentThread, collecting native.Addr
 }
@@ -142,7 +143,7 @@ func (r *Runtime) useLayout(layout *offsets.Layout) {
 	if r.space.Arch() == native.ARM64 {
 		layout.AdaptToARM64()
 	}
-	r.layout, r.Version = layout, layout.Version
+	r.layout, r.Version, r.traits = layout, layout.Version, traitsOf(layout.Version)
 	if r.state != 0 {
 		r.interpreters = r.state.Add(layout.Runtime.Interpreters)
 	}

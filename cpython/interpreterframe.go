@@ -51,7 +51,7 @@ func (w *walker) readInterpreterFrames() {
 			w.readInterpreterFrame(addr, owner)
 		case owner > lastOwner:
 			w.failf("the frame at %v has the unknown owner %d", addr, owner)
-		case w.Version.AtLeast(3, 15) && w.pointer(addr, w.Frame.Previous) == 0 && addr-w.state.Addr < 4096:
+		case w.traits.baseFrame && w.pointer(addr, w.Frame.Previous) == 0 && addr-w.state.Addr < 4096:
 			// The base frame is part of the thread state.
 		case owner == ownedByEval:
 			anchor(addr)

@@ -2,8 +2,6 @@ package cpython
 
 import (
 	"sort"
-
-	"github.com/pystackx/pystackx/offsets"
 )
 
 // A lineStart says that from a byte offset on, the code belongs to a line, or to none if that is 0.
@@ -25,14 +23,14 @@ func (s lineStarts) at(offset int) int {
 	return max(int(s[after-1].line), 0)
 }
 
-func decodeLines(v offsets.Version, table []byte, firstLine int) lineStarts {
-	switch {
-	case v.AtLeast(3, 11):
+func decodeLines(format lineFormat, table []byte, firstLine int) lineStarts {
+	switch format {
+	case locations:
 		return decodeLocations(table, firstLine)
-	case v.AtLeast(3, 10):
+	case lineRanges:
 		return decodeLineRanges(table, firstLine)
 	}
-	return decodeLineSteps(table, firstLine, v.Major == 3)
+	return decodeLineSteps(table, firstLine, format == signedSteps)
 }
 
 // decodeLineSteps reads co_lnotab: pairs that advance the offset, then the line.

@@ -38,7 +38,7 @@ func TestLinesAgreeWithTheInterpreter(t *testing.T) {
 				}
 				testbed.Check(t, json.Unmarshal([]byte(line), &code))
 				table, _ := hex.DecodeString(code.Table)
-				decoded := decodeLines(offsets.Version{Major: python.Version / 100, Minor: python.Version % 100}, table, code.First)
+				decoded := decodeLines(traitsOf(offsets.Version{Major: python.Version / 100, Minor: python.Version % 100}).lineFormat, table, code.First)
 				for i, want := range code.Lines {
 					if compared++; decoded.at(2*i) != want {
 						t.Fatalf("the function at line %d has line %d at byte %d, want %d", code.First, decoded.at(2*i), 2*i, want)
@@ -55,8 +55,8 @@ func TestLinesAgreeWithTheInterpreter(t *testing.T) {
 func FuzzLineTables(f *testing.F) {
 	f.Add([]byte{0x80, 0, 0xe8, 0x43, 1, 0xf8, 4, 0x80})
 	f.Fuzz(func(t *testing.T, table []byte) {
-		for _, v := range []offsets.Version{{Major: 2, Minor: 7}, {Major: 3, Minor: 9}, {Major: 3, Minor: 10}, {Major: 3, Minor: 11}} {
-			if line := decodeLines(v, table, 1).at(len(table)); line < 0 {
+		for format := range locations + 1 {
+			if line := decodeLines(format, table, 1).at(len(table)); line < 0 {
 				t.Errorf("line %d", line)
 			}
 		}

@@ -36,7 +36,7 @@ func FuzzInterpreterMemory(f *testing.F) {
 		if err != nil || len(memory) < 8 {
 			return
 		}
-		mem, r := wrapping(memory), &Runtime{layout: layout, Version: layout.Version, interpreters: 8, state: 16}
+		mem, r := wrapping(memory), &Runtime{layout: layout, Version: layout.Version, traits: traitsOf(layout.Version), interpreters: 8, state: 16}
 		r.ThreadNames(mem)
 		r.Collecting(mem)
 		_, _ = r.Tasks(mem, nil)

@@ -193,7 +193,7 @@ func (l *sourceLine) lacksLoadedName(code *Code, words vocabulary, number int) b
 
 // splitsAWord looks for an instruction whose columns are no expression's.
 func (l *sourceLine) splitsAWord(code *Code, number int) bool {
-	if !code.version.AtLeast(3, 11) || strings.Contains(l.code, "__") {
+	if code.lineFormat != locations || strings.Contains(l.code, "__") {
 		return false
 	}
 	splits := func(at int) bool { return at < len(l.text) && isWordByte(l.text[at-1]) && isWordByte(l.text[at]) }

@@ -70,7 +70,7 @@ func TestSourceIsCheckedAgainstCode(t *testing.T) {
 				testbed.Check(t, json.Unmarshal([]byte(document), &file))
 				lines := strings.Split(file.Text, "\n")
 				for _, c := range file.Codes {
-					code := &Code{Name: c.Name, FirstLine: c.First, table: c.Table, version: offsets.Version{Major: 3, Minor: python.Version % 100}}
+					code := &Code{Name: c.Name, FirstLine: c.First, table: c.Table, lineFormat: traitsOf(offsets.Version{Major: 3, Minor: python.Version % 100}).lineFormat}
 					words := listed{c.Globals, append(c.Names, c.Strings...), c.Code}
 					for _, n := range c.Lines {
 						if contradicts(code, words, n, lines) {
@@ -97,7 +97,7 @@ func TestSourceIsCheckedAgainstCode(t *testing.T) {
 func FuzzContradicts(f *testing.F) {
 	f.Add("def f():\n  g(rb'a', '''b''') # c\n", []byte{0xd8, 2, 5, 0xf0, 0, 0, 3, 9})
 	f.Fuzz(func(_ *testing.T, text string, table []byte) {
-		code := &Code{Name: "f", FirstLine: 1, table: table, version: offsets.Version{Major: 3, Minor: 12}}
+		code := &Code{Name: "f", FirstLine: 1, table: table, lineFormat: locations}
 		contradicts(code, listed{nil, []string{"g", "b"}, table}, 2, strings.Split(text, "\n"))
 	})
 }

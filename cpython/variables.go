@@ -68,7 +68,7 @@ func (v *view) variables(code *Code) (all []variable, complete bool) {
 // valueOf returns 0 for a variable that is not bound.
 func (v *view) valueOf(frame *Frame, of variable) native.Addr {
 	value := v.pointer(frame.Addr, v.Frame.Locals+of.slot*wordSize)
-	if v.Version.AtLeast(3, 14) {
+	if v.traits.taggedReferences {
 		value &^= tagBits
 	}
 	if of.cell && v.classOf(value) == "cell" {

@@ -32,6 +32,7 @@ const (
 // zero, so that a whole structure is read before err is checked.
 type view struct {
 	*offsets.Layout
+	traits *traits
 	mem    native.Memory
 	binary *native.Module
 	err    error
@@ -44,7 +45,7 @@ type view struct {
 }
 
 func (r *Runtime) view(mem native.Memory) *view {
-	return &view{Layout: r.layout, mem: mem, binary: r.Module, reads: maxReads, scan: maxScan}
+	return &view{Layout: r.layout, traits: &r.traits, mem: mem, binary: r.Module, reads: maxReads, scan: maxScan}
 }
 
 func (v *view) failf(format string, args ...any) {
@@ -139,7 +140,7 @@ const digitBits, digitSize = 30, 4
 // digitsOf returns the size and sign of an int, or of a long in Python 2.
 func (v *view) digitsOf(object native.Addr) (count int, negative bool) {
 	size := int64(v.pointer(object, v.Object.LongDigits-wordSize))
-	if v.Version.AtLeast(3, 12) {
+	if v.traits.taggedIntSize {
 		const signBits, minus = 3, 2
 		return int(uint64(size) >> 3), size&signBits == minus
 	}
