@@ -22,7 +22,7 @@ GOARCH = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
 def _version() -> str:
-    return str(re.findall(r'const version = "(.+)"', (ROOT / "cmd/pystackx/root.go").read_text())[0])
+    return str(re.findall(r'const Number = "(.+)"', (ROOT / "internal/version/version.go").read_text())[0])
 
 
 def _metadata() -> str:
@@ -93,9 +93,10 @@ def _write_wheel(wheel_directory: str, config_settings: dict[str, str] | None, f
 
 def build_sdist(sdist_directory: str, config_settings: object = None) -> str:
     stem = f"pystackx-{_version()}"
-    sources = "cmd cpython internal merge native offsets python go.mod go.sum pyproject.toml README.md LICENSE"
+    names = "cmd cpython internal merge native offsets python report go.mod go.sum pyproject.toml README.md LICENSE"
+    sources = [*(ROOT / name for name in names.split()), *sorted(ROOT.glob("*.go"))]
     with tempfile.TemporaryDirectory() as scratch, tarfile.open(Path(sdist_directory, f"{stem}.tar.gz"), "w:gz") as tar:
         Path(scratch, "PKG-INFO").write_text(_metadata(), encoding="utf-8")
-        for path in [Path(scratch, "PKG-INFO"), *(ROOT / name for name in sources.split())]:
+        for path in [Path(scratch, "PKG-INFO"), *sources]:
             tar.add(path, f"{stem}/{path.name}", filter=lambda entry: None if "__pycache__" in entry.name else entry)
     return f"{stem}.tar.gz"

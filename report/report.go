@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/pystackx/pystackx/internal/version"
 )
 
 // Schema is the version of the format. Adding a field does not change it.
@@ -27,7 +29,7 @@ type Report struct {
 
 // New returns a report with no findings yet.
 func New(processes ...*Process) *Report {
-	return &Report{Schema: Schema, Findings: []*Finding{}, Processes: append([]*Process{}, processes...)}
+	return &Report{Schema: Schema, Version: version.Number, Findings: []*Finding{}, Processes: append([]*Process{}, processes...)}
 }
 
 // A Process is one process at one time.
@@ -234,30 +236,6 @@ func (s *Site) CFunction() string {
 		return s.Generated.Function
 	}
 	return s.Function
-}
-
-// InStandardLibrary goes by a Python site's path.
-func (s *Site) InStandardLibrary() bool {
-	installed := strings.Contains(s.File, "/lib/python") || strings.Contains(s.File, "/lib64/python")
-	return installed && !strings.Contains(s.File, "-packages/") || strings.HasPrefix(s.File, "<frozen ")
-}
-
-// InLibrary is also true of an installed package.
-func (s *Site) InLibrary() bool {
-	return s.InStandardLibrary() || strings.Contains(s.File, "-packages/")
-}
-
-// InTestRunner reports whether a site is in the Python code of pytest or its machinery.
-func (s *Site) InTestRunner() bool {
-	if s.Kind != Python {
-		return false
-	}
-	for _, dir := range []string{"/_pytest/", "/pluggy/", "-packages/pytest/", "-packages/xdist/", "-packages/execnet/"} {
-		if strings.Contains(s.File, dir) {
-			return true
-		}
-	}
-	return strings.HasSuffix(s.File, "/bin/pytest")
 }
 
 // An Addr is an address. JSON has it as a hex string, since many readers round large numbers.

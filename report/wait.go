@@ -1,7 +1,5 @@
 package report
 
-import "strconv"
-
 // A WaitKind is what sort of thing is awaited.
 type WaitKind string
 
@@ -51,7 +49,7 @@ type Wait struct {
 	Lock LockID `json:"lock,omitzero"`
 }
 
-// A LockID is the same for all who share a lock: a place in a file, or else in one process.
+// A LockID is the same for all who share a lock: a place in a file or, if Inode is 0, in the process at hand.
 type LockID struct {
 	Device uint64 `json:"device,omitempty"`
 	Inode  uint64 `json:"inode,omitempty"`
@@ -66,39 +64,6 @@ type Writer struct {
 	Pipe string `json:"pipe"`
 	// FD is the writer's descriptor for it.
 	FD int `json:"fd"`
-}
-
-// IsLock reports whether the thing awaited is held by one and then passed on.
-func (w *Wait) IsLock() bool {
-	switch w.Kind {
-	case OnGIL, OnMutex, OnRWLock, OnPyMutex, OnLock, OnRLock, OnStreamLock, OnProcessLock, OnImport, OnFileLock:
-		return true
-	}
-	return false
-}
-
-// Object names what is awaited, to follow "waits for".
-func (w *Wait) Object() string {
-	switch {
-	case w.Kind == OnImport && w.Name != "":
-		return "the import lock of " + w.Name
-	case w.Kind == OnFileLock && w.Name != "":
-		return "a lock on " + w.Name
-	case w.Kind == OnQueue && w.Name != "":
-		return "Queue." + w.Name
-	case w.Kind == OnChild && w.OwnerPID != 0:
-		return "child process " + strconv.Itoa(w.OwnerPID)
-	}
-	if name, known := map[WaitKind]string{
-		OnGIL: "the GIL", OnMutex: "a pthread mutex", OnRWLock: "a pthread rwlock", OnCondvar: "a pthread condition variable",
-		OnPyMutex: "a PyMutex", OnLock: "a Lock", OnRLock: "an RLock", OnProcessLock: "a multiprocessing lock",
-		OnStreamLock: "a buffered file's lock", OnSemaphore: "a Semaphore", OnCondition: "a Condition", OnEvent: "an Event",
-		OnBarrier: "a Barrier", OnFuture: "a Future", OnImport: "the import lock", OnJoin: "a thread to end",
-		OnChild: "a child process", OnFileLock: "a file lock", OnQueue: "a Queue",
-	}[w.Kind]; known {
-		return name
-	}
-	return "a " + string(w.Kind)
 }
 
 // A FindingKind is what sort of trouble was found.

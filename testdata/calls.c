@@ -273,7 +273,7 @@ static void run_all(void) {
 
 static void handle(int signal) {}
 
-// The test interrupts this write, and reads the pipe when a line comes.
+// The test interrupts this write by ending the child, and reads the pipe when a line comes.
 static void *drain_when_told(void *scene) {
     getchar();
     return drain(scene);
@@ -284,8 +284,13 @@ static void stalled_write(void) {
     pthread_t thread;
     on_pipe(&s);
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handle, .sa_flags = SA_RESTART}, NULL);
+    int child = CHECK(fork());
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        for (;;) pause();
+    }
     pthread_create(&thread, NULL, drain_when_told, &s);
-    printf("READY %d\n", getpid());
+    printf("READY [%d, %d]\n", getpid(), child);
     long result = do_write(&s);
     printf("RESULT %ld\n", s.corrupt ? -1 : result);
 }

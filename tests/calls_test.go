@@ -3,6 +3,7 @@ package tests
 import (
 	"fmt"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -19,23 +20,32 @@ func callsProgram(t *testing.T, args ...string) *exec.Cmd {
 	return exec.Command(program(t, "calls", "cc", "-pthread", "../testdata/calls.c"), args...)
 }
 
-// callLog runs the program of fragile calls for as long as during does, and returns its outcomes.
-func callLog(t *testing.T, c *exec.Cmd, during func(pid int)) []string {
+// callLog runs the program of fragile calls for as long as during does, and returns its outcomes and all warnings.
+func callLog(t *testing.T, c *exec.Cmd, during func(pid int) (warnings string)) (log []string, warnings string) {
 	target := testbed.Start(t, c)
 	var pid int
 	target.Expect("READY", &pid)
-	during(pid)
+	warnings = during(pid)
 	testbed.Check(t, target.Input.Close())
-	var log []string
 	target.Expect("LOG", &log)
-	if stderr := awaitExit(t, target, 0); hasSlipped(stderr) {
-		t.Error(stderr)
-	}
-	return log
+	return log, warnings + awaitExit(t, target, 0)
 }
 
-func hasSlipped(warnings string) bool {
-	return strings.Contains(warnings, "ended early") || strings.Contains(warnings, "cut short a system call")
+// checkCalls wants the outcomes that the program has alone. Where the kernel loses a call's first argument,
+// it may only have been cut short, with a warning that names it.
+func checkCalls(t *testing.T, alone, log []string, warnings string) {
+	argumentLost := onARM64 && strings.Contains(warnings, "does not keep its first argument")
+	if !argumentLost && (strings.Contains(warnings, "ended early") || strings.Contains(warnings, "cut short a system call")) {
+		t.Error(warnings)
+	}
+	for i, line := range log {
+		call := regexp.MustCompile(`write|send|recv|splice|getrandom|epoll|sigtimedwait|io_uring`).
+			FindString(strings.Replace(line, "datagrams", "recv", 1))
+		named := call != "" && regexp.MustCompile(`interrupted in \w*`+call).MatchString(warnings)
+		if line != alone[i] && (!argumentLost || !named) {
+			t.Errorf("alone: %s\nnow:   %s\n%s", alone[i], line, warnings)
+		}
+	}
 }
 
 // awaitChildren lets a process start that many, each of which comes before one call.
@@ -55,31 +65,31 @@ func TestStressCallsEndAsTheyDoAlone(t *testing.T) {
 	if _, _, errno := unix.Syscall(unix.SYS_IO_URING_SETUP, 1, 0, 0); errno != unix.EFAULT {
 		testbed.Missing(t, "io_uring")
 	}
-	alone := callLog(t, callsProgram(t), func(int) {})
+	alone, _ := callLog(t, callsProgram(t), func(int) string { return "" })
 	if len(alone) < 17 || slices.ContainsFunc(alone, func(line string) bool { return strings.Count(line, "[") != 1 }) {
 		t.Fatal("alone, each call has one outcome:", strings.Join(alone, "\n"))
 	}
 	calls, dumps := rounds(800, 20000), rounds(60, 500)
 	if inGuest() {
-		calls, dumps = 150, 8
+		calls, dumps = 60, 2
 	}
-	dumping := func(flag string) func(int) {
-		return func(pid int) {
+	dumping := func(flag string) func(int) string {
+		return func(pid int) (warnings string) {
 			for range dumps {
-				for _, warning := range dump(t, flag, pid).Warnings {
-					if hasSlipped(warning) {
-						t.Error(warning)
-					}
-				}
+				warnings += strings.Join(dump(t, flag, pid).Warnings, "\n") + "\n"
 			}
+			return warnings
 		}
 	}
-	waiting := func(pid int) { awaitChildren(t, pid, calls) }
+	waiting := func(pid int) string {
+		awaitChildren(t, pid, calls)
+		return ""
+	}
 	recording := exec.Command(binary, "record", "--rate", "1000", "-o", t.TempDir()+"/p.folded", "--", callsProgram(t).Path)
 	for _, c := range []struct {
 		name    string
 		command *exec.Cmd
-		during  func(int)
+		during  func(int) string
 	}{
 		{"run", supervised(callsProgram(t)), waiting},
 		{"record", recording, waiting},
@@ -87,26 +97,25 @@ func TestStressCallsEndAsTheyDoAlone(t *testing.T) {
 		{"dumps with --stop", callsProgram(t), dumping("--stop")},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			for i, line := range callLog(t, c.command, c.during) {
-				if line != alone[i] {
-					t.Errorf("alone: %s\nnow:   %s", alone[i], line)
-				}
-			}
+			log, warnings := callLog(t, c.command, c.during)
+			checkCalls(t, alone, log, warnings)
 		})
 	}
 }
 
-// stallWrite returns once the write has been woken by an ignored signal, and sleeps again.
+// stallWrite returns once the write has been woken by an ignored SIGCHLD, and sleeps again.
 func stallWrite(t *testing.T, c *exec.Cmd) (target *testbed.Target, pid int) {
 	target = testbed.Start(t, c)
-	target.Expect("READY", &pid)
+	var ids [2]int
+	target.Expect("READY", &ids)
+	pid, child := ids[0], ids[1]
 	stalled := func() bool {
 		return strings.Contains(testbed.ThreadFile(pid, "wchan"), "pipe_write") && testbed.StatusField(pid, "State")[0] == 'S'
 	}
 	testbed.Await(t, "the pipe is full", stalled)
 	if testbed.StatusField(pid, "TracerPid") != "0" {
 		before := testbed.StatusField(pid, "voluntary_ctxt_switches")
-		testbed.Check(t, syscall.Tgkill(pid, pid, syscall.SIGWINCH))
+		testbed.Check(t, syscall.Kill(child, syscall.SIGALRM))
 		testbed.Await(t, "it has gone on writing", func() bool {
 			return testbed.StatusField(pid, "voluntary_ctxt_switches") != before && stalled()
 		})

@@ -295,7 +295,6 @@ func TestMovedCore(t *testing.T) {
 }
 
 func TestDebuginfod(t *testing.T) {
-	testbed.Tool(t, "curl")
 	core, _, kept, want := movedCore(t, anyPython())
 	shell(t, kept, "objcopy --only-keep-debug truth.so debuginfo; objcopy --strip-all truth.so executable")
 	_, rest, _ := strings.Cut(testbed.Run(t, "readelf", "--notes", filepath.Join(kept, "truth.so")), "Build ID: ")
@@ -307,16 +306,20 @@ func TestDebuginfod(t *testing.T) {
 		requests.Add(1)
 		mux.ServeHTTP(w, r)
 	}))
+	cache := t.TempDir()
 	read := func(flags ...string) *report.Process {
 		c := exec.Command(binary, append([]string{"core", "--json", core, filepath.Join(kept, "python")}, flags...)...)
-		c.Env = []string{"PATH=" + os.Getenv("PATH"), "DEBUGINFOD_URLS=" + server.URL}
+		c.Env = []string{"DEBUGINFOD_CACHE_PATH=" + cache, "DEBUGINFOD_URLS=" + server.URL}
 		return runCommand(t, c).process(t)
 	}
 	if read(); requests.Load() > 0 {
 		t.Error("the server was asked without the flag")
 	}
-	stackCase{shows: []string{"call_back", "inlined_step", "park"}}.check(t, anyPython(), want, read("--debuginfod"))
+	named := stackCase{shows: []string{"call_back", "inlined_step", "park"}}
+	named.check(t, anyPython(), want, read("--debuginfod"))
 	server.Close()
+	named.check(t, anyPython(), want, read("--debuginfod")) // from the cache
+	cache = t.TempDir()
 	mustContain(t, fmt.Sprint(read("--debuginfod="+server.URL).Warnings), "debuginfod server "+server.URL)
 }
 

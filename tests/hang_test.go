@@ -98,7 +98,8 @@ func wrongWaits(t *testing.T, r *report.Report, expected map[string]report.Wait)
 		if thread.Wait != nil {
 			got = *thread.Wait
 		}
-		if got.Address = 0; got != want {
+		got.Address, got.Lock = 0, report.LockID{}
+		if got != want {
 			wrong = append(wrong, fmt.Sprintf("%s waits for %+v, want %+v; it is %s in %q, unsure %q, warnings %q: %s\n",
 				name, got, want, thread.State, thread.Syscall, thread.Unsure, r.Processes[0].Warnings, describe(thread)))
 		}

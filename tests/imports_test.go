@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"testing"
@@ -8,46 +9,66 @@ import (
 	"github.com/pystackx/pystackx/internal/testbed"
 )
 
-// This is the diagram in docs/architecture.md.
+// These are the layers of docs/architecture.md. Names are without "internal/", and "." is the module's root.
 func TestImportsPointDown(t *testing.T) {
-	const module = "github.com/pystackx/pystackx/"
-	mayImport := map[string][]string{
-		"native":              {},
-		"native/live":         {"native", "internal/sigaction"},
-		"native/perf":         {"native"},
-		"internal/prefault":   {},
-		"internal/sigaction":  {},
-		"internal/profile":    {"report", "internal/render"},
-		"internal/record":     {"native/live", "native/perf", "internal/inspect", "internal/ipc", "internal/profile", "internal/render"},
-		"offsets":             {},
-		"cpython":             {"native", "offsets"},
-		"merge":               {"native", "cpython"},
-		"report":              {},
-		"internal/inspect":    {"native", "native/live", "cpython", "merge", "report", "native/core", "internal/diagnose", "internal/ipc", "internal/profile", "native/perf"},
-		"native/core":         {"native"},
-		"internal/known":      {"report"},
-		"internal/diagnose":   {"report", "internal/known"},
-		"internal/ipc":        {"native/live", "report"},
-		"internal/debuginfod": {},
-		"internal/render":     {"report"},
-		"cmd/pystackx":        {"internal/inspect", "report", "internal/render", "native/core", "internal/debuginfod", "internal/supervise", "internal/archive", "internal/triage", "internal/diagnose", "internal/profile", "internal/record", "internal/prefault"},
-		"internal/supervise":  {"native", "native/live", "report", "internal/diagnose", "internal/inspect", "internal/ipc", "internal/sigaction"},
-		"internal/archive":    {"report", "internal/render"},
-		"internal/triage":     {"report", "internal/archive"},
+	const module = "github.com/pystackx/pystackx"
+	mayImport := map[string]string{
+		"osthread": "", "procfs": "", "sigaction": "", "terminal": "", "version": "", "prefault": "", "offsets": "",
+		"confined":    "osthread procfs",
+		"work":        "procfs",
+		"debuginfod":  "version",
+		"report":      "version",
+		"native":      "confined",
+		"native/live": "native confined osthread procfs sigaction",
+		"native/core": "native confined procfs",
+		"native/perf": "native procfs",
+		"cpython":     "native offsets",
+		"merge":       "native cpython",
+		"known":       "report",
+		"diagnose":    "report known",
+		"view":        "report known",
+		"render":      "report known view",
+		"profile":     "report known view",
+		"archive":     "report render",
+		"triage":      "report archive",
+		"capture":     "native native/perf cpython merge report known procfs work",
+		"symbolize":   "capture native cpython merge report known work",
+		"waits":       "capture native cpython report known procfs",
+		"crash":       "capture diagnose native report known",
+		"sample":      "capture symbolize profile native native/perf merge report procfs work",
+		"inspect": "capture symbolize waits crash diagnose native native/live native/core cpython report known " +
+			"procfs work",
+		"record":    "sample symbolize profile view native/live native/perf procfs terminal",
+		"supervise": "inspect diagnose native native/live report procfs sigaction terminal",
+		".":         "inspect capture symbolize debuginfod native/live native/core cpython report",
+		"cmd/pystackx": ". inspect symbolize supervise record triage archive profile render view native/core cpython " +
+			"report confined prefault procfs version",
+	}
+	nameOf := func(path string) (name string, checked bool) {
+		rest, ours := strings.CutPrefix(path, module)
+		name = cmp.Or(strings.TrimPrefix(strings.TrimPrefix(rest, "/"), "internal/"), ".")
+		return name, ours && !strings.HasPrefix(name, "native/internal/") // the compiler keeps these inside native
 	}
 	listing := testbed.Run(t, "go", "list", "-deps", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "../cmd/pystackx")
 	for line := range strings.Lines(listing) {
 		imports := strings.Fields(line)
-		importer, ours := strings.CutPrefix(imports[0], module)
+		importer, checked := nameOf(imports[0])
+		if !checked {
+			continue
+		}
 		allowed, listed := mayImport[importer]
-		if ours && !listed && !strings.HasPrefix(importer, "native/internal/") {
+		if !listed {
 			t.Errorf("%s has no place in the architecture", importer)
 		}
+		delete(mayImport, importer)
 		for _, path := range imports[1:] {
-			if name, internal := strings.CutPrefix(path, module); internal && !slices.Contains(allowed, name) && !strings.HasPrefix(name, "native/internal/") {
+			if name, checked := nameOf(path); checked && !slices.Contains(strings.Fields(allowed), name) {
 				t.Errorf("%s imports %s", importer, name)
 			}
 		}
+	}
+	if len(mayImport) > 0 {
+		t.Error("listed, but not in the command:", mayImport)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pystackx/pystackx/internal/inspect"
+	"github.com/pystackx/pystackx/internal/symbolize"
 	"github.com/pystackx/pystackx/internal/testbed"
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/native/live"
@@ -97,7 +98,7 @@ func TestStressEveryInstruction(t *testing.T) {
 		steps, unsure := rounds(1500, 12000), 0
 		for i := range steps {
 			s.step()
-			process, err := inspect.Process(s, inspect.Options{Detail: inspect.AddressesOnly})
+			process, err := inspect.Process(t.Context(), s, inspect.Options{Detail: symbolize.AddressesOnly})
 			testbed.Check(t, err)
 			thread := process.Threads[0]
 			frames := ofKind(thread, report.Python)

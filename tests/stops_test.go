@@ -10,7 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pystackx/pystackx/cpython"
 	"github.com/pystackx/pystackx/internal/inspect"
+	"github.com/pystackx/pystackx/internal/symbolize"
 	"github.com/pystackx/pystackx/internal/testbed"
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/native/live"
@@ -102,8 +104,8 @@ func (w *watchedTarget) holdAll() func() {
 
 // inspect names nothing, so that no other goroutine reads while a thread is stopped.
 func (w *watchedTarget) inspect(t *testing.T, options inspect.Options) (process *report.Process, spinner *report.Thread) {
-	options.Detail = inspect.AddressesOnly
-	process, err := inspect.Process(w, options)
+	options.Detail = symbolize.AddressesOnly
+	process, err := inspect.Process(t.Context(), w, options)
 	testbed.Check(t, err)
 	if len(process.Threads) != 2 {
 		t.Fatalf("%d threads", len(process.Threads))
@@ -111,7 +113,7 @@ func (w *watchedTarget) inspect(t *testing.T, options inspect.Options) (process 
 	return process, process.Threads[1]
 }
 
-func usualLimits() *inspect.Limits { return &inspect.Limits{Depth: 3, Length: 300} }
+func usualLimits() *cpython.Limits { return &cpython.Limits{Depth: 3, Length: 300} }
 
 func TestStopEndsWithItsBudget(t *testing.T) {
 	for _, scenario := range []string{"deep_in_c", "scattered"} {

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pystackx/pystackx/internal/inspect"
+	"github.com/pystackx/pystackx/internal/symbolize"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -20,16 +21,16 @@ func newCallerCommand() *cobra.Command {
 		Short:  "Inspect a thread of the parent, once standard input has a byte",
 		Hidden: true,
 		Args:   cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
+		RunE: func(command *cobra.Command, _ []string) error {
 			// The parent needs our id before it can let us in.
 			if _, err := os.Stdin.Read(make([]byte, 1)); err != nil {
-				return failure{fmt.Errorf("the caller did not give the word: %w", err)}
+				return failure{fmt.Errorf("no start byte on standard input: %w", err)}
 			}
-			detail := inspect.AddressesOnly
+			detail := symbolize.AddressesOnly
 			if names {
-				detail = inspect.Usual
+				detail = symbolize.Usual
 			}
-			process, err := inspect.CallingThread(os.Getppid(), caller, detail)
+			process, err := inspect.CallingThread(command.Context(), os.Getppid(), caller, detail)
 			if err != nil {
 				return failure{err}
 			}

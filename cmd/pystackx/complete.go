@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pystackx/pystackx/internal/procfs"
-	"github.com/pystackx/pystackx/internal/render"
+	"github.com/pystackx/pystackx/internal/view"
 )
 
 // completeProcesses offers the processes that look like Python. Any other id works too.
@@ -19,7 +19,7 @@ func completeProcesses(_ *cobra.Command, _ []string, typed string) ([]cobra.Comp
 		id, dir := strconv.Itoa(pid), procfs.Process(pid)
 		if strings.HasPrefix(id, typed) && strings.Contains(dir.Executable().Path(), "python") {
 			description := fmt.Sprintf("%.*s", longestDescription, strings.Join(dir.CommandLine(), " "))
-			offers = append(offers, cobra.CompletionWithDesc(id, render.Escape(description)))
+			offers = append(offers, cobra.CompletionWithDesc(id, view.Escape(description)))
 		}
 	}
 	return offers, cobra.ShellCompDirectiveNoFileComp

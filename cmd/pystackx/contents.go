@@ -6,7 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pystackx/pystackx"
+	"github.com/pystackx/pystackx/cpython"
 	"github.com/pystackx/pystackx/internal/inspect"
+	"github.com/pystackx/pystackx/internal/symbolize"
 )
 
 // contentFlags ask for more than the threads' stacks.
@@ -16,7 +19,8 @@ type contentFlags struct {
 }
 
 func (f *contentFlags) register(command *cobra.Command) {
-	f.length, f.depth = bounded{value: 300, most: 1 << 24}, bounded{value: 3, most: 100}
+	f.length = bounded{value: pystackx.DefaultLocalsLength, most: 1 << 24}
+	f.depth = bounded{value: pystackx.DefaultLocalsDepth, most: 100}
 	set := command.Flags()
 	set.BoolVarP(&f.locals, "locals", "l", false, "arguments and local variables")
 	set.Var(&f.length, "locals-length", "cut a value after about `N` characters")
@@ -24,10 +28,13 @@ func (f *contentFlags) register(command *cobra.Command) {
 	set.BoolVar(&f.tasks, "tasks", false, "suspended asyncio tasks and greenlets too")
 }
 
-func (f *contentFlags) options(detail inspect.Detail) inspect.Options {
-	options := inspect.Options{Detail: detail, Tasks: f.tasks}
-	if f.locals || f.length.given || f.depth.given {
-		options.Locals = &inspect.Limits{Depth: f.depth.value, Length: f.length.value}
+func (f *contentFlags) wantsLocals() bool { return f.locals || f.length.given || f.depth.given }
+
+// forRun is for the supervisor, which inspects processes that it already traces.
+func (f *contentFlags) forRun(detail pystackx.Detail) inspect.Options {
+	options := inspect.Options{Detail: symbolize.Detail(detail), Tasks: f.tasks}
+	if f.wantsLocals() {
+		options.Locals = &cpython.Limits{Depth: f.depth.value, Length: f.length.value}
 	}
 	return options
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"os"
 	"os/signal"
@@ -10,9 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pystackx/pystackx/internal/debuginfod"
-	"github.com/pystackx/pystackx/internal/diagnose"
-	"github.com/pystackx/pystackx/internal/inspect"
+	"github.com/pystackx/pystackx"
 	"github.com/pystackx/pystackx/native/core"
 	"github.com/pystackx/pystackx/report"
 )
@@ -38,24 +37,23 @@ func (f *coreFlags) register(command *cobra.Command) {
 	_ = command.MarkFlagDirname("lib-path")
 }
 
-func (f *coreFlags) options() (core.Options, error) {
-	options := core.Options{Sysroot: f.sysroot, MaxSize: min(f.maxSize, 1<<30) << 30}
+func (f *coreFlags) files() (pystackx.Files, error) {
+	files := pystackx.Files{Sysroot: f.sysroot, MaxSize: min(f.maxSize, 1<<30) << 30}
 	for _, list := range f.libPaths {
-		options.LibPaths = append(options.LibPaths, filepath.SplitList(list)...)
+		files.LibPaths = append(files.LibPaths, filepath.SplitList(list)...)
 	}
-	if f.maxSize == 0 {
-		return options, errors.New("--max-size must be at least 1")
+	servers := f.debuginfod
+	if servers == serversFromEnvironment {
+		servers = os.Getenv("DEBUGINFOD_URLS")
 	}
-	if servers := f.debuginfod; servers != "" {
-		if servers == serversFromEnvironment {
-			servers = os.Getenv("DEBUGINFOD_URLS")
-		}
-		if strings.TrimSpace(servers) == "" {
-			return options, errors.New("--debuginfod needs a server: set DEBUGINFOD_URLS, or write --debuginfod=URL")
-		}
-		options.Fetch = debuginfod.NewClient(strings.Fields(servers)).Fetch
+	files.Debuginfod = strings.Fields(servers)
+	switch {
+	case f.maxSize == 0:
+		return files, errors.New("--max-size must be at least 1")
+	case f.debuginfod != "" && len(files.Debuginfod) == 0:
+		return files, errors.New("--debuginfod needs a server: set DEBUGINFOD_URLS, or write --debuginfod=URL")
 	}
-	return options, nil
+	return files, nil
 }
 
 func newCoreCommand() *cobra.Command {
@@ -88,7 +86,7 @@ one that was running is never used.`,
 }
 
 func (f *dumpFlags) runCore(command *cobra.Command, args []string) error {
-	files, err := f.cores.options()
+	files, err := f.cores.files()
 	if err != nil {
 		return err
 	}
@@ -96,30 +94,21 @@ func (f *dumpFlags) runCore(command *cobra.Command, args []string) error {
 		files.Executable = args[1]
 	}
 	signal.Ignore(syscall.SIGPIPE)
-	read := func(options inspect.Options) (*report.Process, error) { return readCore(args[0], files, options) }
-	if command.Flags().Changed("stack-base") {
-		return f.printBound(read)
-	}
-	options := f.options()
-	options.LeaveMapped = true
-	process, err := read(options)
-	if err != nil {
-		return failure{err}
-	}
-	r := report.New(process)
-	r.Findings = diagnose.Findings(r.Processes)
-	return f.print(r)
+	return f.readAndPrint(command, func(options pystackx.Options) (*report.Report, error) {
+		options.Files = files
+		return readCore(command.Context(), args[0], options)
+	})
 }
 
-func readCore(name string, files core.Options, options inspect.Options) (process *report.Process, err error) {
+func readCore(ctx context.Context, name string, options pystackx.Options) (r *report.Report, err error) {
 	err = withInput(name, func(input *os.File) error {
 		bar := newProgress()
 		defer bar.clear()
-		files.Progress = func(done, total uint64) {
+		options.Files.Progress = func(done, total uint64) {
 			bar.show("unpacking the core: %d%% of %s", 100*done/max(total, 1), core.Size(total))
 		}
-		process, err = inspect.Core(input, files, options)
+		r, err = pystackx.CoreFrom(ctx, input, options)
 		return err
 	})
-	return process, err
+	return r, err
 }

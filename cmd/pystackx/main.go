@@ -11,7 +11,7 @@ import (
 
 	"github.com/pystackx/pystackx/internal/confined"
 	_ "github.com/pystackx/pystackx/internal/prefault"
-	"github.com/pystackx/pystackx/internal/render"
+	"github.com/pystackx/pystackx/internal/view"
 )
 
 const (
@@ -23,6 +23,14 @@ const (
 type failure struct{ error }
 
 func (f failure) Unwrap() error { return f.error }
+
+// causes undoes errors.Join, as each cause gets a line.
+func (f failure) causes() []error {
+	if joined, ok := f.error.(interface{ Unwrap() []error }); ok {
+		return joined.Unwrap()
+	}
+	return []error{f.error}
+}
 
 // An exitStatus ends the program with nothing more to say.
 type exitStatus int
@@ -46,19 +54,21 @@ func execute() (status int) {
 	debug.SetMemoryLimit(1 << 30)
 
 	command, err := newRootCommand().ExecuteC()
-	_, failed := errors.AsType[failure](err)
+	failed, hasFailed := errors.AsType[failure](err)
 	chosen, isStatus := errors.AsType[exitStatus](err)
 	switch {
 	case isStatus:
 		return int(chosen)
 	case err == nil, errors.Is(err, syscall.EPIPE): // the reader has seen enough
 		return 0
-	case failed:
-		complain(err)
+	case hasFailed:
+		for _, cause := range failed.causes() {
+			complain(cause)
+		}
 		return exitFailure
 	}
 	complain(fmt.Errorf("%w; see '%s --help'", err, command.CommandPath()))
 	return exitWrongCall
 }
 
-func complain(err error) { fmt.Fprintln(os.Stderr, "pystackx:", render.Escape(err.Error())) }
+func complain(err error) { fmt.Fprintln(os.Stderr, "pystackx:", view.Escape(err.Error())) }

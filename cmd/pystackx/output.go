@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
-	"github.com/pystackx/pystackx/internal/inspect"
+	"github.com/pystackx/pystackx"
 	"github.com/pystackx/pystackx/internal/render"
 	"github.com/pystackx/pystackx/report"
 )
@@ -49,11 +49,11 @@ func (f *outputFlags) check(command *cobra.Command) error {
 	return nil
 }
 
-func (f *outputFlags) detail() inspect.Detail {
+func (f *outputFlags) detail() pystackx.Detail {
 	if f.allFrames {
-		return inspect.Everything
+		return pystackx.Everything
 	}
-	return inspect.Usual
+	return pystackx.Usual
 }
 
 func (f *outputFlags) print(reports ...*report.Report) error {

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pystackx/pystackx/internal/archive"
-	"github.com/pystackx/pystackx/internal/inspect"
 	"github.com/pystackx/pystackx/internal/profile"
 	"github.com/pystackx/pystackx/internal/record"
+	"github.com/pystackx/pystackx/internal/symbolize"
 )
 
 type recordFlags struct {
@@ -108,7 +108,8 @@ func (f *recordFlags) run(command *cobra.Command, args []string) error {
 		complain(errors.New("warning: " + warning))
 	}
 	result, err := recorder.Record(pid, args)
-	if bar.clear(); err == nil {
+	bar.clear()
+	if err == nil {
 		err = f.save(result)
 	}
 	if started != nil {
@@ -130,8 +131,9 @@ func (f *recordFlags) options() record.Options {
 			signal.Notify(signals, each)
 		}
 	}
-	if f.Rate, f.Signals = f.rate.value, signals; f.allFrames {
-		f.Detail = inspect.Everything
+	f.Rate, f.Signals = f.rate.value, signals
+	if f.allFrames {
+		f.Detail = symbolize.Everything
 	}
 	return f.Options
 }
@@ -144,7 +146,8 @@ func (f *recordFlags) save(result record.Result) (err error) {
 	for _, warning := range result.Warnings {
 		complain(errors.New("warning: " + warning))
 	}
-	if complain(errors.New(result.Summary)); err == nil {
+	complain(errors.New(result.Summary))
+	if err == nil {
 		complain(errors.New("wrote " + strings.Join(f.outputs, ", ")))
 	}
 	return err

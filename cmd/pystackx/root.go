@@ -12,11 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pystackx/pystackx/internal/inspect"
+	"github.com/pystackx/pystackx"
+	"github.com/pystackx/pystackx/internal/version"
 	"github.com/pystackx/pystackx/report"
 )
-
-const version = "0.1.0"
 
 type dumpFlags struct {
 	outputFlags
@@ -27,10 +26,11 @@ type dumpFlags struct {
 	stop, tree bool
 }
 
-func (f *dumpFlags) options() inspect.Options {
-	options := f.contents.options(f.detail())
-	options.Thread = f.thread
-	return options
+func (f *dumpFlags) options() pystackx.Options {
+	return pystackx.Options{
+		Thread: f.thread, Detail: f.detail(), Stop: f.stop, Tree: f.tree, Tasks: f.contents.tasks,
+		Locals: f.contents.wantsLocals(), LocalsDepth: f.contents.depth.value, LocalsLength: f.contents.length.value,
+	}
 }
 
 func newRootCommand() *cobra.Command {
@@ -58,7 +58,7 @@ Exit status: 0 if there is a report, even a partial one; 1 if there is none;
   pystackx core.4242                 why did it crash?
   pystackx run -- make test          explain each crash and hang in CI
   pystackx record -o cpu.html 4242   where does its time go?`,
-		Version:           version,
+		Version:           version.Number,
 		Args:              cobra.ArbitraryArgs,
 		ValidArgsFunction: completeProcesses,
 		SilenceErrors:     true,
@@ -73,7 +73,9 @@ Exit status: 0 if there is a report, even a partial one; 1 if there is none;
 	for _, name := range []string{"sysroot", "lib-path", "debuginfod", "max-size"} {
 		_ = command.Flags().MarkHidden(name)
 	}
-	command.AddCommand(newCoreCommand(), newRunCommand(), newRecordCommand(), newTriageCommand(), newShowCommand(), newCallerCommand())
+	command.AddCommand(
+		newCoreCommand(), newRunCommand(), newRecordCommand(), newTriageCommand(), newShowCommand(), newCallerCommand(),
+	)
 	addManualCommand(command)
 	return command
 }
@@ -86,7 +88,8 @@ func (f *dumpFlags) registerCommon(command *cobra.Command) {
 	set.StringVarP(&f.thread, "thread", "t", "", "only the thread with this `TID|NAME`")
 	set.StringVar(&f.stackBase, "stack-base", "", "print one address: `eval|top`")
 	set.Lookup("stack-base").NoOptDefVal = "eval"
-	_ = command.RegisterFlagCompletionFunc("stack-base", cobra.FixedCompletions([]string{"eval", "top"}, cobra.ShellCompDirectiveNoFileComp))
+	bounds := cobra.FixedCompletions([]string{"eval", "top"}, cobra.ShellCompDirectiveNoFileComp)
+	_ = command.RegisterFlagCompletionFunc("stack-base", bounds)
 	_ = command.RegisterFlagCompletionFunc("thread", cobra.NoFileCompletions)
 }
 
@@ -114,21 +117,26 @@ func (f *dumpFlags) run(command *cobra.Command, args []string) error {
 	}
 	// Ctrl-Z during a stop would suspend the target's thread along with us.
 	signal.Ignore(syscall.SIGTSTP, syscall.SIGPIPE)
+	if command.Flags().Changed("stack-base") && (len(pids) > 1 || f.tree) {
+		return errors.New("--stack-base takes one process")
+	}
+	return f.readAndPrint(command, func(options pystackx.Options) (*report.Report, error) {
+		return pystackx.DumpAll(command.Context(), pids, options)
+	})
+}
+
+// A reader reads the processes or the core that the arguments name.
+type reader func(pystackx.Options) (*report.Report, error)
+
+func (f *dumpFlags) readAndPrint(command *cobra.Command, read reader) error {
 	if command.Flags().Changed("stack-base") {
-		if len(pids) > 1 || f.tree {
-			return errors.New("--stack-base takes one process")
-		}
-		return f.printBound(func(options inspect.Options) (*report.Process, error) { return inspect.Live(pids[0], options, f.stop) })
+		return f.printBound(read)
 	}
-	r := inspect.Running(inspect.Scope{PIDs: pids, Tree: f.tree, Together: f.stop}, f.options())
-	if len(r.Processes) > 0 {
-		return f.print(r)
+	r, err := read(f.options())
+	if err != nil {
+		return failure{err}
 	}
-	last := len(r.Warnings) - 1
-	for _, problem := range r.Warnings[:last] {
-		complain(errors.New(problem))
-	}
-	return failure{errors.New(r.Warnings[last])}
+	return f.print(r)
 }
 
 func parsePIDs(command *cobra.Command, args []string) ([]int, error) {

@@ -38,7 +38,7 @@ the command cannot be run; 127 if it is not found.`,
 			if err != nil {
 				return err
 			}
-			options.Inspect, options.Report, options.Note = contents.options(sink.detail()), sink.report, sink.note
+			options.Inspect, options.Report, options.Note = contents.forRun(sink.detail()), sink.report, sink.note
 			status := supervise.Run(args, options)
 			sink.summarise()
 			return exitStatus(status)

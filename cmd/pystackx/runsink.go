@@ -7,6 +7,7 @@ import (
 
 	"github.com/pystackx/pystackx/internal/archive"
 	"github.com/pystackx/pystackx/internal/render"
+	"github.com/pystackx/pystackx/internal/view"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -28,7 +29,7 @@ func (s *runSink) write(text string) {
 	_, _ = os.Stderr.WriteString(text)
 }
 
-func (s *runSink) note(text string) { s.write("pystackx: " + render.Escape(text) + "\n") }
+func (s *runSink) note(text string) { s.write("pystackx: " + view.Escape(text) + "\n") }
 
 func (s *runSink) report(r *report.Report) {
 	var text strings.Builder

@@ -4,22 +4,22 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/pystackx/pystackx/internal/inspect"
+	"github.com/pystackx/pystackx"
 	"github.com/pystackx/pystackx/report"
 )
 
-func (f *dumpFlags) printBound(read func(inspect.Options) (*report.Process, error)) error {
+func (f *dumpFlags) printBound(read reader) error {
 	switch {
 	case f.stackBase != "eval" && f.stackBase != "top":
 		return fmt.Errorf("--stack-base is eval or top, not %q", f.stackBase)
 	case f.format != "text":
 		return errors.New("--stack-base prints only an address; without it, --json has stack_base and stack_top for every thread")
 	}
-	process, err := read(inspect.Options{Thread: f.thread, MainThread: true, Detail: inspect.AddressesOnly, LeaveMapped: true})
+	r, err := read(pystackx.Options{Thread: f.thread, MainThread: true, Detail: pystackx.AddressesOnly, Stop: f.stop})
 	if err != nil {
 		return failure{err}
 	}
-	bound, err := boundOf(process, f.stackBase == "top")
+	bound, err := boundOf(r.Processes[0], f.stackBase == "top")
 	if err == nil {
 		_, err = fmt.Println(bound)
 	}
@@ -39,7 +39,7 @@ func boundOf(process *report.Process, top bool) (report.Addr, error) {
 	switch {
 	case len(process.Threads) > 1:
 		return 0, fmt.Errorf("%d threads have that name; choose one by its id, such as --thread %d", len(process.Threads), t.TID)
-	case t.State == "exited":
+	case t.State == report.Exited:
 		return 0, fmt.Errorf("the main thread of process %d has exited; choose another with --thread", process.PID)
 	case top && t.StackTop != 0:
 		return t.StackTop, nil

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pystackx/pystackx/internal/inspect"
+	"github.com/pystackx/pystackx"
 	"github.com/pystackx/pystackx/internal/render"
 	"github.com/pystackx/pystackx/internal/triage"
 	"github.com/pystackx/pystackx/report"
@@ -46,7 +46,7 @@ func (f *triageFlags) run(command *cobra.Command, paths []string) error {
 	if len(paths) == 0 {
 		return errors.New("which reports? Give folders, reports or cores")
 	}
-	files, err := f.cores.options()
+	files, err := f.cores.files()
 	var known triage.Known
 	if err == nil && command.Flags().Changed("known") {
 		err = withInput(f.known, func(input *os.File) (err error) {
@@ -58,7 +58,9 @@ func (f *triageFlags) run(command *cobra.Command, paths []string) error {
 		return err
 	}
 	signal.Ignore(syscall.SIGPIPE)
-	result, readable := triage.Group(paths, func(input *os.File) (*report.Process, error) { return inspect.Core(input, files, inspect.Options{}) })
+	result, readable := triage.Group(paths, func(input *os.File) (*report.Report, error) {
+		return pystackx.CoreFrom(command.Context(), input, pystackx.Options{Files: files})
+	})
 	for _, warning := range result.Warnings {
 		complain(errors.New(warning))
 	}

@@ -5,16 +5,14 @@
 package main
 
 import (
-	"errors"
+	"context"
 	"fmt"
 	"log"
 	"os"
 	"strconv"
 
-	"github.com/pystackx/pystackx/cpython"
-	"github.com/pystackx/pystackx/merge"
-	"github.com/pystackx/pystackx/native"
-	"github.com/pystackx/pystackx/native/live"
+	"github.com/pystackx/pystackx"
+	"github.com/pystackx/pystackx/report"
 )
 
 func main() {
@@ -23,52 +21,15 @@ func main() {
 	if err != nil {
 		log.Fatal("usage: library PID")
 	}
-	if err := printMainThread(pid); err != nil {
+	r, err := pystackx.Dump(context.Background(), pid, pystackx.Options{MainThread: true})
+	if err != nil {
 		log.Fatal(err)
 	}
-}
-
-func printMainThread(pid int) error {
-	// core.Open gives a target too, and all that follows is the same for it.
-	target, err := live.Open(pid)
-	if err != nil {
-		return err
-	}
-	defer target.Close()
-	space, err := native.NewSpace(target)
-	if err != nil {
-		return err
-	}
-	defer space.Close()
-	python, err := cpython.Find(space, target.Process().Executable)
-	if err != nil {
-		return err
-	}
-	states, err := python.ThreadStates(space)
-	if len(states) == 0 {
-		return errors.Join(errors.New("no thread runs Python"), err)
-	}
-	oldest := states[len(states)-1]
-	anchors := native.Anchors{Function: python.EvalFunction(), KeepRegisters: !python.Version.AtLeast(3, 11)}
-
-	var stack merge.Stack
-	var damage error
-	// The thread stands still during this call, so names and lines are left until after it.
-	err = target.Observe(pid, native.Gently, func(thread native.Thread) {
-		memory := native.NewSnapshot(space, 1024)
-		var chain cpython.Chain
-		chain, damage = python.NewReader().Chain(memory, oldest)
-		anchors.Addrs = chain.Anchors
-		stack = merge.Merge(native.NewUnwinder(space).Unwind(thread.Regs, memory, anchors, nil), []cpython.Chain{chain}, memory)
-	})
-	if err = errors.Join(err, damage); err != nil {
-		return err
-	}
-	for _, entry := range stack.Entries {
-		if frame := entry.Python; frame != nil && entry.Native != nil {
-			fmt.Printf("%v %s %s:%d\n", entry.Native.CFA, frame.Code.Name, frame.Code.File, frame.Line())
+	thread := r.Processes[0].Threads[0]
+	for _, frame := range thread.Frames {
+		if frame.Kind == report.Python {
+			fmt.Printf("%v %s %s:%d\n", frame.CFA, frame.Function, frame.File, frame.Line)
 		}
 	}
-	fmt.Println("stack base", stack.Base)
-	return nil
+	fmt.Println("stack base", thread.StackBase)
 }

@@ -2,15 +2,17 @@
 package archive
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
-	"unicode/utf16"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/pystackx/pystackx/report"
 )
@@ -19,22 +21,16 @@ const maxReportSize = 1 << 30
 
 // ReadText reads a file that a person or a Windows shell may have saved, as UTF-8.
 func ReadText(input io.Reader) ([]byte, error) {
-	head := make([]byte, 512)
-	n, _ := io.ReadFull(input, head)
-	order := map[string]binary.ByteOrder{"\xff\xfe": binary.LittleEndian, "\xfe\xff": binary.BigEndian}[string(head[:2])]
-	if order == nil && bytes.IndexByte(head[:n], 0) >= 0 {
+	text := bufio.NewReader(transform.NewReader(input, unicode.BOMOverride(transform.Nop)))
+	// A core is turned away before all of it has been read.
+	if head, _ := text.Peek(512); bytes.IndexByte(head, 0) >= 0 {
 		return nil, errors.New("it is not text")
 	}
-	data, err := io.ReadAll(io.LimitReader(io.MultiReader(bytes.NewReader(head[:n]), input), maxReportSize+1))
+	data, err := io.ReadAll(io.LimitReader(text, maxReportSize+1))
 	if len(data) > maxReportSize {
 		return nil, errors.New("it is larger than the limit of 1 GB")
 	}
-	if order != nil {
-		units := make([]uint16, len(data)/2)
-		_, _ = binary.Decode(data, order, units)
-		data = []byte(string(utf16.Decode(units)))
-	}
-	return bytes.TrimPrefix(data, []byte("\ufeff")), err
+	return data, err
 }
 
 // Contents are the reports in one file: one that was saved, several from "show --json", or the log of "run --json".

@@ -1,66 +1,170 @@
-// Package debuginfod fetches files by build id. It runs curl, because linking in
-// net/http would add half a millisecond to the start of every dump.
+// Package debuginfod fetches files by build id. It follows elfutils' client, so that the same settings and the same
+// cache serve gdb too. See debuginfod-client-config(7).
 package debuginfod
 
 import (
+	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
+	"net/url"
 	"os"
-	"os/exec"
+	"strconv"
 	"strings"
 	"sync"
+	"time"
+
+	"github.com/pystackx/pystackx/internal/version"
 )
 
-const maxFileSize = "4294967296"
-
-// A Client asks a list of servers in turn. It keeps nothing on disk.
+// A Client asks a list of servers in turn. It is safe for concurrent use.
 type Client struct {
 	servers []string
+	cache   cache
+	// timeout is how long a server may take for each 100 KB. It is 0 for no limit.
+	timeout time.Duration
+	retries int
+	maxSize int64
 	// broken has the servers that have failed, so that each costs only one time-out.
 	broken sync.Map
 }
 
-// NewClient returns a client for servers, which are URLs.
-func NewClient(servers []string) *Client { return &Client{servers: servers} }
+// NewClient returns a client for servers, which are URLs. It takes its other settings from the environment.
+func NewClient(servers []string) *Client {
+	const defaultTimeout, defaultRetries, largest = 90, 2, 4 << 30
+	c := &Client{
+		servers: servers, cache: findCache(),
+		timeout: time.Duration(max(setting("DEBUGINFOD_TIMEOUT", defaultTimeout), 0)) * time.Second,
+		retries: int(setting("DEBUGINFOD_RETRY_LIMIT", defaultRetries)), maxSize: setting("DEBUGINFOD_MAXSIZE", 0),
+	}
+	if c.maxSize <= 0 {
+		c.maxSize = largest
+	}
+	return c
+}
+
+func setting(name string, otherwise int64) int64 {
+	if value, err := strconv.ParseInt(os.Getenv(name), 10, 64); err == nil {
+		return value
+	}
+	return otherwise
+}
 
 // Fetch writes the "executable" or "debuginfo" of a build id, given in hex.
 // The error is os.ErrNotExist if no server has it.
-func (c *Client) Fetch(into *os.File, buildID, kind string) error {
+func (c *Client) Fetch(ctx context.Context, into *os.File, buildID, kind string) error {
+	// The id comes from the target, and goes into a path.
+	if _, err := hex.DecodeString(buildID); err != nil || buildID == "" {
+		return os.ErrNotExist
+	}
+	if c.cache.load(into, buildID, kind) == nil {
+		return nil
+	}
 	outcome := os.ErrNotExist
 	for _, server := range c.servers {
 		if _, broken := c.broken.Load(server); broken {
 			continue
 		}
-		err := download(into, strings.TrimSuffix(server, "/")+"/buildid/"+buildID+"/"+kind)
+		err := c.downloadWithRetries(ctx, into, strings.TrimSuffix(server, "/")+"/buildid/"+buildID+"/"+kind)
 		if err == nil {
+			c.cache.store(into, buildID, kind)
 			return nil
 		}
 		if !errors.Is(err, os.ErrNotExist) {
-			c.broken.Store(server, true)
-			outcome = fmt.Errorf("debuginfod server %s: %w", server, err)
+			if !errors.Is(err, errTooLarge) {
+				c.broken.Store(server, true)
+			}
+			outcome = fmt.Errorf("debuginfod server %s: %w", withoutPassword(server), err)
 		}
 	}
 	return outcome
 }
 
-func download(into *os.File, url string) error {
-	if _, err := into.Seek(0, 0); err != nil {
+func withoutPassword(server string) string {
+	if parsed, err := url.Parse(server); err == nil {
+		return parsed.Redacted()
+	}
+	return server
+}
+
+var (
+	errTooSlow  = errors.New("it sent less than 100 KB within DEBUGINFOD_TIMEOUT")
+	errTooLarge = errors.New("a file is larger than DEBUGINFOD_MAXSIZE, or 4 GB")
+)
+
+func (c *Client) downloadWithRetries(ctx context.Context, into *os.File, address string) error {
+	for try := 0; ; try++ {
+		err := c.download(ctx, into, address)
+		final := err == nil || errors.Is(err, os.ErrNotExist) || errors.Is(err, errTooSlow) || errors.Is(err, errTooLarge)
+		if final || try >= c.retries || ctx.Err() != nil {
+			return err
+		}
+	}
+}
+
+func (c *Client) download(ctx context.Context, into *os.File, address string) error {
+	const step = 100 << 10
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	watchdog := time.AfterFunc(c.timeout, func() {
+		if c.timeout > 0 {
+			cancel(errTooSlow)
+		}
+	})
+	defer watchdog.Stop()
+	body, err := open(ctx, address)
+	if err != nil {
 		return err
 	}
-	if err := into.Truncate(0); err != nil {
-		return err
+	defer func() { _ = body.Close() }()
+	err = rewind(into)
+	for size := int64(0); err == nil; watchdog.Reset(c.timeout) {
+		var n int64
+		n, err = io.CopyN(into, body, step)
+		size += n
+		if size > c.maxSize {
+			return errTooLarge
+		}
 	}
-	var complaint strings.Builder
-	curl := exec.Command("curl", "--disable", "--silent", "--show-error", "--fail", "--globoff", "--location", "--proto", "=http,https",
-		"--connect-timeout", "10", "--speed-limit", "1000", "--speed-time", "30", "--max-filesize", maxFileSize, "--url", url)
-	curl.Stdout, curl.Stderr = into, &complaint
-	switch err := curl.Run(); {
-	case err == nil:
+	if errors.Is(err, io.EOF) {
 		return nil
-	case errors.Is(err, exec.ErrNotFound):
-		return errors.New("fetching needs curl, which is not on PATH")
-	case strings.Contains(complaint.String(), "error: 404"):
-		return os.ErrNotExist
 	}
-	return errors.New(strings.TrimSpace(complaint.String()))
+	return err
+}
+
+func rewind(file *os.File) error {
+	_, err := file.Seek(0, io.SeekStart)
+	return errors.Join(err, file.Truncate(0))
+}
+
+// open reads a local file only if the user has named it. A server cannot redirect to one.
+func open(ctx context.Context, address string) (io.ReadCloser, error) {
+	if !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return nil, err
+	}
+	if request.URL.Scheme == "file" {
+		return os.Open(request.URL.Path)
+	}
+	request.Header.Set("User-Agent", "pystackx/"+version.Number)
+	response, err := http.DefaultClient.Do(request)
+	if failure, wrapped := errors.AsType[*url.Error](err); wrapped {
+		return nil, failure.Err // the caller names the server
+	}
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
+	}
+	_ = response.Body.Close()
+	if response.StatusCode == http.StatusNotFound {
+		return nil, os.ErrNotExist
+	}
+	return nil, fmt.Errorf("it answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
 }

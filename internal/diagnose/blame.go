@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pystackx/pystackx/internal/known"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -13,9 +14,8 @@ import (
 // The interpreter and the C library seldom crash but for what they were given.
 func suspectsAmong(inner []report.Frame) (suspects []report.Frame) {
 	for _, f := range slices.Backward(inner) {
-		fromHeader := f.Inlined && (strings.Contains(f.File, "/include/python") || strings.HasPrefix(f.File, "/usr/include/") || strings.Contains(f.File, "/include/c++/"))
-		runtime := f.Function == "_start" || strings.HasPrefix(f.Function, "std::") || strings.HasPrefix(f.Function, "__cxa_") || f.Function == "__clang_call_terminate"
-		if f.Role == "" && f.Module != "" && !f.SignalFrame && !fromHeader && !runtime {
+		// A frame that may be left from a call that has returned is never blamed.
+		if f.Role == "" && f.Module != "" && !f.SignalFrame && !f.Unverified && !known.IsRuntimeCode(f.Site) {
 			suspects = append(suspects, f)
 		}
 	}
@@ -27,14 +27,15 @@ func blameC(inner, suspects []report.Frame) *report.Frame {
 		return &suspects[0]
 	}
 	var called *report.Frame
-	fatal := slices.IndexFunc(inner, func(f report.Frame) bool { return IsFatalError(f.Function) })
+	fatal := slices.IndexFunc(inner, func(f report.Frame) bool { return known.IsFatalError(f.Function) })
 	for i, f := range slices.Backward(inner) {
 		switch {
+		case f.Unverified:
 		case fatal >= 0 && i > fatal && f.Function == "":
 			// In a stripped interpreter, Py_FatalError's helpers have no names.
-		case strings.HasPrefix(path.Base(f.Module), "libffi") && called != nil:
+		case known.LibraryOf(f.Module) == known.Libffi && called != nil:
 			return called // Python called straight into the C library or the C API
-		case f.Role == report.System || IsFatalError(f.Function):
+		case f.Role == report.System || known.IsFatalError(f.Function):
 			if f.Function != "" || called == nil {
 				called = &inner[i]
 			}
@@ -62,7 +63,7 @@ func blamePython(frames []report.Frame) *report.Frame {
 		if f.Kind != report.Python {
 			continue
 		}
-		if !f.InStandardLibrary() && !f.InTestRunner() {
+		if !known.InStandardLibrary(f.Site) && !known.InTestRunner(f.Site) {
 			return &frames[i]
 		}
 		innermost = cmp.Or(innermost, &frames[i])
@@ -99,7 +100,8 @@ func repeating(names []string) (cycle []string, repeats int) {
 		if counts[name] < fewest {
 			continue
 		}
-		if totals[name]++; totals[name] == 1 {
+		totals[name]++
+		if totals[name] == 1 {
 			cycle = append(cycle, name)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pystackx/pystackx/internal/known"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -70,39 +71,17 @@ func kindOf(crash *report.Crash, inner []report.Frame, clues Clues) report.Crash
 
 func kindOfAbort(message string, inner []report.Frame) report.CrashKind {
 	through := func(matches func(string) bool) bool {
-		return slices.ContainsFunc(inner, func(f report.Frame) bool { return matches(f.Function) })
+		return slices.ContainsFunc(inner, func(f report.Frame) bool { return !f.Unverified && matches(f.Function) })
 	}
 	switch {
-	case through(IsFatalError):
+	case through(known.IsFatalError):
 		return report.FatalPythonError
-	case through(IsTerminate):
+	case through(known.IsTerminate):
 		return report.UncaughtException
-	case through(isAllocator) || isHeapMessage(message):
+	case through(known.IsHeapCheck) || known.IsHeapMessage(message):
 		return report.HeapCorruption
-	case through(func(name string) bool { return strings.Contains(name, "assert_fail") }) || strings.Contains(message, "Assertion "):
+	case through(known.IsAssertion) || strings.Contains(message, "Assertion "):
 		return report.Assertion
 	}
 	return report.Abort
-}
-
-// IsFatalError reports whether a function is part of Py_FatalError.
-func IsFatalError(function string) bool {
-	return strings.Contains(function, "Py_FatalError") || function == "fatal_error" || function == "fatal_error_exit"
-}
-
-// IsTerminate reports whether a function is part of C++'s giving up on an exception.
-func IsTerminate(function string) bool {
-	return function == "std::terminate" || function == "__cxa_throw" || function == "__cxa_rethrow" ||
-		function == "__gxx_personality_v0" || function == "std::rethrow_exception" || function == "__gnu_cxx::__verbose_terminate_handler"
-}
-
-func isAllocator(function string) bool {
-	return function == "malloc_printerr" || function == "__malloc_assert"
-}
-
-func isHeapMessage(message string) bool {
-	// Up to 2.25 the allocator names the program first: "*** Error in `python': free(): invalid pointer: 0x10 ***".
-	return strings.HasPrefix(message, "*** Error in `") || strings.HasPrefix(message, "*** glibc detected *** ") ||
-		strings.Contains(message, ": malloc.c:") || slices.ContainsFunc([]string{"free(", "malloc(", "malloc_", "realloc(", "double free", "corrupted ", "munmap_chunk(", "mremap_chunk(", "Fatal glibc error: malloc"},
-		func(prefix string) bool { return strings.HasPrefix(message, prefix) })
 }

@@ -35,7 +35,8 @@ func TestDeadlocksAreTheUntimedCycles(t *testing.T) {
 				stuck++
 			}
 		}
-		for _, f := range Findings([]*report.Process{process}) {
+		findings, _ := Findings([]*report.Process{process})
+		for _, f := range findings {
 			for i := 0; f.Kind == report.Deadlock && i < len(f.TIDs); i++ {
 				if got = append(got, f.TIDs[i]); next[f.TIDs[i]] != f.TIDs[(i+1)%len(f.TIDs)] {
 					t.Errorf("%v is not in the order of its waits", f.TIDs)

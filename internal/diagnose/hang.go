@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pystackx/pystackx/internal/known"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -21,7 +22,8 @@ func Hang(hang *report.Hang, processes []*report.Process) {
 		if frame == nil || testing && !isTesting(p) {
 			continue
 		}
-		if places = append(places, path.Base(frame.File)+"\n"+frame.Function); len(hang.Stuck) < maxStuck {
+		places = append(places, path.Base(frame.File)+"\n"+frame.Function)
+		if len(hang.Stuck) < maxStuck {
 			hang.Stuck = append(hang.Stuck, report.Stuck{PID: p.PID, Test: p.Test, Worker: p.Worker, PythonFrame: frame})
 		}
 	}
@@ -43,7 +45,7 @@ func Hang(hang *report.Hang, processes []*report.Process) {
 }
 
 func runsTest(thread *report.Thread) bool {
-	return slices.ContainsFunc(thread.Frames, func(f report.Frame) bool { return f.Function == "pytest_runtest_protocol" })
+	return slices.ContainsFunc(thread.Frames, func(f report.Frame) bool { return known.RunsTest(f.Function) })
 }
 
 // stuckAt prefers the thread that runs a test, which under xdist need not be the main one.

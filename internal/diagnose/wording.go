@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pystackx/pystackx/internal/known"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -55,7 +56,7 @@ func (n *node) awaited() string {
 	owner := "itself"
 	switch {
 	case n.owner == nil || n.Wait.Kind == report.OnChild:
-		return n.Wait.Object()
+		return known.Awaited(n.Wait)
 	case n.owner.process != n.process:
 		owner = n.owner.withProcess()
 	case n.owner != n:
@@ -67,7 +68,7 @@ func (n *node) awaited() string {
 	if n.Wait.Inferred {
 		owner += " (inferred)"
 	}
-	return n.Wait.Object() + ", held by " + owner
+	return known.Awaited(n.Wait) + ", held by " + owner
 }
 
 func (n *node) waitStep() report.Step { return n.step(n.String() + " waits for " + n.awaited()) }
@@ -76,7 +77,7 @@ func deadlock(cycle []*node) *report.Finding {
 	const mostNamed = 4
 	var objects []string
 	for _, n := range cycle {
-		if object := n.Wait.Object(); n.Wait.Kind == report.OnJoin {
+		if object := known.Awaited(n.Wait); n.Wait.Kind == report.OnJoin {
 			objects = append(objects, "a join")
 		} else {
 			objects = append(objects, object)
@@ -86,7 +87,8 @@ func deadlock(cycle []*node) *report.Finding {
 	if len(cycle) == 1 {
 		f.Summary = fmt.Sprintf("%v waits for itself", cycle[0])
 	}
-	if slices.Sort(objects); len(cycle) > 1 && objects[0] == objects[len(objects)-1] {
+	slices.Sort(objects)
+	if len(cycle) > 1 && objects[0] == objects[len(objects)-1] {
 		f.Summary += ", each through " + objects[0]
 	} else if len(objects) <= mostNamed {
 		f.Summary += ", through " + strings.Join(objects, " and ")
@@ -103,7 +105,7 @@ func orphanedLock(waiters []*node) *report.Finding {
 	if first.process.Forked {
 		fate = "it was left behind by fork, or has exited"
 	}
-	f := newFinding(report.OrphanedLock, waiters, "the owner of %s no longer exists: %s", first.Wait.Object(), fate)
+	f := newFinding(report.OrphanedLock, waiters, "the owner of %s no longer exists: %s", known.Awaited(first.Wait), fate)
 	f.Steps, f.Inferred = []report.Step{queueStep(waiters)}, first.Wait.Inferred
 	return f
 }
@@ -124,7 +126,7 @@ func fullPipe(parent, child *node) *report.Finding {
 	f := newFinding(report.FullPipe, []*node{parent, child}, "process %d waits for its child %d, which is blocked on a full pipe to it", parent.process.PID, writer.PID)
 	stream := cmp.Or(map[int]string{1: "its standard output", 2: "its standard error"}[writer.FD], fmt.Sprint("its descriptor ", writer.FD))
 	f.Steps = []report.Step{
-		parent.step(fmt.Sprintf("%v waits for %s, and does not read %s", parent, cmp.Or(parent.Wait.Name, parent.Wait.Object()), writer.Pipe)),
+		parent.step(fmt.Sprintf("%v waits for %s, and does not read %s", parent, cmp.Or(parent.Wait.Name, known.Awaited(parent.Wait)), writer.Pipe)),
 		child.step(fmt.Sprintf("%s waits to write to %s, %s", child.withProcess(), writer.Pipe, stream)),
 	}
 	return f
@@ -133,7 +135,7 @@ func fullPipe(parent, child *node) *report.Finding {
 // contention lists the holder first.
 func contention(waiters []*node) *report.Finding {
 	first, holder := waiters[0], waiters[0].owner
-	f := newFinding(report.Contention, append([]*node{holder}, waiters...), "%d threads are queued behind %v, for %s", len(waiters), holder, first.Wait.Object())
+	f := newFinding(report.Contention, append([]*node{holder}, waiters...), "%d threads are queued behind %v, for %s", len(waiters), holder, known.Awaited(first.Wait))
 	doing := " holds it"
 	switch {
 	case holder.Wait != nil && holder.Wait.Kind == report.OnSleep:

@@ -1,11 +1,13 @@
 package inspect
 
 import (
+	"context"
 	"slices"
 	"time"
 
+	"github.com/pystackx/pystackx/internal/capture"
 	"github.com/pystackx/pystackx/internal/diagnose"
-	"github.com/pystackx/pystackx/internal/ipc"
+	"github.com/pystackx/pystackx/internal/procfs"
 	"github.com/pystackx/pystackx/native/live"
 	"github.com/pystackx/pystackx/report"
 )
@@ -19,10 +21,10 @@ const (
 	fewRuns = 32
 )
 
-// Explain adds the findings of a report of running processes. Threads are read at
+// AddFindings is for a report of processes that are running on this machine. Threads are read at
 // different moments, so a finding counts only if they then sleep on, and a second reading agrees.
-func Explain(r *report.Report, open func(pid int) (*live.Process, error)) {
-	r.Findings = diagnose.Findings(r.Processes)
+func AddFindings(ctx context.Context, r *report.Report, open func(pid int) (*live.Process, error)) {
+	r.Findings = findingsOf(r.Processes)
 	threads := map[int]*report.Thread{}
 	processOf := map[int]int{}
 	for i := 0; len(r.Findings) > 0 && i < len(r.Processes); i++ {
@@ -31,48 +33,62 @@ func Explain(r *report.Report, open func(pid int) (*live.Process, error)) {
 		}
 	}
 	doubted := slices.DeleteFunc(slices.Clone(r.Findings), isFirstQueue)
-	for try := 0; try < confirmTries && len(doubted) > 0; try++ {
+	for try := 0; try < confirmTries && len(doubted) > 0 && ctx.Err() == nil; try++ {
 		quiet := sleptOn(doubted, threads)
-		again := diagnose.Findings(readAgain(quiet, processOf, open))
+		again := findingsOf(readAgain(ctx, quiet, processOf, open))
 		for _, f := range quiet {
-			f.Confirmed = slices.ContainsFunc(again, func(g *report.Finding) bool { return g.Kind == f.Kind && slices.Equal(g.TIDs, f.TIDs) })
+			f.Confirmed = slices.ContainsFunc(again, func(g *report.Finding) bool {
+				return g.Kind == f.Kind && slices.Equal(g.TIDs, f.TIDs)
+			})
 		}
 		doubted = slices.DeleteFunc(doubted, func(f *report.Finding) bool { return f.Confirmed })
 	}
 	r.Findings = slices.DeleteFunc(r.Findings, func(f *report.Finding) bool { return slices.Contains(doubted, f) })
 }
 
+// findingsOf also writes the owners that were inferred into the waits.
+func findingsOf(processes []*report.Process) []*report.Finding {
+	findings, owners := diagnose.Findings(processes)
+	for wait, owner := range owners {
+		wait.OwnerTID, wait.OwnerPID, wait.Inferred = owner.TID, owner.PID, true
+	}
+	return findings
+}
+
 // isFirstQueue spares a dump the wait, where threads have plainly not been taking turns.
 func isFirstQueue(f *report.Finding) bool {
 	const sampled = 8
 	return f.Kind == report.Contention && !slices.ContainsFunc(f.TIDs[1:min(len(f.TIDs), sampled)], func(tid int) bool {
-		runs := ipc.Runs(tid)
-		return runs < 0 || runs > fewRuns
+		sleep := procfs.Thread(tid).WatchSleep()
+		return sleep.Count() < 0 || sleep.Count() > fewRuns
 	})
 }
 
 // sleptOn waits, and returns the findings none of whose waiters ran meanwhile. Those that wait for the GIL wake to ask for it.
 func sleptOn(findings []*report.Finding, threads map[int]*report.Thread) []*report.Finding {
-	runs := map[int]int{}
+	sleeps := map[int]procfs.RunCounter{}
 	for _, f := range findings {
 		for i, tid := range f.TIDs {
 			t := threads[tid]
-			if holder := i == 0 && f.Kind == report.Contention; t == nil || t.GIL != report.Waiting && (!holder || t.GIL == report.Holding && t.Syscall != "") {
-				runs[tid] = ipc.Runs(tid)
+			holder := i == 0 && f.Kind == report.Contention
+			if t == nil || t.GIL != report.Waiting && (!holder || t.GIL == report.Holding && t.Syscall != "") {
+				sleeps[tid] = procfs.Thread(tid).WatchSleep()
 			}
 		}
 	}
 	time.Sleep(quietPeriod)
 	return slices.DeleteFunc(slices.Clone(findings), func(f *report.Finding) bool {
 		return slices.ContainsFunc(f.TIDs, func(tid int) bool {
-			before, watched := runs[tid]
-			return watched && (before < 0 || ipc.Runs(tid) != before)
+			sleep, watched := sleeps[tid]
+			return watched && sleep.Ran()
 		})
 	})
 }
 
 // readAgain reads only the threads that the findings name.
-func readAgain(findings []*report.Finding, processOf map[int]int, open func(int) (*live.Process, error)) (processes []*report.Process) {
+func readAgain(
+	ctx context.Context, findings []*report.Finding, processOf map[int]int, open func(int) (*live.Process, error),
+) (processes []*report.Process) {
 	wanted := map[int]map[int]bool{}
 	for _, f := range findings {
 		for _, tid := range f.TIDs {
@@ -85,7 +101,8 @@ func readAgain(findings []*report.Finding, processOf map[int]int, open func(int)
 	}
 	for pid, tids := range wanted {
 		if target, err := open(pid); err == nil {
-			if process, err := Process(target, Options{AmongOthers: true, onlyThreads: tids}); err == nil {
+			options := Options{AmongOthers: true, Threads: capture.Selection{IDs: tids}}
+			if process, err := Live(ctx, target, options); err == nil {
 				processes = append(processes, process)
 			}
 			target.Close()

@@ -2,20 +2,25 @@ package inspect
 
 import (
 	"cmp"
+	"context"
 	"os"
 
+	"github.com/pystackx/pystackx/internal/work"
 	"github.com/pystackx/pystackx/native/core"
 	"github.com/pystackx/pystackx/report"
 )
 
 // Core inspects a core file.
-func Core(input *os.File, files core.Options, options Options) (process *report.Process, err error) {
+func Core(ctx context.Context, input *os.File, files core.Options, options Options) (*report.Report, error) {
 	var target *core.File
-	if problem := guard(func() { target, err = core.Open(input, files) }); problem != nil || err != nil {
-		return nil, cmp.Or(problem, err)
+	var err error
+	problem := work.Guard(func() { target, err = core.OpenContext(ctx, input, files) })
+	if err := cmp.Or(problem, err); err != nil {
+		return nil, cmp.Or(ctx.Err(), err)
 	}
 	defer target.Close()
-	if process, err = Process(target, options); err != nil {
+	process, err := Process(ctx, target, options)
+	if err != nil {
 		return nil, err
 	}
 	process.Core, process.Time = input.Name(), target.Process().Dumped.UTC()
@@ -23,5 +28,8 @@ func Core(input *os.File, files core.Options, options Options) (process *report.
 	if process.PythonVersion == "" {
 		process.Warnings = append(process.Warnings, noPython)
 	}
-	return process, nil
+	r := report.New(process)
+	// All its threads are of one instant, so nothing needs confirming.
+	r.Findings = findingsOf(r.Processes)
+	return r, nil
 }

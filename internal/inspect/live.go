@@ -1,12 +1,19 @@
 package inspect
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path"
 	"strings"
 
 	"github.com/pystackx/pystackx/cpython"
+	"github.com/pystackx/pystackx/internal/capture"
+	"github.com/pystackx/pystackx/internal/procfs"
+	"github.com/pystackx/pystackx/internal/symbolize"
+	"github.com/pystackx/pystackx/internal/waits"
+	"github.com/pystackx/pystackx/internal/work"
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/native/live"
 	"github.com/pystackx/pystackx/report"
@@ -14,8 +21,32 @@ import (
 
 const noPython = "no Python interpreter was found in this process, so it has only C frames"
 
-// Live inspects a running process. With together set, all its threads are held still at once.
-func Live(pid int, options Options, together bool) (*report.Process, error) {
+// Live is [Process] for a running one, whose host and descriptors are known too.
+func Live(ctx context.Context, target *live.Process, options Options) (*report.Process, error) {
+	options.descriptors = waits.LiveDescriptors(target.Process().PID)
+	process, err := Process(ctx, target, options)
+	if _, exited := errors.AsType[capture.ExitedError](err); exited {
+		return nil, relabel(live.ErrNoProcess, err.Error())
+	}
+	if err != nil {
+		return nil, err
+	}
+	process.Host, _ = os.Hostname()
+	return process, nil
+}
+
+// A relabelledError matches one error, and has another text.
+type relabelledError struct {
+	kind error
+	text string
+}
+
+func (e relabelledError) Error() string { return e.text }
+func (e relabelledError) Unwrap() error { return e.kind }
+
+func relabel(kind error, text string) error { return relabelledError{kind, text} }
+
+func openAndInspect(ctx context.Context, pid int, options Options, together bool) (*report.Process, error) {
 	target, err := live.Open(pid)
 	if err != nil {
 		return nil, err
@@ -24,17 +55,12 @@ func Live(pid int, options Options, together bool) (*report.Process, error) {
 	if together {
 		options.HoldAll = target.HoldAll
 	}
-	process, err := Process(target, options)
-	if err != nil {
-		return nil, err
+	process, err := Live(ctx, target, options)
+	if name, tracer, traced := target.Tracer(); traced && err == nil {
+		process.Warnings = append(process.Warnings,
+			fmt.Sprintf("the process is traced by %s (pid %d), so it was read without stopping any thread", name, tracer))
 	}
-	if name, tracer, traced := target.Tracer(); traced {
-		process.Warnings = append(process.Warnings, fmt.Sprintf("the process is traced by %s (pid %d), so it was read without stopping any thread", name, tracer))
-	}
-	if process.PythonVersion == "" && options.Detail != AddressesOnly && !options.inTree {
-		process.Warnings = append(process.Warnings, noPythonNote(pid))
-	}
-	return process, nil
+	return process, err
 }
 
 // A Caller is a thread that has asked to be inspected, as it describes itself.
@@ -44,26 +70,26 @@ type Caller struct {
 }
 
 // CallingThread inspects one thread, in a time that does not depend on how many others there are.
-func CallingThread(pid int, caller Caller, detail Detail) (*report.Process, error) {
+func CallingThread(ctx context.Context, pid int, caller Caller, detail symbolize.Detail) (*report.Process, error) {
 	target, err := live.Open(pid)
 	if err != nil {
 		return nil, err
 	}
 	defer target.Close()
 	target.Focus(caller.TID, native.Addr(caller.Ident))
-	return Process(target, Options{Detail: detail, LeaveMapped: true, onlyState: native.Addr(caller.State)})
+	return Live(ctx, target, Options{Detail: detail, Threads: capture.Selection{State: native.Addr(caller.State)}})
 }
 
 // noPythonNote helps those who gave the id of a shell or another launcher.
 func noPythonNote(pid int) string {
 	const maxExamined, maxNamed = 256, 8
 	var found []string
-	queue := live.Children(pid)
+	queue := procfs.Children(pid)
 	for i := 0; i < min(len(queue), maxExamined) && len(found) < maxNamed; i++ {
 		if name, isPython := runsPython(queue[i]); isPython {
 			found = append(found, fmt.Sprintf("%d (%s)", queue[i], name))
 		}
-		queue = append(queue, live.Children(queue[i])...)
+		queue = append(queue, procfs.Children(queue[i])...)
 	}
 	note := noPython
 	if len(found) > 0 {
@@ -78,7 +104,7 @@ func runsPython(pid int) (name string, found bool) {
 		return "", false
 	}
 	defer target.Close()
-	_ = guard(func() {
+	_ = work.Guard(func() {
 		space, err := native.NewSpace(target)
 		if err != nil {
 			return

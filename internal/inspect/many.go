@@ -1,11 +1,14 @@
 package inspect
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/pystackx/pystackx/internal/ipc"
+	"github.com/pystackx/pystackx/internal/capture"
+	"github.com/pystackx/pystackx/internal/procfs"
+	"github.com/pystackx/pystackx/internal/symbolize"
 	"github.com/pystackx/pystackx/native/live"
 	"github.com/pystackx/pystackx/report"
 )
@@ -21,31 +24,50 @@ type Scope struct {
 	Together bool
 }
 
-// Running reports on processes. One that cannot be read costs a warning, so the report may have none.
-func Running(scope Scope, options Options) *report.Report {
+// Running reports on processes. One that cannot be read costs a warning. If none can, the error joins the causes.
+func Running(ctx context.Context, scope Scope, options Options) (*report.Report, error) {
 	r, pids := report.New(), scope.PIDs
-	if r.Tree = scope.Tree; r.Tree {
+	var problems []error
+	if scope.Tree {
 		var complete bool
-		if pids, complete = ipc.Family(pids, maxTree); !complete {
-			r.Warnings = append(r.Warnings, fmt.Sprintf("only the first %d processes of the tree are shown", maxTree))
+		if pids, complete = procfs.Family(pids, maxTree); !complete {
+			problems = append(problems, fmt.Errorf("only the first %d processes of the tree are shown", maxTree))
 		}
 	}
-	options.LeaveMapped, options.AmongOthers, options.inTree = len(pids) == 1, len(pids) > 1, scope.Tree
+	r.Tree, options.AmongOthers = scope.Tree, len(pids) > 1
 	for _, pid := range pids {
-		process, err := Live(pid, options, scope.Together)
+		process, err := openAndInspect(ctx, pid, options, scope.Together)
 		switch {
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
 		case err == nil:
+			// In a tree, a process with no Python is no surprise.
+			if process.PythonVersion == "" && options.Detail != symbolize.AddressesOnly && !scope.Tree {
+				process.Warnings = append(process.Warnings, noPythonNote(pid))
+			}
 			r.Processes = append(r.Processes, process)
-		case scope.Tree && errors.Is(err, errNoSuchThread):
-		case !slices.Contains(scope.PIDs, pid) && len(ipc.Threads(pid)) == 0:
-			r.Warnings = append(r.Warnings, fmt.Sprintf("process %d ended before it could be read", pid))
+		case scope.Tree && errors.Is(err, capture.ErrNoThread):
+		case !slices.Contains(scope.PIDs, pid) && len(procfs.Threads(pid)) == 0:
+			problems = append(problems, fmt.Errorf("process %d ended before it could be read", pid))
 		default:
-			r.Warnings = append(r.Warnings, err.Error())
+			problems = append(problems, err)
 		}
 	}
-	if len(r.Processes) == 0 && len(r.Warnings) == 0 {
-		r.Warnings = append(r.Warnings, fmt.Sprintf("no process of the tree has a thread %q", options.Thread))
+	switch {
+	case len(r.Processes) > 0:
+	case len(problems) > 0:
+		return nil, errors.Join(problems...)
+	case options.Threads.Name != "":
+		return nil, relabel(capture.ErrNoThread, fmt.Sprintf("no process of the tree has a thread %q", options.Threads.Name))
+	default:
+		return nil, fmt.Errorf("%w: a tree leaves out the process that reads it, and no other was named", live.ErrNoProcess)
 	}
-	Explain(r, live.Open)
-	return r
+	for _, problem := range problems {
+		r.Warnings = append(r.Warnings, problem.Error())
+	}
+	AddFindings(ctx, r, live.Open)
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return r, nil
 }

@@ -2,11 +2,9 @@ package profile
 
 import (
 	_ "embed"
-	"encoding/json"
-	"fmt"
+	"html/template"
 	"io"
 	"slices"
-	"strings"
 )
 
 //go:embed flamegraph.html
@@ -35,10 +33,9 @@ func writeFlameGraph(p *Profile, w io.Writer) error {
 	for _, box := range boxes.nodes {
 		data.Nodes = append(data.Nodes, [3]int{int(box.parent), box.value, box.count})
 	}
-	encoded, err := json.Marshal(data) // which escapes "<", so that no name can end the script
-	if err == nil {
-		before, after, _ := strings.Cut(page, "<!-- profile -->")
-		_, err = fmt.Fprint(w, before, `<script type="application/json" id="profile">`, string(encoded), "</script>", after)
+	layout, err := template.New("flame graph").Parse(page)
+	if err != nil {
+		return err
 	}
-	return err
+	return layout.Execute(w, data)
 }

@@ -2,87 +2,66 @@ package profile
 
 import (
 	"cmp"
-	"encoding/binary"
-	"errors"
 	"io"
 
-	"github.com/klauspost/compress/gzip"
-)
+	pprof "github.com/google/pprof/profile"
 
-// A message is an encoded protocol buffer. pprof's own package would add half a millisecond to the start of every dump.
-type message []byte
-
-func (m message) number(field, value int) message {
-	return binary.AppendUvarint(binary.AppendUvarint(m, uint64(field)<<3), uint64(value))
-}
-
-func (m message) bytes(field int, value []byte) message {
-	return append(binary.AppendUvarint(binary.AppendUvarint(m, uint64(field)<<3|2), uint64(len(value))), value...)
-}
-
-// numbers makes a message whose fields from the first on are these.
-func numbers(values ...int) (m message) {
-	for i, value := range values {
-		m = m.number(i+1, value)
-	}
-	return m
-}
-
-// Fields of Profile in profile.proto.
-const (
-	sampleTypeField = iota + 1
-	sampleField
-	mappingField
-	locationField
-	functionField
-	stringField
-	_
-	_
-	startField
-	durationField
-	periodTypeField
-	periodField
-	commentField
+	"github.com/pystackx/pystackx/internal/view"
 )
 
 func writePprof(p *Profile, w io.Writer) error {
-	const linesField, hasFunctionsField = 4, 7
-	var out message
-	texts := map[string]int{}
-	text := func(s string) int {
-		if _, known := texts[s]; !known {
-			texts[s], out = len(texts), out.bytes(stringField, []byte(s))
-		}
-		return texts[s]
+	clock := &pprof.ValueType{Type: p.Clock, Unit: "nanoseconds"}
+	b := pprofBuilder{functions: map[[2]string]*pprof.Function{}, mappings: map[Mapping]*pprof.Mapping{}}
+	b.Profile = &pprof.Profile{
+		SampleType: []*pprof.ValueType{{Type: "samples", Unit: "count"}, clock},
+		PeriodType: clock, Period: int64(p.Period),
+		TimeNanos: p.Start.UnixNano(), DurationNanos: int64(p.Duration), Comments: []string{p.Summary},
 	}
-	add := func(field int, m message) { out = out.bytes(field, m) }
-	text("")
-	clock := numbers(text(p.Clock), text("nanoseconds"))
-	add(sampleTypeField, numbers(text("samples"), text("count")))
-	add(sampleTypeField, clock)
-	add(periodTypeField, clock)
-	// One mapping that says it has its names keeps pprof from looking for binaries.
-	add(mappingField, numbers(1, 0, 0, 0, text(p.Title)).number(hasFunctionsField, 1))
-	functions := map[[2]string]int{}
+	// The first mapping names the profile, and holds what has no address: Python's frames and the labels.
+	b.mapping(Mapping{Path: p.Title})
 	for i, f := range p.frames {
-		function := [2]string{f.name, cmp.Or(f.file, f.module)}
-		if functions[function] == 0 {
-			// With no system name, pprof does not take "<module>" for a C++ template and strip it.
-			functions[function] = len(functions) + 1
-			add(functionField, numbers(functions[function], text(f.name), 0, text(function[1])))
+		at, isMapped := p.places[int32(i)]
+		location := &pprof.Location{ID: uint64(i) + 1, Mapping: b.Mapping[0]}
+		location.Line = []pprof.Line{{Function: b.function(f), Line: int64(f.line)}}
+		if isMapped {
+			location.Mapping, location.Address = b.mapping(at.mapping), at.pc
 		}
-		add(locationField, numbers(i+1, 1).bytes(linesField, numbers(functions[function], f.line)))
+		b.Location = append(b.Location, location)
 	}
 	for stack, count := range p.tree.stacks {
-		var locations []byte
+		sample := &pprof.Sample{Value: []int64{int64(count), int64(count) * int64(p.Period)}}
 		for _, index := range stack {
-			locations = binary.AppendUvarint(locations, uint64(index)+1)
+			sample.Location = append(sample.Location, b.Location[index])
 		}
-		add(sampleField, message{}.bytes(1, locations).number(2, count).number(2, count*int(p.Period)))
+		b.Sample = append(b.Sample, sample)
 	}
-	comment := text(p.Summary)
-	out = out.number(startField, int(p.Start.UnixNano())).number(durationField, int(p.Duration)).number(periodField, int(p.Period)).number(commentField, comment)
-	packed := gzip.NewWriter(w)
-	_, err := packed.Write(out)
-	return errors.Join(err, packed.Close())
+	return b.Write(w)
+}
+
+type pprofBuilder struct {
+	*pprof.Profile
+	functions map[[2]string]*pprof.Function
+	mappings  map[Mapping]*pprof.Mapping
+}
+
+func (b *pprofBuilder) function(f frame) *pprof.Function {
+	key := [2]string{f.name, cmp.Or(f.file, f.module)}
+	if b.functions[key] == nil {
+		// With no system name, pprof does not take "<module>" for a C++ template and strip it.
+		b.functions[key] = &pprof.Function{ID: uint64(len(b.Function)) + 1, Name: key[0], Filename: key[1]}
+		b.Function = append(b.Function, b.functions[key])
+	}
+	return b.functions[key]
+}
+
+func (b *pprofBuilder) mapping(m Mapping) *pprof.Mapping {
+	if b.mappings[m] == nil {
+		// Saying that it has its names keeps pprof from looking for the file.
+		b.mappings[m] = &pprof.Mapping{
+			ID: uint64(len(b.Mapping)) + 1, File: view.Escape(m.Path), BuildID: m.BuildID,
+			Start: m.Start, Limit: m.End, Offset: m.Offset, HasFunctions: true,
+		}
+		b.Mapping = append(b.Mapping, b.mappings[m])
+	}
+	return b.mappings[m]
 }

@@ -9,7 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pystackx/pystackx/internal/render"
+	"github.com/pystackx/pystackx/internal/known"
+	"github.com/pystackx/pystackx/internal/view"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -17,6 +18,8 @@ import (
 type Profile struct {
 	About
 	frames []frame
+	// places has, for each C frame, the first address at which it was seen.
+	places map[int32]place
 	tree   tree[int32] // of indexes in frames
 }
 
@@ -48,21 +51,21 @@ type frame struct {
 func (f frame) place() string {
 	switch {
 	case f.file != "" && f.kind == pythonKind:
-		return render.ImportPath(f.file)
+		return known.ImportPath(f.file)
 	case f.file != "":
 		return path.Base(f.file)
 	case f.module != "":
-		return render.ModuleName(f.module)
+		return known.ModuleName(f.module)
 	}
 	return ""
 }
 
 // Finish leaves out the interpreter's plumbing, as a dump does, unless allFrames is set. All calls must have been named.
 func (r *Recording) Finish(about About, allFrames bool) *Profile {
-	p := &Profile{About: about, tree: newTree[int32]()}
+	p := &Profile{About: about, tree: newTree[int32](), places: map[int32]place{}}
 	byValue, bySite := map[frame]int32{}, map[*report.Site]int32{}
 	intern := func(f frame) int32 {
-		if _, known := byValue[f]; !known {
+		if _, seen := byValue[f]; !seen {
 			byValue[f], p.frames = int32(len(p.frames)), append(p.frames, f)
 		}
 		return byValue[f]
@@ -73,14 +76,15 @@ func (r *Recording) Finish(about About, allFrames bool) *Profile {
 		for _, call := range slices.Backward(stack) {
 			frames = append(frames, call.Frames...)
 		}
-		shown, at := render.Story(frames), int32(0)
+		shown, at := view.Visible(&report.Thread{Frames: frames}), int32(0)
 		for _, call := range slices.Backward(stack) {
 			if call.Label != "" {
-				at = p.tree.child(at, intern(frame{kind: labelKind, name: render.Escape(call.Label)}))
+				at = p.tree.child(at, intern(frame{kind: labelKind, name: view.Escape(call.Label)}))
 			}
 			for i, f := range call.Frames {
-				if _, known := bySite[f.Site]; !known {
+				if _, seen := bySite[f.Site]; !seen {
 					bySite[f.Site] = intern(frameAt(f))
+					p.notePlace(bySite[f.Site], call.Mapping, f.PC)
 				}
 				if allFrames || shown[i] && !f.Eval {
 					at = p.tree.child(at, bySite[f.Site])
@@ -96,8 +100,21 @@ func (r *Recording) Finish(about About, allFrames bool) *Profile {
 	return p
 }
 
+// A place is an address in a module.
+type place struct {
+	mapping Mapping
+	pc      uint64
+}
+
+func (p *Profile) notePlace(index int32, mapping *Mapping, pc *report.Addr) {
+	if _, noted := p.places[index]; !noted && mapping != nil && pc != nil {
+		p.places[index] = place{*mapping, uint64(*pc)}
+	}
+}
+
 func frameAt(at report.Frame) frame {
-	f := frame{kind: nativeKind, name: render.NameOf(&at), file: render.Escape(at.File), module: render.Escape(at.Module), line: at.Line}
+	f := frame{kind: nativeKind, name: view.Name(&at), line: at.Line}
+	f.file, f.module = view.Escape(at.File), view.Escape(at.Module)
 	if at.Kind == report.Python {
 		f.kind = pythonKind
 	}

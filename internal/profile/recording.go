@@ -12,6 +12,16 @@ type Call struct {
 	Frames []report.Frame
 	// Label is for what is no frame: a process, a thread or a mark.
 	Label string
+	// Mapping is set for a C frame in a module.
+	Mapping *Mapping
+}
+
+// A Mapping is where a module's code was, and from what file.
+type Mapping struct {
+	Path string
+	// BuildID is in hex.
+	BuildID            string
+	Start, End, Offset uint64
 }
 
 // A Tally counts what became of the samples.
@@ -65,7 +75,8 @@ func (r *Recording) Stack(calls []*Call) (s Stack) {
 // Count adds one sample.
 func (r *Recording) Count(s Stack) {
 	r.tree.nodes[s.node].count++
-	if r.Samples++; s.cut {
+	r.Samples++
+	if s.cut {
 		r.Cut++
 	}
 	if s.unknown {

@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/pystackx/pystackx/internal/ipc"
-	"github.com/pystackx/pystackx/native/live"
+	"github.com/pystackx/pystackx/internal/procfs"
+	"github.com/pystackx/pystackx/internal/terminal"
 )
 
 // grace is how long a command has to end by itself, before each firmer signal.
@@ -31,24 +31,24 @@ func Start(args []string) (*Command, error) {
 // End asks a command that still runs, and its descendants, to end, and returns how the command did by
 // itself. signal is the one that ended the recording, or nil.
 func (c *Command) End(signal os.Signal) *os.ProcessState {
-	if !live.Alive(c.Process.Pid) {
+	if !procfs.Alive(c.Process.Pid) {
 		_ = c.Wait()
 		return c.ProcessState
 	}
 	steps := []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL}
-	if signal == os.Interrupt && ipc.InForeground() { // the terminal has sent it to them too
+	if signal == os.Interrupt && terminal.InForeground() { // the terminal has sent it to them too
 		steps = slices.Insert(steps, 0, 0)
 	} else if signal == os.Interrupt {
 		steps = slices.Insert(steps, 0, syscall.SIGINT)
 	}
 	pids := []int{c.Process.Pid}
 	for _, step := range steps {
-		pids, _ = ipc.Family(pids, maxMembers)
+		pids, _ = procfs.Family(pids, maxMembers)
 		for _, pid := range pids {
 			_ = syscall.Kill(pid, step)
 		}
 		for start := time.Now(); len(pids) > 0 && time.Since(start) < grace; time.Sleep(5 * time.Millisecond) {
-			pids = slices.DeleteFunc(pids, func(pid int) bool { return !live.Alive(pid) })
+			pids = slices.DeleteFunc(pids, func(pid int) bool { return !procfs.Alive(pid) })
 		}
 	}
 	if len(pids) == 0 {

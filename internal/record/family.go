@@ -4,8 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pystackx/pystackx/internal/inspect"
+	"github.com/pystackx/pystackx/internal/procfs"
 	"github.com/pystackx/pystackx/internal/profile"
+	"github.com/pystackx/pystackx/internal/sample"
 	"github.com/pystackx/pystackx/native/live"
 )
 
@@ -17,7 +18,7 @@ const (
 
 // A family is the processes that are being sampled.
 type family struct {
-	sampling inspect.Sampling
+	sampling sample.Config
 	into     *profile.Recording
 	open     func(pid int) (*live.Process, error)
 	root     int
@@ -31,14 +32,14 @@ type family struct {
 type member struct {
 	// These are nil while it cannot be opened.
 	target  *live.Process
-	sampler *inspect.Sampler
+	sampler *sample.Sampler
 
 	failures int
 	tried    time.Time
 }
 
 // sampler returns the one for the program that a process runs now, or nil.
-func (f *family) sampler(pid int) *inspect.Sampler {
+func (f *family) sampler(pid int) *sample.Sampler {
 	m := f.members[pid]
 	if m == nil {
 		m = &member{}
@@ -52,14 +53,14 @@ func (f *family) sampler(pid int) *inspect.Sampler {
 	}
 	target, err := f.open(pid)
 	if err == nil {
-		if m.sampler, err = inspect.NewSampler(target, f.sampling, f.into); err == nil {
+		if m.sampler, err = sample.New(target, f.sampling, f.into); err == nil {
 			m.target, m.failures, f.everOpened = target, 0, true
 			return m.sampler
 		}
 		target.Close()
 	}
 	m.failures, m.tried, f.openError = m.failures+1, time.Now(), err
-	if m.failures == quickTries+1 && live.Alive(pid) {
+	if m.failures == quickTries+1 && procfs.Alive(pid) {
 		f.warn(err.Error())
 	}
 	return nil
@@ -79,7 +80,7 @@ func (f *family) retire(m *member) {
 // dropExited frees what was kept for the processes that have ended.
 func (f *family) dropExited() {
 	for pid, m := range f.members {
-		if (m.sampler == nil || !m.sampler.Current()) && !live.Alive(pid) {
+		if (m.sampler == nil || !m.sampler.Current()) && !procfs.Alive(pid) {
 			f.retire(m)
 			delete(f.members, pid)
 		}
@@ -97,7 +98,7 @@ func (f *family) takeDisturbances() (warnings []string) {
 
 func (f *family) rootLives() bool {
 	m := f.members[f.root]
-	return m != nil && m.sampler != nil && m.sampler.Current() || live.Alive(f.root)
+	return m != nil && m.sampler != nil && m.sampler.Current() || procfs.Alive(f.root)
 }
 
 func (f *family) closeAll() {

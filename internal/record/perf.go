@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/pystackx/pystackx/internal/ipc"
+	"github.com/pystackx/pystackx/internal/procfs"
 	"github.com/pystackx/pystackx/native/perf"
 )
 
@@ -24,11 +24,11 @@ func newPerfSource(r *Recorder) (source, error) {
 func (p *perfSource) start() error {
 	pids := []int{p.root}
 	if p.Tree {
-		pids, _ = ipc.Family(pids, maxMembers)
+		pids, _ = procfs.Family(pids, maxMembers)
 	}
 	threads := map[int][]int{}
 	for _, pid := range pids {
-		threads[pid] = ipc.Threads(pid)
+		threads[pid] = procfs.Threads(pid)
 	}
 	for _, pid := range pids {
 		for _, tid := range threads[pid] {

@@ -11,9 +11,11 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/pystackx/pystackx/internal/inspect"
+	"github.com/pystackx/pystackx/internal/procfs"
 	"github.com/pystackx/pystackx/internal/profile"
-	"github.com/pystackx/pystackx/internal/render"
+	"github.com/pystackx/pystackx/internal/sample"
+	"github.com/pystackx/pystackx/internal/symbolize"
+	"github.com/pystackx/pystackx/internal/view"
 	"github.com/pystackx/pystackx/native/live"
 )
 
@@ -22,7 +24,7 @@ const longestWait = 50 * time.Millisecond
 
 // Options say how to sample.
 type Options struct {
-	inspect.Sampling
+	sample.Config
 	Rate     int
 	Duration time.Duration // 0 for until the target ends
 	// Tree follows all descendants. Perf has the kernel take the samples.
@@ -62,7 +64,7 @@ type Recorder struct {
 // New fails if the kernel refuses the source, which is best known before a command is started.
 func New(options Options) (r *Recorder, err error) {
 	options.ByProcess = options.Tree
-	r = &Recorder{Options: options, family: family{sampling: options.Sampling, into: profile.NewRecording(), members: map[int]*member{}}}
+	r = &Recorder{Options: options, family: family{sampling: options.Config, into: profile.NewRecording(), members: map[int]*member{}}}
 	if r.source = (&ticker{Recorder: r}); options.Perf {
 		r.source, err = newPerfSource(r)
 	}
@@ -98,7 +100,7 @@ func (r *Recorder) Record(pid int, command []string) (result Result, err error) 
 		result.Signal = r.takeSignal()
 		return result.Signal == nil && (r.Duration == 0 || about.Duration < r.Duration) && r.rootLives()
 	})
-	if err != nil && (command == nil || live.Alive(pid)) {
+	if err != nil && (command == nil || procfs.Alive(pid)) {
 		return result, err
 	}
 	rate := r.source.finish(about.Duration)
@@ -107,7 +109,7 @@ func (r *Recorder) Record(pid int, command []string) (result Result, err error) 
 		r.warn("the profile is empty: " + r.whyEmpty(about.Duration))
 	}
 	about.Summary = summarise(r.into.Tally, about.Duration, rate)
-	result.Profile, result.Warnings = r.into.Finish(about, r.Detail == inspect.Everything), r.warnings
+	result.Profile, result.Warnings = r.into.Finish(about, r.Detail == symbolize.Everything), r.warnings
 	return result, nil
 }
 
@@ -125,13 +127,13 @@ func (r *Recorder) begin(command []string) (title string, err error) {
 		words[0] = path.Base(words[0])
 	}
 	r.sampler(r.root)
-	return render.Escape(fmt.Sprintf("%.200s", strings.Join(words, " "))), r.source.start()
+	return view.Escape(fmt.Sprintf("%.200s", strings.Join(words, " "))), r.source.start()
 }
 
 func (r *Recorder) whyEmpty(elapsed time.Duration) string {
 	const fewPeriods = 3
 	switch {
-	case !r.everOpened && r.openError != nil && live.Alive(r.root):
+	case !r.everOpened && r.openError != nil && procfs.Alive(r.root):
 		return r.openError.Error()
 	case r.into.Lost > 0:
 		return "no thread could be read"

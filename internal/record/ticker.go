@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/pystackx/pystackx/internal/ipc"
+	"github.com/pystackx/pystackx/internal/procfs"
 )
 
 // familyInterval is how often new processes are looked for, which costs a read for each thread.
@@ -59,7 +59,7 @@ func (t *ticker) processes() []int {
 	if time.Since(t.surveyed) >= familyInterval {
 		t.dropExited()
 		// Those that are known stay in the tree when their parent exits.
-		pids, _ := ipc.Family(append([]int{t.root}, slices.Collect(maps.Keys(t.members))...), maxMembers)
+		pids, _ := procfs.Family(append([]int{t.root}, slices.Collect(maps.Keys(t.members))...), maxMembers)
 		t.surveyed = time.Now()
 		return pids
 	}

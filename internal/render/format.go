@@ -1,9 +1,12 @@
+// Package render writes reports for people and for programs. Package view has decided what they show.
 package render
 
 import (
 	"fmt"
 	"io"
+	"strings"
 
+	"github.com/pystackx/pystackx/internal/view"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -34,4 +37,11 @@ func Write(w io.Writer, format string, reports []*report.Report, options TextOpt
 		}
 	}
 	return err
+}
+
+// textOf is the text that the other formats quote.
+func textOf(i *view.Incident, allFrames bool) string {
+	var text strings.Builder
+	_ = Text(&text, i.Report, TextOptions{AllFrames: allFrames}) // a Builder cannot fail
+	return text.String()
 }

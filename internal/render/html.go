@@ -2,12 +2,12 @@ package render
 
 import (
 	"bufio"
-	"cmp"
 	_ "embed"
-	"fmt"
+	"html/template"
 	"io"
 	"strings"
 
+	"github.com/pystackx/pystackx/internal/view"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -16,80 +16,24 @@ var page string
 
 // HTML writes one page that needs nothing else.
 func HTML(w io.Writer, reports []*report.Report, allFrames bool) error {
-	before, after, _ := strings.Cut(page, "<!-- reports -->")
-	h := htmlWriter{bufio.NewWriter(w), allFrames}
-	h.printf("%s", before)
-	for _, i := range incidentsOf(reports) {
-		h.printf("<section class=\"%s\">\n<h2><b>%s</b> %s</h2>\n<dl>\n", strings.ToLower(i.label), i.label, markup(i.title))
-		for _, f := range i.facts {
-			if f.text != "" {
-				h.printf("<dt>%s</dt><dd>%s</dd>\n", markup(f.label), markup(f.text))
-			}
-		}
-		h.printf("</dl>\n")
-		h.warnings("warning", i.report.Warnings...)
-		for _, process := range i.report.Processes {
-			h.process(process)
-		}
-		h.printf("</section>\n")
+	const commandRoom, positionRoom = 300, 70
+	layout, err := template.New("page").Funcs(template.FuncMap{
+		"lower": strings.ToLower, "escape": view.Escape, "join": view.Join, "interpreter": view.Interpreter,
+		"language": view.Language, "address": view.Address, "name": view.Name, "origin": view.Origin,
+		"source": view.Source, "label": view.LocalLabel,
+		"position": func(f *report.Frame) string { return view.Position(f, positionRoom) },
+		"command":  func(p *report.Process) string { return view.Clip(view.Command(p), commandRoom) },
+		"states":   func(g view.Group, p *report.Process) string { return view.Join(", ", g.States(p.Crash)...) },
+		"groups":   func(p *report.Process) []view.Group { return view.Groups(p, allFrames) },
+		"tasks":    func(p *report.Process) []view.TaskGroup { return view.GroupTasks([]*report.Process{p}, allFrames) },
+		"rows":     func(t *report.Thread) []view.Row { return view.Rows(t, allFrames) },
+	}).Parse(page)
+	if err != nil {
+		return err
 	}
-	h.printf("%s", after)
-	return h.out.Flush()
-}
-
-type htmlWriter struct {
-	out       *bufio.Writer
-	allFrames bool
-}
-
-func (h htmlWriter) printf(format string, args ...any) { fmt.Fprintf(h.out, format, args...) }
-
-func (h htmlWriter) warnings(label string, texts ...string) {
-	for _, text := range texts {
-		if text != "" {
-			h.printf("<p class=\"doubt\">%s: %s</p>\n", label, markup(Escape(text)))
-		}
+	out := bufio.NewWriter(w)
+	if err := layout.Execute(out, view.Incidents(reports)); err != nil {
+		return err
 	}
-}
-
-func (h htmlWriter) process(p *report.Process) {
-	command := clip(Escape(cmp.Or(strings.Join(p.Command, " "), p.Executable)), 300)
-	h.printf("<h3>Process %d <span>%s</span> <small>%s</small></h3>\n", p.PID, markup(command), markup(interpreterOf(p)))
-	h.warnings("warning", p.Warnings...)
-	for n, g := range groupsOf(p, h.allFrames) {
-		open := ""
-		if n == 0 && (p.Crash != nil || p.PythonVersion != "") {
-			open = " open"
-		}
-		h.printf("<details%s><summary><b>%s</b> %s</summary>\n", open, markup(g.title()), markup(joinPresent(", ", g.states(p.Crash)...)))
-		h.stack(g[0])
-	}
-	for _, g := range groupTasks(p.Tasks, h.allFrames) {
-		h.printf("<details><summary><b>%s</b> %s</summary>\n", markup(g.title), markup(joinPresent(", ", g.awaits, g.awaitedBy)))
-		h.stack(g.stack)
-	}
-}
-
-func (h htmlWriter) stack(t *report.Thread) {
-	h.warnings("unsure", t.Unsure)
-	h.printf("<table>\n")
-	for _, r := range shownRows(t, h.allFrames) {
-		h.row(r)
-	}
-	h.printf("</table></details>\n")
-}
-
-func (h htmlWriter) row(r row) {
-	f := r.frame
-	if f == nil {
-		h.printf("<tr class=\"note\"><td></td><td>…</td><td colspan=\"2\">%s</td></tr>\n", markup(r.note))
-		return
-	}
-	const room = 70
-	code := []string{markup(sourceOf(f))}
-	for _, local := range f.Locals {
-		code = append(code, markup(labelOf(local)+Escape(local.Value)))
-	}
-	h.printf("<tr class=\"%s\"><td>%s</td><td>%[1]s</td><td>%[3]s</td><td>%s<code>%s</code></td></tr>\n",
-		languageOf(f), addressOf(f), markup(NameOf(f)), markup(joinPresent("  ", positionOf(f, room), originOf(f))), joinPresent("<br>", code...))
+	return out.Flush()
 }

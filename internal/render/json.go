@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"unicode/utf8"
 
+	"github.com/pystackx/pystackx/internal/view"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -123,7 +124,7 @@ func marshal(value any) []byte {
 	}
 	var safe []byte
 	for rest := bytes.TrimSpace(plain.Bytes()); ; {
-		at := bytes.IndexFunc(rest, isUnsafe)
+		at := bytes.IndexFunc(rest, view.IsUnsafe)
 		if at < 0 {
 			return append(safe, rest...)
 		}

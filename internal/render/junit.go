@@ -1,46 +1,68 @@
 package render
 
 import (
-	"bufio"
 	"cmp"
+	"encoding/xml"
 	"fmt"
 	"io"
 	"strings"
 
+	"github.com/pystackx/pystackx/internal/view"
 	"github.com/pystackx/pystackx/report"
 )
 
-// markup escapes for XML and HTML what Escape has already made safe for a terminal.
-// The standard library's encoders would slow the start of every run.
-func markup(text string) string {
-	for _, pair := range [][2]string{{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {`"`, "&quot;"}, {"'", "&#39;"}} {
-		text = strings.ReplaceAll(text, pair[0], pair[1])
-	}
-	return text
+type junitCounts struct {
+	Name     string `xml:"name,attr"`
+	Tests    int    `xml:"tests,attr"`
+	Failures int    `xml:"failures,attr"`
+	Errors   int    `xml:"errors,attr"`
+}
+
+type junitSuites struct {
+	XMLName xml.Name `xml:"testsuites"`
+	junitCounts
+	Suite struct {
+		junitCounts
+		Cases []junitCase `xml:"testcase"`
+	} `xml:"testsuite"`
+}
+
+type junitCase struct {
+	Class   string     `xml:"classname,attr"`
+	Name    string     `xml:"name,attr"`
+	File    string     `xml:"file,attr,omitempty"`
+	Line    int        `xml:"line,attr,omitempty"`
+	Failure *junitText `xml:"failure"`
+	Output  *junitText `xml:"system-out"`
+}
+
+type junitText struct {
+	Type    string `xml:"type,attr,omitempty"`
+	Message string `xml:"message,attr,omitempty"`
+	// As character data, each line break would be written as a number.
+	Text string `xml:",cdata"`
 }
 
 // JUnit writes one test case for each report, failed if it is of a crash or a hang.
 func JUnit(w io.Writer, reports []*report.Report, allFrames bool) error {
-	incidents, failures := incidentsOf(reports), 0
-	for _, i := range incidents {
-		if i.failed() {
-			failures++
+	suites := junitSuites{junitCounts: junitCounts{Name: "pystackx", Tests: len(reports)}}
+	for _, i := range view.Incidents(reports) {
+		c := junitCase{Class: "pystackx." + strings.ToLower(i.Label), Name: cmp.Or(i.Test, i.Title)}
+		if i.Frame != nil {
+			c.File, c.Line = view.Escape(i.Frame.File), i.Frame.Line
 		}
-	}
-	out := bufio.NewWriter(w)
-	counts := fmt.Sprintf(`name="pystackx" tests="%d" failures="%d" errors="0"`, len(incidents), failures)
-	fmt.Fprintf(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites %s>\n<testsuite %s>\n", counts, counts)
-	for _, i := range incidents {
-		fmt.Fprintf(out, `<testcase classname="pystackx.%s" name="%s"`, strings.ToLower(i.label), markup(cmp.Or(i.test, i.title)))
-		if i.frame != nil {
-			fmt.Fprintf(out, ` file="%s" line="%d"`, markup(Escape(i.frame.File)), i.frame.Line)
-		}
-		if text := markup(i.text(allFrames)); i.failed() {
-			fmt.Fprintf(out, ">\n<failure type=\"%s\" message=\"%s\">%s</failure>\n</testcase>\n", markup(i.kind), markup(i.title), text)
+		if i.Failed() {
+			c.Failure = &junitText{Type: i.Kind, Message: i.Title, Text: textOf(&i, allFrames)}
+			suites.Failures++
 		} else {
-			fmt.Fprintf(out, ">\n<system-out>%s</system-out>\n</testcase>\n", text)
+			c.Output = &junitText{Text: textOf(&i, allFrames)}
 		}
+		suites.Suite.Cases = append(suites.Suite.Cases, c)
 	}
-	fmt.Fprint(out, "</testsuite>\n</testsuites>\n")
-	return out.Flush()
+	suites.Suite.junitCounts = suites.junitCounts
+	document, err := xml.MarshalIndent(suites, "", "  ")
+	if err == nil {
+		_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, document)
+	}
+	return err
 }

@@ -6,22 +6,23 @@ import (
 	"io"
 	"strings"
 
+	"github.com/pystackx/pystackx/internal/view"
 	"github.com/pystackx/pystackx/report"
 )
 
 // Markdown writes reports for a pull request or a job summary. All of a target's text is set as code.
 func Markdown(w io.Writer, reports []*report.Report, allFrames bool) error {
 	out := bufio.NewWriter(w)
-	for _, i := range incidentsOf(reports) {
-		fmt.Fprintf(out, "## %s: %s\n\n", i.label, codeSpan(i.title))
-		for _, f := range i.facts {
-			if f.text != "" && f.label != "" {
-				fmt.Fprintf(out, "- **%s** %s\n", f.label, codeSpan(f.text))
-			} else if f.text != "" {
-				fmt.Fprintf(out, "  - %s\n", codeSpan(f.text))
+	for _, i := range view.Incidents(reports) {
+		fmt.Fprintf(out, "## %s: %s\n\n", i.Label, codeSpan(i.Title))
+		for _, f := range i.Facts {
+			if f.Text != "" && f.Label != "" {
+				fmt.Fprintf(out, "- **%s** %s\n", f.Label, codeSpan(f.Text))
+			} else if f.Text != "" {
+				fmt.Fprintf(out, "  - %s\n", codeSpan(f.Text))
 			}
 		}
-		text := i.text(allFrames)
+		text := textOf(&i, allFrames)
 		fence := fenceFor(text, 3)
 		fmt.Fprintf(out, "\n<details><summary>Stacks</summary>\n\n%stext\n%s%s\n\n</details>\n\n", fence, text, fence)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/yuin/goldmark/renderer/html"
 	"pgregory.net/rapid"
 
+	"github.com/pystackx/pystackx/internal/view"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -30,7 +31,7 @@ func TestTargetTextStaysText(t *testing.T) {
 		var out bytes.Buffer
 		r := drawReport(t)
 		options := TextOptions{Width: rapid.SampledFrom([]int{0, 1, 80}).Draw(t, "width"), AllFrames: rapid.Bool().Draw(t, "all")}
-		if Text(&out, r, options) != nil || JSON(&out, r) != nil || !utf8.Valid(out.Bytes()) || strings.ContainsFunc(out.String(), func(r rune) bool { return r != '\n' && isUnsafe(r) }) {
+		if Text(&out, r, options) != nil || JSON(&out, r) != nil || !utf8.Valid(out.Bytes()) || strings.ContainsFunc(out.String(), func(r rune) bool { return r != '\n' && view.IsUnsafe(r) }) {
 			t.Fatalf("%q", &out)
 		}
 	})
@@ -66,35 +67,4 @@ func TestTargetTextStaysTextInMarkup(t *testing.T) {
 			t.Fatal(log)
 		}
 	})
-}
-
-func TestFoldingAccountsForEveryFrame(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		var rows []row
-		for range rapid.IntRange(1, 6).Draw(t, "stretches") {
-			cycle := rapid.SliceOfN(rapid.IntRange(1, 5), 1, 8).Draw(t, "cycle")
-			for range rapid.IntRange(1, 300).Draw(t, "repeats") {
-				for _, line := range cycle {
-					rows = append(rows, row{frame: &report.Frame{Site: &report.Site{Line: line}}, frames: 1})
-				}
-			}
-		}
-		total, outermost := len(rows), rows[0]
-		if folded := fold(rows); countFrames(folded) != total || folded[0] != outermost || len(folded) > keptOuterRows+keptInnerRows+fewestSaved {
-			t.Fatalf("%d rows stand for %d frames, want %d", len(folded), countFrames(folded), total)
-		}
-	})
-}
-
-func TestShortenPath(t *testing.T) {
-	for file, want := range map[string]string{
-		"/opt/env/lib/python3.12/site-packages/numpy/_core/__init__.py": "numpy/_core/__init__.py",
-		"/usr/lib/python3.11/asyncio/events.py":                         "asyncio/events.py",
-		"/srv/releases/2026-01-01/application/views/index.py":           "…/application/views/index.py",
-		"<frozen importlib._bootstrap_external>":                        "<frozen importlib._bootstrap_external>",
-	} {
-		if got := shortenPath(file, 30); got != want {
-			t.Errorf("%s: %s", file, got)
-		}
-	}
 }

@@ -1,31 +1,45 @@
 package render
 
-import "github.com/clipperhouse/displaywidth"
+import "charm.land/lipgloss/v2"
 
-// A style is the parameters of an SGR sequence. They use only the terminal's own
-// sixteen colours, which suit its background without asking it.
-type style string
+// A style is a role that text plays.
+type style int
 
 const (
-	headingStyle style = "1"
-	pythonStyle  style = "1;32"
-	nativeStyle  style = "36"
-	faintStyle   style = "2"
-	doubtStyle   style = "33"
-	alarmStyle   style = "1;31"
+	headingStyle style = iota
+	pythonStyle
+	nativeStyle
+	faintStyle
+	doubtStyle
+	alarmStyle
 )
 
+// newTheme uses only the terminal's own sixteen colours, which suit its background without asking it.
+func newTheme() map[style]lipgloss.Style {
+	plain := lipgloss.NewStyle()
+	return map[style]lipgloss.Style{
+		headingStyle: plain.Bold(true),
+		pythonStyle:  plain.Bold(true).Foreground(lipgloss.Green),
+		nativeStyle:  plain.Foreground(lipgloss.Cyan),
+		faintStyle:   plain.Faint(true),
+		doubtStyle:   plain.Foreground(lipgloss.Yellow),
+		alarmStyle:   plain.Bold(true).Foreground(lipgloss.Red),
+	}
+}
+
 func (t *textWriter) paint(s style, text string) string {
-	if !t.Colour || text == "" {
+	if t.theme == nil || text == "" {
 		return text
 	}
-	return "\x1b[" + string(s) + "m" + text + "\x1b[m"
+	return t.theme[s].Render(text)
 }
 
-// width is in columns.
-func width(text string) int { return displaywidth.Options{ControlSequences: true}.String(text) }
-
-// clip ends text in an ellipsis if it is wider than room.
-func clip(text string, room int) string {
-	return displaywidth.TruncateString(text, max(room, 2), "…")
+// leftIn and rightIn put text in a cell of at least some columns.
+func leftIn(columns int, text string) string {
+	return lipgloss.PlaceHorizontal(columns, lipgloss.Left, text)
 }
+func rightIn(columns int, text string) string {
+	return lipgloss.PlaceHorizontal(columns, lipgloss.Right, text)
+}
+
+func blank(columns int) string { return leftIn(columns, "") }

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"path"
 	"strings"
 
+	"charm.land/lipgloss/v2"
+
+	"github.com/pystackx/pystackx/internal/view"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -32,6 +34,7 @@ type textWriter struct {
 	TextOptions
 	out     *bufio.Writer
 	columns int
+	theme   map[style]lipgloss.Style // nil without colour
 	// brief leaves out the source lines of libraries, but for the innermost.
 	brief bool
 	// suspended is set for tasks, which have no C frames and so no addresses.
@@ -43,6 +46,9 @@ func newTextWriter(w io.Writer, options TextOptions) *textWriter {
 	if t.columns == 0 {
 		t.columns = defaultWidth
 	}
+	if t.Colour {
+		t.theme = newTheme()
+	}
 	return t
 }
 
@@ -50,13 +56,13 @@ func newTextWriter(w io.Writer, options TextOptions) *textWriter {
 func Text(w io.Writer, r *report.Report, options TextOptions) error {
 	t := newTextWriter(w, options)
 	if r.Hang != nil {
-		t.verdict(hangLabel(r.Hang)+":", r.Hang.Title, hangFacts(r.Hang))
+		t.verdict(view.HangLabel(r.Hang)+":", r.Hang.Title, view.HangFacts(r.Hang))
 	}
-	for _, finding := range r.Findings[:min(len(r.Findings), t.most(findingsShown))] {
+	for _, finding := range r.Findings[:min(len(r.Findings), t.most(view.FindingsShown))] {
 		t.finding(finding)
 	}
-	if more := len(r.Findings) - t.most(findingsShown); more > 0 {
-		t.line(withCommas(more), " more findings; --all-frames shows them\n")
+	if more := len(r.Findings) - t.most(view.FindingsShown); more > 0 {
+		t.line(view.Commas(more), " more findings; --all-frames shows them\n")
 	}
 	if r.Tree && !t.AllFrames && len(r.Processes) > 1 {
 		t.tree(r.Processes)
@@ -86,7 +92,7 @@ func (t *textWriter) line(parts ...string) {
 func (t *textWriter) flow(separator string, indent int, parts ...string) {
 	line, used := "", 0
 	for _, part := range parts {
-		switch size := width(part); {
+		switch size := lipgloss.Width(part); {
 		case part == "":
 		case line == "":
 			line, used = part, size
@@ -94,7 +100,7 @@ func (t *textWriter) flow(separator string, indent int, parts ...string) {
 			line, used = line+separator+part, used+len(separator)+size
 		default:
 			t.line(line)
-			line, used = strings.Repeat(" ", indent)+part, indent+size
+			line, used = blank(indent)+part, indent+size
 		}
 	}
 	t.line(line)
@@ -105,40 +111,40 @@ func (t *textWriter) row(indent int, parts ...string) {
 	if t.Width > 0 {
 		t.flow("  ", indent, parts...)
 	} else {
-		t.line(joinPresent("  ", parts...))
+		t.line(view.Join("  ", parts...))
 	}
 }
 
 // paragraph wraps only on a terminal, so that a message in a log can be searched for.
 func (t *textWriter) paragraph(label, text string) {
-	if t.Width == 0 || width(label)+1+width(text) <= t.Width {
+	if t.Width == 0 || lipgloss.Width(label)+1+lipgloss.Width(text) <= t.Width {
 		t.line(label, " ", text)
 		return
 	}
-	t.flow(" ", width(label)+1, append([]string{label}, strings.Fields(text)...)...)
+	t.flow(" ", lipgloss.Width(label)+1, append([]string{label}, strings.Fields(text)...)...)
 }
 
 func (t *textWriter) warnings(warnings []string) {
 	for _, warning := range warnings {
-		t.paragraph(t.paint(doubtStyle, "warning:"), Escape(warning))
+		t.paragraph(t.paint(doubtStyle, "warning:"), view.Escape(warning))
 	}
 }
 
 func (t *textWriter) process(p *report.Process) {
 	if p.Crash != nil {
-		t.verdict("Crash:", cmp.Or(p.Crash.Title, p.Crash.Signal), crashFacts(p))
+		t.verdict("Crash:", cmp.Or(p.Crash.Title, p.Crash.Signal), view.CrashFacts(p))
 	}
-	title, facts := fmt.Sprintf("Process %d", p.PID), interpreterOf(p)
+	title, facts := fmt.Sprintf("Process %d", p.PID), view.Interpreter(p)
 	t.flow("  ", 2, t.paint(headingStyle, title), t.command(p, t.columns-len(title)-len(facts)-4), t.paint(faintStyle, facts))
 	if p.Collecting {
 		t.line(t.paint(doubtStyle, "A garbage collection is running."))
 	}
 	t.warnings(p.Warnings)
-	for _, g := range groupsOf(p, t.AllFrames) {
+	for _, g := range view.Groups(p, t.AllFrames) {
 		t.line()
-		t.group(g, g.title(), p.Crash)
+		t.group(g, g.Title(), p.Crash)
 	}
-	t.tasks(p.Tasks)
+	t.tasks([]*report.Process{p})
 }
 
 // most is a limit on what is listed, unless all is wanted.
@@ -149,110 +155,9 @@ func (t *textWriter) most(limit int) int {
 	return limit
 }
 
-// command drops directories, the program's first, before it cuts anything.
 func (t *textWriter) command(p *report.Process, room int) string {
-	words := append([]string{}, p.Command...)
-	if len(words) == 0 {
-		words = append(words, p.Executable)
-	}
-	joined := func() string { return Escape(strings.Join(words, " ")) }
 	if t.AllFrames {
-		return joined()
+		return view.Command(p)
 	}
-	const mostShown = 40
-	words = words[:min(len(words), mostShown)]
-	for i, word := range words {
-		if strings.HasPrefix(word, "/") && !strings.Contains(word, " ") && (i == 0 || width(joined()) > room) {
-			words[i] = path.Base(word)
-		}
-	}
-	return clip(joined(), max(room, mostShown))
-}
-
-func (t *textWriter) group(g group, title string, crash *report.Crash) {
-	first := g[0]
-	header := append([]string{t.paint(headingStyle, title)}, g.states(crash)...)
-	for i := 2; i < len(header); i++ {
-		header[i] = t.paint(doubtStyle, header[i])
-	}
-	if len(g) == 1 && first.StackBase != 0 {
-		header = append(header, t.paint(faintStyle, "stack base "+first.StackBase.String()))
-	}
-	t.row(2, header...)
-	if len(g) > 1 {
-		t.flow(" ", 2, t.paint(faintStyle, "  tids "+g.ids()+";"), t.paint(faintStyle, fmt.Sprintf("addresses are those of %d", first.TID)))
-	}
-	t.stack(first)
-}
-
-func (t *textWriter) stack(thread *report.Thread) {
-	if thread.Unsure != "" {
-		t.paragraph(t.paint(doubtStyle, "  unsure:"), Escape(thread.Unsure))
-	}
-	t.rows(shownRows(thread, t.AllFrames))
-}
-
-func (t *textWriter) rows(rows []row) {
-	cell, innermost := 0, 0
-	for i, r := range rows {
-		if r.frame == nil {
-			continue
-		}
-		if r.frame.Kind == report.Python {
-			innermost = i
-		}
-		if size := width(NameOf(r.frame)); size <= widestNameCell {
-			cell = max(cell, size)
-		}
-	}
-	for i, r := range rows {
-		switch {
-		case r.frame != nil:
-			t.frame(r.frame, cell)
-			if !t.brief || i == innermost || !r.frame.InLibrary() {
-				t.beneath(sourceOf(r.frame))
-			}
-			for _, local := range r.frame.Locals {
-				t.line(strings.Repeat(" ", nameColumn+2), t.paint(faintStyle, labelOf(local)), Escape(local.Value))
-			}
-		case r.doubt:
-			t.line(strings.Repeat(" ", nameColumn-4), t.paint(doubtStyle, "?   "+r.note))
-		default:
-			t.line(strings.Repeat(" ", nameColumn-4), t.paint(headingStyle, "…   "+r.note))
-		}
-	}
-}
-
-func (t *textWriter) frame(f *report.Frame, cell int) {
-	kind, style := fmt.Sprintf("%-4s", languageOf(f)), nativeStyle
-	if f.Kind == report.Python {
-		style = pythonStyle
-	}
-	name, room := NameOf(f), 0
-	if !t.AllFrames {
-		if t.Width > 0 {
-			name = clip(name, max(t.Width-nameColumn, widestNameCell))
-		}
-		room = max(t.columns-nameColumn-max(cell, width(name))-2, addressWidth)
-	}
-	position, origin := positionOf(f, room), originOf(f)
-	padding := ""
-	if position != "" || origin != "" {
-		padding = strings.Repeat(" ", max(cell-width(name), 0))
-	}
-	address := addressOf(f)
-	if t.suspended {
-		address = ""
-	}
-	lead := "  " + t.paint(faintStyle, fmt.Sprintf("%*s", addressWidth, address)) + "  " + t.paint(style, kind+name) + padding
-	t.row(nameColumn+2, lead, position, t.paint(faintStyle, origin))
-}
-
-func (t *textWriter) beneath(source string) {
-	if source != "" {
-		if t.Width > 0 {
-			source = clip(source, max(t.Width-nameColumn-2, widestNameCell))
-		}
-		t.line(strings.Repeat(" ", nameColumn+2), source)
-	}
+	return view.ShortCommand(p, room)
 }

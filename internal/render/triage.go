@@ -1,10 +1,9 @@
 package render
 
 import (
-	"fmt"
 	"io"
-	"strings"
 
+	"github.com/pystackx/pystackx/internal/view"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -18,7 +17,7 @@ func Triage(w io.Writer, result *report.Triage, options TextOptions) error {
 	}
 	t.line(t.paint(faintStyle, " COUNT  SIGNATURE     BUG"))
 	detail := func(label, text string) {
-		t.line(strings.Repeat(" ", 8), t.paint(faintStyle, fmt.Sprintf("%-9s", label)), text)
+		t.line(blank(8), t.paint(faintStyle, leftIn(9, label)), text)
 	}
 	for _, g := range result.Groups {
 		state := ""
@@ -27,19 +26,20 @@ func Triage(w io.Writer, result *report.Triage, options TextOptions) error {
 		} else if g.Known != nil {
 			state = t.paint(alarmStyle, "(new)")
 		}
-		t.line(fmt.Sprintf("%6s  %-12s  ", withCommas(g.Count), Escape(g.Signature)), joinPresent("  ", t.paint(headingStyle, Escape(g.Title)), state))
+		t.line(rightIn(6, view.Commas(g.Count)), "  ", leftIn(12, view.Escape(g.Signature)), "  ",
+			view.Join("  ", t.paint(headingStyle, view.Escape(g.Title)), state))
 		label := "tests"
 		for _, test := range g.Tests[:min(len(g.Tests), testsShown)] {
-			detail(label, Escape(test))
+			detail(label, view.Escape(test))
 			label = ""
 		}
 		if more := len(g.Tests) - testsShown; more > 0 {
-			detail("", "and "+withCommas(more)+" more")
+			detail("", "and "+view.Commas(more)+" more")
 		}
 		if !g.FirstSeen.IsZero() {
 			detail("seen", "first "+g.FirstSeen.UTC().Format(timeLayout)+", last "+g.LastSeen.UTC().Format(timeLayout)+" UTC")
 		}
-		detail("example", Escape(g.Reports[len(g.Reports)-1]))
+		detail("example", view.Escape(g.Reports[len(g.Reports)-1]))
 	}
 	return t.out.Flush()
 }

@@ -1,6 +1,9 @@
 package supervise
 
 import (
+	"context"
+	"os"
+	"runtime"
 	"slices"
 	"syscall"
 	"time"
@@ -79,7 +82,7 @@ func (s *supervisor) inspect(pid int, crash *native.Signal) (*report.Process, er
 	defer target.Close()
 	options := s.Inspect
 	options.NameTest, options.AmongOthers = true, crash == nil
-	return inspect.Process(target, options)
+	return inspect.Live(context.Background(), target, options)
 }
 
 // crashReport has no stacks if the process could not be read, or was killed with no signal to catch.
@@ -96,6 +99,8 @@ func (s *supervisor) crashReport(end live.Event) *report.Report {
 		PID: end.PID, Command: end.Command, Time: time.Now().UTC().Truncate(time.Millisecond), Threads: []*report.Thread{},
 		Crash: &report.Crash{TID: end.PID, Signal: unix.SignalName(signal)}, Warnings: []string{"there are no stacks: " + why},
 	}
+	process.Host, _ = os.Hostname()
+	process.Arch = runtime.GOARCH
 	diagnose.Unseen(process)
 	return report.New(process)
 }

@@ -1,6 +1,7 @@
 package supervise
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"syscall"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/pystackx/pystackx/internal/diagnose"
 	"github.com/pystackx/pystackx/internal/inspect"
+	"github.com/pystackx/pystackx/internal/procfs"
 	"github.com/pystackx/pystackx/native/live"
 	"github.com/pystackx/pystackx/report"
 )
@@ -18,11 +20,11 @@ func (s *supervisor) dumpTree(reason report.HangReason, after time.Duration) {
 	for _, pid := range s.tree.Processes() {
 		if process, err := s.inspect(pid, nil); err == nil {
 			r.Processes = append(r.Processes, process)
-		} else if live.Alive(pid) {
+		} else if procfs.Alive(pid) {
 			r.Warnings = append(r.Warnings, err.Error())
 		}
 	}
-	inspect.Explain(r, func(pid int) (*live.Process, error) { return s.tree.Open(pid, nil) })
+	inspect.AddFindings(context.Background(), r, func(pid int) (*live.Process, error) { return s.tree.Open(pid, nil) })
 	diagnose.Hang(r.Hang, r.Processes)
 	s.Report(r)
 }
@@ -36,7 +38,7 @@ func (s *supervisor) endTree() {
 	living := func() []int {
 		members = append(members, s.tree.Processes()...)
 		slices.Sort(members)
-		members = slices.DeleteFunc(slices.Compact(members), func(pid int) bool { return !live.Alive(pid) })
+		members = slices.DeleteFunc(slices.Compact(members), func(pid int) bool { return !procfs.Alive(pid) })
 		return members
 	}
 	told := s.releaseHeld()

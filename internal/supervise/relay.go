@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/pystackx/pystackx/internal/ipc"
 	"github.com/pystackx/pystackx/internal/sigaction"
+	"github.com/pystackx/pystackx/internal/terminal"
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/native/live"
 	"github.com/pystackx/pystackx/report"
@@ -92,7 +92,7 @@ func inOurGroup(pid int) bool {
 func (s *supervisor) settleSignals() {
 	s.releaseHeld()
 	for _, received := range s.relay.unrelayed {
-		cameToBoth := time.Since(s.relay.delivered[received]) < 3*together || !s.tree.Traced() && ipc.InForeground()
+		cameToBoth := time.Since(s.relay.delivered[received]) < 3*together || !s.tree.Traced() && terminal.InForeground()
 		if !cameToBoth && s.status == nil {
 			_ = syscall.Kill(s.tree.PID, received)
 		}

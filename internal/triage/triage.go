@@ -20,7 +20,7 @@ import (
 )
 
 // A CoreReader inspects a core file.
-type CoreReader func(*os.File) (*report.Process, error)
+type CoreReader func(*os.File) (*report.Report, error)
 
 // A sighting is one crash or hang.
 type sighting struct {
@@ -148,9 +148,8 @@ func (in *input) read(readCore CoreReader) error {
 	}
 	contents, err := archive.LoadVerdicts(file)
 	if err != nil && !isJSON(in.path) && rewind(file) {
-		var process *report.Process
-		process, err = readCore(file)
-		contents.Reports = []*report.Report{report.New(process)}
+		contents.Reports = make([]*report.Report, 1)
+		contents.Reports[0], err = readCore(file)
 	}
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@
 package core
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -63,7 +64,12 @@ var _ native.Target = (*File)(nil)
 
 // Open reads a core, which may be compressed. input must stay open until Close.
 // For what is not a core, the error says what it is instead and what to do.
-func Open(input *os.File, options Options) (_ *File, err error) {
+func Open(input *os.File, options Options) (*File, error) {
+	return OpenContext(context.Background(), input, options)
+}
+
+// OpenContext is [Open], which gives up unpacking when ctx ends.
+func OpenContext(ctx context.Context, input *os.File, options Options) (_ *File, err error) {
 	f := &File{options: options, owner: -1, files: map[string]*mappedFile{}}
 	f.user = sync.OnceValue(f.findUser)
 	defer func() {
@@ -74,7 +80,7 @@ func Open(input *os.File, options Options) (_ *File, err error) {
 	if err := errors.Join(f.openRoot(), f.checkExecutable()); err != nil {
 		return nil, err
 	}
-	if err := f.attach(input); err != nil {
+	if err := f.attach(ctx, input); err != nil {
 		return nil, err
 	}
 	return f, f.parse()

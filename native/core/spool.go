@@ -3,6 +3,7 @@ package core
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -24,7 +25,7 @@ const (
 )
 
 // attach reads a plain file in place, and anything else through a temporary copy.
-func (f *File) attach(input *os.File) error {
+func (f *File) attach(ctx context.Context, input *os.File) error {
 	stat, err := input.Stat()
 	if err != nil {
 		return err
@@ -46,7 +47,8 @@ func (f *File) attach(input *os.File) error {
 		return err
 	}
 	defer func() { _ = contents.Close() }()
-	if err = f.spool(contents, cmp.Or(format, "piped")); format == "" {
+	err = f.spool(ctx, contents, cmp.Or(format, "piped"))
+	if format == "" {
 		return err
 	} else if err != nil {
 		return fmt.Errorf("once unpacked (%s): %w", format, err)
@@ -59,7 +61,7 @@ func (f *File) attach(input *os.File) error {
 	return nil
 }
 
-func (f *File) spool(contents io.Reader, format string) error {
+func (f *File) spool(ctx context.Context, contents io.Reader, format string) error {
 	var headers bytes.Buffer
 	layout, err := readLayout(io.TeeReader(contents, &headers))
 	if err != nil {
@@ -81,16 +83,16 @@ func (f *File) spool(contents io.Reader, format string) error {
 	}
 	f.data = temporary
 	// Whatever follows the last segment is of no use, however long it is.
-	return f.copySparsely(temporary, io.LimitReader(io.MultiReader(&headers, contents), int64(layout.size)), layout.size, format)
+	return f.copySparsely(ctx, temporary, io.LimitReader(io.MultiReader(&headers, contents), int64(layout.size)), layout.size, format)
 }
 
 func isChecksumError(err error) bool {
 	return err != nil && (strings.Contains(err.Error(), "checksum") || strings.Contains(err.Error(), "CRC"))
 }
 
-func (f *File) copySparsely(to *os.File, from io.Reader, total uint64, format string) error {
+func (f *File) copySparsely(ctx context.Context, to *os.File, from io.Reader, total uint64, format string) error {
 	buffer, zeros := make([]byte, spoolChunk), make([]byte, holeSize)
-	for {
+	for ctx.Err() == nil {
 		n, readErr := io.ReadFull(from, buffer)
 		for at := 0; at < n; at += holeSize {
 			if block := buffer[at:min(at+holeSize, n)]; !bytes.Equal(block, zeros[:len(block)]) {
@@ -99,7 +101,8 @@ func (f *File) copySparsely(to *os.File, from io.Reader, total uint64, format st
 				}
 			}
 		}
-		if f.size += uint64(n); f.options.Progress != nil {
+		f.size += uint64(n)
+		if f.options.Progress != nil {
 			f.options.Progress(f.size, total)
 		}
 		if readErr == nil {
@@ -110,6 +113,7 @@ func (f *File) copySparsely(to *os.File, from io.Reader, total uint64, format st
 		}
 		return to.Truncate(int64(f.size))
 	}
+	return ctx.Err()
 }
 
 // createTemporary returns a file with no name, which even SIGKILL cannot leave behind.

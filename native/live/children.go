@@ -95,7 +95,7 @@ func (g *childGuard) settle(child int, seized bool) {
 	// Being traced, it may have been woken by an ignored signal itself.
 	var regs registerSet
 	if event, stopped, _ := pollStop(child); stopped && cutsOnlyWhenTraced(child, event) && regs.load(child) == nil {
-		r := rescuer{began: func(int) (int64, int64) { return 0, monotonicNow() }, warn: warnings.addCall}
+		r := rescuer{began: func(int) (int64, int64) { return 0, monotonicNow() }, warn: warnings.addCall, seen: &sightings{}}
 		r.rescue(child, regs)
 	}
 }

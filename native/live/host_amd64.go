@@ -8,6 +8,7 @@ const (
 	hostArch               = native.AMD64
 	spRegister, pcRegister = 7, 16
 	syscallInstruction     = "\x0f\x05"
+	resultReplacesArgument = false
 )
 
 // trampoline ends with rcx as a system call leaves it. See savedCall.
@@ -50,4 +51,4 @@ func (r *registerSet) returnFrom(c *call) {
 func (r *registerSet) threadPointer(int) native.Addr { return native.Addr(r.Fs_base) }
 
 // recoverFirstArgument has nothing to do here, as the result has a register of its own.
-func recoverFirstArgument(int, *registerSet, *call) error { return nil }
+func recoverFirstArgument(int, *registerSet, *call, *sightings) error { return nil }

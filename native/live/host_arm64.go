@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -17,6 +16,7 @@ const (
 	hostArch               = native.ARM64
 	spRegister, pcRegister = 31, 32
 	syscallInstruction     = "\x01\x00\x00\xd4"
+	resultReplacesArgument = true
 )
 
 // trampoline needs one register to return by. It takes x17, which a linker's veneer may change in any call. See savedCall.
@@ -64,7 +64,8 @@ func (r *registerSet) threadPointer(tid int) (pointer native.Addr) {
 
 // recoverFirstArgument undoes the result's overwriting of it. ptrace cannot read the kernel's
 // copy, but /proc prints it for a thread that is said to be in a system call.
-func recoverFirstArgument(tid int, regs *registerSet, c *call) error {
+// Since Linux commit 88b839ce497c, saying so overwrites that copy with the result too.
+func recoverFirstArgument(tid int, regs *registerSet, c *call, seen *sightings) error {
 	if returnsFromHandler(tid, regs) {
 		return errEndedByHandler
 	}
@@ -75,16 +76,19 @@ func recoverFirstArgument(tid int, regs *registerSet, c *call) error {
 		return err
 	}
 	current, err := procfs.Process(tid).Call()
-	if err = errors.Join(err, setNumber(-1)); err != nil {
-		return fmt.Errorf("its first argument cannot be read: %w", err)
+	if errors.Join(err, setNumber(-1)) == nil && current.Number >= 0 && current.Args[0] != regs.Regs[0] {
+		c.Args[0] = current.Args[0]
+		return nil
 	}
-	seen := threadIn(current).Syscall
-	if seen == nil {
-		return errors.New("its first argument cannot be read")
+	argument, known := seen.firstArgument(tid, c)
+	if !known {
+		return errArgumentLost
 	}
-	c.Args[0] = seen.Args[0]
+	c.Args[0] = argument
 	return nil
 }
+
+var errArgumentLost = errors.New("this kernel does not keep its first argument")
 
 // returnsFromHandler looks below the stack for the registers that rt_sigreturn has just put back.
 // The kernel's copy of the first argument is then not that of the call.

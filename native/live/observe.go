@@ -65,6 +65,7 @@ func (p *Process) readInPlace(thread native.Thread, runs *procfs.RunCounter, rea
 	transfers, finished := inTransfer(thread), uint64(0)
 	if transfers {
 		p.transferring.Store(thread.TID, true)
+		p.seen.look(thread.TID)
 		finished = p.finishedTransfers(thread.TID)
 	}
 	read(thread)

@@ -46,6 +46,7 @@ type Process struct {
 	held     heldThreads
 	// transferring has the threads that were last seen in a call such as write.
 	transferring sync.Map
+	seen         sightings
 	warnings     warningLog
 
 	focus       int // the only thread, if not 0

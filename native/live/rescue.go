@@ -22,6 +22,7 @@ type rescuer struct {
 	// wakeAt asks for the thread to be stopped again at a call's deadline. If it is nil, time-outs begin afresh.
 	wakeAt func(tid int, deadline int64)
 	warn   func(tid int, name, problem string)
+	seen   *sightings
 }
 
 // cutCall returns the call from which a stopped thread is returning. detoured says that it is in the trampoline.
@@ -69,7 +70,7 @@ func (r *rescuer) rescue(tid int, regs registerSet) bool {
 	if c == nil {
 		return false
 	}
-	rest, err := remainderOf(tid, &regs, c, detoured)
+	rest, err := r.remainderOf(tid, &regs, c, detoured)
 	if rest != nil && err == nil && !handlerIsDue(tid) {
 		if err = r.resumeCall(tid, &regs, c, rest); err == nil {
 			return regs.store(tid) == nil
@@ -87,7 +88,7 @@ func (r *rescuer) rescue(tid int, regs registerSet) bool {
 
 var errEndedByHandler = errors.New("a signal handler has ended the call")
 
-func remainderOf(tid int, regs *registerSet, c *call, detoured bool) (*remainder, error) {
+func (r *rescuer) remainderOf(tid int, regs *registerSet, c *call, detoured bool) (*remainder, error) {
 	p := planner{memory: stoppedMemory(tid), place: func(size int) native.Addr { return scratchAt(c.sp, size) }}
 	if !detoured {
 		// Most calls are plainly whole, whatever their descriptor is.
@@ -99,7 +100,7 @@ func remainderOf(tid int, regs *registerSet, c *call, detoured bool) (*remainder
 		if rest, err := p.plan(c); rest == nil && err == nil && !asked {
 			return nil, nil
 		}
-		if err := recoverFirstArgument(tid, regs, c); err != nil {
+		if err := recoverFirstArgument(tid, regs, c, r.seen); err != nil {
 			return nil, err
 		}
 	}

@@ -19,6 +19,7 @@ type sleepLog struct {
 	swept int64
 	// used is each process's processor time. While that stands still, so do its threads.
 	used map[int]unix.Timespec
+	seen sightings
 }
 
 // A sleep is a thread's nth, which began between two times.
@@ -60,6 +61,7 @@ func (l *sleepLog) sweep(processOf map[int]int) {
 		if !logged || used[pid] != l.used[pid] {
 			if s := procfs.StatusOf(tid); s.State == 'S' && s.Sleeps != last.number {
 				last = sleep{s.Sleeps, l.swept, monotonicNow()}
+				l.seen.look(tid)
 			}
 		}
 		sleeps[tid] = last

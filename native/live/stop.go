@@ -102,7 +102,7 @@ func (p *Process) readRegisters(s *stop, event childEvent) error {
 	s.thread = thread
 	// A tree sees to the call when it finds the stop. This is done now, in case pystackx is killed before the release.
 	if !s.attached && thread.State != native.Stopped && cutsOnlyWhenTraced(tid, event) {
-		r := rescuer{began: func(int) (int64, int64) { return s.seen, s.asked }, warn: p.warnings.addCall}
+		r := rescuer{began: func(int) (int64, int64) { return s.seen, s.asked }, warn: p.warnings.addCall, seen: &p.seen}
 		if r.rescue(tid, *regs) {
 			s.unrescued = regs
 		}

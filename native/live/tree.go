@@ -85,7 +85,7 @@ func Start(path string, args []string, watched ...syscall.Signal) (*Tree, error)
 		processOf: map[int]int{}, commands: map[int][]string{}, held: map[int]heldThread{},
 		creatorOf: map[int]int{}, suspended: map[int]bool{}, alarms: map[int]*time.Timer{}, closed: make(chan struct{}),
 	}
-	t.rescuer = rescuer{began: t.sleeps.began, wakeAt: t.wakeAt, warn: t.warnOfCall}
+	t.rescuer = rescuer{began: t.sleeps.began, wakeAt: t.wakeAt, warn: t.warnOfCall, seen: &t.sleeps.seen}
 	t.sleeps.swept = monotonicNow()
 	started := make(chan error)
 	osthread.Disposable(func() {

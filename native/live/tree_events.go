@@ -64,6 +64,7 @@ func (t *Tree) handle(seen childEvent) {
 		delete(t.creatorOf, tid)
 		delete(t.suspended, tid)
 		delete(t.alarms, tid)
+		t.sleeps.seen.forget(tid)
 	}
 }
 

@@ -37,7 +37,7 @@ func (t *Tree) resumeUnseen(tid int) {
 
 func (t *Tree) resume(tid int, signal syscall.Signal) {
 	if hasSharedSignal(tid) {
-		trapWoken(tid)
+		t.trapWoken(tid)
 	}
 	_ = ptrace(unix.PTRACE_CONT, tid, uintptr(signal)) // it may have been killed meanwhile
 }
@@ -46,10 +46,10 @@ func (t *Tree) resume(tid int, signal syscall.Signal) {
 // The woken one then returns from its cut call with no stop in which to mend it. An interrupt makes sure of a stop.
 
 // trapWoken is for a thread that is about to take such a signal.
-func trapWoken(taker int) {
+func (t *Tree) trapWoken(taker int) {
 	s := procfs.StatusOf(taker)
 	if s.Threads > 1 && s.Shared&^s.Blocked&s.Discarded() != 0 {
-		interruptThreads(s.Process, func(thread native.Thread) bool { return thread.State == native.Running })
+		t.interruptThreads(s.Process, func(thread native.Thread) bool { return thread.State == native.Running })
 	}
 }
 
@@ -63,12 +63,13 @@ func (t *Tree) guardParent(pid int) {
 	if t.processOf[creator] == 0 {
 		creator = procfs.StatusOf(pid).Parent
 	}
+	t.sleeps.seen.look(creator)
 	s := procfs.StatusOf(creator)
 	if t.processOf[creator] == 0 || s.Threads <= 1 || !s.Discarded().Has(unix.SIGCHLD) || s.Blocked.Has(unix.SIGCHLD) {
 		return
 	}
 	if s.State != 'S' || mayBeCut(peekCall(creator)) {
-		interruptThreads(s.Process, mayBeCut)
+		t.interruptThreads(s.Process, mayBeCut)
 	}
 }
 
@@ -86,9 +87,10 @@ func mayBeCut(t native.Thread) bool {
 	return kindOfCall(t.Syscall.Name) >= waiting
 }
 
-func interruptThreads(pid int, chosen func(native.Thread) bool) {
+func (t *Tree) interruptThreads(pid int, chosen func(native.Thread) bool) {
 	for _, tid := range procfs.Threads(pid) {
 		if chosen(peekCall(tid)) {
+			t.sleeps.seen.look(tid)
 			_ = ptrace(unix.PTRACE_INTERRUPT, tid, 0)
 		}
 	}

@@ -1,26 +1,26 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <testsuites name="pystackx" tests="1" failures="0" errors="0">
-<testsuite name="pystackx" tests="1" failures="0" errors="0">
-<testcase classname="pystackx.dump" name="process 100">
-<system-out>Process 100  python3 server.py --workers 4  (CPython 3.12.8)
+  <testsuite name="pystackx" tests="1" failures="0" errors="0">
+    <testcase classname="pystackx.dump" name="process 100">
+      <system-out><![CDATA[Process 100  python3 server.py --workers 4  (CPython 3.12.8)
 
-2 threads &quot;worker&quot;  waiting on a lock
+2 threads "worker"  waiting on a lock
   tids 100, 102; addresses are those of 100
   0x7ffd6a1c2f20  py  work           /app/pool.py:12
                         wait()
                         arg job = 1
-                        var text = &#39;&lt;b&gt;`a`\n&amp;&#39;
+                        var text = '<b>`a`\n&'
   0x7ffd6a1c2ea0  C   acquire_timed  (libpython3.12.so)
   0x7ffd6a1c2e60  C   sem_wait       (libc.so.6)
 
-Thread 101 &quot;worker&quot;  waiting on a lock  stack base 0x7ffd6a1c3020
+Thread 101 "worker"  waiting on a lock  stack base 0x7ffd6a1c3020
   0x7ffd6a1c2f20  py  work           /app/pool.py:12
                         wait()
                         arg job = 2
-                        var text = &#39;&lt;b&gt;`a`\n&amp;&#39;
+                        var text = '<b>`a`\n&'
   0x7ffd6a1c2ea0  C   acquire_timed  (libpython3.12.so)
   0x7ffd6a1c2e60  C   sem_wait       (libc.so.6)
-</system-out>
-</testcase>
-</testsuite>
+]]></system-out>
+    </testcase>
+  </testsuite>
 </testsuites>

@@ -1,0 +1,70 @@
+package capture
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pystackx/pystackx/native"
+)
+
+// ErrNoThread is for a [Selection] whose Name matches no thread.
+var ErrNoThread = errors.New("no thread")
+
+// A Selection is which threads to read. The others are not touched. Its zero value selects all.
+type Selection struct {
+	// Name is a thread's id or name.
+	Name string
+	// Main selects the thread whose id is the process's, if Name is empty.
+	Main bool
+	// IDs, if set, has the threads to read.
+	IDs map[int]bool
+	// State is the one thread state to read. The list of them, and the threads' names, are then left unread.
+	State native.Addr
+}
+
+// All reports whether no thread is left out.
+func (s Selection) All() bool { return s.Name == "" && !s.Main && s.IDs == nil && s.State == 0 }
+
+func (p *Process) selectThreads() ([]int, error) {
+	selection := p.config.Threads
+	switch tid, err := strconv.Atoi(selection.Name); {
+	case selection.IDs != nil:
+		return slices.DeleteFunc(slices.Clone(p.tids), func(tid int) bool { return !selection.IDs[tid] }), nil
+	case selection.Name == "" && !selection.Main:
+		return p.tids, nil
+	case selection.Name == "" && slices.Contains(p.tids, p.Info.PID):
+		return []int{p.Info.PID}, nil
+	case selection.Name == "":
+		return p.selectByName(strconv.Itoa(p.Info.PID))
+	case err == nil && slices.Contains(p.tids, tid):
+		return []int{tid}, nil
+	}
+	return p.selectByName(selection.Name)
+}
+
+func (p *Process) selectByName(wanted string) ([]int, error) {
+	const maxListed = 8
+	var chosen []int
+	var listed []string
+	for _, tid := range p.tids {
+		id := p.Target.Identify(tid)
+		name := p.nameOf(tid, id, p.states.Load().identByID[id])
+		// A program that never imports threading has no names, but users know this one.
+		if name == wanted || name == "" && tid == p.Info.PID && wanted == "MainThread" {
+			chosen = append(chosen, tid)
+		}
+		if len(listed) < maxListed {
+			listed = append(listed, strings.TrimSuffix(fmt.Sprintf("%d %q", tid, name), ` ""`))
+		}
+	}
+	if len(chosen) > 0 {
+		return chosen, nil
+	}
+	if len(p.tids) > maxListed {
+		listed = append(listed, fmt.Sprintf("and %d more", len(p.tids)-maxListed))
+	}
+	return nil, fmt.Errorf("process %d has %w %q; it has %s", p.Info.PID, ErrNoThread, wanted, strings.Join(listed, ", "))
+}

@@ -1,0 +1,133 @@
+package capture
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/pystackx/pystackx/cpython"
+	"github.com/pystackx/pystackx/native"
+)
+
+const sampleAttempts = 4
+
+// A Sampled is what a [Tracker] remembers of one thread from one sample to the next.
+type Sampled struct {
+	TID     int
+	innerID int
+	// careful is set once its stack has proved to need more than is copied at first.
+	careful bool
+	last    native.Thread
+}
+
+// An Outcome is what became of a sample.
+type Outcome uint8
+
+// The outcomes.
+const (
+	// Taken comes with a reading that holds together.
+	Taken Outcome = iota
+	// Filtered comes with a reading that has only the thread's state, as the [Filter] leaves it out.
+	Filtered
+	// Ended means that the thread has exited, or the program has.
+	Ended
+	// Lost means that no attempt gave a reading that holds together.
+	Lost
+)
+
+// Follow begins the sampling of a thread.
+func (k *Tracker) Follow(tid int) *Sampled {
+	return &Sampled{TID: tid, innerID: k.Target.Identify(tid)}
+}
+
+// Sample reads a thread again at once if the reading does not hold together, which takes microseconds.
+func (k *Tracker) Sample(t *Sampled) (*Thread, Outcome) {
+	careful, refreshed := false, false
+	k.prefetch(t)
+	for attempt := 1; attempt <= sampleAttempts; attempt++ {
+		got, err := k.readOnce(t.TID, t.innerID, native.Gently, t.careful || careful)
+		switch last := attempt == sampleAttempts; {
+		case errors.Is(err, native.ErrGone), got.State == native.Exited:
+			return nil, Ended
+		case got.Unstoppable != nil:
+			k.Unstoppable = got.Unstoppable
+			return nil, k.lostOrEnded()
+		case err != nil && !errors.Is(err, native.ErrMoved):
+			k.Warnings.Addf("some samples were lost: %v", err)
+			return nil, k.lostOrEnded()
+		case err != nil:
+		case k.runningOnly && got.State != native.Running, k.filter == HoldingGIL && !got.GIL.Held:
+			t.last = got.Thread
+			return got, Filtered
+		case !refreshed && !last && (k.isOutOfDate(got) || k.memory.Missed() || k.lacksState(got)):
+			k.Refresh()
+			refreshed = true
+		case k.memory.Missed():
+			t.careful = true
+			if last && k.previous.overran {
+				k.Warnings.Addf("thread %d has lost samples, as its stack could not be copied within a stop of %v",
+					t.TID, stopBudget)
+			}
+		case !last && got.Torn(), !k.codesUnchanged(got):
+			careful = true
+		case !k.StillRuns():
+			return nil, Ended
+		default:
+			t.last = got.Thread
+			return got, Taken
+		}
+	}
+	return nil, k.lostOrEnded()
+}
+
+func (k *Tracker) lostOrEnded() Outcome {
+	if k.StillRuns() {
+		return Lost
+	}
+	return Ended
+}
+
+// prefetch reads a running thread, and throws the result away. That fills the processor's caches and ours,
+// and shows which memory to copy in one call, so that the stop which follows is less than half as long.
+func (k *Tracker) prefetch(t *Sampled) {
+	k.prefetched = t.last.Paused && k.Python != nil
+	if k.prefetched {
+		k.memory.Reset()
+		k.copyState(&Thread{Thread: t.last, InnerID: t.innerID})
+	}
+}
+
+// codesUnchanged checks the code objects that were taken from the cache, now that the thread runs again.
+func (k *Tracker) codesUnchanged(got *Thread) bool {
+	if k.chains == nil {
+		return true
+	}
+	k.scratch.Reset()
+	return k.chains.Unchanged(k.scratch, got.Chains)
+}
+
+func (k *Tracker) statesOf(t *Sampled) []cpython.ThreadState {
+	index := k.states.Load()
+	return index.byIdent[index.identByID[t.innerID]]
+}
+
+// HoldsGIL stops no thread. It may be as old as the last call of [Tracker.Update].
+func (k *Tracker) HoldsGIL(t *Sampled) bool { return k.holdsGIL(k.scratch, t) }
+
+func (k *Tracker) holdsGIL(mem native.Memory, t *Sampled) bool {
+	states := k.statesOf(t)
+	// A thread whose state is not known may have just been given one.
+	if len(states) == 0 && k.Python != nil && k.mayRefresh() {
+		k.Refresh()
+		states = k.statesOf(t)
+	}
+	return slices.ContainsFunc(states, func(state cpython.ThreadState) bool { return k.Python.GIL(mem, state).Held })
+}
+
+// CurrentName is [Process.Name] for a thread that may have been named since the names were read.
+func (k *Tracker) CurrentName(t *Thread) string {
+	k.readNames()
+	if name, found := k.names[t.Ident]; k.Python != nil && (!found || name.NativeID != t.InnerID) {
+		k.names = k.Python.ThreadNames(native.NewSnapshot(k.Space, nameBlocks))
+	}
+	return k.Name(t)
+}

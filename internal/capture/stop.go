@@ -1,0 +1,120 @@
+package capture
+
+import (
+	"slices"
+	"time"
+
+	"github.com/pystackx/pystackx/native"
+)
+
+// stopBudget is how long one thread may be kept waiting while its memory is copied.
+const stopBudget = 10 * time.Millisecond
+
+// thread lets a reading embed a [Thread], which has a field of that name itself.
+type thread = Thread
+
+// A reading is one attempt at a thread, and how the stop in which it was copied went.
+type reading struct {
+	*thread
+	copied bool
+	// cut is set if the time ran out before the chains had been followed to their ends, and overran if it ran out at all.
+	cut, overran bool
+	// late is set if the frames took memory that was read after the stop, and lacksLocals if the variables would have.
+	late, lacksLocals bool
+}
+
+func (r *reading) partial() bool { return r.late || r.lacksLocals }
+
+// copyInStop is all that is done while a thread is kept waiting: copying, and following pointers to learn what to copy.
+func (c *reader) copyInStop(r *reading, budget time.Duration) {
+	c.memory.Limit(budget, time.Now)
+	c.copyState(r.thread)
+	r.copied, r.cut = true, c.memory.Refusals() > 0
+	if d := c.states.Load(); r.careful && len(d.all) > len(d.byIdent) && len(d.all) <= maxBorrowable {
+		c.chains.Share = false
+		for _, state := range d.all { // it may be running any of them
+			_, _ = c.chains.Chain(c.memory, state)
+			c.Python.GIL(c.memory, state)
+		}
+	}
+	c.copyLocals(r.thread)
+	r.overran = c.memory.Refusals() > 0
+}
+
+// decode does the rest, once the thread runs again.
+func (c *reader) decode(r *reading) {
+	c.memory.Seal()
+	if r.cut {
+		c.rereadChains(r.thread)
+	}
+	c.interpret(r.thread, r.careful)
+	r.late = c.memory.Missed() || r.cut && r.chainErr != nil // what it lacks may have been unmapped since
+	c.noteOtherStack(r)
+	if !r.late {
+		c.formatLocals(r)
+	}
+	if r.partial() {
+		c.copyLocals(r.thread) // shows the next stop what to copy
+	}
+}
+
+func (c *reader) rereadChains(got *Thread) {
+	got.States, got.Chains, got.chainErr, got.Unsure, got.reassigned = nil, nil, nil, "", false
+	if got.State != native.Exited {
+		got.Ident = c.identOf(c.memory, &got.Thread, got.InnerID)
+		c.readChains(got)
+	}
+}
+
+// noteOtherStack has later stops also copy the stack behind a signal's or a coroutine's, with room for it to grow.
+func (c *reader) noteOtherStack(r *reading) {
+	const margin, largest, mostThreads = 16 << 10, 256 << 10, 1 << 10
+	if !r.late || len(r.Stack.Frames) == 0 {
+		return
+	}
+	if len(c.otherStacks) >= mostThreads {
+		clear(c.otherStacks)
+	}
+	inUse := c.Space.LiveStack(r.Stack.Frames[0].SP, r.Ident)
+	if i := slices.IndexFunc(r.Stack.Frames, func(f native.Frame) bool { return f.SP != 0 && !inUse.Contains(f.SP) }); i >= 0 {
+		sp := r.Stack.Frames[i].SP
+		mapping, _ := c.Space.MappingFrom(sp)
+		c.otherStacks[r.TID] = native.Range{Start: max(sp-margin, mapping.Start), End: min(c.Space.LiveStack(sp, r.Ident).End, sp+largest)}
+	}
+}
+
+// keepRegisters gives a sleeping thread the registers from a stop that was too short for its stack, if it lies where it did.
+func (r *reading) keepRegisters(stopped *native.Thread) {
+	const mostRegisters = 64
+	if r.State == native.Running || stopped.State != r.State {
+		return
+	}
+	for number := range mostRegisters {
+		now, known := r.Regs.Get(number)
+		if then, _ := stopped.Regs.Get(number); known && now != then {
+			return
+		}
+	}
+	r.Regs, r.Pointer = stopped.Regs, stopped.Pointer
+}
+
+// settleForPartial is for a thread that no stop was long enough to copy. What was read
+// afterwards is kept, and marked, if it fits what was copied. Otherwise only the copy counts.
+func (c *reader) settleForPartial(r *reading) *Thread {
+	if r.late {
+		fits := !r.Torn() && !r.hasGap()
+		r.Unsure = "its stack could not be copied in one short stop, so its outer frames were read as it ran on"
+		if !fits {
+			c.memory.Confine(func() {
+				c.rereadChains(r.thread)
+				c.interpret(r.thread, true)
+			})
+			r.Unsure = "its stack could not be copied in one short stop, so frames may be missing"
+		}
+		c.formatLocals(r)
+	}
+	if r.lacksLocals {
+		c.Warnings.Addf("thread %d was let go after %v, before all its variables had been copied", r.TID, stopBudget)
+	}
+	return c.settle(r.thread)
+}

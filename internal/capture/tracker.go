@@ -1,0 +1,201 @@
+package capture
+
+import (
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/pystackx/pystackx/internal/work"
+	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/report"
+)
+
+const (
+	// A search for an interpreter that has not appeared is repeated ever less often, between these.
+	soonestSearch, latestSearch = 2 * time.Millisecond, 2 * time.Second
+	// reloadInterval bounds the re-reading of mappings for a stack that stays damaged.
+	reloadInterval = 250 * time.Millisecond
+)
+
+// A Filter says which threads a [Tracker] reads.
+type Filter uint8
+
+// The filters.
+const (
+	OnlyRunning Filter = iota
+	AllThreads
+	// HoldingGIL takes the GIL's holder, running or not.
+	HoldingGIL
+)
+
+// A Tracker follows a process's mappings and interpreter across dlopen, until it exits or calls exec.
+// It is not safe for concurrent use.
+type Tracker struct {
+	*reader
+	// Unstoppable is why a thread could not be stopped, if one could not.
+	Unstoppable error
+
+	filter  Filter
+	scratch *native.Snapshot
+	later   laterStack
+	roles   map[*native.Module]report.Role
+	loads   map[*native.Module]Load
+
+	// The kernel gives each program random bytes as it starts, so exec changes them.
+	randomAt native.Addr
+	random   [16]byte
+	// headers tell a library from another that has been loaded in its place.
+	headers map[*native.Module]*[1024]byte
+
+	reloaded, searched time.Time
+	searchInterval     time.Duration
+}
+
+// A Program is a target that goes on running.
+type Program interface {
+	native.Target
+	RandomBytes() native.Addr
+}
+
+// Track fails for a process that is between two programs.
+func Track(target Program, filter Filter) (*Tracker, error) {
+	k := &Tracker{
+		filter: filter, randomAt: target.RandomBytes(), searchInterval: soonestSearch,
+		headers: map[*native.Module]*[1024]byte{}, roles: map[*native.Module]report.Role{},
+		loads: map[*native.Module]Load{},
+	}
+	info := target.Process()
+	between := fmt.Errorf("process %d is starting or ending", info.PID)
+	// An exec since the target was opened shows in where its stack is.
+	if target.Read(k.randomAt, k.random[:]) != nil || k.randomAt-info.StackStart > 1<<24 {
+		return nil, between
+	}
+	p, err := newProcess(target, Config{})
+	if err != nil {
+		return nil, between
+	}
+	// This opens the process's root, through which names are still to be found after its end.
+	_, _ = target.OpenDebug("")
+	k.reader, k.scratch = p.newReader(false), native.NewSnapshot(p.Space, threadBlocks)
+	k.runningOnly, k.keepCodes = filter == OnlyRunning, true
+	k.noteModules()
+	k.Update()
+	return k, nil
+}
+
+// Update is called before each round of samples.
+func (k *Tracker) Update() {
+	k.searchForPython()
+	k.scratch.Reset()
+}
+
+// Role is [Process.Role], remembered.
+func (k *Tracker) Role(module *native.Module) report.Role {
+	role, found := k.roles[module]
+	if !found {
+		role = k.Process.Role(module)
+		// Until the interpreter has been found, its own module has no role.
+		if k.Interpreter != nil {
+			k.roles[module] = role
+		}
+	}
+	return role
+}
+
+// StillRuns is false once the process has exited or called exec.
+func (k *Tracker) StillRuns() bool {
+	var now [16]byte
+	return k.Target.Read(k.randomAt, now[:]) == nil && now == k.random
+}
+
+// Refresh reads the mappings and the thread states again.
+func (k *Tracker) Refresh() {
+	k.refreshes.Store(0)
+	k.refresh()
+	k.reloaded = time.Now()
+	if k.noteModules() && k.Python == nil {
+		k.searchInterval = soonestSearch
+	}
+}
+
+// mayRefresh bounds the refreshing that is done on a mere suspicion.
+func (k *Tracker) mayRefresh() bool { return time.Since(k.reloaded) > soonestSearch }
+
+func (k *Tracker) noteModules() (anyNew bool) {
+	for _, module := range k.Space.Modules() {
+		if k.headers[module] == nil {
+			k.headers[module], anyNew = k.headerOf(module), true
+			k.loads[module] = k.loadOf(module)
+		}
+	}
+	return anyNew
+}
+
+// A Load is where a module's code was mapped, and from what.
+type Load struct {
+	Path string
+	// BuildID is in hex.
+	BuildID            string
+	Start, End, Offset uint64
+}
+
+// Load describes a module as it was when first seen, since it may be gone by now.
+func (k *Tracker) Load(module *native.Module) Load {
+	if load, noted := k.loads[module]; noted {
+		return load
+	}
+	return k.loadOf(module)
+}
+
+func (k *Tracker) loadOf(module *native.Module) Load {
+	load := Load{Path: module.Path, BuildID: hex.EncodeToString(module.BuildID())}
+	code, found := k.Space.MappingFrom(module.Header())
+	for found && !code.Exec {
+		code, found = k.Space.MappingFrom(code.End)
+	}
+	load.Start, load.End, load.Offset = uint64(code.Start), uint64(code.End), code.Offset
+	return load
+}
+
+func (k *Tracker) headerOf(module *native.Module) *[1024]byte {
+	var header [1024]byte
+	_ = k.Space.Read(module.Header(), header[:]) // one that cannot be read is all zero
+	return &header
+}
+
+// searchForPython is for an interpreter that is still being loaded, or that a program loads later.
+func (k *Tracker) searchForPython() {
+	if k.Python != nil || time.Since(k.searched) < k.searchInterval {
+		return
+	}
+	k.Refresh()
+	k.Warnings, k.anchors = &work.Warnings{}, native.Anchors{} // those of the last search no longer hold
+	k.findPython()
+	if k.Python != nil {
+		k.namesOnce = sync.Once{}
+		k.chains = k.Python.NewReader()
+	}
+	k.searched, k.searchInterval = time.Now(), min(2*k.searchInterval, latestSearch)
+}
+
+// isOutOfDate reports whether a stack may have been unwound with mappings that have changed since.
+func (k *Tracker) isOutOfDate(got *Thread) bool {
+	var checked []*native.Module
+	for i := range got.Stack.Frames {
+		frame := &got.Stack.Frames[i]
+		if module := frame.Module; module == nil {
+			if mapping, _ := k.Space.MappingFrom(frame.PC); !mapping.Contains(frame.PC) || !mapping.Exec {
+				return true
+			}
+		} else if !slices.Contains(checked, module) {
+			checked = append(checked, module)
+			if k.headers[module] != nil && *k.headerOf(module) != *k.headers[module] {
+				delete(k.headers, module)
+				return true
+			}
+		}
+	}
+	return got.hasGap() && time.Since(k.reloaded) > reloadInterval
+}

@@ -1,0 +1,68 @@
+package capture
+
+import (
+	"slices"
+
+	"github.com/pystackx/pystackx/merge"
+	"github.com/pystackx/pystackx/native"
+)
+
+// CrashFrames is how many inner frames of a crashed thread keep their registers, in which its last words may be.
+const CrashFrames = 96
+
+func (c *reader) unwind(got *Thread) {
+	anchors := c.anchors
+	anchors.Buffer = bufferOf(got.Syscall, c.Info.Arch)
+	anchors.SkipHost = c.keepCodes // a sample needs no stack base
+	if crash := c.Info.Signal; crash != nil && crash.TID == got.TID {
+		anchors.KeepInnermost = CrashFrames
+	}
+	for _, chain := range got.Chains {
+		anchors.Addrs = append(anchors.Addrs, chain.Anchors...)
+	}
+	if len(got.Chains) > 1 {
+		slices.Sort(anchors.Addrs)
+	}
+	got.Stack = c.unwinder.Unwind(got.Regs, c.memory, anchors, c.frames)
+	c.frames, got.Stack.Frames = got.Stack.Frames, slices.Clone(got.Stack.Frames)
+	got.Merged = merge.Merge(got.Stack, got.Chains, c.memory)
+	if frames := got.Stack.Frames; len(frames) > 0 {
+		last := frames[len(frames)-1]
+		inside := max(last.SP, last.CFA-min(last.CFA, 1))
+		if !got.Stack.Complete && got.TID == c.Info.PID && c.Info.StackStart != 0 && !c.onOwnStack(inside, got.Ident) {
+			inside = c.Info.StackStart // it may have been left on a signal stack
+		}
+		got.Top, _ = c.Space.StackTop(c.memory, inside, got.Ident)
+	}
+}
+
+// bufferOf returns the memory that a sleeping call has been given to read or fill.
+func bufferOf(call *native.Syscall, arch native.Arch) native.Range {
+	if call == nil {
+		return native.Range{}
+	}
+	array := func(pointer, count int, size uint64) native.Range {
+		start := native.Addr(call.Args[pointer])
+		return native.Range{Start: start, End: start + native.Addr(uint64(uint32(call.Args[count]))*size)}
+	}
+	switch call.Name {
+	case "read", "write", "pread64", "pwrite64", "recvfrom", "sendto":
+		return array(1, 2, 1)
+	case "readv", "writev":
+		return array(1, 2, 16)
+	case "poll", "ppoll":
+		return array(0, 1, 8)
+	case "epoll_wait", "epoll_pwait", "epoll_pwait2":
+		if arch == native.AMD64 {
+			return array(1, 2, 12) // struct epoll_event is packed there
+		}
+		return array(1, 2, 16)
+	}
+	return native.Range{}
+}
+
+// onOwnStack is true of a thread that the C library started, which is the main thread after it forks.
+func (c *reader) onOwnStack(addr, ident native.Addr) bool {
+	mapping, _ := c.Space.MappingFrom(addr)
+	return ident > addr && mapping.Contains(ident) && mapping.Path != "[heap]"
+}

@@ -1,0 +1,89 @@
+package inspect
+
+import (
+	"cmp"
+	"encoding/hex"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/pystackx/pystackx/cpython"
+	"github.com/pystackx/pystackx/internal/capture"
+	"github.com/pystackx/pystackx/internal/known"
+	"github.com/pystackx/pystackx/internal/symbolize"
+	"github.com/pystackx/pystackx/internal/work"
+	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/report"
+)
+
+func describeProcess(p *capture.Process) *report.Process {
+	const clockTick = 10 * time.Millisecond
+	process := &report.Process{
+		PID: p.Info.PID, ParentPID: p.Info.Parent, Forked: p.Info.Forked,
+		Arch:       map[native.Arch]string{native.AMD64: "amd64", native.ARM64: "arm64"}[p.Info.Arch],
+		Executable: p.Info.Executable, Command: p.Info.Command,
+		StartTime: p.Info.Started.UTC().Truncate(clockTick), Time: time.Now().UTC().Truncate(time.Millisecond),
+	}
+	if python := p.Interpreter; python != nil && python.Version.Major != 0 {
+		process.PythonVersion, process.FreeThreaded = python.Version.String(), python.Version.FreeThreaded
+	}
+	return process
+}
+
+func describeModules(p *capture.Process) (modules []report.Module) {
+	for _, m := range p.Space.Modules() {
+		modules = append(modules, report.Module{
+			Path: m.Path, BuildID: hex.EncodeToString(m.BuildID()), Bias: report.Addr(m.Bias()),
+		})
+	}
+	return modules
+}
+
+func describeThreads(p *capture.Process, captured []*capture.Thread, table *symbolize.Table, named bool) []*report.Thread {
+	threads := make([]*report.Thread, len(captured))
+	work.InParallel(len(captured), p.WorkersFor(len(captured)), func(indexes iter.Seq[int]) {
+		for i := range indexes {
+			threads[i] = describeThread(captured[i], table)
+			if named {
+				threads[i].Name = p.Name(captured[i])
+			}
+		}
+	})
+	return threads
+}
+
+func describeThread(c *capture.Thread, table *symbolize.Table) *report.Thread {
+	t := &report.Thread{
+		TID: c.TID, State: report.ThreadState(c.State), Unsure: c.Unsure, Frames: table.Frames(c),
+		StackBase: report.Addr(c.Merged.Base), StackTop: report.Addr(c.Top),
+		Incomplete: len(c.Stack.Frames) > 0 && !c.Stack.Complete, InGreenlet: c.Stack.Host != nil && c.Stack.Complete,
+	}
+	if c.Syscall != nil {
+		t.Syscall = c.Syscall.Name
+	}
+	// The GIL does not tell which thread collects, as a finalizer may release it.
+	t.Collecting = slices.ContainsFunc(t.Frames, func(f report.Frame) bool { return known.IsCollector(f.Site) })
+	return t
+}
+
+func describeTasks(tasks []cpython.Task, table *symbolize.Table) []*report.Task {
+	described := []*report.Task{}
+	for _, task := range tasks {
+		t := &report.Task{
+			ID: report.Addr(task.Addr), Kind: report.Asyncio, Name: task.Name, Unsure: task.Unsure,
+			Frames: table.TaskFrames(&task),
+		}
+		if task.Greenlet {
+			t.Kind = report.Greenlet
+		}
+		for _, awaited := range task.Awaits {
+			t.Awaits = append(t.Awaits, report.Addr(awaited))
+		}
+		described = append(described, t)
+	}
+	// Shorter names first puts Task-2 before Task-10.
+	slices.SortStableFunc(described, func(a, b *report.Task) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), len(a.Name)-len(b.Name), cmp.Compare(a.Name, b.Name))
+	})
+	return described
+}

@@ -1,0 +1,134 @@
+package view
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"charm.land/lipgloss/v2"
+
+	"github.com/pystackx/pystackx/report"
+)
+
+// A SharedStack is threads of any processes that are doing the same thing in the same place.
+type SharedStack struct {
+	Group
+	// Where follows the group's title: " in processes 7–9".
+	Where string
+}
+
+// GroupAcross also joins the queues that differ in their owner, as each process has its own.
+func GroupAcross(processes []*report.Process) (stacks []SharedStack) {
+	var threads []*report.Thread
+	pidOf := map[*report.Thread]int{}
+	for _, p := range processes {
+		for _, t := range p.Threads {
+			threads, pidOf[t] = append(threads, t), p.PID
+		}
+	}
+	withoutOwner := func(t *report.Thread, frames []report.Frame) outline {
+		o := outlineOf(t, frames)
+		o.owner = 0
+		return o
+	}
+	for _, g := range merge(groupThreads(threads, false), visibleFrames, withoutOwner) {
+		stacks = append(stacks, SharedStack{g, inProcesses(g, pidOf)})
+	}
+	return stacks
+}
+
+func inProcesses(g Group, pidOf map[*report.Thread]int) string {
+	var pids []int
+	for _, t := range g {
+		pids = append(pids, pidOf[t])
+	}
+	slices.Sort(pids)
+	if pids = slices.Compact(pids); len(pids) > 1 {
+		return " in processes " + Ranges(pids)
+	}
+	return fmt.Sprint(" in process ", pids[0])
+}
+
+// Siblings are processes that run the same command under one parent, and have no children. Any other is alone.
+type Siblings struct {
+	Processes []*report.Process
+	// Depth is 0 for a process whose parent is not in the report.
+	Depth int
+}
+
+// Family takes processes of which each comes after its parent.
+func Family(processes []*report.Process) (family []Siblings) {
+	type id struct {
+		host string
+		pid  int
+	}
+	type kin struct {
+		parent           id
+		self             int // set for one with children
+		command, version string
+	}
+	depth, isParent := map[id]int{}, map[id]bool{}
+	for _, p := range processes {
+		parent := id{p.Host, p.ParentPID}
+		depth[id{p.Host, p.PID}], isParent[parent] = depth[parent]+1, true
+	}
+	index := map[kin]int{}
+	for _, p := range processes {
+		self := id{p.Host, p.PID}
+		key := kin{parent: id{p.Host, p.ParentPID}, command: strings.Join(p.Command, "\x00"), version: p.PythonVersion}
+		if isParent[self] {
+			key.self = p.PID
+		}
+		if _, seen := index[key]; !seen {
+			index[key], family = len(family), append(family, Siblings{Depth: depth[self] - 1})
+		}
+		family[index[key]].Processes = append(family[index[key]].Processes, p)
+	}
+	return family
+}
+
+// Title is such as "Process 7" or "3 processes 7–9".
+func (s Siblings) Title() string {
+	var pids []int
+	for _, p := range s.Processes {
+		pids = append(pids, p.PID)
+	}
+	if len(pids) > 1 {
+		return Counted(len(pids), "process") + " " + Ranges(pids)
+	}
+	return fmt.Sprint("Process ", pids[0])
+}
+
+// Facts gives their threads and their interpreter.
+func (s Siblings) Facts() string {
+	threads := 0
+	for _, p := range s.Processes {
+		threads += len(p.Threads)
+	}
+	return Join("  ", Counted(threads, "thread"), Interpreter(s.Processes[0]))
+}
+
+// Command is a process's whole command line.
+func Command(p *report.Process) string { return Escape(strings.Join(wordsOf(p), " ")) }
+
+// ShortCommand drops directories, the program's first, before it cuts anything.
+func ShortCommand(p *report.Process, room int) string {
+	const mostShown = 40
+	words := wordsOf(p)
+	words = slices.Clone(words[:min(len(words), mostShown)])
+	joined := func() string { return Escape(strings.Join(words, " ")) }
+	for i, word := range words {
+		if strings.HasPrefix(word, "/") && !strings.Contains(word, " ") && (i == 0 || lipgloss.Width(joined()) > room) {
+			words[i] = path.Base(word)
+		}
+	}
+	return Clip(joined(), max(room, mostShown))
+}
+
+func wordsOf(p *report.Process) []string {
+	if len(p.Command) == 0 {
+		return []string{p.Executable}
+	}
+	return p.Command
+}

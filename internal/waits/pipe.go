@@ -1,0 +1,110 @@
+package waits
+
+import (
+	"os"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pystackx/pystackx/internal/procfs"
+	"github.com/pystackx/pystackx/report"
+)
+
+// maxFamily bounds the processes that are searched for a pipe's ends.
+const maxFamily = 256
+
+// The mode of a descriptor's link shows which end of a pipe it is.
+const readEnd, writeEnd = 0o400, 0o200
+
+// callOf gives the number -1 for a thread that does not sleep in a system call.
+func callOf(tid int) procfs.Call {
+	call, _ := procfs.Thread(tid).Call()
+	return call
+}
+
+// firstArgument is a descriptor or a process id.
+func firstArgument(call procfs.Call) int { return int(int32(call.Args[0])) }
+
+func writes(call procfs.Call) bool {
+	return call.Number == unix.SYS_WRITE || call.Number == unix.SYS_WRITEV
+}
+
+func holdsEnd(pid int, pipe string, end os.FileMode) bool {
+	dir := procfs.Thread(pid)
+	return slices.ContainsFunc(dir.Descriptors(), func(fd int) bool {
+		link := dir.Descriptor(fd)
+		if link.Path() != pipe {
+			return false
+		}
+		stat, err := os.Lstat(link.Name)
+		return err == nil && stat.Mode()&end != 0
+	})
+}
+
+func (p *liveProcess) WriterBehindPipe(waiter int, pipe string) *report.Writer {
+	children, _ := procfs.Thread(waiter).Children()
+	for _, child := range children {
+		if holdsEnd(child, pipe, writeEnd) {
+			return p.WriterBehindChild(waiter, child)
+		}
+	}
+	return nil
+}
+
+func (p *liveProcess) WriterBehindChild(waiter, child int) *report.Writer {
+	for depth := 0; depth < maxFamily && child != 0; depth++ {
+		for _, tid := range procfs.Threads(child) {
+			call := callOf(tid)
+			if !writes(call) {
+				continue
+			}
+			fd := firstArgument(call)
+			if pipe := linkOf(tid, fd); isPipe(pipe) && holdsEnd(p.pid, pipe, readEnd) && !p.mayBeRead(pipe, waiter) {
+				return &report.Writer{PID: child, TID: tid, Pipe: pipe, FD: fd}
+			}
+		}
+		call := callOf(child)
+		if call.Number != unix.SYS_WAIT4 {
+			break
+		}
+		child = childOf(child, firstArgument(call))
+	}
+	return nil
+}
+
+// mayBeRead errs towards yes, since a slow reader is no fault.
+func (p *liveProcess) mayBeRead(pipe string, waiter int) bool {
+	family, complete := procfs.Family([]int{p.pid}, maxFamily)
+	return !complete || slices.ContainsFunc(family, func(pid int) bool {
+		return holdsEnd(pid, pipe, readEnd) && slices.ContainsFunc(procfs.Threads(pid), func(tid int) bool {
+			call := callOf(tid)
+			counts, err := procfs.Thread(tid).IO()
+			return pipeHolder{
+				call: call, onPipe: linkOf(tid, firstArgument(call)) == pipe, hasRead: err != nil || counts.Reads != 0,
+				isWaiter: tid == waiter, isHelper: pid == p.pid && tid != pid,
+			}.mayRead()
+		})
+	})
+}
+
+// A pipeHolder is a thread whose process has a pipe's reading end.
+type pipeHolder struct {
+	call procfs.Call
+	// onPipe says that the call's descriptor is that pipe. hasRead says that the thread has ever read anything.
+	onPipe, hasRead bool
+	// isHelper is set for a thread of the waiter's process other than the main one.
+	isWaiter, isHelper bool
+}
+
+func (h pipeHolder) mayRead() bool {
+	const timeoutArgument = 3
+	switch number := h.call.Number; {
+	case number == unix.SYS_READ:
+		return h.onPipe
+	case h.isWaiter, number == unix.SYS_WAIT4, number == unix.SYS_WAITID, writes(h.call) && h.onPipe:
+		return false
+	case number == unix.SYS_FUTEX && h.call.Args[timeoutArgument] == 0 && !h.isHelper:
+		return false
+	}
+	return h.hasRead
+}

@@ -1,0 +1,37 @@
+package live
+
+import (
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pystackx/pystackx/internal/procfs"
+	"github.com/pystackx/pystackx/native"
+)
+
+func TestSightingIsOnlyOfTheVeryCall(t *testing.T) {
+	const interrupted = -int64(unix.EINTR)
+	numbers := map[string]int{"write": unix.SYS_WRITE, "sendto": unix.SYS_SENDTO, "epoll_pwait": unix.SYS_EPOLL_PWAIT}
+	for _, c := range []struct {
+		why, seen, cut string
+		buffer         uint64
+		result         int64
+		now            counts
+		want           bool
+	}{
+		{"a write that has woken often", "write", "write", 0x100, 4096, counts{sleeps: 90, writes: 6}, true},
+		{"the same buffer in the next write", "write", "write", 0x100, 4096, counts{sleeps: 11, writes: 7}, false},
+		{"a kernel that counts no writes", "write", "write", 0x100, 4096, counts{sleeps: 11, writes: 5}, false},
+		{"another buffer", "write", "write", 0x200, 4096, counts{sleeps: 11, writes: 6}, false},
+		{"another call", "sendto", "write", 0x100, 4096, counts{sleeps: 11, writes: 6}, false},
+		{"a send, which nothing counts", "sendto", "sendto", 0x100, 4096, counts{sleeps: 11}, false},
+		{"the same sleep", "epoll_pwait", "epoll_pwait", 0x100, interrupted, counts{sleeps: 11}, true},
+		{"a later sleep", "epoll_pwait", "epoll_pwait", 0x100, interrupted, counts{sleeps: 12}, false},
+	} {
+		seen := sighting{procfs.Call{Number: numbers[c.seen], Args: [6]uint64{3, 0x100}, SP: 8, PC: 4}, counts{10, 5}}
+		cut := &call{Syscall: native.Syscall{Name: c.cut, Args: [6]uint64{1: c.buffer}}, sp: 8, pc: 4, result: c.result}
+		if got := seen.isOf(cut, c.now); got != c.want {
+			t.Errorf("%s: %v", c.why, got)
+		}
+	}
+}

@@ -1,0 +1,101 @@
+package pystackx
+
+import (
+	"cmp"
+	"context"
+	"os"
+
+	"github.com/pystackx/pystackx/cpython"
+	"github.com/pystackx/pystackx/internal/capture"
+	"github.com/pystackx/pystackx/internal/debuginfod"
+	"github.com/pystackx/pystackx/internal/inspect"
+	"github.com/pystackx/pystackx/internal/symbolize"
+	"github.com/pystackx/pystackx/native/core"
+)
+
+// Options say what to read. The zero value gives the stacks of all threads, with names and lines.
+type Options struct {
+	// Thread selects threads by id or name. The others are not touched.
+	Thread string
+	// MainThread selects the thread whose id is the process's, if Thread is empty.
+	MainThread bool
+	Detail     Detail
+
+	// Locals adds each Python frame's variables.
+	Locals bool
+	// LocalsDepth is how many containers, one inside another, are opened. Zero means [DefaultLocalsDepth].
+	LocalsDepth int
+	// LocalsLength is about how many characters a value gets. Zero means [DefaultLocalsLength].
+	LocalsLength int
+	// Tasks adds suspended asyncio tasks and greenlets.
+	Tasks bool
+
+	// Stop holds all the threads of a running process still at one instant.
+	Stop bool
+	// Tree adds a running process's descendants.
+	Tree bool
+
+	// Files applies to cores.
+	Files Files
+}
+
+// The limits on a variable's text, where [Options] sets none.
+const (
+	DefaultLocalsDepth  = 3
+	DefaultLocalsLength = 300
+)
+
+// Detail is how much is looked up for each frame.
+type Detail int
+
+const (
+	// Usual is names for all frames, and source positions for the program's own.
+	Usual = Detail(symbolize.Usual)
+	// AddressesOnly is the quickest. It gives stack addresses, with no C names, waits or findings.
+	AddressesOnly = Detail(symbolize.AddressesOnly)
+	// Everything adds source positions in the interpreter and the system's libraries.
+	Everything = Detail(symbolize.Everything)
+)
+
+// Files say where the program and libraries of a core are, if not at the paths that it records.
+// A file of another build than the one that was running is never used.
+type Files struct {
+	// Executable is tried first for the main program.
+	Executable string
+	// Sysroot is a copy of the file system on which the process ran.
+	Sysroot string
+	// LibPaths are folders that hold libraries under their own names.
+	LibPaths []string
+	// Debuginfod has the URLs of servers to ask last. With none, the network is not used.
+	Debuginfod []string
+
+	// MaxSize limits, in bytes, a compressed or piped core, which is unpacked to a temporary file.
+	// Zero means [core.DefaultMaxSize].
+	MaxSize uint64
+	// Progress, if set, is called as that goes on.
+	Progress func(done, total uint64)
+}
+
+func (o *Options) inspect() inspect.Options {
+	options := inspect.Options{
+		Threads: capture.Selection{Name: o.Thread, Main: o.MainThread}, Detail: symbolize.Detail(o.Detail), Tasks: o.Tasks,
+	}
+	if o.Locals {
+		options.Locals = &cpython.Limits{
+			Depth:  cmp.Or(max(o.LocalsDepth, 0), DefaultLocalsDepth),
+			Length: cmp.Or(max(o.LocalsLength, 0), DefaultLocalsLength),
+		}
+	}
+	return options
+}
+
+func (f *Files) core(ctx context.Context) core.Options {
+	options := core.Options{
+		Executable: f.Executable, Sysroot: f.Sysroot, LibPaths: f.LibPaths, MaxSize: f.MaxSize, Progress: f.Progress,
+	}
+	if len(f.Debuginfod) > 0 {
+		client := debuginfod.NewClient(f.Debuginfod)
+		options.Fetch = func(into *os.File, buildID, kind string) error { return client.Fetch(ctx, into, buildID, kind) }
+	}
+	return options
+}
