@@ -97,7 +97,7 @@ func (w *taskWalker) readAsyncioTask(addr native.Addr) Task {
 		if errors.Is(w.err, errTooLarge) {
 			w.notef("a task awaits too many others for all to be listed")
 		}
-		w.forgive()
+		w.clearError()
 	}
 	return task
 }

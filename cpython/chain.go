@@ -161,7 +161,7 @@ func (w *walker) dropRepeats() {
 // readFrameObjects is for 3.10 and earlier.
 func (w *walker) readFrameObjects() {
 	// Here the frames do not depend on the records, which only narrow the pairing.
-	if w.forgive() {
+	if w.clearError() {
 		w.chain.Anchors = w.records
 	}
 	w.eachFrame(w.pointer(w.state.Addr, w.Thread.Frame), w.readFrameObject)

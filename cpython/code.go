@@ -104,7 +104,7 @@ func (r *Reader) Unchanged(mem native.Memory, chains []Chain) bool {
 			if code.checked = r.round; !r.isUnchanged(v, code) {
 				unchanged = false
 				delete(r.shared, code.addr)
-				v.forgive()
+				v.clearError()
 			}
 		}
 	}
@@ -128,7 +128,7 @@ func (r *Reader) isCode(v *view, addr native.Addr) bool {
 	if typ != r.codeType && v.err == nil {
 		name := v.typeName(typ)
 		// A core without the interpreter's file lacks the names of its types, but has the types.
-		if name == "code" || !v.forgive() && r.codeType == 0 && r.runtime.Module.Variables().Contains(typ) {
+		if name == "code" || !v.clearError() && r.codeType == 0 && r.runtime.Module.Variables().Contains(typ) {
 			r.codeType = typ
 		}
 	}

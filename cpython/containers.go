@@ -41,7 +41,7 @@ func (v *view) eachContainer(r *Runtime, interpreter native.Addr, visit func(obj
 	for head := near &^ (wordSize - 1); head < near+searched && v.err == nil; head += wordSize {
 		first, last := v.stackValue(head, 0), v.stackValue(head, 1)
 		isRing := first != head && v.stackValue(first, 1) == head && v.stackValue(last, 0) == head
-		if !v.forgive() || !isRing {
+		if !v.clearError() || !isRing {
 			continue
 		}
 		// Before 3.8 a node has a third word, and in some patch releases a fourth.

@@ -80,7 +80,7 @@ func (l *localsReader) read(frames []Frame) (locals [][]Local, complete bool) {
 			l.reads = mostReads
 			listed, whole := l.variables(frame.Code)
 			variables[frame.Code], complete = listed, complete && whole
-			l.forgive()
+			l.clearError()
 		}
 		if spent(1) || l.refusals() > refusals {
 			return locals, false
@@ -111,7 +111,7 @@ func (l *localsReader) read(frames []Frame) (locals [][]Local, complete bool) {
 
 func (l *localsReader) textOf(value native.Addr) string {
 	if text, known := l.texts[value]; known {
-		l.forgive()
+		l.clearError()
 		return text
 	}
 	refusals, scan := l.refusals(), min(l.scanEach, l.scanLeft)

@@ -19,7 +19,7 @@ func (r *Runtime) ThreadNames(mem native.Memory) map[native.Addr]ThreadName {
 	v := r.view(mem)
 	// The main interpreter is last in the list, so its names win.
 	for _, interpreter := range r.listInterpreters(v) {
-		v.forgive()
+		v.clearError()
 		for key, thread := range v.items(v.dict(v.attribute(v.module(interpreter, "threading"), "_active"))) {
 			ident, isInteger := v.integer(key)
 			attributes := v.attributes(thread)
@@ -27,7 +27,7 @@ func (r *Runtime) ThreadNames(mem native.Memory) map[native.Addr]ThreadName {
 			if id, ok := v.integer(v.lookup(attributes, "_native_id")); ok {
 				name.NativeID = int(id)
 			}
-			if v.forgive() && isInteger {
+			if v.clearError() && isInteger {
 				names[native.Addr(ident)] = name
 			}
 		}

@@ -23,7 +23,7 @@ func (v *view) classOf(word native.Addr) string {
 	if v.err != nil || word < lowestAddress || word >= highestAddress || word%wordSize != 0 {
 		return ""
 	}
-	defer v.forgive()
+	defer v.clearError()
 	typ := v.typeOf(word)
 	if _, known := v.typeNames[typ]; !known && (typ < lowestAddress || !v.isA(typ, typeFlag)) {
 		return ""

@@ -50,7 +50,7 @@ func (p *printer) value(object native.Addr) {
 		p.object(object, name)
 	}
 	switch err := p.err; {
-	case p.forgive() && name != "":
+	case p.clearError() && name != "":
 	case errors.Is(err, errTooLarge) || p.reads < 0:
 		p.write("...")
 	default:
@@ -131,7 +131,7 @@ func (p *printer) enclose(object native.Addr, opening, closing string, parts ite
 		part()
 	}
 	p.open = p.open[:len(p.open)-1]
-	if err := p.err; !p.forgive() && count >= 0 {
+	if err := p.err; !p.clearError() && count >= 0 {
 		rest := "<unreadable>"
 		if errors.Is(err, errTooLarge) {
 			rest = "..."

@@ -64,7 +64,7 @@ func (v *view) slots(object native.Addr) iter.Seq2[string, native.Addr] {
 // method returns the name of a callable and what it is bound to, if anything. It never fails.
 func (v *view) method(object native.Addr) (name string, self native.Addr) {
 	const longestName = 200
-	defer v.forgive()
+	defer v.clearError()
 	switch v.classOf(object) {
 	case "builtin_function_or_method", "builtin_method":
 		name, _ = native.ReadString(v.mem, v.pointer(v.pointer(object, v.Builtin.CFunctionDefinition), 0), longestName)

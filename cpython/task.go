@@ -103,7 +103,7 @@ func (w *taskWalker) readTasks(greenlets []native.Addr) ([]Task, error) {
 // readLivingGreenlet allows for one that has been freed since the search.
 func (w *taskWalker) readLivingGreenlet(addr native.Addr) Task {
 	if w.classOf(addr) == "" || w.pointer(addr, 0) == 0 || w.baseNamed(addr, "greenlet.greenlet") == 0 {
-		w.forgive()
+		w.clearError()
 		return Task{}
 	}
 	return w.readGreenlet(addr)
@@ -124,7 +124,7 @@ func (w *taskWalker) afresh() {
 	if !w.still {
 		w.snapshot.Reset()
 	}
-	w.forgive()
+	w.clearError()
 	w.reads, w.scan, w.lastFound, w.chain, w.reader.spent = maxReads, maxScan, nil, Chain{}, 0
 }
 

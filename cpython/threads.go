@@ -53,7 +53,7 @@ func (r *Runtime) ThreadStates(mem native.Memory) ([]ThreadState, error) {
 	interpreters := r.listInterpreters(v)
 	err := v.err
 	for _, interpreter := range interpreters {
-		v.forgive()
+		v.clearError()
 		gil := v.optional(interpreter, v.Interpreter.GIL)
 		v.follow(v.pointer(interpreter, v.Interpreter.Threads), v.Thread.Next, maxThreadStates-len(states), func(addr native.Addr) {
 			if state := v.threadState(addr); state.Interpreter == interpreter {

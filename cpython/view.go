@@ -54,8 +54,8 @@ func (v *view) failf(format string, args ...any) {
 	}
 }
 
-// forgive clears the error, for a failure that costs only one value. It reports whether all was well.
-func (v *view) forgive() bool {
+// clearError clears the error, for a failure that costs only one value. It reports whether all was well.
+func (v *view) clearError() bool {
 	ok := v.err == nil
 	v.err = nil
 	return ok

@@ -122,7 +122,7 @@ func (r *Runtime) WaitOnObject(mem native.Memory, chain Chain, cStack native.Ran
 	}
 	for _, words := range searched {
 		for at := words.Start; at < words.End; at += wordSize {
-			v.forgive()
+			v.clearError()
 			object := v.stackValue(at, 0)
 			if _, self := v.method(object); self != 0 {
 				object = self
@@ -132,7 +132,7 @@ func (r *Runtime) WaitOnObject(mem native.Memory, chain Chain, cStack native.Ran
 			}
 		}
 	}
-	v.forgive()
+	v.clearError()
 	if owner, found := r.importLockOwner(v, lock); found {
 		return Wait{Kind: "import", Lock: lock, Owner: owner}, true
 	}
@@ -177,7 +177,7 @@ func (v *view) waitOn(object, lock native.Addr) (Wait, bool) {
 
 // importLockOwner is for the one lock that all imports share. Before 3.12 it is a pair of static variables.
 func (r *Runtime) importLockOwner(v *view, lock native.Addr) (owner native.Addr, found bool) {
-	defer v.forgive()
+	defer v.clearError()
 	if v.Interpreter.ImportLock != offsets.Absent {
 		for _, interpreter := range r.listInterpreters(v) {
 			if at := interpreter.Add(v.Interpreter.ImportLock); at == lock || v.pointer(at, 0) == lock {

@@ -82,13 +82,13 @@ func (r *Runtime) Held(mem native.Memory, chains []Chain) [][]native.Addr {
 	held := make([][]native.Addr, len(chains))
 	for n, chain := range chains {
 		for i := range chain.Frames {
-			v.forgive()
+			v.clearError()
 			depth := v.guardedDepth(&chain.Frames[i], handlers)
 			if depth <= 0 {
 				continue
 			}
 			for _, manager := range v.managers(&chain.Frames[i], depth) {
-				if lock := v.lockOf(manager, true); lock != 0 && v.forgive() && !v.hasLetGo(chain.Frames[:i+1], lock) {
+				if lock := v.lockOf(manager, true); lock != 0 && v.clearError() && !v.mayHaveReleased(chain.Frames[:i+1], lock) {
 					held[n] = append(held[n], lock)
 				}
 			}
@@ -97,8 +97,8 @@ func (r *Runtime) Held(mem native.Memory, chains []Chain) [][]native.Addr {
 	return held
 }
 
-// hasLetGo reports whether the code inside a with block may have released its lock for a while.
-func (v *view) hasLetGo(inner []Frame, lock native.Addr) bool {
+// mayHaveReleased reports whether the code inside a with block may have released its lock for a while.
+func (v *view) mayHaveReleased(inner []Frame, lock native.Addr) bool {
 	for i := range inner[:min(len(inner), maxStackDepth)] {
 		if frame := &inner[i]; strings.HasSuffix(frame.Code.File, "/threading.py") || strings.HasSuffix(frame.Code.File, "/synchronize.py") {
 			if frame.Code.Name == "wait" && v.lockOf(v.local(frame, "self"), false) == lock {

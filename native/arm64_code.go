@@ -9,7 +9,7 @@ import (
 type aarch64 struct{}
 
 func (aarch64) abi() abi {
-	return abi{pc: arm64.PC, sp: arm64.SP, fp: arm64.FP, link: arm64.LR, calleeSaved: arm64.CalleeSaved}
+	return abi{pc: arm64.PC, sp: arm64.SP, fp: arm64.FP, link: arm64.LR, calleeSaved: arm64.CalleeSaved, arguments: 8}
 }
 
 func instructionAt(code Memory, pc Addr) arm64.Instruction {

@@ -10,10 +10,20 @@ import (
 // A machine is all that the unwinder needs to know of an architecture.
 type machine interface {
 	abi() abi
+	threadDecoder
+	codeReader
+	crashReader
+}
+
+// A threadDecoder knows how the kernel and the C library describe a thread. See ARCH_thread.go.
+type threadDecoder interface {
 	kernelThread(set []byte) (Thread, error)
 	syscallThread(number int, args [6]uint64, sp, pc Addr) Thread
 	controlBlocks() controlBlocks
+}
 
+// A codeReader gets unwinding rules and calls from machine code. See ARCH_code.go.
+type codeReader interface {
 	// callBefore decodes the instruction that ends at a return address.
 	callBefore(code Memory, returnAddress Addr) call
 	// shapeRules reads unwinding rules from the code at pc, likeliest first.
@@ -33,7 +43,10 @@ type machine interface {
 	longJumps(body []byte, at Addr) []Addr
 	departures(body []byte, at Addr, stub bool) symbolic.Departures
 	dataReferences(body []byte, at Addr) []Addr
+}
 
+// A crashReader recovers faults and arguments. See ARCH_crash.go.
+type crashReader interface {
 	// interruption reads the kernel's record of a signal, at the sp of its frame.
 	interruption(mem Memory, frame Addr) (Interruption, error)
 	// transfersControl is true of a return, or a jump or call through a register.
@@ -52,6 +65,8 @@ type abi struct {
 	// link is the register that a call leaves the return address in, or 0 if that is pushed.
 	link        int
 	calleeSaved uint64
+	// arguments is how many are passed in registers.
+	arguments int
 	// redZone is how far below sp a function may keep data.
 	redZone Addr
 }

@@ -1,8 +1,3 @@
-// Package native is a process as C sees it: memory, mapped files, registers
-// and call stacks. It knows nothing of Python.
-//
-// Files are mapped, and one that is truncated meanwhile faults. Run under
-// [runtime/debug.SetPanicOnFault] to get a panic that can be recovered.
 package native
 
 import (

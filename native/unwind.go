@@ -162,7 +162,7 @@ func (u *Unwinder) Unwind(regs Regs, mem Memory, anchors Anchors, frames []Frame
 			u.sites, u.links, u.sureLinks, u.handWritten = map[Addr]*site{}, map[link]bool{}, map[link]bool{}, nil
 		}
 		u.layout, u.codeMask = current, ^Addr(0)
-		// The code fills the bits that no address uses, and the stack is at the top of those.
+		// Pointer authentication uses the bits above the highest mapping; mask them.
 		if last := len(current.mappings) - 1; last >= 0 && u.abi.link != 0 {
 			u.codeMask = 1<<bits.Len64(uint64(current.mappings[last].End-1)) - 1
 		}

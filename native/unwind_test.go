@@ -2,15 +2,13 @@ package native_test
 
 import (
 	"bytes"
-	"debug/elf"
 	"encoding/binary"
-	"errors"
-	"os"
 	"testing"
 
 	"pgregory.net/rapid"
 
 	"github.com/pystackx/pystackx/internal/testbed"
+	"github.com/pystackx/pystackx/internal/testbed/fake"
 	"github.com/pystackx/pystackx/native"
 )
 
@@ -18,45 +16,29 @@ const codeAt, stackAt = 0x10000, 0x7000_0000
 
 // imaginary is a process with one library, which exists only in its memory, and one stack.
 type imaginary struct {
-	native.Target
 	code, stack []byte
 	arm64       bool
 }
 
-func (p imaginary) Process() native.Process {
-	return native.Process{Arch: map[bool]native.Arch{false: native.AMD64, true: native.ARM64}[p.arm64]}
-}
-
-func (imaginary) OpenMapped(native.Mapping) (*os.File, error) { return nil, os.ErrNotExist }
-func (imaginary) OpenDebug(string) (*os.File, error)          { return nil, os.ErrNotExist }
-
-func (p imaginary) Mappings() ([]native.Mapping, error) {
-	return []native.Mapping{
-		{Range: native.Range{Start: codeAt, End: codeAt + native.Addr(len(p.code))}, Path: "/small.so", Exec: true},
-		{Range: native.Range{Start: stackAt, End: stackAt + native.Addr(len(p.stack))}, Write: true},
-	}, nil
-}
-
-func (p imaginary) Read(addr native.Addr, into []byte) error {
-	for start, data := range map[native.Addr][]byte{codeAt: p.code, stackAt: p.stack} {
-		if at := uint64(addr - start); at < uint64(len(data)) && copy(into, data[at:]) == len(into) {
-			return nil
-		}
-	}
-	return errors.New("unmapped")
+func (p imaginary) target() *fake.Target {
+	target := &fake.Target{Info: native.Process{Arch: map[bool]native.Arch{false: native.AMD64, true: native.ARM64}[p.arm64]}}
+	target.Map(native.Mapping{Range: native.Range{Start: codeAt}, Path: "/small.so", Exec: true}, p.code)
+	target.Map(native.Mapping{Range: native.Range{Start: stackAt}, Write: true}, p.stack)
+	return target
 }
 
 // unwind starts with the first words of the stack as its registers, and returns what is wrong with the result.
 func (p imaginary) unwind() string {
-	space, _ := native.NewSpace(p)
+	target := p.target()
+	space, _ := native.NewSpace(target)
 	var regs native.Regs
 	for number := range 33 {
-		value, _ := native.ReadPointer(p, stackAt+native.Addr(8*number))
+		value, _ := native.ReadPointer(target, stackAt+native.Addr(8*number))
 		regs.Set(number, value)
 	}
 	regs.Set(map[bool]int{false: 7, true: 31}[p.arm64], stackAt)
 	anchors := native.Anchors{Addrs: []native.Addr{stackAt + 200, stackAt + 400}, Function: native.Ranges{{Start: codeAt + 0x300, End: codeAt + 0x380}}}
-	stack := native.NewUnwinder(space).Unwind(regs, native.NewSnapshot(p, 8), anchors, nil)
+	stack := native.NewUnwinder(space).Unwind(regs, native.NewSnapshot(target, 8), anchors, nil)
 	_, _ = space.Interruption(&native.Frame{SP: stackAt})
 	if len(stack.Frames) == 0 || len(stack.Frames) > len(p.stack)*64+64 {
 		return "unwinding made no progress, or did not end"
@@ -65,13 +47,8 @@ func (p imaginary) unwind() string {
 }
 
 func library(t testing.TB) ([]byte, native.Range) {
-	file, err := elf.NewFile(bytes.NewReader(testbed.SmallLibraries(t)[0]))
-	testbed.Check(t, err)
-	image := make([]byte, 8192)
-	for _, segment := range file.Progs {
-		_, _ = segment.ReadAt(image[segment.Vaddr:segment.Vaddr+segment.Filesz], 0)
-	}
-	space, _ := native.NewSpace(imaginary{code: image})
+	image := fake.Image(t, testbed.SmallLibraries(t)[0])
+	space, _ := native.NewSpace(imaginary{code: image}.target())
 	function, found := space.Modules()[0].Export("outer")
 	if !found {
 		t.Fatal("a module that is copied from memory should still have its exports")

@@ -13,7 +13,7 @@ import (
 type amd64 struct{}
 
 func (amd64) abi() abi {
-	return abi{pc: x86.RIP, sp: x86.RSP, fp: x86.RBP, calleeSaved: x86.CalleeSaved, redZone: 128}
+	return abi{pc: x86.RIP, sp: x86.RSP, fp: x86.RBP, calleeSaved: x86.CalleeSaved, arguments: 6, redZone: 128}
 }
 
 func (amd64) callBefore(code Memory, returnAddress Addr) call {

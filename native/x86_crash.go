@@ -50,7 +50,7 @@ func (amd64) transfersControl(code Memory, pc Addr) bool {
 }
 
 func (amd64) argumentRegister(index int) int {
-	return [...]int{x86.RDI, x86.RSI, x86.RDX, x86.RCX}[index]
+	return [...]int{x86.RDI, x86.RSI, x86.RDX, x86.RCX, x86.R8, x86.R9}[index]
 }
 
 func (a amd64) keptArgument(upToCall []byte, index int) cfi.Rule {

@@ -40,7 +40,7 @@ func (w *walk) baseCandidates(s *site, at *position) (found []baseCandidate) {
 	live := ^Addr(0)
 	for value := span.Start; value < span.End && w.spend(); value += wordSize {
 		result := w.tryWithBase(s, value, ByScan, at, &caller)
-		if !result.found || !w.mayHaveCalled(caller.pc, function) || !w.convinces(caller, Range{}) {
+		if !result.found || !w.mayHaveCalled(caller.pc, function) || !w.validateCandidate(caller, Range{}) {
 			continue
 		}
 		if len(found) > 0 && found[len(found)-1].result.cfa == result.cfa {

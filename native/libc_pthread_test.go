@@ -18,11 +18,11 @@ func TestGlibcControlBlock(t *testing.T) {
 	}
 	// A shared lock may lie just before a block, or in the next mapping.
 	for offset, want := range map[int]int{id: 77, joinState: 77, joinState + 4: 77, -8: 0, 0x900: 0} {
-		if got, ok := native.AMD64.Joined(p, native.Addr(stackAt+block+offset)); got != want || ok != (want != 0) {
+		if got, ok := native.AMD64.Joined(p.target(), native.Addr(stackAt+block+offset)); got != want || ok != (want != 0) {
 			t.Errorf("a wait at %#x joins %d (%v), want %d", offset, got, ok, want)
 		}
 	}
-	if end, ok := native.AMD64.GuardEnd(p, stackAt+block); !ok || end != stackAt-0x2000 {
+	if end, ok := native.AMD64.GuardEnd(p.target(), stackAt+block); !ok || end != stackAt-0x2000 {
 		t.Errorf("the guard ends at %v (%v)", end, ok)
 	}
 }
@@ -38,10 +38,10 @@ func TestMuslThreadLeftBehindByFork(t *testing.T) {
 		} {
 			binary.LittleEndian.PutUint64(p.stack[at:], uint64(value))
 		}
-		if got, ok := native.AMD64.RecordedID(p, stackAt+left); ok != recognised || ok && got > 0 {
+		if got, ok := native.AMD64.RecordedID(p.target(), stackAt+left); ok != recognised || ok && got > 0 {
 			t.Errorf("with the id %d: %d, %v", id, got, ok)
 		}
-		if got, ok := native.AMD64.RecordedID(p, stackAt+survivor); !ok || got != 76 {
+		if got, ok := native.AMD64.RecordedID(p.target(), stackAt+survivor); !ok || got != 76 {
 			t.Errorf("the survivor: %d, %v", got, ok)
 		}
 	}

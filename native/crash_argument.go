@@ -4,7 +4,11 @@ import "bytes"
 
 // Argument recovers a pointer that frames[at]'s function was called with. That
 // works if the function has kept it, or if its caller passed a constant. The frames need [Frame.Kept].
+// Only arguments that are passed in registers can be found.
 func (s *Space) Argument(frames []Frame, at, index int) (Addr, bool) {
+	if at < 0 || at >= len(frames) || index < 0 || index >= s.machine.abi().arguments {
+		return 0, false
+	}
 	if code, _ := s.codeUpTo(&frames[at]); code != nil {
 		rule, regs := s.machine.keptArgument(code, index), frames[at].Kept.regs()
 		if value, known := evaluate(&rule, frames[at].CFA, &regs, s); known {

@@ -72,7 +72,7 @@ func (w *walk) resumeFrom(from Addr, s *site, frame *Frame, caller *position) bo
 			continue
 		}
 		// Stale return addresses in the unread frame mostly give themselves away by having called something else.
-		if unread != (Range{}) && !w.mayHaveCalled(caller.pc, unread) || !w.convinces(*caller, unread) {
+		if unread != (Range{}) && !w.mayHaveCalled(caller.pc, unread) || !w.validateCandidate(*caller, unread) {
 			continue
 		}
 		if unread != (Range{}) && !w.surelyCalled(caller.pc, unread) && !w.reachesEnd(*caller) {
@@ -100,7 +100,7 @@ func (w *walk) resumeFrom(from Addr, s *site, frame *Frame, caller *position) bo
 func (w *walk) preferNamed(part, function Range, caller *position) {
 	var other position
 	for slot := part.Start; slot < part.End && w.spend(); slot += wordSize {
-		if w.candidateAt(slot, &other) && w.surelyCalled(other.pc, function) && w.convinces(other, function) {
+		if w.candidateAt(slot, &other) && w.surelyCalled(other.pc, function) && w.validateCandidate(other, function) {
 			*caller = other
 			return
 		}
@@ -137,7 +137,7 @@ func (w *walk) resumeAtAnchor(anchor Addr, caller *position) bool {
 	w.passAnchor(anchor)
 	body := w.anchors.Function[0]
 	for slot := anchor &^ (wordSize - 1); slot < anchor+farthestFromAnchor && w.spend(); slot += wordSize {
-		if w.candidateAt(slot, caller) && w.mayHaveCalled(caller.pc, body) && (w.abi.link == 0 || w.surelyCalled(caller.pc, body)) && w.convinces(*caller, Range{}) {
+		if w.candidateAt(slot, caller) && w.mayHaveCalled(caller.pc, body) && (w.abi.link == 0 || w.surelyCalled(caller.pc, body)) && w.validateCandidate(*caller, Range{}) {
 			w.addAnchored(caller)
 			return true
 		}
@@ -150,7 +150,7 @@ func (w *walk) resumeAtAnchor(anchor Addr, caller *position) bool {
 		if anchor += wordSize; anchor >= w.scanEnd(anchor) {
 			break
 		}
-		if w.candidateAt(anchor&^(wordSize-1), caller) && w.convinces(*caller, Range{}) {
+		if w.candidateAt(anchor&^(wordSize-1), caller) && w.validateCandidate(*caller, Range{}) {
 			return true
 		}
 	}
@@ -192,9 +192,9 @@ func (w *walk) supposed(pc, sp Addr) position {
 	return at
 }
 
-// convinces unwinds from a supposed frame, to see whether that leads anywhere sound.
+// validateCandidate unwinds from a supposed frame, to see whether that leads anywhere sound.
 // unread is the function in whose frame the supposed one may be only a leftover.
-func (w *walk) convinces(at position, unread Range) bool {
+func (w *walk) validateCandidate(at position, unread Range) bool {
 	anchor, anchored := w.nextAnchor(at.sp)
 	var caller position
 	for steps := 0; steps < convincingSteps && w.spend(); steps++ {
