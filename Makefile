@@ -10,7 +10,7 @@ export RAPID_SEED ?= 1
 # A linter that scripts/install-tools has pinned, or else the one on PATH.
 tool = $(or $(wildcard $(CACHE)/tools/bin/$(1)),$(1))
 
-.PHONY: build dist demo demo-gc test lint bench stress fuzz generate clean
+.PHONY: build dist demo demo-gc test race lint bench stress fuzz generate clean
 
 build:
 	$(GO) build -o bin/pystackx ./cmd/pystackx
@@ -29,11 +29,16 @@ test:
 	@$(GO) run ./internal/testbed/list
 	$(GO) test -count=1 -timeout 20m ./...
 
+# The race detector needs cgo, which the product does not use.
+race:
+	CGO_ENABLED=1 $(GO) test -race -count=1 $$($(GO) list ./... | grep -v '/tests$$')
+
 lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
 	$(GO) vet -tags manual ./...
 	GOARCH=arm64 $(GO) vet ./...
 	$(call tool,golangci-lint) run
+	scripts/check-api $(call tool,apidiff)
 	$(call tool,ruff) check
 	$(call tool,ruff) format --check
 	$(call tool,mypy)

@@ -72,6 +72,8 @@ func (r *Reader) Chain(mem native.Memory, state ThreadState) (Chain, error) {
 // ChainBehind reads a chain from one eval frame further out, whose anchors lie
 // at a distance above those of the innermost. 3.10 to 3.12 publish their record
 // of an eval frame a few instructions before they have filled it in.
+//
+// Deprecated: It is only for pystackx's own packages.
 func (r *Reader) ChainBehind(mem native.Memory, state ThreadState, innermost native.Range, distance uint64) (Chain, bool) {
 	v := r.runtime.view(mem)
 	record := v.optional(state.Addr, v.Thread.CFrame)

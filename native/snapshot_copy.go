@@ -59,6 +59,8 @@ type prefetch struct {
 }
 
 // Again is Reset for a reading that is likely to want the same blocks as the last. CopyStack then reads those too.
+//
+// Deprecated: It is only for pystackx's own packages.
 func (s *Snapshot) Again() {
 	wanted := s.order
 	s.Reset()
@@ -66,6 +68,8 @@ func (s *Snapshot) Again() {
 }
 
 // CopyStack copies a range, from its start, for as long as the limit allows. What is left is read when wanted.
+//
+// Deprecated: It is only for pystackx's own packages.
 func (s *Snapshot) CopyStack(r Range) {
 	size := r.Size()
 	if s.clock != nil {

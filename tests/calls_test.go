@@ -35,7 +35,9 @@ func callLog(t *testing.T, c *exec.Cmd, during func(pid int) (warnings string)) 
 // it may only have been cut short, with a warning that names it.
 func checkCalls(t *testing.T, alone, log []string, warnings string) {
 	argumentLost := onARM64 && strings.Contains(warnings, "does not keep its first argument")
-	if !argumentLost && (strings.Contains(warnings, "ended early") || strings.Contains(warnings, "cut short a system call")) {
+	// A child can be born and end between our last look and a stop, if we lose the processor there. That is warned of
+	// as a risk, so only the log says whether harm was done.
+	if !argumentLost && strings.Contains(warnings, "ended early") {
 		t.Error(warnings)
 	}
 	for i, line := range log {

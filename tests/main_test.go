@@ -9,10 +9,12 @@ import (
 	"log"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/pystackx/pystackx/internal/testbed"
@@ -33,6 +35,12 @@ func TestMain(m *testing.M) {
 	}
 	if pythons, err = testbed.FindPythons(); err != nil {
 		log.Fatal(err)
+	}
+	// A background job starts with these ignored, which its children would inherit. A handler is not inherited.
+	for _, each := range []os.Signal{syscall.SIGINT, syscall.SIGHUP} {
+		if signal.Ignored(each) {
+			signal.Notify(make(chan os.Signal, 1), each)
+		}
 	}
 	// A guest has no compiler.
 	if workDir = os.Getenv("PYSTACKX_PREBUILT"); workDir != "" {

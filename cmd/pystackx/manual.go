@@ -5,6 +5,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/cobra/doc"
+
+	"github.com/pystackx/pystackx/internal/version"
 )
 
 // addManualCommand is for scripts/dist. It is behind a build tag, as its libraries would slow the start of every dump.
@@ -15,7 +17,7 @@ func addManualCommand(root *cobra.Command) {
 		Args:   cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			root.DisableAutoGenTag = true
-			return doc.GenManTree(root, &doc.GenManHeader{Source: "pystackx " + version, Manual: "pystackx manual"}, args[0])
+			return doc.GenManTree(root, &doc.GenManHeader{Source: "pystackx " + version.Number, Manual: "pystackx manual"}, args[0])
 		},
 	})
 }

@@ -46,13 +46,13 @@ func newScene(signal native.Signal, sp native.Addr, functions string) *scene {
 	return s
 }
 
-// trap writes a fault into the context that the kernel keeps in a signal's frame.
-func (s *scene) trap(number, address uint64) {
-	const rip, trapNumber, cr2 = 168, 200, 216
+// trap writes a page fault into the context that the kernel keeps in a signal's frame.
+func (s *scene) trap(address uint64) {
+	const rip, trapNumber, cr2, pageFault = 168, 200, 216, 14
 	at := slices.IndexFunc(s.read.Stack.Frames, func(f native.Frame) bool { return f.Signal })
 	sp := s.read.Stack.Frames[at].SP
 	s.Put(sp+rip, uint64(codeAt))
-	s.Put(sp+trapNumber, number)
+	s.Put(sp+trapNumber, uint64(pageFault))
 	s.Put(sp+cr2, address)
 }
 
@@ -78,7 +78,6 @@ func (s *scene) explain() *report.Crash {
 }
 
 func TestEachRuleOfACrash(t *testing.T) {
-	const pageFault = 14
 	fault := func(at native.Addr) native.Signal {
 		return native.Signal{Number: syscall.SIGSEGV, Origin: native.Fault, Address: at}
 	}
@@ -105,13 +104,13 @@ func TestEachRuleOfACrash(t *testing.T) {
 		{"sent", native.Signal{Number: syscall.SIGSEGV, Origin: native.Sent, Sender: 7}, usualSP, "parse", nil,
 			"SIGSEGV  by another process in parse"},
 		{"passed on by faulthandler", raised(syscall.SIGSEGV), usualSP, ".raise faulthandler_fatal_error | parse",
-			func(s *scene) { s.trap(pageFault, 16) }, "SIGSEGV null-dereference at 0x10 in parse"},
+			func(s *scene) { s.trap(16) }, "SIGSEGV null-dereference at 0x10 in parse"},
 		{"a shrunken file, passed on", raised(syscall.SIGBUS), usualSP, ".raise handler | parse",
-			func(s *scene) { s.trap(pageFault, 0x9000_0000) }, "SIGBUS bus-error at 0x90000000 in parse"},
+			func(s *scene) { s.trap(0x9000_0000) }, "SIGBUS bus-error at 0x90000000 in parse"},
 		{"faulthandler crashes in its turn", fault(0x1234_5678), usualSP, "dump faulthandler_fatal_error | parse",
-			func(s *scene) { s.trap(pageFault, 16) }, "SIGSEGV null-dereference at 0x10 in parse"},
+			func(s *scene) { s.trap(16) }, "SIGSEGV null-dereference at 0x10 in parse"},
 		{"a handler's own crash, after an old fault", fault(0x1234_5678), usualSP, "on_alarm | parse",
-			func(s *scene) { s.trap(pageFault, 16) }, "SIGSEGV invalid-access at 0x12345678 in on_alarm"},
+			func(s *scene) { s.trap(16) }, "SIGSEGV invalid-access at 0x12345678 in on_alarm"},
 		{"abort", raised(syscall.SIGABRT), usualSP, ".raise .abort parse", nil, "SIGABRT abort by itself in parse"},
 		{"an exception", raised(syscall.SIGABRT), usualSP, ".raise .abort .std::terminate .__cxa_throw parse", (*scene).throw,
 			"SIGABRT uncaught-exception by itself in parse: std::runtime_error: no luck"},

@@ -123,6 +123,8 @@ func (f *File) describeTruncation(fullSize uint64) string {
 }
 
 // A Size is a number of bytes that prints in a unit that suits it.
+//
+// Deprecated: It is only for pystackx's own packages.
 type Size uint64
 
 func (s Size) String() string {

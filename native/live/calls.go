@@ -1,6 +1,8 @@
 package live
 
 import (
+	"strings"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/pystackx/pystackx/native"
@@ -63,10 +65,14 @@ func (p *Process) stopsUnseen(t native.Thread) bool {
 // isResumableChannel is for a user who may not read a thread's system call, but may read the name of
 // the kernel function in which it sleeps.
 func isResumableChannel(channel string) bool {
+	// A call's own function has many aliases, such as __do_sys_pause and __ia32_sys_pause, and any may be shown.
+	if _, name, isCall := strings.Cut(channel, "_sys_"); isCall && strings.HasPrefix(channel, "__") {
+		return kindOfCall(name) == resumable
+	}
 	switch channel {
 	case "futex_wait_queue_me", "futex_wait_queue", "futex_do_wait", "__futex_wait", "futex_wait", "futex_lock_pi",
 		"hrtimer_nanosleep", "do_nanosleep", "poll_schedule_timeout", "do_select", "do_sys_poll", "do_poll",
-		"core_sys_select", "do_wait", "pipe_read", "anon_pipe_read", "sigsuspend", "__do_sys_pause",
+		"core_sys_select", "do_wait", "pipe_read", "anon_pipe_read", "sigsuspend",
 		"locks_lock_inode_wait", "fcntl_setlk":
 		return true
 	}

@@ -88,6 +88,13 @@ func recoverFirstArgument(tid int, regs *registerSet, c *call, seen *sightings) 
 	return nil
 }
 
+// firstArgument is for a stopped thread's call.
+func (s *sightings) firstArgument(tid int, c *call) (value uint64, known bool) {
+	stored, _ := s.byThread.Load(tid)
+	seen, found := stored.(sighting)
+	return seen.Args[0], found && seen.isOf(c, countsOf(tid))
+}
+
 var errArgumentLost = errors.New("this kernel does not keep its first argument")
 
 // returnsFromHandler looks below the stack for the registers that rt_sigreturn has just put back.

@@ -14,6 +14,8 @@ import (
 // another thread. The processes that step opens with open must be used only within it.
 //
 // Meanwhile SIGCHLD is not delivered, as each stop would raise it.
+//
+// Deprecated: It is only for pystackx's own packages.
 func Repeat(step func(open func(pid int) (*Process, error)) bool) {
 	previous, _ := sigaction.Swap(unix.SIGCHLD, &sigaction.Action{})
 	defer func() { _, _ = sigaction.Swap(unix.SIGCHLD, &previous) }()

@@ -41,13 +41,6 @@ func (s *sightings) look(tid int) {
 
 func (s *sightings) forget(tid int) { s.byThread.Delete(tid) }
 
-// firstArgument is for a stopped thread's call.
-func (s *sightings) firstArgument(tid int, c *call) (value uint64, known bool) {
-	stored, _ := s.byThread.Load(tid)
-	seen, found := stored.(sighting)
-	return seen.Args[0], found && seen.isOf(c, countsOf(tid))
-}
-
 // isOf must not be fooled by a loop that gives one buffer to one descriptor after another.
 func (s *sighting) isOf(c *call, now counts) bool {
 	call := threadIn(s.Call).Syscall

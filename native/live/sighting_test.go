@@ -35,3 +35,14 @@ func TestSightingIsOnlyOfTheVeryCall(t *testing.T) {
 		}
 	}
 }
+
+func TestResumableChannels(t *testing.T) {
+	for channel, want := range map[string]bool{
+		"__do_sys_pause": true, "__ia32_sys_pause": true, "__arm64_sys_flock": true, "do_sys_poll": true,
+		"__x64_sys_epoll_wait": false, "ep_poll": false, "pipe_write": false, "0": false, "": false,
+	} {
+		if isResumableChannel(channel) != want {
+			t.Errorf("%q should give %v", channel, want)
+		}
+	}
+}
