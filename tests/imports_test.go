@@ -13,7 +13,7 @@ import (
 func TestImportsPointDown(t *testing.T) {
 	const module = "github.com/pystackx/pystackx"
 	mayImport := map[string]string{
-		"osthread": "", "procfs": "", "sigaction": "", "terminal": "", "version": "", "prefault": "", "offsets": "",
+		"osthread": "", "procfs": "", "sigaction": "", "terminal": "", "version": "", "offsets": "",
 		"confined":    "osthread procfs",
 		"work":        "procfs",
 		"debuginfod":  "version",
@@ -42,7 +42,7 @@ func TestImportsPointDown(t *testing.T) {
 		"supervise": "inspect diagnose native native/live report procfs sigaction terminal",
 		".":         "inspect capture symbolize debuginfod native/live native/core cpython report",
 		"cmd/pystackx": ". inspect symbolize supervise record triage archive profile render view native/core cpython " +
-			"report confined prefault procfs version",
+			"report confined procfs version",
 	}
 	nameOf := func(path string) (name string, checked bool) {
 		rest, ours := strings.CutPrefix(path, module)

@@ -10,7 +10,6 @@ import (
 	"syscall"
 
 	"github.com/pystackx/pystackx/internal/confined"
-	_ "github.com/pystackx/pystackx/internal/prefault"
 	"github.com/pystackx/pystackx/internal/view"
 )
 
