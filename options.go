@@ -8,6 +8,7 @@ import (
 	"github.com/pystackx/pystackx/cpython"
 	"github.com/pystackx/pystackx/internal/capture"
 	"github.com/pystackx/pystackx/internal/debuginfod"
+	"github.com/pystackx/pystackx/internal/diagnose"
 	"github.com/pystackx/pystackx/internal/inspect"
 	"github.com/pystackx/pystackx/internal/symbolize"
 	"github.com/pystackx/pystackx/native/core"
@@ -21,7 +22,7 @@ type Options struct {
 	MainThread bool
 	Detail     Detail
 
-	// Locals adds each Python frame's variables.
+	// Locals adds the variables of each Python frame, and of the program's own C frames that have DWARF.
 	Locals bool
 	// LocalsDepth is how many containers, one inside another, are opened. Zero means [DefaultLocalsDepth].
 	LocalsDepth int
@@ -34,6 +35,10 @@ type Options struct {
 	Stop bool
 	// Tree adds a running process's descendants.
 	Tree bool
+
+	// Helpers are functions that a crash is never blamed on, as patterns for [path.Match].
+	// Packages are those in site-packages whose Python lines count as the project's own.
+	Helpers, Packages []string
 
 	// Files applies to cores.
 	Files Files
@@ -79,6 +84,7 @@ type Files struct {
 func (o *Options) inspect() inspect.Options {
 	options := inspect.Options{
 		Threads: capture.Selection{Name: o.Thread, Main: o.MainThread}, Detail: symbolize.Detail(o.Detail), Tasks: o.Tasks,
+		Rules: diagnose.Rules{Helpers: o.Helpers, Packages: o.Packages},
 	}
 	if o.Locals {
 		options.Locals = &cpython.Limits{

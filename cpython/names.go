@@ -1,6 +1,11 @@
 package cpython
 
-import "github.com/pystackx/pystackx/native"
+import (
+	"path"
+	"slices"
+
+	"github.com/pystackx/pystackx/native"
+)
 
 // A ThreadName is the name of a threading.Thread.
 type ThreadName struct {
@@ -33,4 +38,17 @@ func (r *Runtime) ThreadNames(mem native.Memory) map[native.Addr]ThreadName {
 		}
 	}
 	return names
+}
+
+// StandardLibrary returns the folder from which the standard library is imported, or nothing if that is not known.
+func (r *Runtime) StandardLibrary(mem native.Memory) string {
+	v := r.view(mem)
+	for _, interpreter := range slices.Backward(r.listInterpreters(v)) {
+		// No interpreter starts without this package, and it is never frozen.
+		file := v.text(v.attribute(v.module(interpreter, "encodings"), "__file__"))
+		if v.clearError() && file != "" {
+			return path.Dir(path.Dir(file))
+		}
+	}
+	return ""
 }

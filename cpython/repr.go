@@ -30,6 +30,17 @@ func (p *printer) repr(object native.Addr) string {
 	return p.out.String()
 }
 
+// Repr describes the object at an address. It gives nothing for what is no living object.
+func (r *Runtime) Repr(mem native.Memory, object native.Addr, limits Limits) string {
+	p := &printer{view: r.objectView(mem), Limits: limits}
+	p.reads = readsFor(limits)
+	freed := !r.Version.FreeThreaded && p.pointer(object, 0) == 0
+	if freed || !p.isA(p.typeOf(object), typeFlag) {
+		return ""
+	}
+	return p.repr(object)
+}
+
 func (p *printer) written() int { return p.out.Len() + p.skipped }
 
 func (p *printer) write(parts ...string) {
@@ -110,6 +121,8 @@ func (p *printer) writerFor(typeName string) (write func(native.Addr), isValue b
 		return p.exception, false
 	case "numpy.ndarray":
 		return p.array, false
+	case "torch._C.TensorBase", "torch._C._TensorBase":
+		return p.tensor, false
 	}
 	return nil, false
 }
@@ -215,11 +228,8 @@ func (p *printer) array(object native.Addr) {
 	for i := range min(count, mostDimensions) {
 		shape = append(shape, fmt.Sprint(int64(p.pointer(sizes, i*wordSize))))
 	}
-	if count == 1 {
-		shape[0] += ","
-	}
 	dtype := strings.TrimSuffix(shortName(p.typeName(p.pointer(p.pointer(object, p.header()+descriptor), p.header()))), "_")
 	if p.err == nil {
-		p.write(shortName(p.classOf(object)), "(shape=(", strings.Join(shape, ", "), "), dtype=", strings.Replace(dtype, "longlong", "int64", 1), ")")
+		p.write(shortName(p.classOf(object)), shapeText(shape, strings.Replace(dtype, "longlong", "int64", 1)))
 	}
 }

@@ -8,8 +8,16 @@ import (
 
 type aarch64 struct{}
 
+var arm64RegisterNames = [...]string{
+	"x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12", "x13", "x14", "x15",
+	"x16", "x17", "x18", "x19", "x20", "x21", "x22", "x23", "x24", "x25", "x26", "x27", "x28", "x29", "x30", "sp", "pc",
+}
+
 func (aarch64) abi() abi {
-	return abi{pc: arm64.PC, sp: arm64.SP, fp: arm64.FP, link: arm64.LR, calleeSaved: arm64.CalleeSaved, arguments: 8}
+	return abi{
+		pc: arm64.PC, sp: arm64.SP, fp: arm64.FP, link: arm64.LR, calleeSaved: arm64.CalleeSaved, arguments: 8,
+		names: arm64RegisterNames[:], firstVector: 64, vectors: 32,
+	}
 }
 
 func instructionAt(code Memory, pc Addr) arm64.Instruction {

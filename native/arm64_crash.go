@@ -18,6 +18,8 @@ func (aarch64) interruption(mem Memory, frame Addr) (found Interruption, err err
 	if signal, ok := ParseSignal(data); ok {
 		found.Info = signal
 	}
+	const floatStateAt = 16 // in the first record
+	found.Vectors = ARM64.VectorsFromKernel(data[arm64Records+floatStateAt:])
 	word := func(offset int) Addr { c := cursor.At(data, uint64(offset)); return Addr(c.U64()) }
 	pc, syndrome := word(arm64Registers+arm64.PC*wordSize), syndromeIn(data[arm64Records:])
 	code := readUpTo(mem, pc, arm64.Size)
@@ -37,6 +39,12 @@ func (aarch64) interruption(mem Memory, frame Addr) (found Interruption, err err
 	}
 	return found, nil
 }
+
+func (aarch64) disassemble(code Memory, pc Addr, _ *Regs, _ Addr) (text string, reads, writes bool) {
+	return arm64.Disassemble(readUpTo(code, pc, arm64.Size))
+}
+
+func (aarch64) returns(body []byte) bool { return arm64.Returns(body) }
 
 func syndromeIn(records []byte) uint64 {
 	const magic, headerSize = 0x45535201, 8

@@ -62,6 +62,8 @@ type Interruption struct {
 	Trap Signal
 	// Info is filled in only for a handler that asked for it. Otherwise it is leftover bytes, or zero.
 	Info Signal
+	// Vectors are those of the code that was interrupted, or nil.
+	Vectors *Vectors
 }
 
 // Interruption reads a frame for which Signal is set.

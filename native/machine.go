@@ -49,6 +49,9 @@ type codeReader interface {
 type crashReader interface {
 	// interruption reads the kernel's record of a signal, at the sp of its frame.
 	interruption(mem Memory, frame Addr) (Interruption, error)
+	disassemble(code Memory, pc Addr, regs *Regs, address Addr) (text string, reads, writes bool)
+	// returns reports whether a function's body may have a return instruction.
+	returns(body []byte) bool
 	// transfersControl is true of a return, or a jump or call through a register.
 	transfersControl(code Memory, pc Addr) bool
 	// keptArgument says where the code from a function's start to a call has left one of its arguments.
@@ -65,6 +68,10 @@ type abi struct {
 	// link is the register that a call leaves the return address in, or 0 if that is pushed.
 	link        int
 	calleeSaved uint64
+	names       []string
+	// The floating-point registers are numbered from firstVector, and lie at vectorsAt in the kernel's set of them.
+	firstVector, vectors int
+	vectorsAt            uint64
 	// arguments is how many are passed in registers.
 	arguments int
 	// redZone is how far below sp a function may keep data.

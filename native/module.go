@@ -10,7 +10,9 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
+	"github.com/pystackx/pystackx/internal/confined"
 	"github.com/pystackx/pystackx/native/internal/cfi"
 	"github.com/pystackx/pystackx/native/internal/elfmap"
 	"github.com/pystackx/pystackx/native/internal/symbols"
@@ -29,12 +31,18 @@ type Module struct {
 	isOpen    atomic.Bool  // openOnce has run
 	file      *elfmap.File // nil if it cannot be had
 	firstPage []byte       // of a mapped file, as it was at first
+	modified  time.Time
 	bias      Addr
 	ehFrame   *cfi.Table
 	changed   atomic.Bool // the file was, or may have been, written to after it was loaded
 
 	debugOnce sync.Once
 	debug     *elfmap.File
+
+	// openDebug opens a path at which debug information may be.
+	openDebug      func(string) (*confined.File, error)
+	companionsLock sync.Mutex
+	companions     map[string]*elfmap.File
 
 	symbolsOnce sync.Once
 	symbols     elfmap.Table
@@ -143,6 +151,7 @@ func (m *Module) mapFile() (*elfmap.File, error) {
 		return nil, err
 	}
 	m.firstPage = bytes.Clone(file.Slice(0, min(pageSize, uint64(len(file.Data)))))
+	m.modified = f.Modified
 	m.keep(file)
 	return file, nil
 }
@@ -176,7 +185,7 @@ func (m *Module) debugFile() *elfmap.File {
 	m.debugOnce.Do(func() {
 		if m.open() && m.mapping.isFile() && !m.file.HasDebug("info") {
 			var err error
-			m.debug, err = symbols.DebugFile(m.file, m.Path, m.space.files.Debug)
+			m.debug, err = symbols.DebugFile(m.file, m.Path, m.openDebug)
 			m.keep(m.debug)
 			m.warn(err)
 		}
@@ -197,6 +206,12 @@ func (m *Module) Bias() Addr {
 	}
 	m.open()
 	return m.bias
+}
+
+// Modified returns when the module's file was last written. It is zero if that is not known.
+func (m *Module) Modified() time.Time {
+	m.open()
+	return m.modified
 }
 
 // findFDE returns the unwinding entry for pc, in the file's own addresses.

@@ -1,9 +1,7 @@
 package native
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/pystackx/pystackx/native/internal/elfmap"
 	"github.com/pystackx/pystackx/native/internal/lines"
@@ -76,6 +74,12 @@ type Location struct {
 	Symbol string
 	File   string
 	Line   int
+	// NoReturn is set if the function is declared never to return.
+	NoReturn bool
+	// Bare is Function without what had to be pieced together from its scopes or from other files.
+	// Split is set if the function itself is known only from such a file.
+	Bare  string
+	Split bool
 }
 
 // Locate returns, for each address, its function followed by the calls inlined
@@ -101,7 +105,8 @@ func (m *Module) Locate(addrs []Addr, withSource bool) map[Addr][]Location {
 	}
 	located := make(map[Addr][]Location, len(offsets))
 	for i, offset := range offsets {
-		chain := []Location{{Function: symbols.Readable(matches[i].Name), Symbol: matches[i].Name}}
+		name := symbols.Readable(matches[i].Name)
+		chain := []Location{{Function: name, Bare: name, Symbol: matches[i].Name}}
 		if positions != nil {
 			chain = withPositions(chain, positions[i])
 		}
@@ -125,32 +130,4 @@ func (m *Module) symbolAround(addr Addr) Range {
 	}
 	match := symbols.Covering(m.symbolTables(), []uint64{uint64(addr - m.bias)}, func(_, _ uint64) bool { return false })[0]
 	return m.loaded(match.Start, match.End)
-}
-
-func withPositions(chain []Location, positions []lines.Position) []Location {
-	for depth, p := range positions {
-		if depth > 0 {
-			chain = append(chain, Location{})
-		}
-		if chain[depth].Function == "" {
-			chain[depth].Function = symbols.Readable(p.Function)
-		}
-		chain[depth].File, chain[depth].Line = strings.Clone(p.File), p.Line
-	}
-	return chain
-}
-
-func (m *Module) positions(offsets []uint64) [][]lines.Position {
-	file := m.file
-	if debug := m.debugFile(); debug != nil {
-		file = debug
-	}
-	if !file.HasDebug("info") {
-		return nil
-	}
-	positions, err := lines.Resolve(file, offsets)
-	if err != nil {
-		m.warn(fmt.Errorf("damaged DWARF, so source lines may be missing: %w", err))
-	}
-	return positions
 }

@@ -16,7 +16,8 @@ type Space struct {
 	machine machine
 	layout  atomic.Pointer[layout]
 
-	remote remoteFiles
+	remote    remoteFiles
+	generated generatedCode
 	// overwritten is the code that is no longer what the process loaded.
 	overwritten atomic.Pointer[Ranges]
 
@@ -100,7 +101,7 @@ func (s *Space) moduleFor(m Mapping) *Module {
 	}
 	key := moduleKey{m.Path, m.Inode, m.Start - Addr(m.Offset)}
 	if s.loaded[key] == nil {
-		s.loaded[key] = &Module{Path: m.Path, space: s, mapping: m}
+		s.loaded[key] = &Module{Path: m.Path, space: s, mapping: m, openDebug: s.files.Debug}
 	}
 	return s.loaded[key]
 }

@@ -52,6 +52,15 @@ func (s *Space) OpenSources(names []string) (files []*os.File, unanswered []erro
 	return files, unanswered
 }
 
+// ListDirectory returns the names in one of the target's folders, as its user would see them. It gives nothing for one
+// on a network mount.
+func (s *Space) ListDirectory(dir string) []string {
+	if lister, ok := s.files.(interface{ List(string) []string }); ok {
+		return lister.List(dir)
+	}
+	return nil
+}
+
 // A remoteMapping is one whose pages, unless they are resident, the kernel would have to ask a server for.
 type remoteMapping struct {
 	Mapping

@@ -78,6 +78,8 @@ type Mapping struct {
 	Offset             uint64
 	Device, Inode      uint64
 	Write, Exec, Stale bool // Stale: the file has been deleted or replaced
+	// Guard is set if it cannot even be read.
+	Guard bool
 }
 
 func (m *Mapping) isFile() bool { return m.Path != "" && m.Path[0] != '[' }
@@ -88,6 +90,8 @@ type Thread struct {
 	State State
 	// Regs may hold only some registers, or none if the thread could not be stopped.
 	Regs Regs
+	// Vectors is set only for a thread that has a fatal signal.
+	Vectors *Vectors
 	// Pointer is the thread pointer register, or 0 if it is not known.
 	Pointer Addr
 	// Syscall is the system call in progress, if any.

@@ -61,6 +61,15 @@ type Kept struct {
 	All bool
 
 	numbers uint64 // a bit for the register of each value
+	all     *Regs  // only for those of KeepInnermost
+}
+
+// Registers returns all that are known in one of the frames of [Anchors.KeepInnermost].
+func (f *Frame) Registers() Regs {
+	if f.Kept == nil || f.Kept.all == nil {
+		return Regs{}
+	}
+	return *f.Kept.all
 }
 
 // Site returns the address to look the frame up by. A return address may
@@ -157,16 +166,7 @@ type walk struct {
 // Unwind walks the stack that regs point at, and appends its frames to frames[:0].
 // It never fails: damage leaves a marked gap or an incomplete stack.
 func (u *Unwinder) Unwind(regs Regs, mem Memory, anchors Anchors, frames []Frame) Stack {
-	if current := u.space.layout.Load(); current != u.layout {
-		if u.layout == nil || !slices.Equal(u.layout.code, current.code) {
-			u.sites, u.links, u.sureLinks, u.handWritten = map[Addr]*site{}, map[link]bool{}, map[link]bool{}, nil
-		}
-		u.layout, u.codeMask = current, ^Addr(0)
-		// Pointer authentication uses the bits above the highest mapping; mask them.
-		if last := len(current.mappings) - 1; last >= 0 && u.abi.link != 0 {
-			u.codeMask = 1<<bits.Len64(uint64(current.mappings[last].End-1)) - 1
-		}
-	}
+	u.refresh()
 	if len(anchors.Function) == 0 {
 		anchors.Addrs = nil // no frame could be recognised as theirs
 	}
@@ -178,6 +178,20 @@ func (u *Unwinder) Unwind(regs Regs, mem Memory, anchors Anchors, frames []Frame
 	}
 	w.verify(len(anchors.Addrs) > 0)
 	return w.stack
+}
+
+// refresh forgets what is known of code, if other code is mapped now.
+func (u *Unwinder) refresh() {
+	if current := u.space.layout.Load(); current != u.layout {
+		if u.layout == nil || !slices.Equal(u.layout.code, current.code) {
+			u.sites, u.links, u.sureLinks, u.handWritten = map[Addr]*site{}, map[link]bool{}, map[link]bool{}, nil
+		}
+		u.layout, u.codeMask = current, ^Addr(0)
+		// Pointer authentication uses the bits above the highest mapping; mask them.
+		if last := len(current.mappings) - 1; last >= 0 && u.abi.link != 0 {
+			u.codeMask = 1<<bits.Len64(uint64(current.mappings[last].End-1)) - 1
+		}
+	}
 }
 
 func (w *walk) run(at *position) {
@@ -222,6 +236,9 @@ func (w *walk) record(s *site, at *position, result outcome) *Frame {
 	}
 	if frame.Anchored && w.anchors.KeepRegisters || len(w.stack.Frames) < w.anchors.KeepInnermost {
 		frame.Kept = at.regs.kept(w.abi.calleeSaved)
+	}
+	if len(w.stack.Frames) < w.anchors.KeepInnermost {
+		frame.Kept.all = new(at.regs)
 	}
 	for !frame.Signal && len(w.anchors.Addrs) > 0 && (Range{frame.SP, frame.CFA}).Contains(w.anchors.Addrs[0]) {
 		w.anchors.Addrs, frame.holdsAnchor = w.anchors.Addrs[1:], true

@@ -12,8 +12,15 @@ import (
 
 type amd64 struct{}
 
+var amd64Registers = [...]string{
+	"rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15", "rip",
+}
+
 func (amd64) abi() abi {
-	return abi{pc: x86.RIP, sp: x86.RSP, fp: x86.RBP, calleeSaved: x86.CalleeSaved, arguments: 6, redZone: 128}
+	return abi{
+		pc: x86.RIP, sp: x86.RSP, fp: x86.RBP, calleeSaved: x86.CalleeSaved, arguments: 6, redZone: 128,
+		names: amd64Registers[:], firstVector: 17, vectors: 16, vectorsAt: 160,
+	}
 }
 
 func (amd64) callBefore(code Memory, returnAddress Addr) call {

@@ -12,13 +12,13 @@ import (
 // so the kernel writes none, but the context always has the trap's number and address.
 func (amd64) interruption(mem Memory, frame Addr) (Interruption, error) {
 	const registers, info, infoSize = 40, 304, 32
-	const rcx, rip, trapNumber, cr2 = 14, 16, 20, 22
+	const rcx, rip, trapNumber, cr2, floatState, floatStateSize = 14, 16, 20, 22, 23, 512
 	data := make([]byte, info+infoSize)
 	if err := mem.Read(frame, data); err != nil {
 		return Interruption{}, err
 	}
 	register := func(slot int) Addr { return Addr(binary.LittleEndian.Uint64(data[registers+slot*wordSize:])) }
-	var found Interruption
+	found := Interruption{Vectors: AMD64.VectorsFromKernel(readUpTo(mem, register(floatState), floatStateSize))}
 	if signal, ok := ParseSignal(data[info:]); ok {
 		found.Info = signal
 	}
@@ -44,6 +44,15 @@ func (amd64) interruption(mem Memory, frame Addr) (Interruption, error) {
 	}
 	return found, nil
 }
+
+func (amd64) disassemble(code Memory, pc Addr, regs *Regs, address Addr) (text string, reads, writes bool) {
+	return x86.Disassemble(readUpTo(code, pc, x86.LongestInstruction), uint64(pc), uint64(address), func(number int) (uint64, bool) {
+		value, known := regs.Get(number)
+		return uint64(value), known
+	})
+}
+
+func (amd64) returns(body []byte) bool { return x86.Returns(body) }
 
 func (amd64) transfersControl(code Memory, pc Addr) bool {
 	return x86.TransfersControl(readUpTo(code, pc, x86.LongestInstruction))

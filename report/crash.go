@@ -17,7 +17,51 @@ const (
 	BusError           CrashKind = "bus-error"
 	IllegalInstruction CrashKind = "illegal-instruction"
 	Arithmetic         CrashKind = "arithmetic"
+	Panic              CrashKind = "panic"
+	Sanitizer          CrashKind = "sanitizer"
+	Terminate          CrashKind = "terminate"
+	UnexpectedExit     CrashKind = "unexpected-exit"
 )
+
+// A Cause says more of a crash than its kind.
+type Cause string
+
+// Values of Crash.Cause. docs/crashes.md describes each.
+const (
+	PureVirtualCall Cause = "pure-virtual-call"
+	UnjoinedThread  Cause = "unjoined-thread"
+	EndedAtShutdown Cause = "ended-at-shutdown"
+	InCollector     Cause = "in-collector"
+	InDeallocator   Cause = "in-deallocator"
+	FreedCallback   Cause = "freed-callback"
+	WithoutGIL      Cause = "without-gil"
+	FileShrank      Cause = "file-shrank"
+	ReadOnly        Cause = "read-only"
+	TestTimeout     Cause = "test-timeout"
+)
+
+// An Access is what the faulting instruction tried to do.
+type Access string
+
+// Values of Crash.Access.
+const (
+	Read    Access = "read"
+	Write   Access = "write"
+	Execute Access = "execute"
+)
+
+// A Mapping is the memory that a fault hit.
+type Mapping struct {
+	// Path is a file, a name in brackets such as "[heap]", or empty.
+	Path  string `json:"path,omitempty"`
+	Start Addr   `json:"start"`
+	End   Addr   `json:"end"`
+	// Offset is that of Start in the file.
+	Offset Addr `json:"offset,omitempty"`
+	// Permissions is such as "r--".
+	Permissions string `json:"permissions"`
+	Deleted     bool   `json:"deleted,omitempty"`
+}
 
 // A Sender is who sent a signal.
 type Sender string
@@ -30,13 +74,27 @@ const (
 
 // A Crash is why a process died.
 type Crash struct {
-	TID    int    `json:"tid"`
-	Signal string `json:"signal"`
+	TID int `json:"tid"`
+	// Signal is empty for a process that exited, with ExitStatus.
+	Signal     string `json:"signal"`
+	ExitStatus *int   `json:"exit_status,omitempty"`
 	// Address is a pointer because 0 is the commonest value.
 	Address *Addr `json:"address,omitempty"`
 	// Kind is left out for a signal that was sent and says nothing of a fault.
 	Kind  CrashKind `json:"kind,omitempty"`
 	Title string    `json:"title,omitempty"`
+	// Explanation puts Cause in words.
+	Cause       Cause  `json:"cause,omitempty"`
+	Explanation string `json:"explanation,omitempty"`
+
+	// These are of the original fault. Handlers is how many signal handlers have since passed it on.
+	Instruction string          `json:"instruction,omitempty"`
+	Access      Access          `json:"access,omitempty"`
+	Mapping     *Mapping        `json:"mapping,omitempty"`
+	Registers   map[string]Addr `json:"registers,omitempty"`
+	Handlers    int             `json:"handlers,omitempty"`
+	// LacksGIL is set if the interpreter has a GIL, and the thread did not hold it.
+	LacksGIL bool `json:"lacks_gil,omitempty"`
 
 	SentBy    Sender `json:"sent_by,omitempty"`
 	SenderPID int    `json:"sender_pid,omitempty"`
@@ -45,10 +103,15 @@ type Crash struct {
 	Message         string `json:"message,omitempty"`
 	CxxException    string `json:"cxx_exception,omitempty"`
 	PythonException string `json:"python_exception,omitempty"`
+	// Stderr is the end of the process's standard error, if that is a file. MessageFromStderr says that Message is from it.
+	Stderr            string `json:"stderr,omitempty"`
+	MessageFromStderr bool   `json:"message_from_stderr,omitempty"`
 
 	// Frame is the C frame to blame, and PythonFrame the line that led there.
 	Frame       *Frame `json:"frame,omitempty"`
 	PythonFrame *Frame `json:"python_frame,omitempty"`
+	// InferredFrom is the thread whose line PythonFrame is, if that is not the one that crashed.
+	InferredFrom int `json:"inferred_from,omitempty"`
 	// Cycle is the functions that filled the stack, outermost first, Repeats times over.
 	Cycle   []string `json:"cycle,omitempty"`
 	Repeats int      `json:"repeats,omitempty"`
@@ -57,6 +120,9 @@ type Crash struct {
 	Test      string `json:"test,omitempty"`
 	Worker    string `json:"worker,omitempty"`
 	Signature string `json:"signature,omitempty"`
+	// PreviousSignature is the one that the first release gave, or that the report had before its frames were named.
+	// It is left out if it is the same.
+	PreviousSignature string `json:"previous_signature,omitempty"`
 }
 
 // A HangReason is what made run dump a tree.
@@ -77,6 +143,8 @@ type Hang struct {
 	Seconds   float64 `json:"seconds"`
 	Title     string  `json:"title,omitempty"`
 	Signature string  `json:"signature,omitempty"`
+	// PreviousSignature is as in Crash.
+	PreviousSignature string `json:"previous_signature,omitempty"`
 	// Stuck is where the processes that matter most were.
 	Stuck []Stuck `json:"stuck,omitempty"`
 }

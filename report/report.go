@@ -201,6 +201,16 @@ const (
 	System      Role = "system"
 )
 
+// An Origin is whose code a Python frame runs.
+type Origin string
+
+// Values of Site.Origin.
+const (
+	FromProject         Origin = "project"
+	FromPackage         Origin = "package"
+	FromStandardLibrary Origin = "stdlib"
+)
+
 // A Site is a place in code. Frames at the same place may share one.
 type Site struct {
 	Kind     FrameKind `json:"kind"`
@@ -211,10 +221,18 @@ type Site struct {
 	Line     int       `json:"line,omitempty"`
 	Source   string    `json:"source,omitempty"`
 	// SourceChanged is set if the file is newer than the running code may be, or if its text does not fit that code.
-	SourceChanged bool   `json:"source_changed,omitempty"`
-	Module        string `json:"module,omitempty"`
-	Offset        Addr   `json:"offset,omitempty"`
-	Role          Role   `json:"role,omitempty"`
+	SourceChanged bool `json:"source_changed,omitempty"`
+	// Origin is for a Python frame. Package and PackageVersion are for a file in site-packages, in a crash or a hang.
+	Origin         Origin `json:"origin,omitempty"`
+	Package        string `json:"package,omitempty"`
+	PackageVersion string `json:"package_version,omitempty"`
+	// FunctionOffset is where a function with no name begins, in its module's file.
+	FunctionOffset Addr `json:"function_offset,omitempty"`
+	// NoReturn is set if the function is known never to return.
+	NoReturn bool   `json:"no_return,omitempty"`
+	Module   string `json:"module,omitempty"`
+	Offset   Addr   `json:"offset,omitempty"`
+	Role     Role   `json:"role,omitempty"`
 	// PC is a pointer because 0 is a real value, after a call through NULL.
 	PC          *Addr `json:"pc,omitempty"`
 	Inlined     bool  `json:"inlined,omitempty"`

@@ -12,12 +12,14 @@ type Triage struct {
 
 // A Group is the reports with one signature.
 type Group struct {
-	Signature string    `json:"signature"`
-	Title     string    `json:"title"`
-	Count     int       `json:"count"`
-	Tests     []string  `json:"tests,omitempty"`
-	FirstSeen time.Time `json:"first_seen,omitzero"`
-	LastSeen  time.Time `json:"last_seen,omitzero"`
+	Signature string `json:"signature"`
+	// PreviousSignatures are those that its reports had before. A list of known ones may still use them.
+	PreviousSignatures []string  `json:"previous_signatures,omitempty"`
+	Title              string    `json:"title"`
+	Count              int       `json:"count"`
+	Tests              []string  `json:"tests,omitempty"`
+	FirstSeen          time.Time `json:"first_seen,omitzero"`
+	LastSeen           time.Time `json:"last_seen,omitzero"`
 	// Known is set only if a list of known signatures was given.
 	Known   *bool    `json:"known,omitempty"`
 	Reports []string `json:"reports"`

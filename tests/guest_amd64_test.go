@@ -73,7 +73,7 @@ func TestARM64(t *testing.T) {
 		wanted = nil
 	}
 	for _, name := range append(wanted, "TestYama") {
-		if !strings.Contains(results, "\n--- PASS: "+name+" ") || strings.Contains(results, "\nFAIL") {
+		if !strings.Contains("\n"+results, "\n--- PASS: "+name+" ") || strings.Contains(results, "\nFAIL") {
 			t.Fatal(name, "or another did not pass")
 		}
 	}

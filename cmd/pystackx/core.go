@@ -12,28 +12,38 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pystackx/pystackx"
+	"github.com/pystackx/pystackx/internal/diagnose"
 	"github.com/pystackx/pystackx/native/core"
 	"github.com/pystackx/pystackx/report"
 )
 
 const serversFromEnvironment = "env"
 
-// coreFlags say where the files of a core are.
+// coreFlags say where the files of a core are, and whose code they have.
 type coreFlags struct {
 	sysroot    string
 	libPaths   []string
 	debuginfod string
 	maxSize    uint64
+	project    projectFlags
 }
 
 func (f *coreFlags) register(command *cobra.Command) {
 	set := command.Flags()
 	set.StringVar(&f.sysroot, "sysroot", "", "find a core's files under `DIR`")
+	set.Uint64Var(&f.maxSize, "max-size", core.DefaultMaxSize>>30, "unpack no more than `GB`")
+	_ = command.MarkFlagDirname("sysroot")
+	f.registerSearch(command)
+}
+
+// registerSearch adds the flags that apply to a saved report too.
+func (f *coreFlags) registerSearch(command *cobra.Command) {
+	f.maxSize = core.DefaultMaxSize >> 30
+	f.project.register(command)
+	set := command.Flags()
 	set.StringArrayVar(&f.libPaths, "lib-path", nil, "look for libraries in `DIR` too")
 	set.StringVar(&f.debuginfod, "debuginfod", "", "fetch files from `URL`, or $DEBUGINFOD_URLS")
 	set.Lookup("debuginfod").NoOptDefVal = serversFromEnvironment
-	set.Uint64Var(&f.maxSize, "max-size", core.DefaultMaxSize>>30, "unpack no more than `GB`")
-	_ = command.MarkFlagDirname("sysroot")
 	_ = command.MarkFlagDirname("lib-path")
 }
 
@@ -54,6 +64,16 @@ func (f *coreFlags) files() (pystackx.Files, error) {
 		return files, errors.New("--debuginfod needs a server: set DEBUGINFOD_URLS, or write --debuginfod=URL")
 	}
 	return files, nil
+}
+
+// read returns the files and the project's rules.
+func (f *coreFlags) read() (pystackx.Files, diagnose.Rules, error) {
+	files, err := f.files()
+	if err != nil {
+		return files, diagnose.Rules{}, err
+	}
+	rules, err := f.project.rules()
+	return files, rules, err
 }
 
 func newCoreCommand() *cobra.Command {
@@ -86,7 +106,7 @@ one that was running is never used.`,
 }
 
 func (f *dumpFlags) runCore(command *cobra.Command, args []string) error {
-	files, err := f.cores.files()
+	files, rules, err := f.cores.read()
 	if err != nil {
 		return err
 	}
@@ -95,7 +115,7 @@ func (f *dumpFlags) runCore(command *cobra.Command, args []string) error {
 	}
 	signal.Ignore(syscall.SIGPIPE)
 	return f.readAndPrint(command, func(options pystackx.Options) (*report.Report, error) {
-		options.Files = files
+		options.Files, options.Helpers, options.Packages = files, rules.Helpers, rules.Packages
 		return readCore(command.Context(), args[0], options)
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pystackx/pystackx"
+	"github.com/pystackx/pystackx/internal/redact"
 	"github.com/pystackx/pystackx/internal/render"
 	"github.com/pystackx/pystackx/report"
 )
@@ -22,11 +23,13 @@ type outputFlags struct {
 	format    string
 	json      bool
 	allFrames bool
+	redact    bool
 }
 
 func (f *outputFlags) register(command *cobra.Command) {
 	f.registerFormats(command, render.Formats()...)
 	command.Flags().BoolVarP(&f.allFrames, "all-frames", "a", false, "hide and fold nothing")
+	command.Flags().BoolVar(&f.redact, "redact", false, "mask what looks secret, in variables too")
 }
 
 func (f *outputFlags) registerFormats(command *cobra.Command, formats ...string) {
@@ -57,6 +60,10 @@ func (f *outputFlags) detail() pystackx.Detail {
 }
 
 func (f *outputFlags) print(reports ...*report.Report) error {
+	// Pages are made to be passed on.
+	for i := 0; i < len(reports) && (f.redact || f.format != "text" && f.format != "json"); i++ {
+		redact.Report(reports[i], f.redact)
+	}
 	options := textOptionsFor(os.Stdout)
 	options.AllFrames = f.allFrames
 	if err := render.Write(os.Stdout, f.format, reports, options); err != nil {

@@ -70,7 +70,7 @@ Exit status: 0 if there is a report, even a partial one; 1 if there is none;
 	command.Flags().BoolVar(&flags.tree, "tree", false, "all descendants too, with like stacks grouped")
 	// "pystackx FILE" takes these too, but they are explained under "core".
 	flags.cores.register(command)
-	for _, name := range []string{"sysroot", "lib-path", "debuginfod", "max-size"} {
+	for _, name := range []string{"sysroot", "lib-path", "debuginfod", "max-size", "helper", "package"} {
 		_ = command.Flags().MarkHidden(name)
 	}
 	command.AddCommand(

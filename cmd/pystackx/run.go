@@ -13,13 +13,14 @@ import (
 
 func newRunCommand() *cobra.Command {
 	options, sink, out := supervise.Options{KillAfter: 5 * time.Second}, &runSink{}, ""
-	contents := &contentFlags{}
+	contents, project := &contentFlags{}, &projectFlags{}
 	command := &cobra.Command{
 		Use:   "run [flags] -- COMMAND...",
 		Short: "Run a command, and report each crash or hang under it",
 		Long: `Run a command and follow all the processes that it starts. Each crash gets a
 report on standard error. It needs no root, no core files and no change to the
-program, and prints nothing if nothing goes wrong.
+program, and prints nothing if nothing goes wrong. A sanitizer's error, or an
+exit in the middle of a test, counts as a crash. Passwords are masked.
 
 A time-out or SIGTERM dumps all the processes, then ends them. SIGQUIT dumps
 them and goes on.
@@ -39,6 +40,9 @@ the command cannot be run; 127 if it is not found.`,
 				return err
 			}
 			options.Inspect, options.Report, options.Note = contents.forRun(sink.detail()), sink.report, sink.note
+			if options.Inspect.Rules, err = project.rules(); err != nil {
+				return err
+			}
 			status := supervise.Run(args, options)
 			sink.summarise()
 			return exitStatus(status)
@@ -54,6 +58,7 @@ the command cannot be run; 127 if it is not found.`,
 	set.BoolVar(&options.NoTrace, "no-trace", false, "leave ptrace to the command; only time-outs dump")
 	sink.register(command)
 	contents.register(command)
+	project.register(command)
 	_ = command.MarkFlagDirname("out")
 	return command
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/pystackx/pystackx/internal/archive"
+	"github.com/pystackx/pystackx/internal/redact"
 	"github.com/pystackx/pystackx/internal/render"
 	"github.com/pystackx/pystackx/internal/view"
 	"github.com/pystackx/pystackx/report"
@@ -29,9 +30,10 @@ func (s *runSink) write(text string) {
 	_, _ = os.Stderr.WriteString(text)
 }
 
-func (s *runSink) note(text string) { s.write("pystackx: " + view.Escape(text) + "\n") }
+func (s *runSink) note(text string) { s.write("pystackx: " + view.Escape(redact.Text(text)) + "\n") }
 
 func (s *runSink) report(r *report.Report) {
+	redact.Report(r, s.redact)
 	var text strings.Builder
 	text.WriteString("\n") // the command may be in mid-line
 	options := textOptionsFor(os.Stderr)
@@ -75,16 +77,15 @@ func appendStepSummary(r *report.Report) error {
 	if path == "" {
 		return nil
 	}
-	var text strings.Builder
-	_ = render.Markdown(&text, []*report.Report{r}, false)
+	text := render.MarkdownSection(r)
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = file.Close() }()
-	if stat, err := file.Stat(); err == nil && stat.Size()+int64(text.Len()) > largestSummary {
+	if stat, err := file.Stat(); err == nil && stat.Size()+int64(len(text)) > largestSummary {
 		return errors.New("it would pass GitHub's limit of 1 MB")
 	}
-	_, err = file.WriteString(text.String())
+	_, err = file.WriteString(text)
 	return err
 }

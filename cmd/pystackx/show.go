@@ -14,20 +14,25 @@ import (
 )
 
 func newShowCommand() *cobra.Command {
-	flags := &outputFlags{}
+	flags, search := &outputFlags{}, &coreFlags{}
 	command := &cobra.Command{
 		Use:   "show [flags] REPORT.json...",
 		Short: "Print a saved report again, in any format",
 		Long: `Print a saved report again. It needs none of the files that the process had.
 A file may hold several, as "show --json" and "run --json" write them.
-"-" is standard input.`,
+"-" is standard input.
+
+--lib-path and --debuginfod add the names, lines and inlined calls that a
+stripped library lacked, by build id, and draw the verdict again.`,
 		Example: `  pystackx show crashes/*.json
+  pystackx show --lib-path unstripped/ crash.json
   pystackx show --format html report.json > report.html`,
 		RunE: func(command *cobra.Command, names []string) error {
 			if len(names) == 0 {
 				return errors.New("which report? Give a JSON file that pystackx has written")
 			}
-			if err := flags.check(command); err != nil {
+			files, rules, err := search.read()
+			if err := errors.Join(err, flags.check(command)); err != nil {
 				return err
 			}
 			signal.Ignore(syscall.SIGPIPE)
@@ -46,9 +51,15 @@ A file may hold several, as "show --json" and "run --json" write them.
 				}
 				reports = append(reports, contents.Reports...)
 			}
+			saved := newReviser(command.Context(), files, rules)
+			for _, r := range reports {
+				saved.revise(r)
+			}
+			saved.finish()
 			return flags.print(reports...)
 		},
 	}
 	flags.register(command)
+	search.registerSearch(command)
 	return command
 }

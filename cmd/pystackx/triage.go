@@ -31,7 +31,10 @@ In a folder, at any depth, it reads *.json, *.jsonl and files with "core" in
 their name. "-" is standard input. What cannot be read is named and skipped.
 
 With --known, the exit status is 1 if a signature is not in that file, which
-has one to a line; "#" starts a comment.`,
+has one to a line; "#" starts a comment. One that a release has since corrected
+still counts, and the line to replace it with is printed.
+
+--lib-path and --debuginfod also name the frames of saved reports, by build id.`,
 		Example: `  pystackx triage artifacts/
   pystackx triage --known known-crashes.txt crashes/ core.4242`,
 		RunE: flags.run,
@@ -46,7 +49,7 @@ func (f *triageFlags) run(command *cobra.Command, paths []string) error {
 	if len(paths) == 0 {
 		return errors.New("which reports? Give folders, reports or cores")
 	}
-	files, err := f.cores.files()
+	files, rules, err := f.cores.read()
 	var known triage.Known
 	if err == nil && command.Flags().Changed("known") {
 		err = withInput(f.known, func(input *os.File) (err error) {
@@ -58,23 +61,34 @@ func (f *triageFlags) run(command *cobra.Command, paths []string) error {
 		return err
 	}
 	signal.Ignore(syscall.SIGPIPE)
-	result, readable := triage.Group(paths, func(input *os.File) (*report.Report, error) {
-		return pystackx.CoreFrom(command.Context(), input, pystackx.Options{Files: files})
-	})
+	options := pystackx.Options{Files: files, Helpers: rules.Helpers, Packages: rules.Packages}
+	reader := triage.Reader{Core: func(input *os.File) (*report.Report, error) {
+		return pystackx.CoreFrom(command.Context(), input, options)
+	}}
+	saved := newReviser(command.Context(), files, rules)
+	if saved.hasWork() {
+		reader.Revise = saved.revise
+	}
+	result, readable := triage.Group(paths, reader)
+	saved.finish()
 	for _, warning := range result.Warnings {
 		complain(errors.New(warning))
 	}
 	if readable == 0 && len(result.Warnings) > 0 {
 		return exitStatus(exitFailure)
 	}
-	unknown := 0
+	var unknown int
+	var outdated []triage.Replacement
 	if known != nil {
-		unknown = known.Mark(result)
+		unknown, outdated = known.Mark(result)
 	}
 	if f.format == "json" {
 		err = render.IndentedJSON(os.Stdout, result)
 	} else {
 		err = render.Triage(os.Stdout, result, textOptionsFor(os.Stdout))
+	}
+	for _, r := range outdated {
+		complain(fmt.Errorf("in %s, replace %s with: %s  # %s", f.known, r.Previous, r.Group.Signature, r.Group.Title))
 	}
 	switch {
 	case unknown > 0:

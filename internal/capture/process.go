@@ -46,12 +46,16 @@ type Process struct {
 	idleProcessors int
 	background     sync.WaitGroup
 
-	namesOnce sync.Once
-	names     map[native.Addr]cpython.ThreadName
+	namesOnce       sync.Once
+	standardLibrary string
+	names           map[native.Addr]cpython.ThreadName
 
 	refreshes atomic.Int32
 	readings  atomic.Int64
 }
+
+// OpenMemory reads only a target's mappings. It looks for no interpreter.
+func OpenMemory(target native.Target) (*Process, error) { return newProcess(target, Config{}) }
 
 // Open reads a target's mappings, and finds its interpreter. It stops no thread.
 func Open(target native.Target, config Config) (*Process, error) {

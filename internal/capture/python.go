@@ -120,9 +120,16 @@ func (p *Process) isCurrent(recordedID, id, tid int) bool {
 func (p *Process) readNames() {
 	p.namesOnce.Do(func() {
 		if p.Python != nil && p.config.Threads.State == 0 {
-			p.names = p.Python.ThreadNames(native.NewSnapshot(p.Space, nameBlocks))
+			mem := native.NewSnapshot(p.Space, nameBlocks)
+			p.names, p.standardLibrary = p.Python.ThreadNames(mem), p.Python.StandardLibrary(mem)
 		}
 	})
+}
+
+// StandardLibrary returns the folder of the interpreter's own Python modules, or nothing if that is not known.
+func (p *Process) StandardLibrary() string {
+	p.readNames()
+	return p.standardLibrary
 }
 
 // Name returns Python's name for a thread, or else one that it gave the kernel.

@@ -69,7 +69,7 @@ func (c *reader) read(tid int) *Thread {
 			careful = true
 		case last && (careful || !got.Paused || !got.Torn()):
 			return c.settle(got)
-		case got.Stack.WantsRegisters && effort == native.Gently && !got.Paused && got.State != "" && !hadRegisters:
+		case effort == native.Gently && !got.Paused && got.State != "" && !hadRegisters && c.wantsRegisters(got):
 			effort = native.ForRegisters
 		case got.State == native.Running && got.Torn():
 			careful = true
@@ -85,6 +85,11 @@ func (c *reader) read(tid int) *Thread {
 			return c.settle(got)
 		}
 	}
+}
+
+// wantsRegisters is true if they would spare a guess, or may hold variables.
+func (c *reader) wantsRegisters(got *Thread) bool {
+	return got.Stack.WantsRegisters || c.config.Locals != nil && c.runsOwnCode(got)
 }
 
 func (p *Process) unreadable(tid, id int, cause error) *Thread {

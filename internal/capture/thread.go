@@ -30,6 +30,9 @@ type Thread struct {
 	// RanOn is set if its Python frames were read some time after its C stack.
 	RanOn bool
 
+	// stack is a copy, kept only if C variables are wanted.
+	stack   []byte
+	stackAt native.Addr
 	// chainErr is damage in Python's frames, or a sign that they were read mid-change.
 	chainErr error
 	// careful is set on a further attempt, which takes no short cut.
@@ -56,4 +59,12 @@ func (t *Thread) uses(codes map[*cpython.Code]bool) bool {
 func (t *Thread) hasGap() bool {
 	return len(t.Stack.Frames) > 0 && !t.Stack.Complete ||
 		slices.ContainsFunc(t.Stack.Frames, func(f native.Frame) bool { return f.Gap })
+}
+
+// PC returns where a thread that is being held is, or 0.
+func (p *Process) PC(tid int) (pc native.Addr) {
+	_ = p.Target.Observe(tid, native.Gently, func(t native.Thread) {
+		pc, _ = t.Regs.Get(len(p.Info.Arch.RegisterNames()) - 1) // it comes last
+	})
+	return pc
 }

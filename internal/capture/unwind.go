@@ -17,6 +17,9 @@ func (c *reader) unwind(got *Thread) {
 	if crash := c.Info.Signal; crash != nil && crash.TID == got.TID {
 		anchors.KeepInnermost = CrashFrames
 	}
+	if c.config.Locals != nil {
+		anchors.KeepInnermost = variableFrames
+	}
 	for _, chain := range got.Chains {
 		anchors.Addrs = append(anchors.Addrs, chain.Anchors...)
 	}
@@ -26,6 +29,7 @@ func (c *reader) unwind(got *Thread) {
 	got.Stack = c.unwinder.Unwind(got.Regs, c.memory, anchors, c.frames)
 	c.frames, got.Stack.Frames = got.Stack.Frames, slices.Clone(got.Stack.Frames)
 	got.Merged = merge.Merge(got.Stack, got.Chains, c.memory)
+	c.keepStack(got)
 	if frames := got.Stack.Frames; len(frames) > 0 {
 		last := frames[len(frames)-1]
 		inside := max(last.SP, last.CFA-min(last.CFA, 1))

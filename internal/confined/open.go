@@ -71,6 +71,24 @@ func (r Root) OpenAll(names []string, access Access) ([]*File, []error) {
 	return files, errs
 }
 
+// List returns the names in a local folder, or the first of them.
+func (r Root) List(user *User, dir string) (names []string) {
+	const most = 1 << 16
+	user.run(func(became bool) {
+		handle, _, _ := r.find(dir, Access{public: !became})
+		if handle < 0 {
+			return
+		}
+		defer func() { _ = unix.Close(handle) }()
+		if fd, err := unix.Openat(handle, ".", unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0); err == nil {
+			folder := os.NewFile(uintptr(fd), dir)
+			names, _ = folder.Readdirnames(most)
+			_ = folder.Close()
+		}
+	})
+	return names
+}
+
 func (r Root) open(name string, access Access) (*File, error) {
 	handle, mount, err := r.find(name, access)
 	switch {

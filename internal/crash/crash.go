@@ -9,7 +9,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pystackx/pystackx/internal/capture"
-	"github.com/pystackx/pystackx/internal/diagnose"
 	"github.com/pystackx/pystackx/internal/known"
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/report"
@@ -25,13 +24,11 @@ type crashSite struct {
 	names  []string
 	signal native.Signal
 	ident  native.Addr
-	// handlers is how many signal handlers have been looked behind, and dropped from frames.
-	handlers int
 }
 
-// Explain is for a process whose Info has a Signal. The thread that received it is given both as it was read and as
-// it is reported, or as nil if it was not read.
-func Explain(p *capture.Process, read *capture.Thread, thread *report.Thread) *report.Crash {
+// Read is for a process whose Info has a Signal, with the number 0 for an exit. The thread that received it is given
+// both as it was read and as it is reported, or as nil if it was not read.
+func Read(p *capture.Process, read *capture.Thread, thread *report.Thread) *report.Crash {
 	if read == nil {
 		return &report.Crash{TID: p.Info.Signal.TID, Signal: unix.SignalName(p.Info.Signal.Number)}
 	}
@@ -41,13 +38,21 @@ func Explain(p *capture.Process, read *capture.Thread, thread *report.Thread) *r
 			site.names = append(site.names, frame.Function)
 		}
 	}
-	for site.lookBehindHandler() {
-		site.handlers++
+	handlers := 0
+	for site.signal.Number != 0 && site.lookBehindHandler() {
+		handlers++
 	}
 	crash := site.describe()
+	crash.Handlers, crash.LacksGIL = handlers, site.lacksGIL(read)
+	p.Guard("reading the fault", func() { site.addFault(crash) })
 	p.Guard("reading the crash's message", func() { site.addLastWords(crash, read) })
-	clues := diagnose.Clues{Handlers: site.handlers, StackExhausted: site.stackExhausted(), BadJump: site.badJump()}
-	diagnose.Crash(crash, thread, clues)
+	// Only memory shows these two kinds.
+	switch number := site.signal.Number; {
+	case site.stackExhausted():
+		crash.Kind = report.StackOverflow
+	case site.badJump() && (number == syscall.SIGSEGV || number == syscall.SIGBUS):
+		crash.Kind = report.InvalidJump
+	}
 	return crash
 }
 

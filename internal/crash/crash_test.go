@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/pystackx/pystackx/internal/capture"
+	"github.com/pystackx/pystackx/internal/diagnose"
 	"github.com/pystackx/pystackx/internal/testbed/fake"
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/report"
@@ -74,7 +75,10 @@ func (s *scene) throw() {
 
 func (s *scene) explain() *report.Crash {
 	space, _ := native.NewSpace(s)
-	return Explain(&capture.Process{Target: s, Info: s.Info, Space: space}, &s.read, &s.thread)
+	crash := Read(&capture.Process{Target: s, Info: s.Info, Space: space}, &s.read, &s.thread)
+	s.thread.TID = pid
+	diagnose.Crash(&report.Process{PID: pid, Crash: crash, Threads: []*report.Thread{&s.thread}}, diagnose.Rules{}, diagnose.Evidence{})
+	return crash
 }
 
 func TestEachRuleOfACrash(t *testing.T) {

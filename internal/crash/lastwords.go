@@ -20,7 +20,11 @@ func (s *crashSite) addLastWords(crash *report.Crash, c *capture.Thread) {
 			crash.PythonException = pending
 		}
 	}
-	if s.signal.Number != syscall.SIGABRT || !s.raisedItself() {
+	aborted := s.signal.Number == syscall.SIGABRT && s.raisedItself()
+	if aborted || s.signal.Number == 0 {
+		crash.Message = s.sanitizerReport()
+	}
+	if !aborted || crash.Message != "" {
 		return
 	}
 	depth := min(len(s.frames), capture.CrashFrames)

@@ -1,6 +1,7 @@
 package crash
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/pystackx/pystackx/internal/capture"
@@ -8,23 +9,36 @@ import (
 	"github.com/pystackx/pystackx/native"
 )
 
-// CurrentTest reads two variables from the C library's environment, which Python
-// keeps up to date. /proc/PID/environ has only what the process started with.
-func CurrentTest(p *capture.Process) (test, worker string) {
+// The variables, as they begin in the environment.
+const testVariable, workerVariable = "PYTEST_CURRENT_TEST=", "PYTEST_XDIST_WORKER="
+
+// environmentValues reads the C library's environment, which Python keeps up to date.
+// /proc/PID/environ has only what the process started with. The prefixes are all of one length.
+func environmentValues(p *capture.Process, prefixes ...string) []string {
 	const maxVariables, longestValue = 1 << 14, 4096
-	wanted := map[string]*string{"PYTEST_CURRENT_TEST=": &test, "PYTEST_XDIST_WORKER=": &worker}
+	values := make([]string, len(prefixes))
 	mem := native.NewSnapshot(p.Space, 16)
 	list, _ := native.ReadPointer(mem, environment(p))
-	name := make([]byte, len("PYTEST_CURRENT_TEST=")) // as long as the other
+	name := make([]byte, len(prefixes[0]))
 	for i := range maxVariables {
 		variable, err := native.ReadPointer(mem, list.Add(8*i))
 		if variable == 0 || err != nil {
 			break
 		}
-		if mem.Read(variable, name) == nil && wanted[string(name)] != nil {
-			*wanted[string(name)], _ = native.ReadString(p.Space, variable.Add(len(name)), longestValue)
+		if mem.Read(variable, name) != nil {
+			continue
+		}
+		if at := slices.Index(prefixes, string(name)); at >= 0 {
+			values[at], _ = native.ReadString(p.Space, variable.Add(len(name)), longestValue)
 		}
 	}
+	return values
+}
+
+// CurrentTest returns pytest's node id for the test that is running, and the xdist worker.
+func CurrentTest(p *capture.Process) (test, worker string) {
+	values := environmentValues(p, testVariable, workerVariable)
+	test, worker = values[0], values[1]
 	for _, phase := range []string{" (setup)", " (call)", " (teardown)"} {
 		if id, found := strings.CutSuffix(test, phase); found {
 			return id, worker

@@ -18,7 +18,7 @@ func TestKindOfGlibcsLastWords(t *testing.T) {
 		"*** stack smashing detected ***: python terminated":                                     report.Abort,
 		"*** buffer overflow detected ***: python terminated":                                    report.Abort,
 	} {
-		if got := kindOfAbort(message, nil); got != want {
+		if got := (&scene{Crash: &report.Crash{Message: message}}).kindOfAbort(); got != want {
 			t.Errorf("%s: %s, want %s", message, got, want)
 		}
 	}
@@ -37,8 +37,8 @@ func TestOverflowIsOneBugWhereverItStops(t *testing.T) {
 		for i := range 300 + extra {
 			thread.Frames = append(thread.Frames, turn[i%len(turn)])
 		}
-		crash := report.Crash{Signal: "SIGSEGV"}
-		Crash(&crash, &thread, Clues{StackExhausted: true})
+		crash := report.Crash{Signal: "SIGSEGV", Kind: report.StackOverflow}
+		Crash(&report.Process{Crash: &crash, Threads: []*report.Thread{&thread}}, Rules{}, Evidence{})
 		if signatures[crash.Signature] = true; crash.Frame == nil || crash.Frame.Function != want || len(signatures) != 1 {
 			t.Errorf("%d frames: %+v, want it in %s", len(thread.Frames), crash, want)
 		}

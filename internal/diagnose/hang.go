@@ -12,27 +12,31 @@ import (
 const maxStuck = 8
 
 // Hang fills in where a tree of processes was stuck, and a title and signature from that.
-func Hang(hang *report.Hang, processes []*report.Process) {
+func Hang(hang *report.Hang, processes []*report.Process, rules Rules) {
 	// A process that is running a test says more than the controller that waits for it.
 	isTesting := func(p *report.Process) bool { return slices.ContainsFunc(p.Threads, runsTest) }
 	testing := slices.ContainsFunc(processes, isTesting)
-	var places []string
+	var places, firstPlaces []string
+	var where string
+	hang.Stuck = nil
 	for _, p := range processes {
-		frame := stuckAt(p)
-		if frame == nil || testing && !isTesting(p) {
+		frames := stuckFrames(p)
+		if frames == nil || testing && !isTesting(p) {
 			continue
 		}
-		places = append(places, path.Base(frame.File)+"\n"+frame.Function)
+		culprit := culpritInPython(frames, rules)
+		places, firstPlaces = append(places, placeOf(culprit)), append(firstPlaces, placeOf(firstPythonFrame(frames)))
 		if len(hang.Stuck) < maxStuck {
-			hang.Stuck = append(hang.Stuck, report.Stuck{PID: p.PID, Test: p.Test, Worker: p.Worker, PythonFrame: frame})
+			where = culprit.Function
+			hang.Stuck = append(hang.Stuck, report.Stuck{PID: p.PID, Test: p.Test, Worker: p.Worker, PythonFrame: projectLine(frames, rules)})
 		}
 	}
 	switch {
 	case len(hang.Stuck) > 0:
-		hang.Title = "stuck in " + hang.Stuck[len(hang.Stuck)-1].PythonFrame.Function
+		hang.Title = titleOf("stuck", where)
 	case len(processes) > 0:
 		places = []string{path.Base(processes[len(processes)-1].Executable)}
-		hang.Title = "stuck in " + places[0]
+		hang.Title, firstPlaces = titleOf("stuck", places[0]), places
 	default:
 		hang.Title = "stuck in a process that could not be read"
 	}
@@ -40,20 +44,26 @@ func Hang(hang *report.Hang, processes []*report.Process) {
 		hang.Title = strings.Replace(hang.Title, "stuck", "on request,", 1)
 		return
 	}
-	slices.Sort(places)
-	hang.Signature = digest(append([]string{"hang"}, slices.Compact(places)...))
+	hang.Signature = hangSignature(places)
+	hang.PreviousSignature = unlessSame(hangSignature(firstPlaces), hang.Signature)
+}
+
+func placeOf(f *report.Frame) string { return path.Base(f.File) + "\n" + f.Function }
+
+func hangSignature(places []string) string {
+	return digest(append([]string{"hang"}, slices.Compact(slices.Sorted(slices.Values(places)))...))
 }
 
 func runsTest(thread *report.Thread) bool {
 	return slices.ContainsFunc(thread.Frames, func(f report.Frame) bool { return known.RunsTest(f.Function) })
 }
 
-// stuckAt prefers the thread that runs a test, which under xdist need not be the main one.
-func stuckAt(p *report.Process) (frame *report.Frame) {
+// stuckFrames prefers the thread that runs a test, which under xdist need not be the main one.
+func stuckFrames(p *report.Process) (frames []report.Frame) {
 	for _, thread := range p.Threads {
-		if frame == nil || runsTest(thread) {
-			frame = blamePython(thread.Frames)
+		if (frames == nil || runsTest(thread)) && slices.ContainsFunc(thread.Frames, func(f report.Frame) bool { return runsPython(f.Site) }) {
+			frames = thread.Frames
 		}
 	}
-	return frame
+	return frames
 }

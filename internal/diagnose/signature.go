@@ -8,32 +8,52 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pystackx/pystackx/internal/known"
 	"github.com/pystackx/pystackx/report"
 )
 
-// signature follows the recipe in docs/crashes.md. People keep lists of signatures, so a change to it is a break.
-func signature(crash *report.Crash, suspects []report.Frame) string {
-	parts := []string{cmp.Or(string(crash.Kind), crash.Signal)}
-	if crash.SentBy == report.AnotherProcess {
-		parts, suspects = append(parts, "sent"), nil // its C frames are wherever the signal found it
+// signature follows the recipe in docs/crashes.md. People keep lists of signatures, so one that is right must stay.
+func (s *scene) signature() string {
+	parts := []string{cmp.Or(string(s.Kind), s.Signal)}
+	if s.SentBy == report.AnotherProcess {
+		parts = append(parts, "sent")
 	}
-	words := lastWords(crash)
+	words := s.lastingWords()
 	parts = append(parts, words)
 	switch {
-	case ownCycle(crash, suspects):
-		parts = append(parts, slices.Sorted(slices.Values(crash.Cycle))...)
-	case len(suspects) > 0:
-		parts = append(parts, label(&suspects[0]))
-		// With no words, a helper that only gives up would make one bug of all its callers'.
-		if crash.Kind == report.Abort && words == "" {
-			parts = append(parts, callerOf(suspects))
-		}
-	case crash.PythonFrame != nil:
-		parts = append(parts, path.Base(crash.PythonFrame.File), crash.PythonFrame.Function)
-	case crash.Frame != nil:
-		parts = append(parts, label(crash.Frame))
+	// What faults first, and who happens to be running, is chance.
+	case s.isVictim():
+		return digest([]string{string(s.Cause)})
+	case s.Cause == report.FreedCallback:
+		parts = []string{string(s.Cause)}
+	}
+	switch culprit := s.blamed(); {
+	case s.hasOwnCycle():
+		parts = append(parts, slices.Sorted(slices.Values(s.Cycle))...)
+	case culprit != nil && s.Kind == report.Abort && words == "" && s.helper != nil:
+		parts = append(parts, label(s.helper), label(culprit))
+	case culprit != nil && s.Kind == report.Abort && words == "":
+		parts = append(parts, label(culprit), "")
+	case culprit != nil:
+		parts = append(parts, label(culprit))
+	case s.caller != nil:
+		parts = append(parts, path.Base(s.caller.File), s.caller.Function)
+	case s.Frame != nil:
+		parts = append(parts, label(s.Frame))
 	}
 	return digest(parts)
+}
+
+// blamed is the culprit, unless a signal from outside merely found the thread there.
+func (s *scene) blamed() *report.Frame {
+	if s.SentBy == report.AnotherProcess {
+		return nil
+	}
+	return s.culprit()
+}
+
+func (s *scene) isVictim() bool {
+	return s.Cause == report.InCollector || s.Cause == report.InDeallocator && s.culprit() == nil
 }
 
 func digest(parts []string) string {
@@ -41,19 +61,44 @@ func digest(parts []string) string {
 	return hex.EncodeToString(sum[:6])
 }
 
-// ownCycle is false for a cycle inside the interpreter, whose names change between versions.
-func ownCycle(crash *report.Crash, suspects []report.Frame) bool {
-	return crash.PythonFrame != nil && slices.Contains(crash.Cycle, crash.PythonFrame.Function) ||
-		slices.ContainsFunc(suspects, func(f report.Frame) bool { return slices.Contains(crash.Cycle, label(&f)) })
+// hasOwnCycle is false for a cycle inside the interpreter, whose names change between versions.
+func (s *scene) hasOwnCycle() bool {
+	return s.caller != nil && slices.Contains(s.Cycle, s.caller.Function) ||
+		s.blamed() != nil && slices.ContainsFunc(s.suspects, func(f *report.Frame) bool { return slices.Contains(s.Cycle, label(f)) })
 }
 
-func callerOf(suspects []report.Frame) string {
-	for _, f := range suspects {
-		if label(&f) != label(&suspects[0]) {
-			return label(&f)
+// lastingWords prefers what the frames say to standard error, which a core does not have.
+func (s *scene) lastingWords() string {
+	switch {
+	case s.Kind == report.Terminate && s.Cause == report.UnjoinedThread:
+		return "" // only DWARF shows it
+	case s.Kind == report.Terminate, s.Kind == report.UnexpectedExit:
+		return string(s.Cause)
+	case s.Kind == report.Sanitizer:
+		return s.sanitizerError()
+	case s.Kind == report.Panic && through(s.inner, known.FollowsUnwinding):
+		// The frames of its cause are gone, and all panics below one entry point would be one bug.
+		return lastWords(s.Crash)
+	case s.Kind == report.Panic:
+		for _, f := range s.inner {
+			if reason := known.PanicReason(f.Function); reason != "" {
+				return reason
+			}
+		}
+		return ""
+	case s.MessageFromStderr && s.Kind != report.UncaughtException:
+		return ""
+	}
+	return lastWords(s.Crash)
+}
+
+func (s *scene) sanitizerError() string {
+	for _, f := range s.inner {
+		if found := known.SanitizerError("", f.Function); found != "" {
+			return found
 		}
 	}
-	return ""
+	return known.SanitizerError(s.Message, "")
 }
 
 // lastWords is the part of a message that is the same each time.
@@ -74,44 +119,4 @@ func lastWords(crash *report.Crash) string {
 		}
 	}
 	return strings.Join(words, " ")
-}
-
-// title says in a few words what went wrong, and where.
-func title(crash *report.Crash, suspects []report.Frame) string {
-	what := map[report.CrashKind]string{
-		report.NullDereference: "null pointer dereference", report.InvalidAccess: "invalid memory access",
-		report.InvalidJump: "jump to an invalid address", report.StackOverflow: "stack overflow",
-		report.Abort: "abort", report.Assertion: "failed assertion", report.HeapCorruption: "heap corruption",
-		report.UncaughtException: "uncaught " + cmp.Or(crash.CxxException, "C++ exception"), report.FatalPythonError: "fatal Python error",
-		report.BusError: "bus error", report.IllegalInstruction: "illegal instruction", report.Arithmetic: "arithmetic fault",
-	}[crash.Kind]
-	switch {
-	case crash.SentBy == report.AnotherProcess:
-		what, suspects = crash.Signal+" from another process", nil
-	case what == "" && crash.SentBy == report.Itself:
-		what = crash.Signal + " raised"
-	case what == "":
-		what = crash.Signal
-	}
-	switch {
-	case ownCycle(crash, suspects):
-		return what + " in " + crash.Cycle[0]
-	case len(suspects) > 0:
-		return what + " in " + cmp.Or(suspects[0].Qualname, label(&suspects[0]))
-	case crash.PythonFrame != nil:
-		return what + " in " + crash.PythonFrame.Function
-	case crash.Frame != nil:
-		return what + " in " + label(crash.Frame)
-	}
-	return what
-}
-
-// Unseen names a crash of which only the signal and the command are known.
-func Unseen(process *report.Process) {
-	program := "a process"
-	if len(process.Command) > 0 {
-		program = path.Base(process.Command[0])
-	}
-	process.Crash.Title = process.Crash.Signal + " in " + program
-	process.Crash.Signature = digest([]string{process.Crash.Signal, "unseen", program})
 }

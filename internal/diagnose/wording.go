@@ -35,9 +35,11 @@ func (n *node) withProcess() string {
 }
 
 func (n *node) step(summary string) report.Step {
-	step := report.Step{PID: n.process.PID, TID: n.TID, Summary: summary, PythonFrame: withoutLocals(blamePython(n.Frames))}
-	if suspects := suspectsAmong(belowPython(n.Frames)); len(suspects) > 0 {
-		step.Frame = &suspects[0]
+	step := report.Step{PID: n.process.PID, TID: n.TID, Summary: summary, PythonFrame: withoutLocals(projectLine(n.Frames, Rules{}))}
+	for _, f := range belowPython(n.Frames) {
+		if f.Module != "" && mayBeAtFault(&f) {
+			step.Frame = withoutLocals(&f)
+		}
 	}
 	return step
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/pystackx/pystackx/cpython"
 	"github.com/pystackx/pystackx/internal/capture"
 	"github.com/pystackx/pystackx/internal/crash"
+	"github.com/pystackx/pystackx/internal/diagnose"
 	"github.com/pystackx/pystackx/internal/symbolize"
 	"github.com/pystackx/pystackx/internal/waits"
 	"github.com/pystackx/pystackx/internal/work"
@@ -27,6 +28,10 @@ type Options struct {
 	AmongOthers bool
 	// NameTest reads which pytest test is running. For a crash that is always done.
 	NameTest bool
+	// Rules, ExitStatus and Stderr are for a verdict. Stderr is the end of the process's standard error.
+	Rules      diagnose.Rules
+	ExitStatus *int
+	Stderr     string
 	// HoldAll, if set, stops all threads until its result is called.
 	HoldAll func() (release func())
 
@@ -60,6 +65,9 @@ func run(ctx context.Context, target native.Target, o Options) (*report.Process,
 
 	// No thread is kept waiting from here on.
 	table := symbolize.Resolve(ctx, p, reading, o.Detail)
+	crashed := named && p.Info.Signal != nil
+	at := slices.IndexFunc(reading.Threads, func(t *capture.Thread) bool { return crashed && t.TID == p.Info.Signal.TID })
+	addDetails(ctx, p, table, reading.Threads, at, o)
 	process.Collecting, process.Threads = reading.Collecting, describeThreads(p, reading.Threads, table, named)
 	waits.MarkGIL(p.Space, reading.Threads, process.Threads)
 	if o.Tasks {
@@ -70,26 +78,17 @@ func run(ctx context.Context, target native.Target, o Options) (*report.Process,
 		p.Guard("reading what the threads wait for", func() { waits.Read(p, reading.Threads, process.Threads, config) })
 		p.Guard("listing the modules", func() { process.Modules = describeModules(p) })
 	}
-	crashed := named && p.Info.Signal != nil
 	if crashed || o.NameTest {
 		process.Test, process.Worker = crash.CurrentTest(p)
 	}
 	if crashed {
-		addCrash(p, reading.Threads, process)
+		addCrash(p, reading.Threads, at, process)
+		process.Crash.ExitStatus = o.ExitStatus
+		diagnose.Crash(process, o.Rules, diagnose.Evidence{Stderr: o.Stderr, FirstNames: table.AsFirstReleased})
+		if o.Locals == nil {
+			keepBlamedVariables(process)
+		}
 	}
 	process.Warnings = p.AllWarnings()
 	return process, nil
-}
-
-// addCrash also moves the crashed thread to the front.
-func addCrash(p *capture.Process, captured []*capture.Thread, process *report.Process) {
-	at := slices.IndexFunc(captured, func(t *capture.Thread) bool { return t.TID == p.Info.Signal.TID })
-	if at < 0 {
-		process.Crash = crash.Explain(p, nil, nil)
-		return
-	}
-	thread := process.Threads[at]
-	process.Threads = slices.Insert(slices.Delete(process.Threads, at, at+1), 0, thread)
-	process.Crash = crash.Explain(p, captured[at], thread)
-	process.Crash.Test, process.Crash.Worker = process.Test, process.Worker
 }

@@ -1,7 +1,5 @@
 package known
 
-import "github.com/pystackx/pystackx/report"
-
 // Functions on the way to a fatal signal.
 var (
 	fatalError = pattern{exact: []string{"fatal_error", "fatal_error_exit"}, substrings: []string{"Py_FatalError"}}
@@ -58,13 +56,3 @@ var heapMessages = pattern{
 
 // IsHeapMessage reports whether an abort message is from glibc's allocator.
 func IsHeapMessage(message string) bool { return heapMessages.matches(message) }
-
-var (
-	systemHeaders = pattern{prefixes: []string{"/usr/include/"}, substrings: []string{"/include/python", "/include/c++/"}}
-	runtimeCode   = pattern{exact: []string{"_start", "__clang_call_terminate"}, prefixes: []string{"std::", "__cxa_"}}
-)
-
-// IsRuntimeCode reports whether a site is in code that a compiler or a header put in the program's own module.
-func IsRuntimeCode(site *report.Site) bool {
-	return site.Inlined && systemHeaders.matches(site.File) || runtimeCode.matches(site.Function)
-}

@@ -66,7 +66,7 @@ var (
 		"fast_function", "function_", "cfunction_", "method_", "methoddescr_", "instancemethod_", "instance_", "wrap",
 		"slot_", "type_call", "object_vacall", "callmethod", "property_descr_", "gen_", "coro_", "binary_",
 		"t_bootstrap", "thread_run", "pythread_wrapper", "context_run", "partial_call", "py_trampoline", "maybe_call",
-		"import_", "handle_signals", "make_pending_calls", "eval_frame_",
+		"import_", "handle_signals", "make_pending_calls", "eval_frame_", "py::",
 	}}
 	// callingConventions is matched in lower case.
 	callingConventions = pattern{substrings: []string{"vectorcall", "fastcall"}}

@@ -1,8 +1,8 @@
 // Package known says what the name of a library, a function or a file means. The knowledge is in tables, so
 // supporting another library takes a row and a test.
 //
-// Signatures depend on the tables in crash.go, library.go and python.go. People keep lists of signatures, so a
-// change there must be announced.
+// Signatures depend on most of these tables. People keep lists of signatures, so a change that moves one must be
+// announced, and must leave diagnose/previous.go as it is.
 package known
 
 import (

@@ -18,6 +18,8 @@ const (
 	// OtherLibc is musl, or a C library that is not recognised.
 	OtherLibc
 	Libffi
+	// Sanitizer is the runtime of AddressSanitizer or one of its kin.
+	Sanitizer
 	// OtherSystem is the loader, the vDSO, a compiler's runtime, or a lesser part of glibc.
 	OtherSystem
 )
@@ -25,31 +27,45 @@ const (
 // libraries is matched against a file's name. The first row that matches counts.
 var libraries = []struct {
 	library Library
-	// stems are names up to their first dot or hyphen, where a version or a wheel's hash begins.
+	// stems are matched against the result of stemOf.
 	stems, names pattern
 }{
 	{library: Glibc, names: pattern{exact: []string{"libc.so.6"}, prefixes: []string{"libc-2."}}},
 	{library: Libpthread, stems: pattern{exact: []string{"libpthread"}}},
 	{library: OtherLibc, stems: pattern{exact: []string{"libc"}}, names: pattern{prefixes: []string{"ld-musl"}}},
 	{library: Libffi, stems: pattern{exact: []string{"libffi"}}},
-	{library: OtherSystem, stems: pattern{exact: []string{
-		"ld", "libm", "libdl", "librt", "libgcc_s", "libstdc++", "[vdso]",
+	{library: Sanitizer, stems: pattern{exact: []string{
+		"libasan", "libubsan", "libtsan", "liblsan", "libhwasan", "libclang_rt",
+	}}},
+	{library: OtherSystem, stems: pattern{prefixes: []string{"ld-linux"}, exact: []string{
+		"ld", "libm", "libdl", "librt", "libgcc_s", "libstdc++", "libc++", "libc++abi", "libunwind", "[vdso]",
 	}}},
 }
 
 // LibraryOf recognises a module by its path.
 func LibraryOf(module string) Library {
-	name := path.Base(module)
-	stem := name
-	if end := strings.IndexAny(name, ".-"); end > 0 {
-		stem = name[:end]
-	}
+	name, stem := path.Base(module), stemOf(module)
 	for i := range libraries {
 		if row := &libraries[i]; row.stems.matches(stem) || row.names.matches(name) {
 			return row.library
 		}
 	}
 	return NotSystem
+}
+
+// stemOf is a module's name without its ending, its version and a wheel's hash. "libc-client" stays as it is.
+func stemOf(module string) string {
+	stem, _, _ := strings.Cut(path.Base(module), ".")
+	for {
+		at := strings.LastIndexByte(stem, '-')
+		const hashLength = 8
+		tail := stem[at+1:]
+		isHash := len(tail) == hashLength && strings.Trim(tail, "0123456789abcdef") == ""
+		if at <= 0 || !isHash && strings.Trim(tail, "0123456789") != "" {
+			return stem
+		}
+		stem = stem[:at]
+	}
 }
 
 // IsSystem reports whether the library is any of the system's.

@@ -1,6 +1,8 @@
 package known
 
 import (
+	"path"
+	"regexp"
 	"strings"
 
 	"github.com/pystackx/pystackx/report"
@@ -8,23 +10,58 @@ import (
 
 // Paths of Python source files.
 var (
-	installations = pattern{substrings: []string{"/lib/python", "/lib64/python"}}
+	// installations is for a report that does not say where the standard library is.
+	installations = regexp.MustCompile(`/lib(64)?/python\d(\.\d+t?)?/`)
 	packages      = pattern{substrings: []string{"-packages/"}}
 	frozen        = pattern{prefixes: []string{"<frozen "}}
 	testRunners   = pattern{
 		substrings: []string{"/_pytest/", "/pluggy/", "-packages/pytest/", "-packages/xdist/", "-packages/execnet/"},
 		suffixes:   []string{"/bin/pytest"},
 	}
-	importRoots = []string{"/site-packages/", "/dist-packages/", "/lib/python"}
+	importRoots = []string{"/site-packages/", "/dist-packages/"}
 )
 
-// InStandardLibrary reports whether a site's file is part of Python's standard library.
-func InStandardLibrary(site *report.Site) bool {
-	return installations.matches(site.File) && !packages.matches(site.File) || frozen.matches(site.File)
+// OriginOf says whose a file is. standardLibrary is the interpreter's folder of modules, or empty if that is not known.
+func OriginOf(file, standardLibrary string) report.Origin {
+	// Python 2's virtualenv has a part of the standard library in each of two places.
+	isStandard := standardLibrary != "" && strings.HasPrefix(file, standardLibrary+"/") ||
+		(standardLibrary == "" || strings.HasSuffix(standardLibrary, "/python2.7")) && installations.MatchString(file)
+	switch {
+	case packages.matches(file):
+		return report.FromPackage
+	case isStandard, frozen.matches(file):
+		return report.FromStandardLibrary
+	}
+	return report.FromProject
 }
 
+func originOf(site *report.Site) report.Origin {
+	if site.Origin != "" {
+		return site.Origin
+	}
+	return OriginOf(site.File, "")
+}
+
+// InStandardLibrary reports whether a site's file is part of Python's standard library.
+func InStandardLibrary(site *report.Site) bool { return originOf(site) == report.FromStandardLibrary }
+
 // InLibrary reports whether a site's file is part of the standard library or of an installed package.
-func InLibrary(site *report.Site) bool { return InStandardLibrary(site) || packages.matches(site.File) }
+func InLibrary(site *report.Site) bool { return originOf(site) != report.FromProject }
+
+// IsLauncher reports whether a site is the script that an installer has written to start a package's command.
+func IsLauncher(site *report.Site) bool {
+	return site.Function == "<module>" && (path.Base(path.Dir(site.File)) == "bin" && path.Ext(site.File) != ".py" || site.File == "<string>")
+}
+
+// SplitAtPackages returns the folder of installed packages that a file is in, and its path inside that.
+func SplitAtPackages(file string) (dir, inside string, found bool) {
+	for _, root := range importRoots {
+		if at := strings.LastIndex(file, root); at >= 0 {
+			return file[:at+len(root)-1], file[at+len(root):], true
+		}
+	}
+	return "", "", false
+}
 
 // InTestRunner reports whether a site is in the Python code of pytest or its machinery.
 func InTestRunner(site *report.Site) bool {
@@ -36,14 +73,11 @@ func RunsTest(function string) bool { return function == "pytest_runtest_protoco
 
 // ImportPath drops the directories that lead to the standard library or to installed packages.
 func ImportPath(file string) string {
-	for _, root := range importRoots {
-		at := strings.LastIndex(file, root)
-		if at < 0 {
-			continue
-		}
-		if _, module, found := strings.Cut(file[at+len(root)-1:], "/"); found {
-			return module
-		}
+	if _, inside, found := SplitAtPackages(file); found {
+		return inside
+	}
+	if at := installations.FindStringIndex(file); at != nil {
+		return file[at[1]:]
 	}
 	return file
 }

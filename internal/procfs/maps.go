@@ -14,10 +14,10 @@ import (
 
 // A Mapping is one line of the maps file.
 type Mapping struct {
-	Start, End, Offset   uint64
-	Device, Inode        uint64
-	Path                 string
-	Write, Exec, Deleted bool
+	Start, End, Offset         uint64
+	Device, Inode              uint64
+	Path                       string
+	Read, Write, Exec, Deleted bool
 }
 
 // Mappings reads the whole address space, in order of address. A thread that has exited has none.
@@ -59,6 +59,7 @@ func parseMapping(line string) (m Mapping, ok bool) {
 	}
 	m.Start, m.End = number("-", 16), number(" ", 16)
 	permissions := word(" ")
+	m.Read = strings.Contains(permissions, "r")
 	m.Write, m.Exec = strings.Contains(permissions, "w"), strings.Contains(permissions, "x")
 	m.Offset = number(" ", 16)
 	m.Device = unix.Mkdev(uint32(number(":", 16)), uint32(number(" ", 16)))
@@ -87,9 +88,9 @@ type procmapQuery struct {
 }
 
 const (
-	queryRequest                   = 0xc0686611 // PROCMAP_QUERY
-	queryWritable, queryExecutable = 0x02, 0x04
-	queryOrNext                    = 0x10
+	queryRequest                                  = 0xc0686611 // PROCMAP_QUERY
+	queryReadable, queryWritable, queryExecutable = 0x01, 0x02, 0x04
+	queryOrNext                                   = 0x10
 )
 
 // QueryMappings opens the maps file until Close.
@@ -120,7 +121,7 @@ func (q *MappingQuery) ask(addr, flags uint64) (Mapping, bool) {
 	}
 	m := Mapping{
 		Start: r.start, End: r.end, Offset: r.offset, Device: unix.Mkdev(r.major, r.minor), Inode: r.inode,
-		Write: r.permissions&queryWritable != 0, Exec: r.permissions&queryExecutable != 0,
+		Read: r.permissions&queryReadable != 0, Write: r.permissions&queryWritable != 0, Exec: r.permissions&queryExecutable != 0,
 	}
 	m.Path, m.Deleted = strings.CutSuffix(string(bytes.TrimRight(q.name[:r.nameSize], "\x00")), deletedSuffix)
 	return m, true

@@ -67,6 +67,12 @@ func (d Dir) CommandLine() []string {
 	return strings.Split(text, "\x00")
 }
 
+// Environment returns the one that the program began with, unless it has written over that to rename itself.
+func (d Dir) Environment() []string {
+	data, _ := d.readInto("environ", nil, maxFileSize)
+	return strings.Split(strings.TrimSuffix(string(data), "\x00"), "\x00")
+}
+
 // AuxiliaryVector reads the auxv file. That is its owner's alone, even with CAP_SYS_PTRACE.
 func (d Dir) AuxiliaryVector() ([]byte, error) { return d.readInto("auxv", nil, maxFileSize) }
 

@@ -6,13 +6,13 @@ import (
 	"os"
 	"path"
 	"runtime/debug"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/pystackx/pystackx/internal/procfs"
 	"github.com/pystackx/pystackx/internal/profile"
+	"github.com/pystackx/pystackx/internal/redact"
 	"github.com/pystackx/pystackx/internal/sample"
 	"github.com/pystackx/pystackx/internal/symbolize"
 	"github.com/pystackx/pystackx/internal/view"
@@ -122,7 +122,7 @@ func (r *Recorder) begin(command []string) (title string, err error) {
 	if command == nil {
 		command = target.Process().Command
 	}
-	words := slices.Clone(command)
+	words := redact.Command(command)
 	if len(words) > 0 {
 		words[0] = path.Base(words[0])
 	}

@@ -46,8 +46,9 @@ type junitText struct {
 // JUnit writes one test case for each report, failed if it is of a crash or a hang.
 func JUnit(w io.Writer, reports []*report.Report, allFrames bool) error {
 	suites := junitSuites{junitCounts: junitCounts{Name: "pystackx", Tests: len(reports)}}
+	taken := map[string]int{}
 	for _, i := range view.Incidents(reports) {
-		c := junitCase{Class: "pystackx." + strings.ToLower(i.Label), Name: cmp.Or(i.Test, i.Title)}
+		c := junitCase{Class: "pystackx." + strings.ToLower(i.Label), Name: uniqueName(&i, taken)}
 		if i.Frame != nil {
 			c.File, c.Line = view.Escape(i.Frame.File), i.Frame.Line
 		}
@@ -65,4 +66,18 @@ func JUnit(w io.Writer, reports []*report.Report, allFrames bool) error {
 		_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, document)
 	}
 	return err
+}
+
+// uniqueName is needed because GitLab keeps only the first case of a name. taken counts the uses of each.
+func uniqueName(i *view.Incident, taken map[string]int) string {
+	name := cmp.Or(i.Test, i.Title)
+	if taken[name] > 0 && i.Signature != "" {
+		name += " [" + i.Signature + "]"
+	}
+	for stem := name; taken[name] > 0; {
+		taken[stem]++
+		name = fmt.Sprintf("%s (%d)", stem, taken[stem])
+	}
+	taken[name]++
+	return name
 }

@@ -12,21 +12,58 @@ import (
 
 // Markdown writes reports for a pull request or a job summary. All of a target's text is set as code.
 func Markdown(w io.Writer, reports []*report.Report, allFrames bool) error {
-	out := bufio.NewWriter(w)
-	for _, i := range view.Incidents(reports) {
-		fmt.Fprintf(out, "## %s: %s\n\n", i.Label, codeSpan(i.Title))
-		for _, f := range i.Facts {
-			if f.Text != "" && f.Label != "" {
-				fmt.Fprintf(out, "- **%s** %s\n", f.Label, codeSpan(f.Text))
-			} else if f.Text != "" {
-				fmt.Fprintf(out, "  - %s\n", codeSpan(f.Text))
-			}
-		}
-		text := textOf(&i, allFrames)
-		fence := fenceFor(text, 3)
-		fmt.Fprintf(out, "\n<details><summary>Stacks</summary>\n\n%stext\n%s%s\n\n</details>\n\n", fence, text, fence)
+	out, bugs := bufio.NewWriter(w), view.Bugs(reports)
+	if view.HasIndex(bugs) {
+		writeIndex(out, bugs)
+	}
+	for _, bug := range bugs {
+		writeBug(out, bug, allFrames)
 	}
 	return out.Flush()
+}
+
+// MarkdownSection is one report with no index, to be added to others.
+func MarkdownSection(r *report.Report) string {
+	var text strings.Builder
+	out := bufio.NewWriter(&text)
+	writeBug(out, view.Bugs([]*report.Report{r})[0], false)
+	_ = out.Flush() // a Builder cannot fail
+	return text.String()
+}
+
+func writeIndex(out *bufio.Writer, bugs []*view.Bug) {
+	// A bar ends a cell even inside code. A backslash before one would undo its escape.
+	escape := strings.NewReplacer(`\|`, `\x5c\|`, "|", `\|`)
+	cell := func(text string) string {
+		if text == "" {
+			return ""
+		}
+		return codeSpan(escape.Replace(text))
+	}
+	fmt.Fprint(out, "| Count | Bug | Signature | Tests |\n|--:|---|---|---|\n")
+	for _, bug := range bugs {
+		var tests []string
+		for _, test := range bug.FirstTests() {
+			tests = append(tests, cell(test))
+		}
+		fmt.Fprintf(out, "| %d | %s: %s | %s | %s |\n",
+			bug.Count, bug.Label, cell(bug.Title), cell(bug.Signature), view.Join(" ", strings.Join(tests, ", "), bug.MoreTests()))
+	}
+	fmt.Fprint(out, "\n")
+}
+
+func writeBug(out *bufio.Writer, bug *view.Bug, allFrames bool) {
+	fmt.Fprintf(out, "## %s: %s\n\n", bug.Label, codeSpan(bug.Title))
+	for _, f := range bug.AllFacts() {
+		if f.Text != "" && f.Label != "" {
+			fmt.Fprintf(out, "- **%s** %s\n", f.Label, codeSpan(f.Text))
+		} else if f.Text != "" {
+			fmt.Fprintf(out, "  - %s\n", codeSpan(f.Text))
+		}
+	}
+	text := textOf(&bug.Incident, allFrames)
+	fence := fenceFor(text, 3)
+	fmt.Fprintf(out, "\n<details><summary>Stacks</summary>\n\n%stext\n%s%s\n\n</details>\n\n", fence, text, fence)
 }
 
 // fenceFor returns more backticks than text has in a row.

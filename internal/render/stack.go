@@ -23,14 +23,14 @@ func (t *textWriter) group(g view.Group, title string, crash *report.Crash) {
 	if len(g) > 1 {
 		t.flow(" ", 2, t.paint(faintStyle, "  tids "+g.IDs()+";"), t.paint(faintStyle, fmt.Sprintf("addresses are those of %d", first.TID)))
 	}
-	t.stack(first)
+	t.stack(first, crash)
 }
 
-func (t *textWriter) stack(thread *report.Thread) {
+func (t *textWriter) stack(thread *report.Thread, crash *report.Crash) {
 	if thread.Unsure != "" {
 		t.paragraph(t.paint(doubtStyle, "  unsure:"), view.Escape(thread.Unsure))
 	}
-	t.rows(view.Rows(thread, t.AllFrames))
+	t.rows(view.Rows(thread, t.AllFrames, crash))
 }
 
 func (t *textWriter) rows(rows []view.Row) {
@@ -42,7 +42,7 @@ func (t *textWriter) rows(rows []view.Row) {
 		if r.Frame.Kind == report.Python {
 			innermost = i
 		}
-		if size := lipgloss.Width(view.Name(r.Frame)); size <= widestNameCell {
+		if size := lipgloss.Width(t.name(r.Frame)); size <= widestNameCell {
 			cell = max(cell, size)
 		}
 	}
@@ -64,12 +64,19 @@ func (t *textWriter) rows(rows []view.Row) {
 	}
 }
 
+func (t *textWriter) name(f *report.Frame) string {
+	if t.AllFrames {
+		return view.Name(f)
+	}
+	return view.ShortName(f)
+}
+
 func (t *textWriter) frame(f *report.Frame, cell int) {
 	kind, style := leftIn(4, view.Language(f)), nativeStyle
 	if f.Kind == report.Python {
 		style = pythonStyle
 	}
-	name, room := view.Name(f), 0
+	name, room := t.name(f), 0
 	if !t.AllFrames {
 		if t.Width > 0 {
 			name = view.Clip(name, max(t.Width-nameColumn, widestNameCell))

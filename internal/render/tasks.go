@@ -16,7 +16,7 @@ func (t *textWriter) tasks(processes []*report.Process) {
 	for _, g := range groups {
 		t.line()
 		t.row(2, t.paint(headingStyle, g.Title), g.Awaits, t.paint(faintStyle, g.AwaitedBy))
-		t.stack(g.Stack)
+		t.stack(g.Stack, nil)
 	}
 	t.suspended = false
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pystackx/pystackx/internal/capture"
 	"github.com/pystackx/pystackx/internal/profile"
+	"github.com/pystackx/pystackx/internal/redact"
 	"github.com/pystackx/pystackx/internal/symbolize"
 	"github.com/pystackx/pystackx/merge"
 	"github.com/pystackx/pystackx/native"
@@ -106,7 +107,8 @@ func (s *Sampler) nativeCall(entry merge.Entry) *profile.Call {
 	key, frame := symbolize.KeyOf(entry), entry.Native
 	switch {
 	case frame.Module == nil:
-		key = key.At(0)
+		start, _ := s.tracker.Space.GeneratedAt(frame.Site())
+		key = key.At(start)
 	case frame.Function == 0, frame.Signal:
 	case entry.Eval, s.config.Detail != symbolize.Everything && s.tracker.Role(frame.Module) != "":
 		key = key.At(frame.Function)
@@ -131,11 +133,11 @@ func (s *Sampler) rootOf(t *thread, got *capture.Thread) *profile.Call {
 func (s *Sampler) nameCalls() {
 	info := s.tracker.Info
 	words := append([]string{path.Base(info.Executable)}, info.Command[min(len(info.Command), 1):]...)
-	s.calls.process.Label = fmt.Sprintf("process %d %.100s", info.PID, strings.Join(words, " "))
+	s.calls.process.Label = fmt.Sprintf("process %d %.100s", info.PID, strings.Join(redact.Command(words), " "))
 	table := symbolize.ResolveKeys(s.tracker.Process, maps.Keys(s.calls.native), s.config.Detail)
 	for key, call := range s.calls.native {
 		for _, site := range table.Native(key) {
-			if site.Module == "" {
+			if site.Module == "" && site.Function == "" {
 				site.Function = "[generated code]"
 			}
 			if !key.Eval() || !site.Inlined {

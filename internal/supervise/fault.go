@@ -1,6 +1,7 @@
 package supervise
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"runtime"
@@ -50,17 +51,34 @@ func (s *supervisor) handleFault(event live.Event) {
 		return
 	}
 	var process *report.Process
-	if process, f.err = s.inspect(event.PID, &event.Signal); f.err != nil {
+	process, f.err = s.inspect(event.PID, &event.Signal, nil)
+	if f.err != nil {
 		return
 	}
 	if earlier := f.handled[tid]; earlier != nil && follows(process, earlier) {
-		process = earlier
+		process = withLaterOutput(earlier, process)
 	}
 	if event.Handled {
 		f.handled[tid], f.captures = process, f.captures+1
 	} else if f.fatal[event.Signal.Number] == nil {
 		f.fatal[event.Signal.Number] = process
 	}
+}
+
+// withLaterOutput gives a fault what its handler has written since, which for a sanitizer is its whole report.
+func withLaterOutput(earlier, later *report.Process) *report.Process {
+	earlier.Crash.Stderr = cmp.Or(later.Crash.Stderr, earlier.Crash.Stderr)
+	return earlier
+}
+
+func (s *supervisor) reportCrash(r *report.Report) {
+	s.crashes++
+	s.report(r)
+}
+
+func (s *supervisor) report(r *report.Report) {
+	s.Report(r)
+	s.markOutput()
 }
 
 // follows reports whether a thread is still where an earlier signal found it, or in that signal's handler.
@@ -74,7 +92,7 @@ func follows(now, earlier *report.Process) bool {
 	return f.SP == g.SP && f.Offset == g.Offset && (len(frames) == depth || frames[depth].SignalFrame)
 }
 
-func (s *supervisor) inspect(pid int, crash *native.Signal) (*report.Process, error) {
+func (s *supervisor) inspect(pid int, crash *native.Signal, exitStatus *int) (*report.Process, error) {
 	target, err := s.tree.Open(pid, crash)
 	if err != nil {
 		return nil, err
@@ -82,6 +100,9 @@ func (s *supervisor) inspect(pid int, crash *native.Signal) (*report.Process, er
 	defer target.Close()
 	options := s.Inspect
 	options.NameTest, options.AmongOthers = true, crash == nil
+	if crash != nil {
+		options.ExitStatus, options.Stderr = exitStatus, s.stderrOf(crash.TID)
+	}
 	return inspect.Live(context.Background(), target, options)
 }
 

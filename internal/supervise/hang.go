@@ -18,15 +18,15 @@ func (s *supervisor) dumpTree(reason report.HangReason, after time.Duration) {
 	r := report.New()
 	r.Hang = &report.Hang{Reason: reason, Seconds: after.Round(time.Millisecond).Seconds()}
 	for _, pid := range s.tree.Processes() {
-		if process, err := s.inspect(pid, nil); err == nil {
+		if process, err := s.inspect(pid, nil, nil); err == nil {
 			r.Processes = append(r.Processes, process)
 		} else if procfs.Alive(pid) {
 			r.Warnings = append(r.Warnings, err.Error())
 		}
 	}
 	inspect.AddFindings(context.Background(), r, func(pid int) (*live.Process, error) { return s.tree.Open(pid, nil) })
-	diagnose.Hang(r.Hang, r.Processes)
-	s.Report(r)
+	diagnose.Hang(r.Hang, r.Processes, s.Inspect.Rules)
+	s.report(r)
 }
 
 // endTree asks first. A process in an uninterruptible wait outlasts even SIGKILL, and is given up on.

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/pystackx/pystackx/internal/procfs"
+	"github.com/pystackx/pystackx/internal/redact"
 	"github.com/pystackx/pystackx/native/live"
 )
 
@@ -25,7 +26,7 @@ func newKillLog() killLog {
 }
 
 func (k *killLog) record(end live.Event, isCommand bool, note func(string)) {
-	text := fmt.Sprintf("process %d (%.100s) was killed by SIGKILL", end.PID, strings.Join(end.Command, " "))
+	text := fmt.Sprintf("process %d (%.100s) was killed by SIGKILL", end.PID, strings.Join(redact.Command(end.Command), " "))
 	switch count, _ := procfs.OOMKills(k.counterFile); {
 	case count > k.oomKills:
 		k.oomKills++

@@ -39,8 +39,11 @@ type supervisor struct {
 
 	faults  map[int]*faults // by process
 	crashes int
-	kills   killLog
-	relay   relay
+	// reportedUpTo is how long our own standard error was at the start, or after the last report.
+	reportedUpTo    int64
+	toldOfLeakCheck bool
+	kills           killLog
+	relay           relay
 	// ending is set once the tree has been told to end.
 	ending, timedOut bool
 }
@@ -48,6 +51,7 @@ type supervisor struct {
 // Run runs a command to its end, and returns the status to exit with.
 func Run(args []string, options Options) int {
 	s := &supervisor{Options: options, faults: map[int]*faults{}, kills: newKillLog(), started: time.Now()}
+	s.markOutput()
 	s.relay.listen()
 	var silence *silenceMeter
 	if s.IdleTimeout > 0 {
@@ -96,6 +100,8 @@ func (s *supervisor) handleEvents() {
 		switch {
 		case event.Kind == live.Ended:
 			s.handleEnd(event)
+		case event.Kind == live.Exiting:
+			s.handleExit(event)
 		case event.Kind == live.Suspended:
 			s.relay.commandSuspended()
 		case isFault(event.Signal.Number):
@@ -114,8 +120,7 @@ func (s *supervisor) handleEnd(event live.Event) {
 	case signal == syscall.SIGKILL && !s.ending:
 		s.kills.record(event, event.PID == s.tree.PID, s.Note)
 	case isFault(signal):
-		s.crashes++
-		s.Report(s.crashReport(event))
+		s.reportCrash(s.crashReport(event))
 	}
 	delete(s.faults, event.PID)
 }

@@ -17,13 +17,7 @@ func (t *Table) translateCython(ctx context.Context) {
 	byFile := map[string][]*report.Site{}
 	for _, chain := range t.native {
 		for _, site := range chain {
-			qualname, found := cythonName(site.Function, site.Module)
-			if !found {
-				continue
-			}
-			site.Generated = &report.Generated{Function: site.Function, File: site.File, Line: site.Line}
-			site.Function, site.Qualname = qualname[strings.LastIndexByte(qualname, '.')+1:], qualname
-			if site.Line > 0 && !strings.HasSuffix(site.File, ".pyx") {
+			if nameCython(site) && site.Line > 0 && !strings.HasSuffix(site.File, ".pyx") {
 				// Wheels are built elsewhere, and some bring the generated file along.
 				for _, file := range slices.Compact([]string{site.File, path.Join(path.Dir(site.Module), path.Base(site.File))}) {
 					byFile[file] = append(byFile[file], site)
@@ -49,6 +43,16 @@ func (t *Table) translateCython(ctx context.Context) {
 			}
 		}
 	}
+}
+
+// nameCython gives a site its name in the source, and reports whether it is Cython's.
+func nameCython(site *report.Site) bool {
+	qualname, found := cythonName(site.Function, site.Module)
+	if found {
+		site.Generated = &report.Generated{Function: site.Function, File: site.File, Line: site.Line}
+		site.Function, site.Qualname = qualname[strings.LastIndexByte(qualname, '.')+1:], qualname
+	}
+	return found
 }
 
 // cythonName reads such as __pyx_pf_3pkg_3mod_5Class_2method. Each scope is led by its

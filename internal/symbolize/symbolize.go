@@ -12,7 +12,9 @@ import (
 
 	"github.com/pystackx/pystackx/cpython"
 	"github.com/pystackx/pystackx/internal/capture"
+	"github.com/pystackx/pystackx/internal/known"
 	"github.com/pystackx/pystackx/internal/work"
+	"github.com/pystackx/pystackx/merge"
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/report"
 )
@@ -36,6 +38,10 @@ type Table struct {
 	// A C frame has one site for its function, then one for each call inlined there.
 	native map[Key][]*report.Site
 	python map[pythonKey]*report.Site
+	// starts has where the function of each place begins, if its unwinding entry says so.
+	starts     map[Key]native.Addr
+	variables  map[*native.Frame][][]native.Variable
+	firstNames map[*report.Site]*report.Site
 }
 
 // Resolve looks up every frame of a reading. If ctx ends, source lines may be missing.
@@ -44,7 +50,7 @@ func Resolve(ctx context.Context, p *capture.Process, reading *capture.Result, d
 	for _, thread := range reading.Threads {
 		for _, entry := range thread.Merged.Entries {
 			if entry.Python == nil {
-				t.native[KeyOf(entry)] = nil
+				t.addNative(entry)
 			} else {
 				t.addPython(entry.Python)
 			}
@@ -66,6 +72,11 @@ func Resolve(ctx context.Context, p *capture.Process, reading *capture.Result, d
 		addSources()
 	}
 	t.nameNative(ctx)
+	if detail != AddressesOnly {
+		for _, site := range t.python {
+			site.Origin = known.OriginOf(site.File, p.StandardLibrary())
+		}
+	}
 	return t
 }
 
@@ -80,7 +91,11 @@ func ResolveKeys(p *capture.Process, keys iter.Seq[Key], detail Detail) *Table {
 }
 
 func newTable(p *capture.Process, detail Detail) *Table {
-	return &Table{process: p, detail: detail, native: map[Key][]*report.Site{}, python: map[pythonKey]*report.Site{}}
+	return &Table{
+		process: p, detail: detail, native: map[Key][]*report.Site{}, python: map[pythonKey]*report.Site{},
+		starts: map[Key]native.Addr{}, variables: map[*native.Frame][][]native.Variable{},
+		firstNames: map[*report.Site]*report.Site{},
+	}
 }
 
 // Native returns the site of a C frame's function, followed by those of the calls inlined there.
@@ -88,6 +103,13 @@ func (t *Table) Native(key Key) []*report.Site { return t.native[key] }
 
 // Python returns the site of a Python frame.
 func (t *Table) Python(frame *cpython.Frame) *report.Site { return t.python[pythonKeyOf(frame)] }
+
+func (t *Table) addNative(entry merge.Entry) {
+	key := KeyOf(entry)
+	if _, listed := t.native[key]; !listed {
+		t.native[key], t.starts[key] = nil, entry.Native.Function
+	}
+}
 
 func (t *Table) addPython(frame *cpython.Frame) {
 	if key := pythonKeyOf(frame); t.python[key] == nil {
@@ -145,20 +167,37 @@ func (t *Table) nativeSites(key Key, locations []native.Location) []*report.Site
 			common.Offset = report.Addr(key.pc - key.module.Bias())
 		}
 	}
+	if key.module == nil && key.pc != 0 && t.detail != AddressesOnly && !common.SignalFrame {
+		if start, location := t.process.Space.GeneratedAt(key.site()); start != 0 {
+			locations = []native.Location{location}
+		}
+		if len(locations) > 0 && known.IsInterpreterCode(locations[0].Function) {
+			common.Role = report.Interpreter
+		}
+	}
 	if len(locations) == 0 {
 		locations = []native.Location{{}}
 	}
 	chain := make([]*report.Site, len(locations))
 	for depth, location := range locations {
-		site := common
-		site.Function, site.File, site.Line, site.Inlined = location.Function, location.File, location.Line, depth > 0
-		if location.Symbol != location.Function {
-			site.Symbol = location.Symbol
-		}
-		chain[depth] = &site
+		chain[depth] = siteAt(common, location, depth)
+		t.noteFirstName(chain[depth], location)
+	}
+	if start := t.starts[key]; start != 0 && key.module != nil && chain[0].Function == "" {
+		chain[0].FunctionOffset = report.Addr(start - key.module.Bias())
 	}
 	if key.Eval() && chain[0].Function == "" {
 		chain[0].Function = t.process.Interpreter.EvalName()
 	}
 	return chain
+}
+
+// siteAt names a copy of a site. depth is 0 for a function, and counts the calls that are inlined in it.
+func siteAt(site report.Site, location native.Location, depth int) *report.Site {
+	site.Function, site.File, site.Line, site.Inlined = location.Function, location.File, location.Line, depth > 0
+	site.NoReturn = location.NoReturn || site.NoReturn && depth == 0
+	if location.Symbol != location.Function {
+		site.Symbol = location.Symbol
+	}
+	return &site
 }

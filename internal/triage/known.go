@@ -37,12 +37,24 @@ func ParseKnown(input io.Reader) (Known, error) {
 	return known, nil
 }
 
-// Mark says of each group whether it is known, and returns how many are not.
-func (k Known) Mark(result *report.Triage) (unknown int) {
+// A Replacement is a known signature that one bug, or several, now have another in place of.
+type Replacement struct {
+	Previous string
+	Group    *report.Group
+}
+
+// Mark says of each group whether it is known, if only by a previous signature. It returns how many are not.
+func (k Known) Mark(result *report.Triage) (unknown int, outdated []Replacement) {
 	for _, g := range result.Groups {
-		if g.Known = new(k[g.Signature]); !*g.Known {
+		g.Known = new(k[g.Signature])
+		for _, previous := range g.PreviousSignatures {
+			if k[previous] && !k[g.Signature] {
+				*g.Known, outdated = true, append(outdated, Replacement{previous, g})
+			}
+		}
+		if !*g.Known {
 			unknown++
 		}
 	}
-	return unknown
+	return unknown, outdated
 }

@@ -19,13 +19,17 @@ import (
 	"github.com/pystackx/pystackx/report"
 )
 
-// A CoreReader inspects a core file.
-type CoreReader func(*os.File) (*report.Report, error)
+// A Reader says how to get a verdict from each kind of file.
+type Reader struct {
+	Core func(*os.File) (*report.Report, error)
+	// Revise, if set, may change a saved report's verdict. It is called on several goroutines.
+	Revise func(*report.Report)
+}
 
 // A sighting is one crash or hang.
 type sighting struct {
 	signature, title string
-	tests            []string
+	tests, previous  []string
 	time             time.Time
 }
 
@@ -37,14 +41,14 @@ type input struct {
 }
 
 // Group reads files and folders. It returns the groups, and how many files it could read.
-func Group(paths []string, readCore CoreReader) (result *report.Triage, readable int) {
+func Group(paths []string, reader Reader) (result *report.Triage, readable int) {
 	inputs := collect(paths)
 	next := make(chan *input)
 	var workers sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), 8) {
 		workers.Go(func() {
 			for in := range next {
-				in.err = in.read(readCore)
+				in.err = in.read(reader)
 			}
 		})
 	}
@@ -78,6 +82,8 @@ func Group(paths []string, readCore CoreReader) (result *report.Triage, readable
 	for _, g := range result.Groups {
 		slices.Sort(g.Tests)
 		g.Tests = slices.Compact(g.Tests)
+		slices.Sort(g.PreviousSignatures)
+		g.PreviousSignatures = slices.Compact(g.PreviousSignatures)
 	}
 	slices.SortFunc(result.Groups, func(a, b *report.Group) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Signature, b.Signature)) })
 	return result, readable
@@ -93,6 +99,11 @@ func withoutPath(err error) error {
 func (s sighting) addTo(g *report.Group, path string) {
 	g.Count, g.Reports = g.Count+1, append(g.Reports, path)
 	g.Tests = append(g.Tests, slices.DeleteFunc(s.tests, func(test string) bool { return test == "" })...)
+	for _, previous := range s.previous {
+		if previous != "" && previous != g.Signature {
+			g.PreviousSignatures = append(g.PreviousSignatures, previous)
+		}
+	}
 	if !s.time.IsZero() && (g.FirstSeen.IsZero() || s.time.Before(g.FirstSeen)) {
 		g.FirstSeen = s.time
 	}
@@ -137,7 +148,7 @@ func isJSON(name string) bool {
 	return slices.Contains([]string{".json", ".jsonl"}, strings.ToLower(filepath.Ext(name)))
 }
 
-func (in *input) read(readCore CoreReader) error {
+func (in *input) read(reader Reader) error {
 	file := os.Stdin
 	if in.path != "-" {
 		var err error
@@ -146,17 +157,31 @@ func (in *input) read(readCore CoreReader) error {
 		}
 		defer func() { _ = file.Close() }()
 	}
-	contents, err := archive.LoadVerdicts(file)
+	load := archive.LoadVerdicts
+	if reader.Revise != nil {
+		load = archive.Load
+	}
+	contents, err := load(file)
 	if err != nil && !isJSON(in.path) && rewind(file) {
 		contents.Reports = make([]*report.Report, 1)
-		contents.Reports[0], err = readCore(file)
+		contents.Reports[0], err = reader.Core(file)
+		reader.Revise = nil
 	}
 	if err != nil {
 		return err
 	}
 	in.otherLines = contents.OtherLines
 	for _, r := range contents.Reports {
-		in.sightings = append(in.sightings, sightingsIn(r)...)
+		found := sightingsIn(r)
+		if reader.Revise != nil {
+			saved := found
+			reader.Revise(r)
+			found = sightingsIn(r)
+			for i := range min(len(found), len(saved)) {
+				found[i].previous = append(found[i].previous, saved[i].previous...)
+			}
+		}
+		in.sightings = append(in.sightings, found...)
 	}
 	return nil
 }
@@ -171,11 +196,14 @@ func sightingsIn(r *report.Report) (sightings []sighting) {
 	for _, p := range r.Processes {
 		if when = p.Time; p.Crash != nil {
 			title := cmp.Or(p.Crash.Title, string(p.Crash.Kind), p.Crash.Signal)
-			sightings = append(sightings, sighting{cmp.Or(p.Crash.Signature, "none"), title, []string{p.Crash.Test}, p.Time})
+			sightings = append(sightings, sighting{
+				signature: cmp.Or(p.Crash.Signature, "none"), title: title, tests: []string{p.Crash.Test},
+				previous: []string{p.Crash.PreviousSignature}, time: p.Time,
+			})
 		}
 	}
 	if hang := r.Hang; hang != nil && hang.Signature != "" {
-		s := sighting{signature: hang.Signature, title: "hang, " + hang.Title, time: when}
+		s := sighting{signature: hang.Signature, title: "hang, " + hang.Title, previous: []string{hang.PreviousSignature}, time: when}
 		for _, stuck := range hang.Stuck {
 			s.tests = append(s.tests, stuck.Test)
 		}

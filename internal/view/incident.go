@@ -10,9 +10,9 @@ import (
 // An Incident is one crash, hang or plain dump, as the formats for CI show it.
 type Incident struct {
 	// Label is "Crash", "Hang" or "Dump".
-	Label, Title string
-	Kind, Test   string
-	Facts        []Fact
+	Label, Title          string
+	Kind, Test, Signature string
+	Facts                 []Fact
 	// Frame is the Python line to point at.
 	Frame  *report.Frame
 	Report *report.Report
@@ -29,7 +29,7 @@ func Incidents(reports []*report.Report) (incidents []Incident) {
 			if crash := p.Crash; crash != nil {
 				i = Incident{
 					Label: "Crash", Title: cmp.Or(crash.Title, crash.Signal), Kind: cmp.Or(string(crash.Kind), crash.Signal),
-					Test: crash.Test, Facts: CrashFacts(p), Frame: crash.PythonFrame, Report: r,
+					Test: crash.Test, Signature: crash.Signature, Facts: CrashFacts(p), Frame: crash.PythonFrame, Report: r,
 				}
 				break
 			} else if n == 0 {
@@ -37,7 +37,10 @@ func Incidents(reports []*report.Report) (incidents []Incident) {
 			}
 		}
 		if hang := r.Hang; hang != nil {
-			i = Incident{Label: HangLabel(hang), Title: hang.Title, Kind: string(hang.Reason), Facts: HangFacts(hang), Report: r}
+			i = Incident{
+				Label: HangLabel(hang), Title: hang.Title, Kind: string(hang.Reason),
+				Signature: hang.Signature, Facts: HangFacts(hang), Report: r,
+			}
 			if len(hang.Stuck) > 0 {
 				last := hang.Stuck[len(hang.Stuck)-1]
 				i.Test, i.Frame = last.Test, last.PythonFrame
@@ -47,6 +50,7 @@ func Incidents(reports []*report.Report) (incidents []Incident) {
 			i.Facts = append(i.Facts, findingFacts(finding)...)
 		}
 		i.Title, i.Kind, i.Test = Escape(i.Title), Escape(i.Kind), Escape(i.Test)
+		i.Signature = Escape(i.Signature)
 		incidents = append(incidents, i)
 	}
 	return incidents

@@ -47,6 +47,15 @@ func Name(f *report.Frame) string {
 	return "?"
 }
 
+// ShortName is [Name] without the template arguments and outer scopes of a long one.
+func ShortName(f *report.Frame) string {
+	const room = 64
+	if f.Kind != report.Native || f.Function == "" || f.Qualname != "" || f.SignalFrame {
+		return Name(f)
+	}
+	return Clip(Escape(known.ShortName(f.Function, room)), room)
+}
+
 // Position gives a frame's file and line, shortened to fit room columns if that is not 0.
 func Position(f *report.Frame, room int) string {
 	if f.File == "" {
@@ -83,19 +92,23 @@ func shortenPath(file string, room int) string {
 func Origin(f *report.Frame) string {
 	var facts []string
 	switch {
-	case f.Kind == report.Python:
-		if f.SourceChanged {
-			facts = append(facts, "file changed since")
-		}
-	case f.SignalFrame:
+	case f.Kind == report.Python, f.SignalFrame:
 	case f.Inlined:
 		facts = append(facts, "inlined")
 	case f.Module == "" && f.PC != nil && *f.PC < 1<<16:
 		facts = append(facts, "no code here")
+	case f.Module == "" && f.Function != "":
+		facts = append(facts, "generated")
 	case f.Module == "":
 		facts = append(facts, "not in any file")
 	case f.Function != "":
 		facts = append(facts, Escape(known.ModuleName(f.Module)))
+	}
+	if f.Package != "" && !f.Inlined {
+		facts = append(facts, Escape(Join(" ", f.Package, f.PackageVersion)))
+	}
+	if f.SourceChanged {
+		facts = append(facts, "file changed since")
 	}
 	if f.Unverified {
 		facts = append(facts, "unverified: may have returned")

@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/pystackx/pystackx/internal/known"
@@ -23,6 +24,7 @@ type Row struct {
 	Doubt bool // the note is about what is not known
 	// frames is how many frames the row stands for.
 	frames int
+	blamed bool
 }
 
 // place is what two frames must share to count as the same. Clones of a function and
@@ -53,11 +55,33 @@ func (r Row) place() place {
 }
 
 // Rows lists a thread's frames. Unless all are wanted, it hides plumbing and folds what repeats.
-func Rows(t *report.Thread, all bool) []Row {
-	if all {
-		return rowsOf(t, true)
+// The frame that a crash blames always has a row. crash may be nil.
+func Rows(t *report.Thread, all bool, crash *report.Crash) []Row {
+	var blamed *report.Frame
+	if crash != nil && crash.TID == t.TID {
+		blamed = crash.Frame
 	}
-	return fold(foldTestRunner(rowsOf(t, false)))
+	if all {
+		return rowsOf(t, true, nil)
+	}
+	return fold(foldRuntime(foldTestRunner(rowsOf(t, false, blamed))))
+}
+
+// foldRuntime leaves only the first of a long run of frames in C++'s or Rust's own library.
+func foldRuntime(rows []Row) []Row {
+	folded := make([]Row, 0, len(rows))
+	for i := 0; i < len(rows); i++ {
+		end := i
+		for end < len(rows) && rows[end].Frame != nil && !rows[end].blamed && rows[end].Frame.Kind == report.Native &&
+			rows[end].Frame.Role == "" && known.IsRuntimeCode(rows[end].Frame.Site) {
+			end++
+		}
+		folded = append(folded, rows[i])
+		if rest := end - i - 1; rest >= fewestSaved {
+			folded, i = append(folded, Row{Note: fmt.Sprintf("%d more frames of the language's runtime", rest), frames: rest}), end-1
+		}
+	}
+	return folded
 }
 
 // foldTestRunner replaces each run of pytest's frames, and the built-ins between them, with a note.
@@ -86,7 +110,7 @@ func foldTestRunner(rows []Row) []Row {
 }
 
 // rowsOf lists a thread's frames, with notes wherever some may be missing.
-func rowsOf(t *report.Thread, all bool) []Row {
+func rowsOf(t *report.Thread, all bool, blamed *report.Frame) []Row {
 	var shown []bool
 	if !all {
 		shown = Visible(t)
@@ -106,8 +130,8 @@ func rowsOf(t *report.Thread, all bool) []Row {
 			rows, gap = append(rows, Row{Note: "gap: C frames may be missing here", Doubt: true}), false
 		}
 		gap = gap || f.Gap
-		if all || shown[i] {
-			rows = append(rows, Row{Frame: f, frames: 1})
+		if isBlamed := isSame(f, blamed); all || shown[i] || isBlamed {
+			rows = append(rows, Row{Frame: f, frames: 1, blamed: isBlamed})
 		}
 	}
 	return rows
@@ -159,6 +183,9 @@ func longestRepeat(ids []int) (period, repeats int) {
 
 func dropMiddle(rows []Row) []Row {
 	end := len(rows) - keptInnerRows
+	if at := slices.IndexFunc(rows, func(r Row) bool { return r.blamed }); at >= keptOuterRows {
+		end = min(end, at)
+	}
 	if end <= keptOuterRows+fewestSaved {
 		return rows
 	}

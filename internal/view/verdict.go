@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,6 +18,7 @@ func CrashFacts(p *report.Process) []Fact {
 	crash := p.Crash
 	signal := Escape(crash.Signal)
 	switch {
+	case crash.Signal == "":
 	case crash.Address != nil:
 		signal += " at address " + crash.Address.String()
 	case crash.SenderPID != 0:
@@ -32,21 +34,34 @@ func CrashFacts(p *report.Process) []Fact {
 			thread += " " + quoted(t.Name)
 		}
 	}
-	facts := []Fact{
-		{"signal", signal}, {"thread", thread}, {"test", testOf(crash.Test, crash.Worker)},
-		{"message", Escape(crash.Message)}, {"pending", Escape(crash.PythonException)},
+	exit := ""
+	if crash.ExitStatus != nil {
+		exit = fmt.Sprint("status ", *crash.ExitStatus)
 	}
+	facts := slices.Concat([]Fact{
+		{"cause", Escape(crash.Explanation)}, {"signal", signal}, {"exit", exit}, {"thread", thread},
+		{"test", testOf(crash.Test, crash.Worker)},
+	}, lastWordsFacts(crash), []Fact{{"pending", Escape(crash.PythonException)}})
 	if len(crash.Cycle) > 0 {
 		cycle := Escape(strings.Join(crash.Cycle, " → "))
 		facts = append(facts, Fact{"cycle", fmt.Sprintf("%s, %s times", cycle, Commas(crash.Repeats))})
 	}
-	if f := crash.Frame; f != nil {
-		facts = append(facts, Fact{"C", DescribeFrame(f)})
-	}
+	facts = slices.Concat(facts, codeFacts(p), faultFacts(crash))
 	if f := crash.PythonFrame; f != nil {
-		facts = append(facts, Fact{"Python", DescribeFrame(f)}, Fact{"", Source(f)})
+		inferred := ""
+		if crash.InferredFrom != 0 {
+			inferred = fmt.Sprintf("(inferred, from thread %d)", crash.InferredFrom)
+		}
+		facts = append(facts, Fact{"Python", Join("  ", DescribeFrame(f), inferred)}, Fact{"", Source(f)})
 	}
-	return append(facts, Fact{"signature", Escape(crash.Signature)})
+	return append(facts, signatureFact(crash.Signature, crash.PreviousSignature))
+}
+
+func signatureFact(signature, previous string) Fact {
+	if previous != "" {
+		previous = "(was " + previous + ")"
+	}
+	return Fact{"signature", Escape(Join("  ", signature, previous))}
 }
 
 func testOf(test, worker string) string {
@@ -69,11 +84,11 @@ func HangFacts(hang *report.Hang) []Fact {
 			facts = append(facts, Fact{"Python", DescribeFrame(f)}, Fact{"", Source(f)})
 		}
 	}
-	return append(facts, Fact{"signature", Escape(hang.Signature)})
+	return append(facts, signatureFact(hang.Signature, hang.PreviousSignature))
 }
 
 // DescribeFrame gives a frame on one short line.
 func DescribeFrame(f *report.Frame) string {
 	const room = 44
-	return Join("  ", Name(f), Position(f, room), Origin(f))
+	return Join("  ", ShortName(f), Position(f, room), Origin(f))
 }

@@ -49,7 +49,8 @@ func (f *File) openRoot() error {
 			entries, err = os.ReadDir(dir)
 		}
 		if err != nil {
-			return fmt.Errorf("cannot use the library path: %w", err)
+			f.warnf("cannot use the library path: %v", err)
+			continue
 		}
 		f.libPaths = append(f.libPaths, libPath{root, entries})
 	}
@@ -324,3 +325,5 @@ func (f *File) OpenSources(names []string) []*os.File {
 func (f files) Sources(names []string) ([]*os.File, []error) {
 	return f.root.OpenSources(f.user(), f.workDir, names)
 }
+
+func (f files) List(dir string) []string { return f.root.List(f.user(), dir) }

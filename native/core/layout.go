@@ -28,8 +28,8 @@ const (
 // A segment is memory, of which the core holds the first dumped bytes.
 type segment struct {
 	native.Range
-	offset, dumped uint64
-	write, exec    bool
+	offset, dumped    uint64
+	read, write, exec bool
 }
 
 // A layout is what the headers at the start of a core say.
@@ -81,7 +81,9 @@ func (l *layout) add(h elf.ProgHeader) bool {
 		l.notes = append(l.notes, h)
 	case h.Type == elf.PT_LOAD && h.Vaddr+h.Memsz > h.Vaddr:
 		extent := native.Range{Start: native.Addr(h.Vaddr), End: native.Addr(h.Vaddr + h.Memsz)}
-		l.loads = append(l.loads, segment{extent, h.Off, min(h.Filesz, h.Memsz), h.Flags&elf.PF_W != 0, h.Flags&elf.PF_X != 0})
+		l.loads = append(l.loads, segment{
+			extent, h.Off, min(h.Filesz, h.Memsz), h.Flags&elf.PF_R != 0, h.Flags&elf.PF_W != 0, h.Flags&elf.PF_X != 0,
+		})
 	default:
 		return false
 	}

@@ -101,14 +101,14 @@ func (f *File) buildMappings() {
 	for i := range mappings {
 		m := &mappings[i]
 		if s := f.segmentAt(m.Start); s != nil {
-			m.Write, m.Exec = s.write, s.exec
+			m.Write, m.Exec, m.Guard = s.write, s.exec, !s.read
 		} else {
 			m.Exec = f.isCode(m)
 		}
 	}
 	vdso, stack := f.auxiliaryValue(auxVDSO), f.auxiliaryValue(auxRandom)
 	for _, s := range f.segments {
-		m := native.Mapping{Range: s.Range, Write: s.write, Exec: s.exec}
+		m := native.Mapping{Range: s.Range, Write: s.write, Exec: s.exec, Guard: !s.read}
 		switch {
 		case named[s.Start]:
 			continue

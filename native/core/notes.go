@@ -62,6 +62,10 @@ func (f *File) readNote(note elfmap.Note) {
 	switch note.Type {
 	case noteStatus:
 		f.readStatus(note.Data)
+	case uint32(elf.NT_FPREGSET):
+		if len(f.threads) == 1 && f.latest != nil {
+			f.latest.Vectors = f.info.Arch.VectorsFromKernel(note.Data)
+		}
 	case noteSignal:
 		if signal, ok := native.ParseSignal(note.Data); ok && len(f.threads) == 1 && signal.Number == f.signal.Number {
 			signal.TID = f.signal.TID

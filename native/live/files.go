@@ -229,3 +229,5 @@ func (p *Process) OpenSources(names []string) []*os.File {
 	sources, _ := files.Sources(names)
 	return sources
 }
+
+func (f *files) List(dir string) []string { return f.targetRoot().List(f.user(), dir) }

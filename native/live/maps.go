@@ -36,7 +36,7 @@ func nativeMappings(mappings []procfs.Mapping) []native.Mapping {
 	for i, m := range mappings {
 		converted[i] = native.Mapping{
 			Range: native.Range{Start: native.Addr(m.Start), End: native.Addr(m.End)}, Path: m.Path, Offset: m.Offset,
-			Device: m.Device, Inode: m.Inode, Write: m.Write, Exec: m.Exec, Stale: m.Deleted,
+			Device: m.Device, Inode: m.Inode, Write: m.Write, Exec: m.Exec, Stale: m.Deleted, Guard: !m.Read,
 		}
 	}
 	return converted

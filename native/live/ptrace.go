@@ -85,6 +85,15 @@ func stoppedThread(tid int) (native.Thread, *registerSet, error) {
 	return thread, regs, err
 }
 
+// vectorsOf returns a stopped thread's floating-point registers, or nil.
+func vectorsOf(tid int) *native.Vectors {
+	set := make([]byte, 512) // all that matters of either architecture's
+	if transfer(unix.PTRACE_GETREGSET, tid, elf.NT_FPREGSET, set) != nil {
+		return nil
+	}
+	return hostArch.VectorsFromKernel(set)
+}
+
 // childEvent is siginfo_t as waitid fills it in.
 type childEvent struct {
 	_      [2]int32

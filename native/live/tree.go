@@ -34,6 +34,8 @@ type Tree struct {
 	creatorOf map[int]int        // the thread that started each
 	// suspended has the threads in a job control stop, which cuts a call whether or not they are traced.
 	suspended map[int]bool
+	wantsExit ExitFilter
+	exits     map[int]*exit // by process
 	events    []Event
 	ready     chan struct{}
 
@@ -60,6 +62,8 @@ const (
 	Ended
 	// Suspended: the command has been stopped by a signal.
 	Suspended
+	// Exiting: a process has called exit, and waits for [Tree.Resume]. Only [StartWithExits] gives it.
+	Exiting
 )
 
 // An Event is something that happened to a process of a tree.
@@ -70,7 +74,7 @@ type Event struct {
 	Signal  native.Signal
 	// Handled says that the process has a handler for the signal.
 	Handled bool
-	// Status is for Ended.
+	// Status is for Ended and Exiting.
 	Status syscall.WaitStatus
 	// ParentAsleep is for a process ended by SIGKILL, whose sender the kernel does
 	// not tell. It says that the parent had not run lately, and so was not the sender.
@@ -80,8 +84,13 @@ type Event struct {
 // Start runs a program with this process's standard files and environment. It is
 // traced if any signals are to be watched. Untraced, only the command's own end and suspension are seen.
 func Start(path string, args []string, watched ...syscall.Signal) (*Tree, error) {
+	return StartWithExits(path, args, nil, watched...)
+}
+
+// StartWithExits is [Start], which also holds the processes that a filter chooses as they exit.
+func StartWithExits(path string, args []string, wanted ExitFilter, watched ...syscall.Signal) (*Tree, error) {
 	t := &Tree{
-		watched: watched, ready: make(chan struct{}, 1),
+		wantsExit: wanted, exits: map[int]*exit{}, watched: watched, ready: make(chan struct{}, 1),
 		processOf: map[int]int{}, commands: map[int][]string{}, held: map[int]heldThread{},
 		creatorOf: map[int]int{}, suspended: map[int]bool{}, alarms: map[int]*time.Timer{}, closed: make(chan struct{}),
 	}
@@ -128,7 +137,10 @@ func (t *Tree) launch(path string, args []string) (err error) {
 // seizeCommand changes the way in which the command is traced, before its first
 // instruction. Only PTRACE_SEIZE leaves job control working, and a child cannot ask for that.
 func (t *Tree) seizeCommand() error {
-	const follow = unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEVFORK | unix.PTRACE_O_TRACECLONE | unix.PTRACE_O_TRACEEXEC
+	follow := uintptr(unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEVFORK | unix.PTRACE_O_TRACECLONE | unix.PTRACE_O_TRACEEXEC)
+	if t.wantsExit != nil {
+		follow |= unix.PTRACE_O_TRACEEXIT
+	}
 	defer func() { _ = unix.Kill(t.PID, unix.SIGCONT) }()
 	awaitStop := func() error {
 		_, err := waitFor(unix.P_PID, t.PID, unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT)
@@ -169,11 +181,15 @@ func (t *Tree) announce() {
 	}
 }
 
-// Resume lets the thread of a Signalled event go on, with its signal or without.
+// Resume lets the thread of a Signalled event go on, with its signal or without, or lets an Exiting process end.
 func (t *Tree) Resume(event Event, deliver bool) {
 	t.loop.do(func() bool {
 		t.lock.Lock()
 		defer t.lock.Unlock()
+		if event.Kind == Exiting {
+			t.releaseExit(event.PID)
+			return true
+		}
 		delete(t.held, event.Signal.TID)
 		if deliver {
 			t.deliver(event.Signal.TID, event.Signal.Number)
@@ -190,6 +206,9 @@ func (t *Tree) Close() {
 	t.loop.do(func() bool {
 		t.lock.Lock()
 		defer t.lock.Unlock()
+		for pid := range t.exits {
+			t.releaseExit(pid)
+		}
 		for tid, held := range t.held {
 			t.deliver(tid, held.signal)
 		}

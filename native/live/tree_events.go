@@ -24,7 +24,9 @@ func (t *Tree) nextEvent() (childEvent, error) {
 	for _, known := range []map[int]int{t.creatorOf, t.processOf} {
 		for tid := range known {
 			seen, _ := waitFor(unix.P_PID, tid, options|unix.WNOHANG)
-			if _, held := t.held[tid]; seen.pid != 0 && (!held || seen.code != childTrapped) || len(t.loop.jobs) > 0 && !held {
+			waiting, held := t.held[tid]
+			killed := waiting.signal != 0 && seen.status>>8 == unix.PTRACE_EVENT_EXIT
+			if seen.pid != 0 && (!held || seen.code != childTrapped || killed) || len(t.loop.jobs) > 0 && !held {
 				return seen, nil
 			}
 		}
@@ -58,6 +60,7 @@ func (t *Tree) handle(seen childEvent) {
 		if t.processOf[tid] == tid {
 			t.emit(Event{Kind: Ended, PID: tid, Status: syscall.WaitStatus(status), ParentAsleep: parentAsleep})
 			delete(t.commands, tid)
+			delete(t.exits, tid)
 		}
 		delete(t.processOf, tid)
 		delete(t.held, tid)
@@ -94,7 +97,10 @@ func (t *Tree) handleStop(tid int, seen childEvent) {
 		}
 		t.commands[tid] = procfs.Process(tid).CommandLine()
 		delete(t.held, tid)
+		delete(t.exits, tid)
 		t.resume(tid, 0)
+	case event == unix.PTRACE_EVENT_EXIT:
+		t.handleExit(tid)
 	case event == unix.PTRACE_EVENT_STOP && t.suspended[tid]:
 		delete(t.suspended, tid)
 		t.resume(tid, 0)
@@ -128,6 +134,7 @@ func (t *Tree) hold(tid int, number syscall.Signal) {
 	}
 	signal, _ := native.ParseSignal(info[:])
 	signal.TID, signal.Number, thread.Paused = tid, number, false
+	thread.Vectors = vectorsOf(tid)
 	t.held[tid] = heldThread{thread, number}
 	handled := procfs.StatusOf(tid).Caught.Has(number)
 	t.emit(Event{Kind: Signalled, PID: t.processOf[tid], Signal: signal, Handled: handled})

@@ -12,7 +12,27 @@ const maxExpression = 256
 
 // Evaluate runs a DWARF expression. register gives the values that are known.
 // If cfa is not zero it starts on the stack, as it does for a register's rule.
-func Evaluate(expression []byte, cfa uint64, register func(int) (uint64, bool), read func([]byte, uint64) error) (value uint64, err error) {
+func Evaluate(expression []byte, cfa uint64, register func(int) (uint64, bool), read func([]byte, uint64) error) (uint64, error) {
+	if cfa != 0 {
+		expression = append([]byte{byte(op.DW_OP_call_frame_cfa)}, expression...)
+	}
+	machine := Machine{CFA: cfa, Register: register, Read: read}
+	value, pieces, err := machine.Locate(expression)
+	if err == nil && pieces != nil {
+		err = errors.New("DWARF expression gives a location, not a value")
+	}
+	return value, err
+}
+
+// A Machine is what a DWARF expression may refer to.
+type Machine struct {
+	CFA, FrameBase, Bias uint64
+	Register             func(int) (uint64, bool)
+	Read                 func([]byte, uint64) error
+}
+
+// Locate runs an expression, which gives either an address or pieces.
+func (m *Machine) Locate(expression []byte) (addr uint64, pieces []op.Piece, err error) {
 	// The evaluator panics on stack underflow and division by zero.
 	defer func() {
 		if problem := recover(); problem != nil {
@@ -20,27 +40,21 @@ func Evaluate(expression []byte, cfa uint64, register func(int) (uint64, bool), 
 		}
 	}()
 	if len(expression) > maxExpression || holdsHugeValue(expression) {
-		return 0, errors.New("DWARF expression is too long")
-	}
-	if cfa != 0 {
-		expression = append([]byte{byte(op.DW_OP_call_frame_cfa)}, expression...)
+		return 0, nil, errors.New("DWARF expression is too long")
 	}
 	var values [Registers]op.DwarfRegister
 	known := make([]*op.DwarfRegister, Registers)
 	for i := range known {
-		if v, ok := register(i); ok {
+		if v, ok := m.Register(i); ok {
 			values[i].Uint64Val, known[i] = v, &values[i]
 		}
 	}
-	registers := op.NewDwarfRegisters(0, known, binary.LittleEndian, 0, 0, 0, 0)
-	registers.CFA = int64(cfa)
+	registers := op.NewDwarfRegisters(m.Bias, known, binary.LittleEndian, 0, 0, 0, 0)
+	registers.CFA, registers.FrameBase = int64(m.CFA), int64(m.FrameBase)
 	result, pieces, err := op.ExecuteStackProgram(*registers, expression, 8, func(p []byte, addr uint64) (int, error) {
-		return len(p), read(p, addr)
+		return len(p), m.Read(p, addr)
 	})
-	if err == nil && pieces != nil {
-		err = errors.New("DWARF expression gives a location, not a value")
-	}
-	return uint64(result), err
+	return uint64(result), pieces, err
 }
 
 // holdsHugeValue looks at every byte, since a branch can land on any: the

@@ -131,3 +131,11 @@ func (f *File) dynamicData(tag elf.DynTag) []byte {
 	}
 	return nil
 }
+
+// AddressOf returns where a symbol is. In a relocatable object, its value counts from its section.
+func (f *File) AddressOf(s Symbol) uint64 {
+	if f.Type == elf.ET_REL {
+		return f.sectionAt(uint64(s.section)).Addr + s.Value
+	}
+	return s.Value
+}

@@ -3,81 +3,84 @@
 package lines
 
 import (
-	"debug/dwarf"
+	"cmp"
 	"errors"
 	"fmt"
-	"runtime/debug"
+	"iter"
 	"slices"
 	"sync"
 
+	"github.com/pystackx/pystackx/native/internal/cursor"
 	"github.com/pystackx/pystackx/native/internal/elfmap"
 )
 
 // A Position is a line of a function.
 type Position struct {
-	// Function is the linkage name if there is one, and may be empty.
-	Function string
-	File     string
-	Line     int
+	// Function is the linkage name if there is one, and may be empty. Otherwise Enclosing has the namespaces, classes
+	// and functions around it, outermost first.
+	Function  string
+	Enclosing []string
+	File      string
+	Line      int
+	// NoReturn is set if the function is declared never to return.
+	NoReturn bool
+	// Bare is Function as far as the main file has it. Split is set if that does not have the function at all.
+	Bare  string
+	Split bool
+	Scope Scope
 }
+
+// Companions finds the other files that hold parts of a file's DWARF.
+type Companions interface {
+	// Shared returns the file with that build id, to which dwz has moved what several files had in common, or nil.
+	Shared(name string, buildID []byte) *elfmap.File
+	// Split yields the files that may have the entries of a unit which was compiled in dir.
+	Split(dir, name string) iter.Seq[*elfmap.File]
+}
+
+// ErrCompanionMissing is for DWARF that is sound, but not all there.
+var ErrCompanionMissing = errors.New("a part of its DWARF was not found")
 
 // Resolve returns, for each of the sorted addresses, the function that holds it
 // followed by the calls inlined into it, outermost first. With an error it
 // returns whatever was resolved before the damage.
-func Resolve(f *elfmap.File, addrs []uint64) (found [][]Position, err error) {
+func Resolve(f *elfmap.File, companions Companions, addrs []uint64) (found [][]Position, err error) {
 	found = make([][]Position, len(addrs))
 	defer catch(&err)
 	sections, err := load(f)
 	if err != nil {
 		return found, err
 	}
+	d := newDebugInfo(sections, f)
+	var sharedErr error
+	d.shared = sync.OnceValue(func() (shared *debugInfo) {
+		shared, sharedErr = openShared(f, companions)
+		return shared
+	})
 	listed := unitsByAranges(sections["aranges"], addrs)
-	d, err := open(sections, listed, len(addrs))
+	data, err := d.open(listed, len(addrs))
 	if err != nil {
 		return found, err
 	}
-	units, err := findUnits(d.Data, listed, addrs)
+	units, err := findUnits(d, data, listed, addrs)
 	for _, u := range units {
-		err = errors.Join(err, u.resolve(d, found))
+		err = cmp.Or(u.resolve(companions, found), err)
 	}
-	return found, err
+	return found, cmp.Or(err, sharedErr)
 }
 
-// debugInfo is DWARF of which only some units may have been opened.
-type debugInfo struct {
-	*dwarf.Data
-	opened [][2]dwarf.Offset // nil if all are
-	whole  func() (*dwarf.Data, error)
-}
-
-func open(sections map[string][]byte, listed map[uint64][]int, wanted int) (d *debugInfo, err error) {
-	d = &debugInfo{whole: sync.OnceValues(func() (*dwarf.Data, error) { return parse(sections, sections["info"]) })}
-	for _, indexes := range listed {
-		wanted -= len(indexes)
+func openShared(f *elfmap.File, companions Companions) (*debugInfo, error) {
+	link := cursor.At(f.Named(".gnu_debugaltlink"), 0)
+	name, id := string(link.CString()), link.Rest()
+	if len(id) == 0 {
+		return nil, nil
 	}
-	if wanted == 0 {
-		if info, kept := slim(sections["info"], listed); info != nil {
-			d.opened = kept
-			d.Data, err = parse(sections, info)
-			return d, err
-		}
+	file := companions.Shared(name, id)
+	if file == nil {
+		return nil, fmt.Errorf("%w: %s", ErrCompanionMissing, name)
 	}
-	d.Data, err = d.whole()
-	return d, err
-}
-
-// entryAt follows a reference, which may lead to any unit. It returns nil for a damaged one.
-func (d *debugInfo) entryAt(offset dwarf.Offset) *dwarf.Entry {
-	data := d.Data
-	if !slices.ContainsFunc(d.opened, func(span [2]dwarf.Offset) bool { return span[0] <= offset && offset < span[1] }) {
-		if data, _ = d.whole(); data == nil {
-			return nil
-		}
-	}
-	reader := data.Reader()
-	reader.Seek(offset)
-	entry, _ := reader.Next()
-	return entry
+	sections, err := load(file)
+	return newDebugInfo(sections, file), err
 }
 
 // catch is needed because debug/dwarf is not hardened against damaged input.
@@ -85,41 +88,6 @@ func catch(err *error) {
 	if problem := recover(); problem != nil {
 		*err = fmt.Errorf("%v", problem)
 	}
-}
-
-func load(f *elfmap.File) (map[string][]byte, error) {
-	names := [...]string{"info", "abbrev", "line", "ranges", "str", "aranges", "addr", "line_str", "str_offsets", "rnglists"}
-	var contents [len(names)][]byte
-	var errs [len(names)]error
-	var inflating sync.WaitGroup
-	for i, name := range names {
-		read := func() {
-			defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-			defer catch(&errs[i])
-			contents[i], errs[i] = f.Debug(name)
-		}
-		if f.IsCompressed(name) {
-			inflating.Go(read)
-		} else {
-			read()
-		}
-	}
-	inflating.Wait()
-	sections := map[string][]byte{}
-	for i, name := range names {
-		sections[name] = contents[i]
-	}
-	return sections, errors.Join(errs[:]...)
-}
-
-func parse(sections map[string][]byte, info []byte) (*dwarf.Data, error) {
-	data, err := dwarf.New(sections["abbrev"], nil, nil, info, sections["line"], nil, sections["ranges"], sections["str"])
-	for _, name := range []string{"addr", "line_str", "str_offsets", "rnglists"} {
-		if err == nil {
-			err = data.AddSection(".debug_"+name, sections[name])
-		}
-	}
-	return data, err
 }
 
 // within returns the indexes [from, to) of the sorted addresses in a range.

@@ -1,10 +1,12 @@
 package lines
 
 import (
+	"cmp"
 	"debug/dwarf"
 	"errors"
 	"io"
 	"path"
+	"slices"
 )
 
 const (
@@ -12,40 +14,52 @@ const (
 	maxReferences = 8
 )
 
-func (u *unit) resolve(data *debugInfo, found [][]Position) error {
-	places, files, lineErr := u.readLines(data.Data)
-	scopes, scopeErr := u.readScopes(data.Data)
+func (u *unit) resolve(companions Companions, found [][]Position) error {
+	places, files, lineErr := u.readLines()
+	split := splitName(u.root) != ""
+	var splitErr error
+	if split {
+		u.body, splitErr = openSplit(u.root, companions)
+	}
+	qualify := hasScopes(u.body)
+	scopes, scopeErr := u.readScopes(false)
+	if qualify && scopeErr == nil && slices.ContainsFunc(scopes, func(chain []Entry) bool { return chain == nil }) {
+		scopes, scopeErr = u.readScopes(true)
+	}
 	for i, chain := range scopes {
 		positions := make([]Position, max(len(chain), 1))
 		positions[len(positions)-1] = places[i]
 		for depth, scope := range chain {
-			positions[depth].Function = functionName(data, scope)
+			p := &positions[depth]
+			p.Scope, p.Split, p.Bare = Scope{scope, u}, split, mainFileName(scope)
+			p.Enclosing, p.Function = functionName(scope, qualify && depth > 0)
+			p.NoReturn, _ = scope.Value(dwarf.AttrNoreturn).(bool)
 			if depth == 0 {
 				continue
 			}
 			// An inlined call records where its caller made it.
 			caller := &positions[depth-1]
-			if n, ok := scope.Val(dwarf.AttrCallFile).(int64); ok && n >= 0 && n < int64(len(files)) && files[n] != nil {
-				line, _ := scope.Val(dwarf.AttrCallLine).(int64)
+			if n, ok := scope.Value(dwarf.AttrCallFile).(int64); ok && n >= 0 && n < int64(len(files)) && files[n] != nil {
+				line, _ := scope.Value(dwarf.AttrCallLine).(int64)
 				caller.File, caller.Line = u.fullPath(files[n].Name), int(line)
 			}
 		}
 		found[u.indexes[i]] = positions
 	}
-	return errors.Join(lineErr, scopeErr)
+	return cmp.Or(lineErr, scopeErr, splitErr)
 }
 
 // fullPath is for DWARF 5, whose directories debug/dwarf leaves relative.
 func (u *unit) fullPath(name string) string {
-	if dir, _ := u.root.Val(dwarf.AttrCompDir).(string); path.IsAbs(dir) && !path.IsAbs(name) {
+	if dir, _ := u.root.Value(dwarf.AttrCompDir).(string); path.IsAbs(dir) && !path.IsAbs(name) {
 		return path.Join(dir, name)
 	}
 	return name
 }
 
-func (u *unit) readLines(data *dwarf.Data) ([]Position, []*dwarf.LineFile, error) {
+func (u *unit) readLines() ([]Position, []*dwarf.LineFile, error) {
 	places := make([]Position, len(u.addrs))
-	table, err := data.LineReader(u.root)
+	table, err := u.root.in.dataAt(u.root.raw.Offset).LineReader(u.root.raw)
 	if table == nil {
 		return places, nil, err
 	}
@@ -74,14 +88,17 @@ func (u *unit) readLines(data *dwarf.Data) ([]Position, []*dwarf.LineFile, error
 }
 
 // readScopes returns, for each address, its function and the inlined calls around it.
-func (u *unit) readScopes(data *dwarf.Data) ([][]*dwarf.Entry, error) {
-	scopes := make([][]*dwarf.Entry, len(u.addrs))
-	reader := data.Reader()
-	reader.Seek(u.root.Offset)
+// nested also searches inside other functions and classes, which takes far longer.
+func (u *unit) readScopes(nested bool) ([][]Entry, error) {
+	scopes := make([][]Entry, len(u.addrs))
+	if u.body.raw == nil {
+		return scopes, nil
+	}
+	reader := u.body.in.readerAt(u.body.raw.Offset)
 	if root, err := reader.Next(); root == nil || !root.Children {
 		return scopes, err
 	}
-	last, missing := u.root.Offset, len(scopes)
+	last, missing := u.body.raw.Offset, len(scopes)
 	for depth := 1; depth > 0 && depth < maxNesting; {
 		entry, err := reader.Next()
 		if entry == nil {
@@ -94,63 +111,39 @@ func (u *unit) readScopes(data *dwarf.Data) ([][]*dwarf.Entry, error) {
 		if entry.Offset <= last {
 			return scopes, errors.New("a sibling reference points backwards")
 		}
-		if last = entry.Offset; depth == 1 && missing == 0 {
+		last = entry.Offset
+		if depth == 1 && missing == 0 {
 			break
 		}
 		enter := false
 		switch entry.Tag {
 		case dwarf.TagSubprogram, dwarf.TagInlinedSubroutine:
-			spans, _ := data.Ranges(entry)
-			for _, span := range spans {
+			// GCC puts the code of a lambda or a local class inside the function that declares it.
+			enter = entry.Tag == dwarf.TagSubprogram && missing > 0 && nested
+			for _, span := range u.ranges(Entry{entry, u.body.in}) {
 				for i, to := within(u.addrs, span); i < to; i++ {
-					if enter = true; len(scopes[i]) == 0 {
+					enter = true
+					if len(scopes[i]) == 0 {
 						missing--
 					}
 					if entry.Tag == dwarf.TagSubprogram {
 						scopes[i] = scopes[i][:0]
 					}
 					if len(scopes[i]) < maxNesting {
-						scopes[i] = append(scopes[i], entry)
+						scopes[i] = append(scopes[i], Entry{entry, u.body.in})
 					}
 				}
 			}
 		case dwarf.TagLexDwarfBlock, dwarf.TagNamespace, dwarf.TagModule, dwarf.TagTryDwarfBlock, dwarf.TagCatchDwarfBlock:
 			enter = true
+		case dwarf.TagStructType, dwarf.TagClassType:
+			enter = nested
 		}
-		// SkipChildren recurses where there is no sibling reference, so count the depth here instead.
-		sibling, hasSibling := entry.Val(dwarf.AttrSibling).(dwarf.Offset)
-		if entry.Children && !enter && hasSibling && sibling > entry.Offset {
-			reader.SkipChildren()
-		} else if entry.Children {
+		if enter && entry.Children {
 			depth++
+		} else {
+			depth += skip(reader, entry)
 		}
 	}
 	return scopes, nil
-}
-
-// functionName follows references from a concrete instance to its declaration.
-func functionName(data *debugInfo, entry *dwarf.Entry) string {
-	const attrOldLinkageName = dwarf.Attr(0x2007)
-	plain := ""
-	for range maxReferences {
-		for _, attr := range []dwarf.Attr{dwarf.AttrLinkageName, attrOldLinkageName} {
-			// In C a linkage name is only an internal alias, such as __GI_read.
-			if name, _ := entry.Val(attr).(string); len(name) > 2 && (name[:2] == "_Z" || name[:2] == "_R") {
-				return name
-			}
-		}
-		if name, ok := entry.Val(dwarf.AttrName).(string); ok && plain == "" {
-			plain = name
-		}
-		origin, ok := entry.Val(dwarf.AttrAbstractOrigin).(dwarf.Offset)
-		if !ok {
-			if origin, ok = entry.Val(dwarf.AttrSpecification).(dwarf.Offset); !ok {
-				break
-			}
-		}
-		if entry = data.entryAt(origin); entry == nil {
-			break
-		}
-	}
-	return plain
 }

@@ -9,14 +9,15 @@ import (
 
 // A unit is a compilation unit and the wanted addresses that lie in it.
 type unit struct {
-	root    *dwarf.Entry
-	addrs   []uint64
-	indexes []int // of addrs, in the caller's list
+	// body is the root of its entries, which is another one if the unit is split.
+	root, body Entry
+	addrs      []uint64
+	indexes    []int // of addrs, in the caller's list
 }
 
 // findUnits trusts what .debug_aranges has listed. Not every compiler writes it, so for the
 // addresses left over each unit's own ranges are asked.
-func findUnits(data *dwarf.Data, listed map[uint64][]int, addrs []uint64) ([]*unit, error) {
+func findUnits(d *debugInfo, data *dwarf.Data, listed map[uint64][]int, addrs []uint64) ([]*unit, error) {
 	owners := make([]*dwarf.Entry, len(addrs))
 	reader := data.Reader()
 	for header, indexes := range listed {
@@ -41,10 +42,10 @@ func findUnits(data *dwarf.Data, listed map[uint64][]int, addrs []uint64) ([]*un
 			}
 		}
 	}
-	return groupByUnit(owners, addrs), err
+	return groupByUnit(d, owners, addrs), err
 }
 
-func groupByUnit(owners []*dwarf.Entry, addrs []uint64) []*unit {
+func groupByUnit(d *debugInfo, owners []*dwarf.Entry, addrs []uint64) []*unit {
 	var units []*unit
 	byOffset := map[dwarf.Offset]*unit{}
 	for i, root := range owners {
@@ -53,7 +54,7 @@ func groupByUnit(owners []*dwarf.Entry, addrs []uint64) []*unit {
 		}
 		u := byOffset[root.Offset]
 		if u == nil {
-			u = &unit{root: root}
+			u = &unit{root: Entry{root, d}, body: Entry{root, d}}
 			byOffset[root.Offset], units = u, append(units, u)
 		}
 		u.addrs, u.indexes = append(u.addrs, addrs[i]), append(u.indexes, i)
@@ -62,11 +63,13 @@ func groupByUnit(owners []*dwarf.Entry, addrs []uint64) []*unit {
 }
 
 // rootAfter returns the first entry of the unit whose header is at an offset.
-// The reader refuses offsets inside a header, which is 11 bytes long up to DWARF 4 and 12 in 5.
+// The reader refuses offsets inside a header, which is 11 bytes long up to DWARF 4,
+// 12 in 5, and 20 in a unit that is split.
 func rootAfter(reader *dwarf.Reader, header uint64) *dwarf.Entry {
-	for _, size := range []uint64{11, 12} {
+	tags := []dwarf.Tag{dwarf.TagCompileUnit, dwarf.TagPartialUnit, dwarf.TagSkeletonUnit}
+	for _, size := range []uint64{11, 12, 20} {
 		reader.Seek(dwarf.Offset(header + size))
-		if root, err := reader.Next(); err == nil && root != nil && root.Tag == dwarf.TagCompileUnit {
+		if root, err := reader.Next(); err == nil && root != nil && slices.Contains(tags, root.Tag) {
 			return root
 		}
 	}

@@ -29,8 +29,7 @@ func DebugFile(f *elfmap.File, location string, open func(string) (*confined.Fil
 	id := f.BuildID()
 	var candidates []string
 	if id != nil {
-		text := hex.EncodeToString(id)
-		candidates = append(candidates, debugRoot+"/.build-id/"+text[:2]+"/"+text[2:]+".debug")
+		candidates = append(candidates, PathByID(id))
 	}
 	link := cursor.At(f.Named(".gnu_debuglink"), 0)
 	name := string(link.CString())
@@ -61,6 +60,26 @@ func DebugFile(f *elfmap.File, location string, open func(string) (*confined.Fil
 		debug.Close()
 	}
 	return nil, unanswered
+}
+
+// PathByID returns where the debug file with a build id is installed. The id must not be empty.
+func PathByID(id []byte) string {
+	text := hex.EncodeToString(id)
+	return debugRoot + "/.build-id/" + text[:2] + "/" + text[2:] + ".debug"
+}
+
+// SharedFilePaths lists where dwz's common file may be, for f at location. A relative name starts at whichever file
+// has the DWARF.
+func SharedFilePaths(f *elfmap.File, location, name string, id []byte) []string {
+	dir := path.Dir(location)
+	paths := []string{name}
+	if !path.IsAbs(name) {
+		paths = []string{path.Join(dir, name), path.Join(dir, ".debug", name), path.Join(debugRoot, dir, name)}
+		if own := f.BuildID(); own != nil {
+			paths = append(paths, path.Join(path.Dir(PathByID(own)), name))
+		}
+	}
+	return append(paths, path.Join(dir, path.Base(name)), PathByID(id))
 }
 
 // MiniDebugInfo returns the symbols that Fedora and its relatives keep,

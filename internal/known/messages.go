@@ -1,0 +1,76 @@
+package known
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// What runtimes write to standard error as they give up.
+var (
+	sanitizerError   = regexp.MustCompile(`(?m)(?:ERROR|WARNING): (\w+Sanitizer: .*?)(?: at pc 0x.*| \(p[ci]d?\b.*)?$`)
+	sanitizerSummary = regexp.MustCompile(`(?m)^SUMMARY: (\w+Sanitizer: [\w-]+(?: race)?)`)
+	undefined        = regexp.MustCompile(`(?m)^.*: runtime error: .*$`)
+	// Up to Rust 1.72 the message came first, in quotes.
+	rustPanic  = regexp.MustCompile(`panicked at (?:'((?s:.*?))', (\S+):\d+:\d+|(\S+):\d+:\d+:\n(.*))`)
+	cxxThrown  = regexp.MustCompile(`terminate called after throwing an instance of '(.*)'(?:\n +what\(\): +(.*))?`)
+	fatalWords = regexp.MustCompile(`Fatal Python error: (.*)`)
+)
+
+func lastMatch(pattern *regexp.Regexp, text string) []string {
+	all := pattern.FindAllStringSubmatch(text, -1)
+	if all == nil {
+		return make([]string, pattern.NumSubexp()+1)
+	}
+	return all[len(all)-1]
+}
+
+// SanitizerMessage returns the last error in a sanitizer's output, as "AddressSanitizer: heap-buffer-overflow".
+func SanitizerMessage(output string) string {
+	if summary := lastMatch(sanitizerSummary, output)[1]; summary != "" && !strings.HasPrefix(summary, "Undefined") {
+		return summary
+	}
+	return cmp.Or(lastMatch(sanitizerError, output)[1], lastMatch(undefined, output)[0])
+}
+
+// SanitizerError returns the sort of error in such a message, or the one that a function of UBSan handles.
+func SanitizerError(message, function string) string {
+	if check, handles := strings.CutPrefix(function, "__ubsan_handle_"); handles {
+		return strings.ReplaceAll(strings.TrimSuffix(strings.TrimSuffix(check, "_abort"), "_v1"), "_", "-")
+	}
+	_, rest, _ := strings.Cut(message, "Sanitizer: ")
+	rest, _, _ = strings.Cut(strings.TrimPrefix(rest, "attempting "), " on ")
+	rest, _, _ = strings.Cut(rest, ":")
+	return rest
+}
+
+// PanicMessage returns the last Rust panic in some output that is not only a consequence of another, and its file.
+func PanicMessage(output string) (message, file string) {
+	for _, parts := range slices.Backward(rustPanic.FindAllStringSubmatch(output, -1)) {
+		message, file = parts[1]+parts[4], parts[2]+parts[3]
+		if !strings.HasPrefix(message, "panic in a ") {
+			break
+		}
+	}
+	return message, file
+}
+
+// ThrownMessage returns the type of the C++ exception that was last reported as uncaught, and its what().
+func ThrownMessage(output string) (typeName, what string) {
+	parts := lastMatch(cxxThrown, output)
+	return parts[1], parts[2]
+}
+
+// SaysNoException reports whether libstdc++'s last words were that it had no exception to report.
+func SaysNoException(output string) bool {
+	return strings.HasSuffix(strings.TrimSpace(output), "terminate called without an active exception")
+}
+
+// FatalErrorMessage returns that of the interpreter's last fatal error.
+func FatalErrorMessage(output string) string { return lastMatch(fatalWords, output)[1] }
+
+// IsSwallowedUnwinding reports whether glibc's abort message is that catch (...) has stopped a thread from ending.
+func IsSwallowedUnwinding(message string) bool {
+	return strings.Contains(message, "exception not rethrown")
+}

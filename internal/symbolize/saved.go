@@ -1,0 +1,102 @@
+package symbolize
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/report"
+)
+
+// Name adds names, lines and inlined calls to the C frames of a saved report. It reports whether it found any.
+func (s *Store) Name(r *report.Report) (changed bool) {
+	s.lock.Lock()
+	defer s.lock.Unlock()
+	if s.byID == nil {
+		s.index()
+	}
+	for _, p := range r.Processes {
+		if len(p.Modules) == 0 && len(p.Threads) > 0 {
+			s.Warnings.Addf("a report has no build ids, as it was saved by an earlier release, so its frames stay as they are")
+		}
+		found := s.locateAll(p)
+		for _, t := range p.Threads {
+			var frames []report.Frame
+			for f, site := range sitesOf(t) {
+				var locations []native.Location
+				if locate := found[f.Module]; locate != nil && lacksNames(f) {
+					locations = locate(site)
+				}
+				named := withLocations(*f, locations)
+				changed = changed || len(named) > 1 || named[0].Function != f.Function || named[0].Line != f.Line
+				frames = append(frames, named...)
+			}
+			t.Frames = append(t.Frames[:0], frames...)
+		}
+	}
+	return changed
+}
+
+func (s *Store) locateAll(p *report.Process) map[string]func(native.Addr) []native.Location {
+	wanted, isOwn := map[string][]native.Addr{}, map[string]bool{}
+	for _, t := range p.Threads {
+		for f, site := range sitesOf(t) {
+			if lacksNames(f) {
+				wanted[f.Module], isOwn[f.Module] = append(wanted[f.Module], site), f.Role == ""
+			}
+		}
+	}
+	found := map[string]func(native.Addr) []native.Location{}
+	for _, m := range p.Modules {
+		// Two builds that were loaded from one path cannot be told apart.
+		twin := slices.ContainsFunc(p.Modules, func(other report.Module) bool { return other.Path == m.Path && other.BuildID != m.BuildID })
+		if sites := wanted[m.Path]; sites != nil && !twin {
+			found[m.Path] = s.locate(m.Path, m.BuildID, sites, isOwn[m.Path])
+		}
+	}
+	return found
+}
+
+func lacksNames(f *report.Frame) bool {
+	return f.Module != "" && f.PC != nil && !f.Inlined && !f.SignalFrame && (f.Function == "" || f.File == "" && f.Role == "")
+}
+
+// sitesOf yields each frame with the address to look it up by. That is just before its pc unless it was interrupted.
+func sitesOf(t *report.Thread) iter.Seq2[*report.Frame, native.Addr] {
+	return func(yield func(*report.Frame, native.Addr) bool) {
+		for i := range t.Frames {
+			f, interrupted := &t.Frames[i], false
+			if f.Kind == report.Native {
+				next := slices.IndexFunc(t.Frames[i+1:], func(g report.Frame) bool { return g.Kind == report.Native && !g.Inlined })
+				interrupted = f.UnwoundBy == report.UnwoundByRegisters || next >= 0 && t.Frames[i+1+next].SignalFrame
+			}
+			site := native.Addr(f.Offset)
+			if !interrupted {
+				site--
+			}
+			if !yield(f, site) {
+				return
+			}
+		}
+	}
+}
+
+// withLocations returns a frame followed by the calls that are inlined in it.
+func withLocations(f report.Frame, locations []native.Location) []report.Frame {
+	frames := []report.Frame{f}
+	for depth, location := range locations {
+		site := siteAt(*f.Site, location, depth)
+		if depth == 0 && site.Function == "" {
+			site.Function, site.Symbol = f.CFunction(), f.Symbol
+		}
+		site.Generated, site.Qualname, site.Source = nil, "", ""
+		nameCython(site)
+		if depth == 0 {
+			frames[0].Site = site
+			continue
+		}
+		site.FunctionOffset, site.Symbol = 0, ""
+		frames = append(frames, report.Frame{Site: site, SP: f.SP, CFA: f.CFA, UnwoundBy: f.UnwoundBy, Unverified: f.Unverified})
+	}
+	return frames
+}

@@ -1,0 +1,46 @@
+package native
+
+import "github.com/pystackx/pystackx/native/internal/cursor"
+
+// An Access is what an instruction does with memory.
+type Access uint8
+
+// The kinds of access. One that reads and then writes counts as a write.
+const (
+	UnknownAccess Access = iota
+	Reads
+	Writes
+)
+
+// Instruction disassembles the one at which a frame was interrupted, in GNU syntax. Of its operands, the one at
+// address decides the access; give 0 if that is not known. The text is empty if it cannot be decoded.
+func (s *Space) Instruction(frame *Frame, address Addr) (text string, access Access) {
+	regs := frame.Registers()
+	text, reads, writes := s.machine.disassemble(s, frame.PC, &regs, address)
+	switch {
+	case writes:
+		return text, Writes
+	case reads:
+		return text, Reads
+	}
+	return text, UnknownAccess
+}
+
+// RegisterNames lists the general registers, by their DWARF numbers.
+func (a Arch) RegisterNames() []string { return a.machine().abi().names }
+
+// Vectors has the low 64 bits of each floating-point register.
+type Vectors [32]uint64
+
+// VectorsFromKernel decodes the kernel's floating-point register set (NT_PRFPREG). It returns nil for a short one.
+func (a Arch) VectorsFromKernel(set []byte) *Vectors {
+	abi := a.machine().abi()
+	found, c := &Vectors{}, cursor.At(set, abi.vectorsAt)
+	for i := range abi.vectors {
+		found[i], _ = c.U64(), c.U64()
+	}
+	if c.Err() != nil {
+		return nil
+	}
+	return found
+}

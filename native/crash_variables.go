@@ -1,0 +1,74 @@
+package native
+
+import (
+	"slices"
+
+	"github.com/pystackx/pystackx/native/internal/variables"
+)
+
+// A Variable is an argument or a local variable of a C frame. A value that cannot be known says so, in angle brackets.
+type Variable struct {
+	Name, Value string
+	Argument    bool
+}
+
+// ValueOptions say how much of a value is written. The zero value gives only numbers and pointers.
+type ValueOptions struct {
+	// Depth is how many structures, one inside another, are opened. Length is about how many characters are written.
+	Depth, Length int
+	// Object describes the Python object at an address, and Tensor the tensor whose implementation is there.
+	// Each gives nothing for what is not one. Both are needed if Depth is not 0.
+	Object, Tensor func(addr uint64) string
+}
+
+// A FrameState is a frame that has [Frame.Kept], with the memory as it was at that moment.
+type FrameState struct {
+	*Frame
+	Memory Memory
+	// Vectors is for a frame that was interrupted, if they are known.
+	Vectors *Vectors
+}
+
+// FrameVariables returns, for each of the module's frames, the variables of each function that [Module.Locate] lists
+// there. It needs DWARF. Ask for all frames at once.
+func (m *Module) FrameVariables(frames []FrameState, options ValueOptions) [][][]Variable {
+	found := make([][][]Variable, len(frames))
+	if !m.open() || m.changedSinceOpened() {
+		return found
+	}
+	var offsets []uint64
+	for _, f := range frames {
+		offsets = append(offsets, uint64(f.Site()-m.bias))
+	}
+	sorted := slices.Compact(slices.Sorted(slices.Values(offsets)))
+	positions := m.positions(sorted)
+	for i := 0; i < len(frames) && positions != nil; i++ {
+		f := frames[i]
+		at, _ := slices.BinarySearch(sorted, offsets[i])
+		frame := variables.Frame{
+			Site: offsets[i], Bias: uint64(m.bias), CFA: uint64(f.CFA),
+			Register: func(number int) (uint64, bool) { return f.register(m.space.machine.abi(), number) },
+			Read:     func(addr uint64, p []byte) error { return f.Memory.Read(Addr(addr), p) },
+		}
+		for _, read := range variables.Read(positions[at], frame, variables.Options(options)) {
+			var converted []Variable
+			for _, v := range read {
+				converted = append(converted, Variable(v))
+			}
+			found[i] = append(found[i], converted)
+		}
+	}
+	return found
+}
+
+func (f FrameState) register(abi abi, number int) (uint64, bool) {
+	if vector := number - abi.firstVector; f.Vectors != nil && vector >= 0 && vector < abi.vectors {
+		return f.Vectors[vector], true
+	}
+	regs := f.Registers()
+	value, known := regs.Get(number)
+	return uint64(value), known && number < len(abi.names)
+}
+
+// HasDWARF reports whether the module, or its debug file, describes variables and lines.
+func (m *Module) HasDWARF() bool { return m.dwarfFile() != nil }

@@ -1,0 +1,154 @@
+// Package variables reads the arguments and local variables of a C frame, as DWARF describes them.
+// A value is given only if all that it rests on is known.
+package variables
+
+import (
+	"debug/dwarf"
+	"slices"
+
+	"github.com/pystackx/pystackx/native/internal/lines"
+)
+
+const (
+	maxVariables = 64
+	maxBlocks    = 64 // one inside another
+	maxEntries   = 1 << 14
+)
+
+// What stands for a value that cannot be given.
+const (
+	optimisedOut = "<optimised out>"
+	unavailable  = "<unavailable>"
+	unreadable   = "<unreadable>"
+)
+
+// A Variable has its value as text.
+type Variable struct {
+	Name, Value string
+	Argument    bool
+}
+
+// A Frame is the state of one call.
+type Frame struct {
+	// Site is where it is, in the file's own addresses, to which the loader has added Bias.
+	Site, Bias uint64
+	// CFA is 0 if it is not known.
+	CFA uint64
+	// Register gives the low 64 bits of one, by its DWARF number.
+	Register func(int) (uint64, bool)
+	Read     func(addr uint64, p []byte) error
+}
+
+// Options say how much of a value is written. The zero value gives only numbers and pointers.
+type Options struct {
+	// Depth is how many structures, one inside another, are opened. Length is about how many characters are written.
+	Depth, Length int
+	// Object describes the Python object at an address, and Tensor the tensor whose implementation is there.
+	// Each gives nothing for what is not one.
+	Object, Tensor func(addr uint64) string
+}
+
+// Read returns the variables of a function, and then those of each call that is inlined there.
+func Read(positions []lines.Position, frame Frame, options Options) [][]Variable {
+	all := make([][]Variable, len(positions))
+	for depth, position := range positions {
+		r := &reader{Frame: frame, Options: options, function: positions[0].Scope, Position: position}
+		guard(func() {
+			r.findFrameBase()
+			r.readBlock(position.Scope.Entry, 0)
+		})
+		all[depth] = r.found
+	}
+	return all
+}
+
+// guard is needed because Delve's packages and debug/dwarf panic on damage.
+func guard(part func()) {
+	defer func() { _ = recover() }()
+	part()
+}
+
+type reader struct {
+	Frame
+	Options
+	lines.Position
+	function     lines.Scope
+	frameBase    uint64
+	hasFrameBase bool
+	found        []Variable
+}
+
+func (r *reader) readBlock(block lines.Entry, depth int) {
+	var inner []lines.Entry
+	for _, entry := range membersOf(block) {
+		switch entry.Tag() {
+		case dwarf.TagFormalParameter, dwarf.TagVariable:
+			r.add(entry)
+		case dwarf.TagLexDwarfBlock, dwarf.TagTryDwarfBlock, dwarf.TagCatchDwarfBlock:
+			if depth < maxBlocks && r.Scope.Covers(entry, r.Site) {
+				inner = append(inner, entry)
+			}
+		}
+	}
+	for _, entry := range inner {
+		r.readBlock(entry, depth+1)
+	}
+}
+
+// membersOf lists what a block declares, in the order of the source. An inlined or cloned copy leaves out the variables
+// of which nothing remains, so those are taken from its origin.
+func membersOf(block lines.Entry) []lines.Entry {
+	var own, ordered []lines.Entry
+	for child := range block.Children() {
+		if own = append(own, child); len(own) == maxEntries {
+			break
+		}
+	}
+	if block.Field(dwarf.AttrAbstractOrigin) == nil {
+		return own
+	}
+	for declared := range block.Origin().Children() {
+		if tag := declared.Tag(); tag != dwarf.TagFormalParameter && tag != dwarf.TagVariable {
+			continue
+		}
+		if i := slices.IndexFunc(own, func(e lines.Entry) bool { return e.Origin().Same(declared) }); i >= 0 {
+			declared = own[i]
+			own = slices.Delete(own, i, i+1)
+		}
+		if ordered = append(ordered, declared); len(ordered) == maxVariables {
+			break
+		}
+	}
+	return append(ordered, own...)
+}
+
+func (r *reader) add(entry lines.Entry) {
+	v := Variable{Name: entry.Name(), Value: unavailable, Argument: entry.Tag() == dwarf.TagFormalParameter}
+	declaredAt, _ := entry.Value(dwarf.AttrDeclLine).(int64)
+	hidden := entry.Value(dwarf.AttrArtificial) == true || entry.Value(dwarf.AttrDeclaration) == true
+	// A variable that is declared further on has a place, but no value yet.
+	if v.Name == "" || len(r.found) == maxVariables || !v.Argument && (hidden || r.Line > 0 && int(declaredAt) > r.Line) {
+		return
+	}
+	typ := underlying(entry.Type())
+	switch {
+	case r.Depth > 0 || isScalar(typ):
+		guard(func() { v.Value = r.valueOf(entry, typ) })
+	case v.Argument:
+		v.Value = "{...}"
+	default:
+		return
+	}
+	// An inner block's variable hides an outer one of its name.
+	r.found = append(slices.DeleteFunc(r.found, func(outer Variable) bool { return outer.Name == v.Name && !outer.Argument }), v)
+}
+
+func (r *reader) valueOf(entry, typ lines.Entry) string {
+	place, problem := r.locate(entry, sizeOf(typ, 0))
+	if problem != "" {
+		return problem
+	}
+	p := printer{reader: r}
+	p.value(typ, place, 0)
+	return p.out.String()
+}
