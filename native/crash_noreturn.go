@@ -3,20 +3,28 @@ package native
 import "strings"
 
 // NeverReturns reports whether a frame's function has no way back to its caller, as one that only throws or aborts.
-// frames is that frame and its callers. symbol may be empty.
-func (s *Space) NeverReturns(frames []Frame, symbol string) bool {
+// frames is that frame and its callers. symbol may be empty. calleeNeverReturns is the answer for the frame inside it.
+func (s *Space) NeverReturns(frames []Frame, symbol string, calleeNeverReturns bool) bool {
 	u := NewUnwinder(s)
 	u.refresh()
 	function := u.site(frames[0].Site()).function
-	if function.Size() == 0 {
-		return false
-	}
 	// The part that a compiler splits off a function seldom returns, but is no function of its own.
-	if strings.Contains(symbol, ".cold") || strings.Contains(symbol, ".part.") {
+	if function.Size() == 0 || strings.Contains(symbol, ".cold") || strings.Contains(symbol, ".part.") {
 		return false
 	}
-	if symbol == "" && (len(frames) < 2 || frames[1].Interrupted || u.calledFunction(frames[1].PC) != function.Start) {
+	// A helper is called by name. What is called through a pointer is someone's own code, which the optimiser may have
+	// proved to fail.
+	if len(frames) < 2 || frames[1].Interrupted || !u.surelyCalled(frames[1].PC, function) {
 		return false
+	}
+	// With no symbol, only the call itself tells a function from such a part, which is reached by a jump.
+	if symbol == "" && u.calledFunction(frames[1].PC) != function.Start {
+		return false
+	}
+	// Unoptimised code has its return all the same, after a call that nothing leads around.
+	before := Range{function.Start, frames[0].PC}
+	if targets, unknown := u.tailCalls(before); calleeNeverReturns && !unknown && len(targets) == 0 && !u.machine.returns(s.codeOf(before)) {
+		return true
 	}
 	const mostParts = 8
 	parts := Ranges{function}

@@ -30,7 +30,7 @@ type FrameState struct {
 }
 
 // FrameVariables returns, for each of the module's frames, the variables of each function that [Module.Locate] lists
-// there. It needs DWARF. Ask for all frames at once.
+// there. It needs DWARF. Ask for all frames at once, each thread's innermost first.
 func (m *Module) FrameVariables(frames []FrameState, options ValueOptions) [][][]Variable {
 	found := make([][][]Variable, len(frames))
 	if !m.open() || m.changedSinceOpened() {
@@ -42,13 +42,27 @@ func (m *Module) FrameVariables(frames []FrameState, options ValueOptions) [][][
 	}
 	sorted := slices.Compact(slices.Sorted(slices.Values(offsets)))
 	positions := m.positions(sorted)
-	for i := 0; i < len(frames) && positions != nil; i++ {
-		f := frames[i]
+	if positions == nil {
+		return found
+	}
+	unwinder := NewUnwinder(m.space)
+	unwinder.refresh()
+	var caller *variables.Caller
+	for i, f := range slices.Backward(frames) {
 		at, _ := slices.BinarySearch(sorted, offsets[i])
 		frame := variables.Frame{
 			Site: offsets[i], Bias: uint64(m.bias), CFA: uint64(f.CFA),
 			Register: func(number int) (uint64, bool) { return f.register(m.space.machine.abi(), number) },
 			Read:     func(addr uint64, p []byte) error { return f.Memory.Read(Addr(addr), p) },
+		}
+		if caller != nil && frames[i+1].SP == f.CFA && !frames[i+1].Interrupted && !frames[i+1].Gap {
+			frame.Caller = caller
+		}
+		caller = nil
+		if len(positions[at]) > 0 {
+			caller = &variables.Caller{
+				Frame: frame, Function: positions[at][0].Scope, Callee: uint64(unwinder.calledFunction(f.PC) - m.bias),
+			}
 		}
 		for _, read := range variables.Read(positions[at], frame, variables.Options(options)) {
 			var converted []Variable

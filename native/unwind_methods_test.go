@@ -77,6 +77,7 @@ func TestEachMethodOfUnwinding(t *testing.T) {
 			},
 			want: "plain:registers allocates:cfi gap plain:scan first:cfi wants-registers",
 		},
+		{name: "a frame smaller than its prologue", calls: "plain shrinks plain", want: "plain:registers shrinks:cfi plain:cfi first:cfi"},
 		{name: "nothing left", calls: "plain plain", damage: smash(0, 1), want: "plain:registers incomplete"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -82,7 +82,8 @@ func (w *walk) stepByCFI(s *site, at, caller *position) outcome {
 	given, _ := at.regs.Get(base)
 	if p := w.prologueOf(s); p.framed && base == w.abi.fp {
 		derived := at.sp + Addr(p.height)
-		if derived == given {
+		// A prologue may make room for a call's arguments too, and give that back after the call.
+		if derived == given || result.found && given < derived && w.mayHaveCalled(caller.pc, w.extentOf(s)) {
 			return result
 		}
 		var other position

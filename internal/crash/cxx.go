@@ -61,6 +61,10 @@ func (s *crashSite) describeException(word func(native.Addr) native.Addr, typeIn
 		return "", ""
 	}
 	typeName = strings.TrimPrefix(typeName, "typeinfo name for ")
+	// PyTorch builds what() on demand. Its errors begin with their text, as a std::string.
+	if text := s.text(word(object + 8)); strings.HasPrefix(typeName, "c10::") && text != "" && word(object+16) >= native.Addr(len(text)) {
+		return typeName, typeName + ": " + text
+	}
 	for range maxBases {
 		if mangled(typeInfo) != "St9exception" {
 			typeInfo = word(typeInfo + baseOffset)

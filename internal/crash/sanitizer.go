@@ -2,30 +2,21 @@ package crash
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/pystackx/pystackx/internal/known"
-	"github.com/pystackx/pystackx/native"
 )
 
-// sanitizerReport returns the text that AddressSanitizer keeps of its report, for a debugger.
+// sanitizerReport reads the error that AddressSanitizer keeps for a debugger: its kind, a score, and a description.
 func (s *crashSite) sanitizerReport() string {
-	const longest = 64 << 10
-	at := slices.IndexFunc(s.frames, func(f native.Frame) bool {
-		return f.Module != nil && known.LibraryOf(f.Module.Path) == known.Sanitizer
-	})
-	if at < 0 {
+	const descriptionAt = 12
+	at := slices.IndexFunc(s.names, func(name string) bool { return strings.HasPrefix(name, "__asan::") })
+	if at < 0 || at >= len(s.frames) || s.frames[at].Module == nil {
 		return ""
 	}
-	variable, found := s.frames[at].Module.Symbol("_ZN6__asanL20error_message_bufferE")
+	variable, found := s.frames[at].Module.Symbol("_ZN6__asan19ScopedInErrorReport14current_error_E")
 	if !found {
 		return ""
 	}
-	// It points at the text or, in later releases, at a vector of it.
-	for pointer, depth := variable.Start, 0; depth < 2; depth++ {
-		pointer, _ = native.ReadPointer(s.Space, pointer)
-		if text, _ := native.ReadString(s.Space, pointer, longest); known.SanitizerMessage(text) != "" {
-			return known.SanitizerMessage(text)
-		}
-	}
-	return ""
+	return known.DescribeAddressError(s.text(variable.Start + descriptionAt))
 }

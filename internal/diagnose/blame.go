@@ -38,6 +38,8 @@ func isDeliberate(crash *report.Crash) bool {
 // they were given.
 func blameC(inner []report.Frame, crash *report.Crash, rules Rules) (b blame) {
 	deliberate := isDeliberate(crash)
+	// Where a sanitizer or a container has noticed the error, the first frame of the program's own has made it.
+	mayHelp := deliberate && crash.Kind != report.Sanitizer && !through(inner, known.RejectsCaller)
 	if at := slices.IndexFunc(inner, givesUp); at >= 0 && deliberate {
 		inner = inner[:at]
 	}
@@ -53,7 +55,7 @@ func blameC(inner []report.Frame, crash *report.Crash, rules Rules) (b blame) {
 			return blame{generated: &inner[i]}
 		}
 	}
-	for len(b.suspects) > 0 && rules.isHelper(b.suspects[0].Site) || len(b.suspects) > 1 && deliberate && isHelper(b.suspects, crash) {
+	for len(b.suspects) > 0 && rules.isHelper(b.suspects[0].Site) || len(b.suspects) > 1 && mayHelp && isHelper(b.suspects, crash) {
 		b.helper, b.suspects = cmp.Or(b.helper, b.suspects[0]), b.suspects[1:]
 	}
 	if len(b.suspects) == 0 {

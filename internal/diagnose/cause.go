@@ -93,14 +93,12 @@ func (s *scene) belowOwnCode() []report.Frame {
 
 // freedCallback is for a crash on the way into a callback, before any of its Python code has run.
 func (s *scene) freedCallback() (report.Cause, string) {
-	if !s.isFault() || s.culprit() == nil && s.generated == nil {
+	if !s.isFault() || s.culprit() == nil {
 		return "", ""
 	}
+	// A living callback may fault too, as the C library measures a string that it was given.
 	below := s.belowOwnCode()
-	if s.generated != nil {
-		below = nil
-	}
-	if among(below, known.RunsCallback) && !among(below, func(site *report.Site) bool { return known.Finalizes(site.Function) }) {
+	if among(below, known.RunsCallback) && !known.LibraryOf(below[len(below)-1].Module).IsLibc() {
 		return report.FreedCallback, "C called a ctypes callback that has probably been freed; " +
 			"keep a reference to it for as long as C may call it"
 	}

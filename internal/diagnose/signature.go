@@ -86,6 +86,11 @@ func (s *scene) lastingWords() string {
 			}
 		}
 		return ""
+	case s.Kind == report.UncaughtException && through(s.inner, known.IsReporter):
+		// One function of such a library has many checks. A message's later words are mostly the values that failed.
+		const telling = 5
+		words := strings.Fields(lastWords(&report.Crash{Message: s.Message}))
+		return strings.Join(words[:min(len(words), telling)], " ")
 	case s.MessageFromStderr && s.Kind != report.UncaughtException:
 		return ""
 	}

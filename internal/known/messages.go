@@ -12,6 +12,7 @@ var (
 	sanitizerError   = regexp.MustCompile(`(?m)(?:ERROR|WARNING): (\w+Sanitizer: .*?)(?: at pc 0x.*| \(p[ci]d?\b.*)?$`)
 	sanitizerSummary = regexp.MustCompile(`(?m)^SUMMARY: (\w+Sanitizer: [\w-]+(?: race)?)`)
 	undefined        = regexp.MustCompile(`(?m)^.*: runtime error: .*$`)
+	addressError     = regexp.MustCompile(`^(?:(\w+-byte)-)?(?:(read|write)-)?([a-z-]+?)(?:-far-from-bounds)?$`)
 	// Up to Rust 1.72 the message came first, in quotes.
 	rustPanic  = regexp.MustCompile(`panicked at (?:'((?s:.*?))', (\S+):\d+:\d+|(\S+):\d+:\d+:\n(.*))`)
 	cxxThrown  = regexp.MustCompile(`terminate called after throwing an instance of '(.*)'(?:\n +what\(\): +(.*))?`)
@@ -32,6 +33,18 @@ func SanitizerMessage(output string) string {
 		return summary
 	}
 	return cmp.Or(lastMatch(sanitizerError, output)[1], lastMatch(undefined, output)[0])
+}
+
+// DescribeAddressError turns AddressSanitizer's own record, such as "1-byte-write-heap-buffer-overflow", into a message.
+func DescribeAddressError(description string) string {
+	parts := addressError.FindStringSubmatch(description)
+	switch {
+	case parts == nil:
+		return ""
+	case parts[2] == "":
+		return "AddressSanitizer: " + parts[3]
+	}
+	return "AddressSanitizer: " + parts[3] + " on a " + strings.TrimPrefix(parts[1]+" ", " ") + parts[2]
 }
 
 // SanitizerError returns the sort of error in such a message, or the one that a function of UBSan handles.

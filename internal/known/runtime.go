@@ -122,7 +122,8 @@ var (
 		"c10::", "at::Tensor::", "at::TensorBase::", "at::TensorAccessor", "torch::headeronly::", "Eigen::internal::",
 		"Eigen::DenseCoeffsBase", "Eigen::PlainObjectBase", "NRT_",
 	}}
-	threadPools = pattern{exact: []string{"libgomp", "libomp", "libiomp5", "libtbb"}}
+	containerFiles = pattern{substrings: []string{"/include/ATen/ops/", "/include/ATen/core/", "/include/c10/"}}
+	threadPools    = pattern{exact: []string{"libgomp", "libomp", "libiomp5", "libtbb"}}
 )
 
 // IsHelper reports whether a function's name says that it only reports a failure. C functions may end as "failed_assert"
@@ -135,9 +136,14 @@ func IsHelper(function string) bool {
 // IsReporter reports whether a function is a library's way of giving up. All that it calls is part of that.
 func IsReporter(function string) bool { return reporters.matches(function) }
 
+// RejectsCaller reports whether a function is how C++'s or Rust's own library refuses an index or a value.
+func RejectsCaller(function string) bool {
+	return strings.HasPrefix(function, "std::__throw_") || PanicReason(function) == "bounds"
+}
+
 // PassesOn reports whether a site is in a container or a pool of threads, which only acts for its caller.
 func PassesOn(site *report.Site) bool {
-	return containers.matches(site.Function) || threadPools.matches(stemOf(site.Module))
+	return containers.matches(site.Function) || containerFiles.matches(site.File) || threadPools.matches(stemOf(site.Module))
 }
 
 // IsInterpreterCode reports whether generated code is the interpreter's: a trampoline for perf, or its JIT's output.

@@ -36,11 +36,11 @@ func TestParsers(t *testing.T) {
 			parseMaps(`7f00-8f00 r-xp 00002000 fe:01 77    /opt/my app\012/lib.so (deleted)`),
 			[]Mapping{{
 				Start: 0x7f00, End: 0x8f00, Offset: 0x2000, Device: unix.Mkdev(0xfe, 1), Inode: 77,
-				Path: "/opt/my app\n/lib.so", Exec: true, Deleted: true,
+				Path: "/opt/my app\n/lib.so", Read: true, Exec: true, Deleted: true,
 			}},
 		},
 		"maps that changed between two reads": {
-			parseMaps("1000-3000 rw-p 0 0:0 0\n2000-4000 r--p 0 0:0 0\n"), []Mapping{{Start: 0x2000, End: 0x4000}},
+			parseMaps("1000-3000 rw-p 0 0:0 0\n2000-4000 r--p 0 0:0 0\n"), []Mapping{{Start: 0x2000, End: 0x4000, Read: true}},
 		},
 		"running":    {parseCall([]byte("running\n")), Call{Running: true, Number: -1}},
 		"page fault": {parseCall([]byte("-1 0x10 0x20\n")), Call{Number: -1, SP: 0x10, PC: 0x20}},

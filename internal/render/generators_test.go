@@ -21,7 +21,7 @@ func fill(t *rapid.T, value reflect.Value) {
 	case reflect.String:
 		value.SetString(rapid.SampledFrom([]string{
 			"", "python", "native", "system", "interpreter", "holding", "scan", "/usr/lib/python3.12/模块.py",
-			`"frames":[`, "\x1b[2J\r\n", "\u009b\u202e\xff\x00", "</script><img src=x>]]>&", "`|*_\n::error::x%0A", "::error::x", "``` *a* `",
+			`"frames":[`, "\x1b[2J\r\n", "\u009b\u202e\xff\x00", "</script><img src=x>]]>&", "`|*_\n::error::x%0A", "::error::x", "``` *a* `", `a\|<img src=x>|b`,
 		}).Draw(t, "text"))
 	case reflect.Float64:
 		value.SetFloat(1.5)
@@ -44,6 +44,12 @@ func fill(t *rapid.T, value reflect.Value) {
 		for i := range size {
 			fill(t, value.Index(i))
 		}
+	case reflect.Map:
+		key, element := reflect.New(value.Type().Key()).Elem(), reflect.New(value.Type().Elem()).Elem()
+		fill(t, key)
+		fill(t, element)
+		value.Set(reflect.MakeMap(value.Type()))
+		value.SetMapIndex(key, element)
 	default:
 		if value.Type() == reflect.TypeFor[time.Time]() {
 			value.Set(reflect.ValueOf(time.Unix(1e9, 0).UTC()))

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/yuin/goldmark"
+	gfm "github.com/yuin/goldmark/extension"
 	"github.com/yuin/goldmark/renderer/html"
 	"pgregory.net/rapid"
 
@@ -58,7 +59,7 @@ func TestTargetTextStaysTextInMarkup(t *testing.T) {
 		}
 		// goldmark stands for GitHub's renderer, here with raw HTML let through.
 		var rendered bytes.Buffer
-		if err := goldmark.New(goldmark.WithRendererOptions(html.WithUnsafe())).Convert([]byte(written("markdown")), &rendered); err != nil ||
+		if err := goldmark.New(goldmark.WithExtensions(gfm.Table), goldmark.WithRendererOptions(html.WithUnsafe())).Convert([]byte(written("markdown")), &rendered); err != nil ||
 			strings.Contains(rendered.String(), "<img") || strings.Contains(rendered.String(), "<em>") {
 			t.Fatal(err, rendered.String())
 		}

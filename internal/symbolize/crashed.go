@@ -1,6 +1,7 @@
 package symbolize
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"slices"
@@ -17,19 +18,17 @@ import (
 func (t *Table) Examine(ctx context.Context, thread *capture.Thread) {
 	frames := thread.Stack.Frames
 	modules := map[*report.Site]*native.Module{}
+	neverReturns := false
 	for i := range min(len(frames), capture.CrashFrames) {
 		f := &frames[i]
 		sites := t.Native(KeyOf(merge.Entry{Native: f}))
 		if len(sites) == 0 || f.Module == nil || sites[0].Role != "" {
+			neverReturns = false
 			continue
 		}
-		if !sites[0].NoReturn {
-			symbol := sites[0].Symbol
-			if symbol == "" {
-				symbol = sites[0].Function
-			}
-			sites[0].NoReturn = t.process.Space.NeverReturns(frames[i:], symbol)
-		}
+		symbol := cmp.Or(sites[0].Symbol, sites[0].Function)
+		neverReturns = sites[0].NoReturn || t.process.Space.NeverReturns(frames[i:], symbol, neverReturns)
+		sites[0].NoReturn = neverReturns
 		for _, site := range sites {
 			if site.Line > 0 && site.Generated == nil && !known.IsRuntimeCode(site) && !known.IsGlue(site) {
 				modules[site] = f.Module

@@ -30,10 +30,10 @@ func (t *Table) Frames(thread *capture.Thread) []report.Frame {
 		sites := t.Native(KeyOf(entry))
 		frame.UnwoundBy = report.UnwindMethod(entry.Native.Method.String())
 		for depth, site := range sites[1:] {
-			frame.Site, frame.Locals = site, t.variablesOf(entry.Native, depth+1)
+			frame.Site, frame.Locals = site, t.variablesOf(entry.Native, site, depth+1)
 			inlined = append(inlined, frame)
 		}
-		frame.Locals = t.variablesOf(entry.Native, 0)
+		frame.Locals = t.variablesOf(entry.Native, sites[0], 0)
 		frame.Site, frame.Eval, frame.Gap = sites[0], entry.Eval, entry.Native.Gap
 		frames = append(frames, frame)
 	}

@@ -2,6 +2,7 @@ package symbolize
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/pystackx/pystackx/cpython"
 	"github.com/pystackx/pystackx/internal/capture"
@@ -64,10 +65,14 @@ func (t *Table) valueOptions(limits *cpython.Limits) native.ValueOptions {
 }
 
 // variablesOf returns those of a frame's function, or of a call that is inlined there.
-func (t *Table) variablesOf(frame *native.Frame, depth int) (locals []report.Local) {
+func (t *Table) variablesOf(frame *native.Frame, site *report.Site, depth int) (locals []report.Local) {
 	if all := t.variables[frame]; depth < len(all) {
 		for _, v := range all[depth] {
-			locals = append(locals, report.Local(v))
+			// Cython's own begin with the same word as those of the source.
+			name, inSource := strings.CutPrefix(v.Name, "__pyx_v_")
+			if site.Generated == nil || inSource {
+				locals = append(locals, report.Local{Name: name, Value: v.Value, Argument: v.Argument})
+			}
 		}
 	}
 	return locals

@@ -16,6 +16,14 @@ type Scope struct {
 	unit *unit
 }
 
+// Start returns where a function is entered, or 0. If it is in several parts, that is the first.
+func (s Scope) Start() uint64 {
+	if spans := s.unit.ranges(s.Entry); len(spans) > 0 {
+		return spans[0][0]
+	}
+	return 0
+}
+
 // Covers reports whether a block inside the scope holds an address. One with no addresses of its own holds all.
 func (s Scope) Covers(block Entry, addr uint64) bool {
 	spans := s.unit.ranges(block)

@@ -116,7 +116,7 @@ func (r *reader) contentsOf(piece op.Piece) (data []byte, rest string) {
 // describesLostValue is true of an expression that begins with what a register held when the function was entered,
 // or with a pointer to something that is not in memory.
 func describesLostValue(expression []byte) bool {
-	const implicitPointer, entryValue, gnuImplicitPointer, gnuEntryValue, gnuParameter = 0xa0, 0xa3, 0xf2, 0xf3, 0xfa
+	const implicitPointer, gnuImplicitPointer, gnuParameter = 0xa0, 0xf2, 0xfa
 	return slices.Contains([]byte{implicitPointer, entryValue, gnuImplicitPointer, gnuEntryValue, gnuParameter}, expression[0])
 }
 
@@ -140,6 +140,7 @@ func (r *reader) evaluate(expression []byte) (uint64, []op.Piece, error) {
 		CFA: r.CFA, FrameBase: r.frameBase, Bias: r.Bias, Register: r.Register,
 		Read: func(p []byte, addr uint64) error { return r.Read(addr, p) },
 	}
+	expression = r.withEntryValue(expression)
 	addr, pieces, err := machine.Locate(expression)
 	if err != nil || len(pieces) < 2 && (pieces == nil || pieces[0].Size == 0) {
 		return addr, pieces, err

@@ -37,6 +37,8 @@ type Frame struct {
 	// Register gives the low 64 bits of one, by its DWARF number.
 	Register func(int) (uint64, bool)
 	Read     func(addr uint64, p []byte) error
+	// Caller is nil if it is not known, or in another file.
+	Caller *Caller
 }
 
 // Options say how much of a value is written. The zero value gives only numbers and pointers.
@@ -76,6 +78,8 @@ type reader struct {
 	frameBase    uint64
 	hasFrameBase bool
 	found        []Variable
+	// consulted is how many callees lie between this frame and the one whose variables are wanted.
+	consulted int
 }
 
 func (r *reader) readBlock(block lines.Entry, depth int) {
@@ -126,8 +130,9 @@ func (r *reader) add(entry lines.Entry) {
 	v := Variable{Name: entry.Name(), Value: unavailable, Argument: entry.Tag() == dwarf.TagFormalParameter}
 	declaredAt, _ := entry.Value(dwarf.AttrDeclLine).(int64)
 	hidden := entry.Value(dwarf.AttrArtificial) == true || entry.Value(dwarf.AttrDeclaration) == true
+	hidden = hidden && v.Name != "this"
 	// A variable that is declared further on has a place, but no value yet.
-	if v.Name == "" || len(r.found) == maxVariables || !v.Argument && (hidden || r.Line > 0 && int(declaredAt) > r.Line) {
+	if v.Name == "" || len(r.found) == maxVariables || hidden || !v.Argument && r.Line > 0 && int(declaredAt) > r.Line {
 		return
 	}
 	typ := underlying(entry.Type())

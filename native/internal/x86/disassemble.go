@@ -28,6 +28,10 @@ func Disassemble(code []byte, pc, address uint64, value func(int) (uint64, bool)
 	}
 	defer func() { _ = recover() }() // as in decode
 	text = x86asm.GNUSyntax(inst, pc, nil)
+	// It writes nothing for the absolute address 0.
+	if slices.Contains(inst.Args[:], x86asm.Arg(x86asm.Mem{Scale: 1})) {
+		text = strings.TrimSuffix(strings.Replace(strings.Replace(text+",", ",,", ",0x0,", 1), " ,", " 0x0,", 1), ",")
+	}
 	near := func(number int) bool {
 		const reach = 64
 		pointer, known := value(number)

@@ -54,6 +54,22 @@ allocates_framed:
 	ret
 	.cfi_endproc
 
+// Its prologue makes room for arguments, which are gone by the time of its call.
+function shrinks
+	.cfi_startproc
+shrinks_framed:
+	push %rbp
+	.cfi_def_cfa_offset 16
+	.cfi_offset rbp, -16
+	mov %rsp, %rbp
+	.cfi_def_cfa_register rbp
+	sub $368, %rsp
+	call *%rbx
+	add $64, %rsp
+	calls shrinks
+	ud2
+	.cfi_endproc
+
 // The rest have no call frame information. This one's epilogue gives its size.
 function bare
 	sub $56, %rsp
