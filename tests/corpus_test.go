@@ -3,7 +3,6 @@ package tests
 import (
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -151,9 +150,6 @@ func TestCorpus(t *testing.T) {
 			t.Run(fmt.Sprint(part.name, "/", part.builds[build]), func(t *testing.T) {
 				t.Parallel()
 				dir, reports := part.provoke(t, build, "")
-				if keep := os.Getenv("PYSTACKX_KEEP_CORPUS"); keep != "" {
-					testbed.Run(t, "cp", "-r", dir, fmt.Sprint(keep, "/", part.name, build))
-				}
 				checkReadable(t, dir)
 				lock.Lock()
 				defer lock.Unlock()

@@ -39,8 +39,8 @@ func crashCases() []crashCase {
 		{"ping", segv, report.StackOverflow, highAddress, "p[io]ng", "", nil},
 		{"python_overflow", segv, report.StackOverflow, ".*", ".*", "", named("3.9", "3.11")},
 		{"past_end_of_file", "SIGBUS", report.BusError, highAddress + "000", "past_end_of_file", "", nil},
-		{"first_abort", abrt, report.Abort, "-", "give_up", "", nil},
-		{"second_abort", abrt, report.Abort, "-", "give_up", "", nil},
+		{"first_abort", abrt, report.Abort, "-", "first_abort", "", nil},
+		{"second_abort", abrt, report.Abort, "-", "second_abort", "", nil},
 		{"python_abort", abrt, report.Abort, "-", ".*abort.*", "", nil},
 		{"other_python_abort", abrt, report.Abort, "-", ".*abort.*", "", nil},
 		{"failed_assert", abrt, report.Assertion, "-", "failed_assert", ".*Assertion `depth == 12345' failed.", nil},
@@ -173,6 +173,9 @@ func TestVerdictComesFirst(t *testing.T) {
   signal +SIGSEGV at address 0x18
   thread +\d+ "MainThread"
   C +null_read  crashes.cc:%d  \(crashes.so\)
+ +.*// line: null_read
+(?: +null_read\(.*\)
+)?  fault +a read, by .*
   Python +provoke  \S*crash.py:%d
  +function\(depth\).*
   signature +[0-9a-f]{12}
@@ -193,7 +196,9 @@ func TestStackOverflowIsFolded(t *testing.T) {
 
 func TestCrashOnAThreadWithoutPython(t *testing.T) {
 	process := dump(t, coreOf(t, crashing(t, anyPython(), true, "on_c_thread")))
-	if crash, first := process.Crash, process.Threads[0]; crash.TID == process.PID || first.TID != crash.TID || crash.PythonFrame != nil || crash.Frame.Function != "null_read" || len(process.Threads) != 2 {
+	crash, first := process.Crash, process.Threads[0]
+	if crash.TID == process.PID || first.TID != crash.TID || crash.Frame.Function != "null_read" || len(process.Threads) != 2 ||
+		crash.InferredFrom != process.PID || crash.PythonFrame.Function != "provoke" {
 		t.Errorf("%+v %s", crash, describe(first))
 	}
 }

@@ -16,7 +16,7 @@ import (
 const guestTests = `TestStacks TestStackBase TestGILAndThreadsWithoutPython TestMainThreadExited TestCoreStacks TestVerdicts
 TestCrashOnAThreadWithoutPython TestSignalFromAnotherProcess TestHandledFaultsAreNoCrash TestRunDumpsARunningThread TestRunExplainsItsTimeout TestWaits TestLocals
 TestRecordFindsBothPaths TestStressRecordLosesNoSignal TestStressBusyTarget TestSleepingThreadsAreNotWoken TestVDSO TestMusl TestEveryInstructionOfALeaf
-TestReturnAddressesAreSigned TestCoresAreExchanged TestPerfIsRefused
+TestReturnAddressesAreSigned TestCoresAreExchanged TestPerfIsRefused TestVariablesOfACrash TestGeneratedCodeIsNamed
 TestStressCallsEndAsTheyDoAlone TestContinuedCallOutlivesPystackx TestHandlerStillCutsAContinuedCall TestRunKeepsTheTimeThatRemains`
 
 const guestInit = `#!/bin/busybox sh
@@ -55,6 +55,7 @@ func TestARM64(t *testing.T) {
 		flags="-O2 -g -shared -fPIC -pthread -mbranch-protection=standard"
 		aarch64-linux-gnu-gcc $flags -o $work/truth.so testdata/truth/*.c
 		aarch64-linux-gnu-g++ $flags -o $work/crashes.so testdata/crashes.cc
+		for name in causes variables; do aarch64-linux-gnu-g++ $flags -o $work/$name.so testdata/$name.cc; done
 		aarch64-linux-gnu-gcc -O2 -g -mbranch-protection=standard -o $work/stepped testdata/stepped.c
 		aarch64-linux-gnu-gcc -O2 -g -mbranch-protection=standard -pthread -o $work/calls testdata/calls.c
 		musl=$guest/root/usr/lib/aarch64-linux-musl

@@ -25,24 +25,25 @@ func TestImportsPointDown(t *testing.T) {
 		"cpython":     "native offsets",
 		"merge":       "native cpython",
 		"known":       "report",
+		"redact":      "report",
 		"diagnose":    "report known",
 		"view":        "report known",
 		"render":      "report known view",
 		"profile":     "report known view",
-		"archive":     "report render",
+		"archive":     "report redact render view",
 		"triage":      "report archive",
 		"capture":     "native native/perf cpython merge report known procfs work",
 		"symbolize":   "capture native cpython merge report known work",
 		"waits":       "capture native cpython report known procfs",
 		"crash":       "capture diagnose native report known",
-		"sample":      "capture symbolize profile native native/perf merge report procfs work",
+		"sample":      "capture symbolize profile native native/perf merge report redact procfs work",
 		"inspect": "capture symbolize waits crash diagnose native native/live native/core cpython report known " +
 			"procfs work",
-		"record":    "sample symbolize profile view native/live native/perf procfs terminal",
-		"supervise": "inspect diagnose native native/live report procfs sigaction terminal",
-		".":         "inspect capture symbolize debuginfod native/live native/core cpython report",
+		"record":    "sample symbolize profile view native/live native/perf procfs redact terminal",
+		"supervise": "inspect diagnose native native/live report known redact confined procfs sigaction terminal",
+		".":         "inspect capture symbolize diagnose debuginfod native/live native/core cpython report",
 		"cmd/pystackx": ". inspect symbolize supervise record triage archive profile render view native/core cpython " +
-			"report confined procfs version",
+			"report diagnose redact debuginfod confined procfs version",
 	}
 	nameOf := func(path string) (name string, checked bool) {
 		rest, ours := strings.CutPrefix(path, module)

@@ -89,11 +89,8 @@ func TestSummariesShowEachBugOnce(t *testing.T) {
 	t.Parallel()
 	out := t.TempDir()
 	script := `for i in 0 1 2 3 4 5 6 7 8 9; do for bug in null_read first_abort second_abort failed_assert double_free; do
-		PYTEST_CURRENT_TEST="test_$bug.py::test[$((i / 2))] (call)" "$@" $bug $i --token=hunter2 --password hunter2 redis://:hunter2@db/0; done; done; :`
+		PYTEST_CURRENT_TEST="test_$bug.py::test[$((i / 2))] (call)" "$@" $bug $i test_one --token=hunter2 --password hunter2 redis://:hunter2@db/0; done; done; :`
 	r := runCommand(t, supervised(underShell(script, crashing(t, anyPython(), false)), "--out", out))
-	if keep := os.Getenv("PYSTACKX_KEEP_PAGE"); keep != "" {
-		testbed.Run(t, "cp", out+"/report.html", keep)
-	}
 	page, markdown := readFile(t, out+"/report.html"), readFile(t, out+"/report.md")
 	if strings.Count(page, "<section") != 5 || strings.Count(page, "<tr><td>10</td>") != 5 ||
 		strings.Count(markdown, "\n## ") != 5 || strings.Count(markdown, "\n| 10 | Crash: ") != 5 || !strings.HasPrefix(markdown, "| Count") {

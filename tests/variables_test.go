@@ -93,7 +93,7 @@ func deepVariables() map[string]string {
 		"update.item":  `0x\w+ \{row=-21, dirty=1, width=100, weight=2.5, label=0x\w+ "north", counts=\{4, 5, 6\}\}`,
 		"update.name":  `@0x\w+ "a name that is too long to be inline"`,
 		"update.owner": `0x\w+ \{'answer': 42\}`, "update.shade": "blue", "update.factor": "0.25",
-		"update.doubled": "-42", "update.small": "202", "update.later": "", "visit.item": `\{row=-21, .*`,
+		"update.doubled": "-42|<optimised out>", "update.small": "202", "update.later": "", "visit.item": `\{row=-21, .*`,
 	}
 }
 

@@ -25,12 +25,15 @@ func (c *reader) read(tid int) *Thread {
 	id, started := c.Target.Identify(tid), time.Now()
 	effort, overruns := native.Gently, 0
 	var careful, refreshed, hadRegisters bool
-	var previous *Thread
+	var previous, asleep *Thread
 	var wholeStack *reading // the last that lacked only variables
 	for attempt := 1; ; attempt++ {
 		c.prefetched = attempt > 1 && c.previous.copied
 		got, err := c.readOnce(tid, id, effort, careful)
 		r := c.previous
+		if err == nil && asleep != nil {
+			r.keepLocals(asleep)
+		}
 		if r.overran {
 			overruns++
 		}
@@ -70,7 +73,7 @@ func (c *reader) read(tid int) *Thread {
 		case last && (careful || !got.Paused || !got.Torn()):
 			return c.settle(got)
 		case effort == native.Gently && !got.Paused && got.State != "" && !hadRegisters && c.wantsRegisters(got):
-			effort = native.ForRegisters
+			effort, asleep = native.ForRegisters, got
 		case got.State == native.Running && got.Torn():
 			careful = true
 			c.refresh()

@@ -85,17 +85,31 @@ func (c *reader) noteOtherStack(r *reading) {
 
 // keepRegisters gives a sleeping thread the registers from a stop that was too short for its stack, if it lies where it did.
 func (r *reading) keepRegisters(stopped *native.Thread) {
+	if liesAsItDid(&r.Thread, stopped) {
+		r.Regs, r.Pointer = stopped.Regs, stopped.Pointer
+	}
+}
+
+// keepLocals is for a sleeper that was stopped only for its registers. A stop has no time to read variables as fully.
+func (r *reading) keepLocals(asleep *Thread) {
+	if r.Paused && !r.late && liesAsItDid(&asleep.Thread, &r.Thread) && sameFrames(asleep, r.thread) {
+		r.Locals, r.lacksLocals = asleep.Locals, false
+	}
+}
+
+// liesAsItDid compares the few registers that /proc gives of a sleeper with those from a stop.
+func liesAsItDid(asleep, stopped *native.Thread) bool {
 	const mostRegisters = 64
-	if r.State == native.Running || stopped.State != r.State {
-		return
+	if asleep.State == native.Running || stopped.State != asleep.State {
+		return false
 	}
 	for number := range mostRegisters {
-		now, known := r.Regs.Get(number)
+		now, known := asleep.Regs.Get(number)
 		if then, _ := stopped.Regs.Get(number); known && now != then {
-			return
+			return false
 		}
 	}
-	r.Regs, r.Pointer = stopped.Regs, stopped.Pointer
+	return true
 }
 
 // settleForPartial is for a thread that no stop was long enough to copy. What was read

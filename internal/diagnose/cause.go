@@ -98,7 +98,9 @@ func (s *scene) freedCallback() (report.Cause, string) {
 	}
 	// A living callback may fault too, as the C library measures a string that it was given.
 	below := s.belowOwnCode()
-	if among(below, known.RunsCallback) && !known.LibraryOf(below[len(below)-1].Module).IsLibc() {
+	// What a stripped libffi does not export, the program can reach only through a callback.
+	entered := len(below) > 0 && below[0].Function == "" && known.LibraryOf(below[0].Module) == known.Libffi
+	if (entered || among(below, known.RunsCallback)) && !known.LibraryOf(below[len(below)-1].Module).IsLibc() {
 		return report.FreedCallback, "C called a ctypes callback that has probably been freed; " +
 			"keep a reference to it for as long as C may call it"
 	}

@@ -3,7 +3,6 @@ package diagnose
 import (
 	"cmp"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,11 +14,11 @@ import (
 // matched against them, so it must never change. That is why it has its own tables.
 
 var (
-	firstSystemLibrary = regexp.MustCompile(`(^|/)((libc|libpthread|libm|libdl|librt|libgcc_s|libstdc\+\+|libffi|ld)([.-][^/]*)?|\[vdso])$`)
-	firstHeaders       = regexp.MustCompile(`^/usr/include/|/include/python|/include/c\+\+/`)
-	firstRuntime       = regexp.MustCompile(`^(_start$|__clang_call_terminate$|std::|__cxa_)`)
-	firstInstallation  = regexp.MustCompile(`/lib(64)?/python`)
-	firstTestRunner    = regexp.MustCompile(`/_pytest/|/pluggy/|-packages/(pytest|xdist|execnet)/|/bin/pytest$`)
+	firstSystemLibrary = known.Lazy(`(^|/)((libc|libpthread|libm|libdl|librt|libgcc_s|libstdc\+\+|libffi|ld)([.-][^/]*)?|\[vdso])$`)
+	firstHeaders       = known.Lazy(`^/usr/include/|/include/python|/include/c\+\+/`)
+	firstRuntime       = known.Lazy(`^(_start$|__clang_call_terminate$|std::|__cxa_)`)
+	firstInstallation  = known.Lazy(`/lib(64)?/python`)
+	firstTestRunner    = known.Lazy(`/_pytest/|/pluggy/|-packages/(pytest|xdist|execnet)/|/bin/pytest$`)
 )
 
 // firstSignature is for a crash by a signal. frames are as that release named them, less any signal handlers.
@@ -81,8 +80,8 @@ func firstKindOfAbort(message string, inner []report.Frame) report.CrashKind {
 }
 
 func isFirstSuspect(f *report.Frame) bool {
-	return f.Module != "" && f.Role != report.Interpreter && !firstSystemLibrary.MatchString(f.Module) && !f.SignalFrame &&
-		!f.Unverified && !firstRuntime.MatchString(f.Function) && (!f.Inlined || !firstHeaders.MatchString(f.File))
+	return f.Module != "" && f.Role != report.Interpreter && !firstSystemLibrary().MatchString(f.Module) && !f.SignalFrame &&
+		!f.Unverified && !firstRuntime().MatchString(f.Function) && (!f.Inlined || !firstHeaders().MatchString(f.File))
 }
 
 func firstLabel(f *report.Frame) string {
@@ -98,8 +97,8 @@ func firstPythonFrame(frames []report.Frame) (innermost *report.Frame) {
 		if f.Kind != report.Python {
 			continue
 		}
-		standard := firstInstallation.MatchString(f.File) && !strings.Contains(f.File, "-packages/")
-		if !standard && !strings.HasPrefix(f.File, "<frozen ") && !firstTestRunner.MatchString(f.File) {
+		standard := firstInstallation().MatchString(f.File) && !strings.Contains(f.File, "-packages/")
+		if !standard && !strings.HasPrefix(f.File, "<frozen ") && !firstTestRunner().MatchString(f.File) {
 			return &frames[i]
 		}
 		innermost = cmp.Or(innermost, &frames[i])

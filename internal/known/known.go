@@ -6,8 +6,10 @@
 package known
 
 import (
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // A pattern is a set of names. A name belongs to it if it matches any entry.
@@ -20,4 +22,9 @@ func (p *pattern) matches(name string) bool {
 		slices.ContainsFunc(p.prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) ||
 		slices.ContainsFunc(p.suffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) }) ||
 		slices.ContainsFunc(p.substrings, func(part string) bool { return strings.Contains(name, part) })
+}
+
+// Lazy compiles an expression when it is first used. Most are for crashes, and would slow every dump's start.
+func Lazy(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }

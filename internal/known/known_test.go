@@ -22,6 +22,8 @@ func TestNames(t *testing.T) {
 		"terminate":     {IsTerminate, "std::terminate __cxa_throw", "Pool::terminate"},
 		"heap check":    {IsHeapCheck, "malloc_printerr __malloc_assert", "malloc"},
 		"assertion":     {IsAssertion, "__assert_fail __assert_fail_base", "assert_valid"},
+		"helper":        {IsHelper, "die util::fatal_error open_or_die my_assert_fail", "diet failed_assert check_rows"},
+		"needs the GIL": {NeedsGIL, "PyList_New _PyObject_New", "PyGILState_Ensure PyMem_RawFree malloc"},
 		"raise":         {IsRaise, "raise __pthread_kill_implementation tgkill", "do_raise"},
 		"abort":         {IsAbort, "abort", "abort_transaction"},
 		"fault handler": {IsFaultHandler, "faulthandler_fatal_error", "faulthandler_thread"},
@@ -62,7 +64,7 @@ func TestLibraries(t *testing.T) {
 		"/lib/libc.so.6": Glibc, "/lib64/libc-2.17.so": Glibc, "/lib/libpthread-2.28.so": Libpthread,
 		"/lib/ld-musl-x86_64.so.1": OtherLibc, "/x.libs/libffi-af4ed708.so.8.1.2": Libffi,
 		"/lib64/ld-linux-x86-64.so.2": OtherSystem, "[vdso]": OtherSystem, "/lib/libstdc++.so.6.0.30": OtherSystem,
-		"/lib/libcrypto.so.3": NotSystem, "/app/libc/parser.so": NotSystem, "": NotSystem,
+		"/lib/libcrypto.so.3": NotSystem, "/app/libc/parser.so": NotSystem, "/app/libc-client.so": NotSystem, "": NotSystem,
 	} {
 		if got := LibraryOf(module); got != want {
 			t.Errorf("%s: %v, want %v", module, got, want)

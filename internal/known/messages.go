@@ -9,14 +9,14 @@ import (
 
 // What runtimes write to standard error as they give up.
 var (
-	sanitizerError   = regexp.MustCompile(`(?m)(?:ERROR|WARNING): (\w+Sanitizer: .*?)(?: at pc 0x.*| \(p[ci]d?\b.*)?$`)
-	sanitizerSummary = regexp.MustCompile(`(?m)^SUMMARY: (\w+Sanitizer: [\w-]+(?: race)?)`)
-	undefined        = regexp.MustCompile(`(?m)^.*: runtime error: .*$`)
-	addressError     = regexp.MustCompile(`^(?:(\w+-byte)-)?(?:(read|write)-)?([a-z-]+?)(?:-far-from-bounds)?$`)
+	sanitizerError   = Lazy(`(?m)(?:ERROR|WARNING): (\w+Sanitizer: .*?)(?: at pc 0x.*| \(p[ci]d?\b.*)?$`)
+	sanitizerSummary = Lazy(`(?m)^SUMMARY: (\w+Sanitizer: [\w-]+(?: race)?)`)
+	undefined        = Lazy(`(?m)^.*: runtime error: .*$`)
+	addressError     = Lazy(`^(?:(\w+-byte)-)?(?:(read|write)-)?([a-z-]+?)(?:-far-from-bounds)?$`)
 	// Up to Rust 1.72 the message came first, in quotes.
-	rustPanic  = regexp.MustCompile(`panicked at (?:'((?s:.*?))', (\S+):\d+:\d+|(\S+):\d+:\d+:\n(.*))`)
-	cxxThrown  = regexp.MustCompile(`terminate called after throwing an instance of '(.*)'(?:\n +what\(\): +(.*))?`)
-	fatalWords = regexp.MustCompile(`Fatal Python error: (.*)`)
+	rustPanic  = Lazy(`panicked at (?:'((?s:.*?))', (\S+):\d+:\d+|(\S+):\d+:\d+:\n(.*))`)
+	cxxThrown  = Lazy(`terminate called after throwing an instance of '(.*)'(?:\n +what\(\): +(.*))?`)
+	fatalWords = Lazy(`Fatal Python error: (.*)`)
 )
 
 func lastMatch(pattern *regexp.Regexp, text string) []string {
@@ -29,15 +29,15 @@ func lastMatch(pattern *regexp.Regexp, text string) []string {
 
 // SanitizerMessage returns the last error in a sanitizer's output, as "AddressSanitizer: heap-buffer-overflow".
 func SanitizerMessage(output string) string {
-	if summary := lastMatch(sanitizerSummary, output)[1]; summary != "" && !strings.HasPrefix(summary, "Undefined") {
+	if summary := lastMatch(sanitizerSummary(), output)[1]; summary != "" && !strings.HasPrefix(summary, "Undefined") {
 		return summary
 	}
-	return cmp.Or(lastMatch(sanitizerError, output)[1], lastMatch(undefined, output)[0])
+	return cmp.Or(lastMatch(sanitizerError(), output)[1], lastMatch(undefined(), output)[0])
 }
 
 // DescribeAddressError turns AddressSanitizer's own record, such as "1-byte-write-heap-buffer-overflow", into a message.
 func DescribeAddressError(description string) string {
-	parts := addressError.FindStringSubmatch(description)
+	parts := addressError().FindStringSubmatch(description)
 	switch {
 	case parts == nil:
 		return ""
@@ -60,7 +60,7 @@ func SanitizerError(message, function string) string {
 
 // PanicMessage returns the last Rust panic in some output that is not only a consequence of another, and its file.
 func PanicMessage(output string) (message, file string) {
-	for _, parts := range slices.Backward(rustPanic.FindAllStringSubmatch(output, -1)) {
+	for _, parts := range slices.Backward(rustPanic().FindAllStringSubmatch(output, -1)) {
 		message, file = parts[1]+parts[4], parts[2]+parts[3]
 		if !strings.HasPrefix(message, "panic in a ") {
 			break
@@ -71,7 +71,7 @@ func PanicMessage(output string) (message, file string) {
 
 // ThrownMessage returns the type of the C++ exception that was last reported as uncaught, and its what().
 func ThrownMessage(output string) (typeName, what string) {
-	parts := lastMatch(cxxThrown, output)
+	parts := lastMatch(cxxThrown(), output)
 	return parts[1], parts[2]
 }
 
@@ -81,7 +81,7 @@ func SaysNoException(output string) bool {
 }
 
 // FatalErrorMessage returns that of the interpreter's last fatal error.
-func FatalErrorMessage(output string) string { return lastMatch(fatalWords, output)[1] }
+func FatalErrorMessage(output string) string { return lastMatch(fatalWords(), output)[1] }
 
 // IsSwallowedUnwinding reports whether glibc's abort message is that catch (...) has stopped a thread from ending.
 func IsSwallowedUnwinding(message string) bool {

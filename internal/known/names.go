@@ -2,16 +2,15 @@ package known
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
 )
 
 var (
-	abiTag      = regexp.MustCompile(`\[abi:[^]]*]`)
-	operator    = regexp.MustCompile(`^operator(\(\)|\[]|<=>|<<=?|>>=?|<=?|>=?|->\*?)`)
-	traitMethod = regexp.MustCompile(`^<(?:&mut |&)?([\w:]+)`)
-	closure     = regexp.MustCompile(`( const| &+)*::(\{lambda|\{\{closure|\{closure|\$_\d|'lambda)`)
-	lambdaIndex = regexp.MustCompile(`(pybind11_init_\w+)\([^()]*\)::\{lambda\(.*?\)#(\d+)}`)
+	abiTag      = Lazy(`\[abi:[^]]*]`)
+	operator    = Lazy(`^operator(\(\)|\[]|<=>|<<=?|>>=?|<=?|>=?|->\*?)`)
+	traitMethod = Lazy(`^<(?:&mut |&)?([\w:]+)`)
+	closure     = Lazy(`( const| &+)*::(\{lambda|\{\{closure|\{closure|\$_\d|'lambda)`)
+	lambdaIndex = Lazy(`(pybind11_init_\w+)\([^()]*\)::\{lambda\(.*?\)#(\d+)}`)
 )
 
 const anonymous = "(anonymous namespace)::"
@@ -20,14 +19,14 @@ const anonymous = "(anonymous namespace)::"
 func collapse(function, mark string) string {
 	var short strings.Builder
 	depth := 0
-	for rest := abiTag.ReplaceAllString(function, ""); rest != ""; {
+	for rest := abiTag().ReplaceAllString(function, ""); rest != ""; {
 		token := rest[:1]
 		if strings.HasPrefix(rest, anonymous) {
 			token = anonymous
 		} else if strings.HasPrefix(rest, "->") {
 			token = "->"
 		} else if rest[0] == 'o' {
-			token = cmp.Or(operator.FindString(rest), token)
+			token = cmp.Or(operator().FindString(rest), token)
 		}
 		rest = rest[len(token):]
 		switch {
@@ -48,7 +47,7 @@ func collapse(function, mark string) string {
 // withoutTrait turns Rust's "<Type as Trait>::method" into "Type::method".
 func withoutTrait(function, mark string) string {
 	plain := collapse(function, mark)
-	if typ := traitMethod.FindStringSubmatch(function); typ != nil {
+	if typ := traitMethod().FindStringSubmatch(function); typ != nil {
 		return typ[1] + strings.TrimPrefix(plain, mark)
 	}
 	return plain
@@ -89,11 +88,11 @@ func EnclosingFunction(function string) (name string, isLambda bool) {
 	if strings.Contains(function, "[abi:v") {
 		return strings.TrimPrefix(collapse(function, ""), "cpython::"), false
 	}
-	if !closure.MatchString(function) {
+	if !closure().MatchString(function) {
 		return function, false
 	}
 	plain := collapse(function, "")
-	if at := closure.FindStringIndex(plain); at != nil {
+	if at := closure().FindStringIndex(plain); at != nil {
 		return plain[:at[0]], true
 	}
 	return plain, false
@@ -106,7 +105,7 @@ func DefinesBindings(function string) bool {
 
 // BoundLambda finds in the name of pybind11's glue which lambda it runs. That is all there is without DWARF.
 func BoundLambda(glue string) (name string, found bool) {
-	if parts := lambdaIndex.FindStringSubmatch(glue); parts != nil {
+	if parts := lambdaIndex().FindStringSubmatch(glue); parts != nil {
 		return parts[1] + "::{lambda#" + parts[2] + "}", true
 	}
 	return "", false

@@ -2,7 +2,6 @@ package known
 
 import (
 	"path"
-	"regexp"
 	"strings"
 
 	"github.com/pystackx/pystackx/report"
@@ -11,7 +10,7 @@ import (
 // Paths of Python source files.
 var (
 	// installations is for a report that does not say where the standard library is.
-	installations = regexp.MustCompile(`/lib(64)?/python\d(\.\d+t?)?/`)
+	installations = Lazy(`/lib(64)?/python\d(\.\d+t?)?/`)
 	packages      = pattern{substrings: []string{"-packages/"}}
 	frozen        = pattern{prefixes: []string{"<frozen "}}
 	testRunners   = pattern{
@@ -25,7 +24,7 @@ var (
 func OriginOf(file, standardLibrary string) report.Origin {
 	// Python 2's virtualenv has a part of the standard library in each of two places.
 	isStandard := standardLibrary != "" && strings.HasPrefix(file, standardLibrary+"/") ||
-		(standardLibrary == "" || strings.HasSuffix(standardLibrary, "/python2.7")) && installations.MatchString(file)
+		(standardLibrary == "" || strings.HasSuffix(standardLibrary, "/python2.7")) && installations().MatchString(file)
 	switch {
 	case packages.matches(file):
 		return report.FromPackage
@@ -76,7 +75,7 @@ func ImportPath(file string) string {
 	if _, inside, found := SplitAtPackages(file); found {
 		return inside
 	}
-	if at := installations.FindStringIndex(file); at != nil {
+	if at := installations().FindStringIndex(file); at != nil {
 		return file[at[1]:]
 	}
 	return file

@@ -3,7 +3,6 @@ package known
 import (
 	"cmp"
 	"path"
-	"regexp"
 	"strings"
 
 	"github.com/pystackx/pystackx/report"
@@ -26,7 +25,7 @@ var (
 		"core::", "alloc::", "panic_abort::", "panic_unwind::", "hashbrown::", "rayon::", "rayon_core::",
 	}}
 	rustEntries = pattern{prefixes: []string{"rust_panic", "rust_begin_unwind", "rust_oom", "__rust_", "__rustc::"}}
-	rustSymbol  = regexp.MustCompile(`^_R|17h[0-9a-f]{16}E`)
+	rustSymbol  = Lazy(`^_R|17h[0-9a-f]{16}E`)
 
 	sanitizerFunctions = pattern{prefixes: []string{
 		"__sanitizer", "__asan", "__ubsan", "__tsan", "__lsan", "__msan", "__hwasan", "__interceptor_", "___interceptor_",
@@ -53,7 +52,7 @@ func IsRuntimeCode(site *report.Site) bool {
 }
 
 func isRust(site *report.Site) bool {
-	return path.Ext(site.File) == ".rs" || site.Symbol != "" && rustSymbol.MatchString(site.Symbol)
+	return path.Ext(site.File) == ".rs" || site.Symbol != "" && rustSymbol().MatchString(site.Symbol)
 }
 
 // InSanitizer reports whether a site is in a sanitizer's runtime.

@@ -3,6 +3,8 @@ package triage
 import (
 	"strings"
 	"testing"
+
+	"github.com/pystackx/pystackx/report"
 )
 
 func FuzzParseKnown(f *testing.F) {
@@ -16,4 +18,16 @@ func FuzzParseKnown(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestPreviousSignatureIsStillKnown(t *testing.T) {
+	result := &report.Triage{Groups: []*report.Group{
+		{Signature: "a", PreviousSignatures: []string{"old"}},
+		{Signature: "b", PreviousSignatures: []string{"old"}},
+		{Signature: "c", PreviousSignatures: []string{"other"}},
+	}}
+	unknown, outdated := Known{"old": true, "b": true}.Mark(result)
+	if unknown != 1 || *result.Groups[2].Known || len(outdated) != 1 || outdated[0] != (Replacement{"old", result.Groups[0]}) {
+		t.Error(unknown, outdated)
+	}
 }

@@ -84,6 +84,8 @@ func FuzzCode(f *testing.F) {
 		DataReferences(code, base)
 		Argument(code, base, 0)
 		Straight(code, base)
+		Returns(code)
+		Disassemble(code)
 		if exits := Exits(fetcher(code), base); len(exits) > maxExits {
 			t.Error(len(exits))
 		}

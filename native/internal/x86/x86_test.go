@@ -1,6 +1,7 @@
 package x86
 
 import (
+	"cmp"
 	"encoding/hex"
 	"testing"
 
@@ -88,6 +89,20 @@ func TestCallBefore(t *testing.T) {
 	}
 }
 
+func TestDisassemble(t *testing.T) {
+	const fault, stack = 0x100, 0x9000
+	registers := func(number int) (uint64, bool) { return map[int]uint64{RDI: fault, RSP: stack}[number], true }
+	for code, want := range map[string]string{
+		"8b07": "read mov (%rdi),%eax", "8937": "write mov %esi,(%rdi)", "3907": "read cmp %eax,(%rdi)",
+		"ff17": "read callq *(%rdi)", "f7f9": " idiv %ecx", "": " ",
+	} {
+		text, reads, writes := Disassemble(unhex(code), 0, fault, registers)
+		if access := cmp.Or(map[bool]string{true: "write"}[writes], map[bool]string{true: "read"}[reads]); access+" "+text != want {
+			t.Errorf("%s: %s %s, want %s", code, access, text, want)
+		}
+	}
+}
+
 func FuzzCode(f *testing.F) {
 	f.Add(unhex("554889e541544883ec28e8000000000f8401000000c9c3"))
 	f.Fuzz(func(t *testing.T, body []byte) {
@@ -104,5 +119,7 @@ func FuzzCode(f *testing.F) {
 		Kept(body, RDI)
 		Constant(body, 0, RDI)
 		UpToReturn(body)
+		Returns(body)
+		Disassemble(body, 0, 0, func(int) (uint64, bool) { return 0, true })
 	})
 }

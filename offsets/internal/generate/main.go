@@ -71,7 +71,8 @@ switch {
 		}
 	}
 	out.WriteString("}\nreturn l, update\n}\n")
-	fmt.Fprintf(out, "\n// AdaptToARM64 changes a layout from that of x86-64.\nfunc (l *Layout) AdaptToARM64() {\nswitch v := l.Version; {\n%s}\n}\n", arm64)
+	fmt.Fprint(out, "\n// AdaptToARM64 changes a layout from that of x86-64.\n//\n// Deprecated: It is only for pystackx's own packages.\n")
+	fmt.Fprintf(out, "func (l *Layout) AdaptToARM64() {\nswitch v := l.Version; {\n%s}\n}\n", arm64)
 	return format.Source(out.Bytes())
 }
 
