@@ -99,7 +99,8 @@ func TestSummariesShowEachBugOnce(t *testing.T) {
 	names := map[string]bool{}
 	for line := range strings.Lines(readFile(t, out+"/junit.xml")) {
 		if strings.Contains(line, "<testcase") {
-			names[line[:strings.Index(line, " file=")]] = true
+			name, _, _ := strings.Cut(line, " file=")
+			names[name] = true
 		}
 	}
 	if len(names) != 50 {

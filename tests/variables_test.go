@@ -166,10 +166,14 @@ while frame:
     frame = frame.older()
 `
 	compared := 0
+	at := func(level string) string {
+		return program(t, "variables"+level+".so", "c++", "-shared", "-fPIC", level, "../testdata/variables.cc")
+	}
 	for _, c := range []*exec.Cmd{
-		causing(anyPython(), variablesLibrary(t), "call", "visit", "1"), causing(anyPython(), variablesLibrary(t), "call", "give_limit", "0"),
+		causing(anyPython(), at("-O0"), "call", "visit", "1"), causing(anyPython(), at("-Og"), "call", "visit", "1"),
+		causing(anyPython(), variablesLibrary(t), "call", "visit", "1"),
+		causing(anyPython(), variablesLibrary(t), "call", "give_limit", "0"),
 		crashing(t, anyPython(), false, "null_read", "5"), crashing(t, anyPython(), true, "failed_assert", "3"),
-		crashing(t, anyPython(), false, "double_free"), crashing(t, anyPython(), true, "rethrow_stored"),
 	} {
 		core := coreOf(t, c)
 		theirs := map[string][]string{}

@@ -21,11 +21,12 @@ func collapse(function, mark string) string {
 	depth := 0
 	for rest := abiTag().ReplaceAllString(function, ""); rest != ""; {
 		token := rest[:1]
-		if strings.HasPrefix(rest, anonymous) {
+		switch {
+		case strings.HasPrefix(rest, anonymous):
 			token = anonymous
-		} else if strings.HasPrefix(rest, "->") {
+		case strings.HasPrefix(rest, "->"):
 			token = "->"
-		} else if rest[0] == 'o' {
+		case rest[0] == 'o':
 			token = cmp.Or(operator().FindString(rest), token)
 		}
 		rest = rest[len(token):]

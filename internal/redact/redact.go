@@ -47,7 +47,8 @@ func mask(text string, isCode bool) string {
 	return p.assignment.ReplaceAllStringFunc(text, func(match string) string {
 		parts := p.assignment.FindStringSubmatch(match)
 		// Inside a string, as in "--token=abc", the value has no quotes of its own.
-		if isCode && !strings.ContainsAny(parts[2], `'"`) && !endsInString(text[:strings.Index(text, match)]) {
+		before, _, _ := strings.Cut(text, match)
+		if isCode && !strings.ContainsAny(parts[2], `'"`) && !endsInString(before) {
 			return match
 		}
 		return parts[1] + Mask
