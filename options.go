@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"time"
 
 	"github.com/pystackx/pystackx/cpython"
 	"github.com/pystackx/pystackx/internal/capture"
@@ -28,13 +29,15 @@ type Options struct {
 	LocalsDepth int
 	// LocalsLength is about how many characters a value gets. Zero means [DefaultLocalsLength].
 	LocalsLength int
-	// Tasks adds suspended asyncio tasks and greenlets.
+	// Tasks adds all suspended tasks and greenlets. Without it, a report has only those that a finding names.
 	Tasks bool
 
 	// Stop holds all the threads of a running process still at one instant.
 	Stop bool
 	// Tree adds a running process's descendants.
 	Tree bool
+	// Watch is for how long a running process is watched first, to learn whether each thread moves.
+	Watch time.Duration
 
 	// Helpers are functions that a crash is never blamed on, as patterns for [path.Match].
 	// Packages are those in site-packages whose Python lines count as the project's own.

@@ -32,7 +32,8 @@ func DumpAll(ctx context.Context, pids []int, options Options) (*report.Report, 
 	if len(pids) == 0 {
 		return nil, fmt.Errorf("%w: no id was given", ErrNoProcess)
 	}
-	return inspect.Running(ctx, inspect.Scope{PIDs: pids, Tree: options.Tree, Together: options.Stop}, options.inspect())
+	scope := inspect.Scope{PIDs: pids, Tree: options.Tree, Together: options.Stop, Watch: options.Watch}
+	return inspect.Running(ctx, scope, options.inspect())
 }
 
 // Core reads a core file, which may be compressed with gzip, zstd, xz or lz4.

@@ -43,7 +43,7 @@ func (w *taskWalker) listLinkedTasks(interpreter native.Addr) (tasks []native.Ad
 		}
 	}
 	if table == 0 {
-		w.failf("the _asyncio module's description of its tasks is not to be had")
+		w.failf("the _asyncio module's description of its tasks was not found")
 	}
 	heads := []native.Addr{interpreter + w.pointer(table, interpreterHead)}
 	w.follow(w.pointer(interpreter, w.Interpreter.Threads), w.Thread.Next, maxThreadStates, func(state native.Addr) {
@@ -89,6 +89,11 @@ func (w *taskWalker) readAsyncioTask(addr native.Addr) Task {
 		task.Name = fmt.Sprint("Task-", number)
 	} else if w.isText(name) {
 		task.Name = w.text(name)
+	}
+	if task.Future = waiter; w.baseNamed(addr, "_asyncio.Task") != 0 {
+		task.Loop = w.pointer(addr, w.header())
+	} else {
+		task.Loop = w.attribute(addr, "_loop")
 	}
 	w.readAwaitChain(coroutine)
 	task.Frames = w.chain.Frames

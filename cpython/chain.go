@@ -32,6 +32,22 @@ type Frame struct {
 // Line returns the line that the interpreter would report, or 0 if the instruction has none.
 func (f *Frame) Line() int { return f.Code.line(f.offset) }
 
+// Offset is where the frame is in its bytecode.
+func (f *Frame) Offset() int { return f.offset }
+
+// Columns returns where, in bytes, the expression that is running begins and ends on its line.
+// Both are 0 before 3.11, and for one that takes several lines.
+func (f *Frame) Columns() (start, end int) {
+	if f.Code.lineFormat == locations {
+		for at := range positions(f.Code.table, f.Code.FirstLine) {
+			if f.offset < at.before {
+				return at.start, at.end
+			}
+		}
+	}
+	return 0, 0
+}
+
 // A Chain is the frames of one thread state, innermost first.
 type Chain struct {
 	Frames []Frame

@@ -12,7 +12,7 @@ func (v *view) eachInRing(head native.Addr, limit int, visit func(node native.Ad
 	previous := head
 	for node := v.stackValue(head, 0); node != head && v.err == nil; previous, node = node, v.stackValue(node, 0) {
 		if limit--; limit < 0 {
-			v.failf("there are too many objects to go through")
+			v.err = errTooLarge
 		} else if v.stackValue(node, 1) != previous {
 			v.failf("the interpreter's lists changed while they were being read")
 		} else {
@@ -23,7 +23,7 @@ func (v *view) eachInRing(head native.Addr, limit int, visit func(node native.Ad
 
 // eachContainer visits the objects that the garbage collector tracks. The heads of its
 // generations move even between patch releases, so they are known by being part of a ring.
-func (v *view) eachContainer(r *Runtime, interpreter native.Addr, visit func(object native.Addr)) {
+func (v *view) eachContainer(r *Runtime, interpreter native.Addr, limit int, visit func(object native.Addr)) {
 	const searched = 320
 	var near native.Addr
 	switch {
@@ -47,7 +47,7 @@ func (v *view) eachContainer(r *Runtime, interpreter native.Addr, visit func(obj
 		// Before 3.8 a node has a third word, and in some patch releases a fourth.
 		for _, size := range []int{2 * wordSize, 3 * wordSize, 4 * wordSize} {
 			if v.classOf(first.Add(size)) != "" {
-				v.eachInRing(head, maxContainers, func(node native.Addr) { visit(node.Add(size)) })
+				v.eachInRing(head, limit, func(node native.Addr) { visit(node.Add(size)) })
 				break
 			}
 		}

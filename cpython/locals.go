@@ -51,13 +51,20 @@ type localsReader struct {
 	scanEach, scanLeft    int
 	textSpent, readsSpent int
 	// texts spares formatting again an object that many frames share.
-	texts map[native.Addr]string
+	texts  map[native.Addr]string
+	listed map[*Code]listing
+}
+
+// A listing is a function's variables, and whether none is missing.
+type listing struct {
+	variables []variable
+	complete  bool
 }
 
 func (r *Runtime) newLocalsReader(mem native.Memory, limits Limits) *localsReader {
 	return &localsReader{
 		printer: printer{view: r.objectView(mem), Limits: limits}, refusals: func() int { return 0 },
-		scanEach: maxScan, scanLeft: 4 * maxScan, texts: map[native.Addr]string{},
+		scanEach: maxScan, scanLeft: 4 * maxScan, texts: map[native.Addr]string{}, listed: map[*Code]listing{},
 	}
 }
 
@@ -73,20 +80,20 @@ func (l *localsReader) read(frames []Frame) (locals [][]Local, complete bool) {
 		return l.textSpent > times*mostText+l.Length || l.readsSpent > times*mostReads+readsFor(l.Limits)
 	}
 	complete = true
-	variables := map[*Code][]variable{}
 	for i := range frames {
 		frame, refusals := &frames[i], l.refusals()
-		if _, known := variables[frame.Code]; !known {
+		if _, known := l.listed[frame.Code]; !known {
 			l.reads = mostReads
 			listed, whole := l.variables(frame.Code)
-			variables[frame.Code], complete = listed, complete && whole
+			l.listed[frame.Code] = listing{listed, whole}
 			l.clearError()
 		}
+		complete = complete && l.listed[frame.Code].complete
 		if spent(1) || l.refusals() > refusals {
 			return locals, false
 		}
 		var bound []Local
-		for _, each := range variables[frame.Code] {
+		for _, each := range l.listed[frame.Code].variables {
 			l.reads, refusals = readsFor(l.Limits), l.refusals()
 			value := l.valueOf(frame, each)
 			if l.refusals() > refusals && (l.copying || value == 0) || spent(2) {

@@ -46,7 +46,13 @@ func FuzzInterpreterMemory(f *testing.F) {
 		if text := (&printer{view: v, Limits: Limits{Depth: 3, Length: 100}}).repr(1 << 16); len(text) > 1<<16 {
 			t.Errorf("a value of %d bytes", len(text))
 		}
-		handlerDepth(memory, int(minor))
+		handlerAt(memory, int(minor))
+		findLockCalls(memory, []string{"lock", "release"}, &r.traits.loads, 0)
+		objects := r.Objects(mem)
+		objects.w.reads = 1 << 16
+		objects.Follow(1<<16, "a|b.*.@")
+		objects.w.reads = 1 << 16
+		objects.Holds([]Frame{{Addr: 1 << 16, Code: &Code{addr: 1 << 16, size: 64}, inBlock: true}}, true)
 		states, _ := r.ThreadStates(mem)
 		reader := r.NewReader()
 		reader.codeType = 8

@@ -12,6 +12,8 @@ type ThreadName struct {
 	Name string
 	// NativeID is 0 if the object records none. It tells a thread from an earlier one with the same ident.
 	NativeID int
+	// Daemon is set if the interpreter will not wait for it at exit.
+	Daemon bool
 }
 
 // ThreadNames returns what the threading module knows, by ident. It is empty if that was never imported.
@@ -32,6 +34,8 @@ func (r *Runtime) ThreadNames(mem native.Memory) map[native.Addr]ThreadName {
 			if id, ok := v.integer(v.lookup(attributes, "_native_id")); ok {
 				name.NativeID = int(id)
 			}
+			daemon, _ := v.integer(v.attribute(thread, "_daemonic", "_Thread__daemonic"))
+			name.Daemon = daemon != 0
 			if v.clearError() && isInteger {
 				names[native.Addr(ident)] = name
 			}

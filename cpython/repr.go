@@ -76,6 +76,9 @@ func (p *printer) object(object native.Addr, name string) {
 		if p.pointer(typ, p.Type.Flags)&heapTypeFlag != 0 && !strings.HasPrefix(base, "numpy.") {
 			continue
 		}
+		if p.numpyScalar(object, base) {
+			return
+		}
 		write, isValue := p.writerFor(base)
 		switch {
 		case write == nil:

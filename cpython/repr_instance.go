@@ -65,13 +65,21 @@ func (v *view) slots(object native.Addr) iter.Seq2[string, native.Addr] {
 func (v *view) method(object native.Addr) (name string, self native.Addr) {
 	const longestName = 200
 	defer v.clearError()
-	switch v.classOf(object) {
+	nameInC := func(function native.Addr) string {
+		text, _ := native.ReadString(v.mem, v.pointer(v.pointer(function, v.Builtin.CFunctionDefinition), 0), longestName)
+		return text
+	}
+	switch shortName(v.classOf(object)) {
 	case "builtin_function_or_method", "builtin_method":
-		name, _ = native.ReadString(v.mem, v.pointer(v.pointer(object, v.Builtin.CFunctionDefinition), 0), longestName)
-		return name, v.pointer(object, v.Builtin.CFunctionSelf)
+		return nameInC(object), v.pointer(object, v.Builtin.CFunctionSelf)
+	case "cython_function_or_method":
+		return nameInC(object), 0
 	case "method", "instancemethod":
-		if function := v.pointer(object, v.Builtin.MethodFunction); v.classOf(function) == "function" {
+		switch function := v.pointer(object, v.Builtin.MethodFunction); shortName(v.classOf(function)) {
+		case "function":
 			name = v.text(v.pointer(function, v.Builtin.FunctionName))
+		case "cython_function_or_method":
+			name = nameInC(function)
 		}
 		return name, v.pointer(object, v.Builtin.MethodSelf)
 	case "function":

@@ -83,8 +83,22 @@ func scanLine(lines []string) *sourceLine {
 
 // columnsOn yields the byte columns of the instructions that begin and end on a line, from the table of 3.11 and later.
 func columnsOn(table []byte, line, wanted int) iter.Seq2[int, int] {
-	const sameLine, twoLinesOn, noColumns, long = 10, 12, 13, 14
 	return func(yield func(start, end int) bool) {
+		for at := range positions(table, line) {
+			if at.line == wanted && !yield(at.start, at.end) {
+				return
+			}
+		}
+	}
+}
+
+// A span is the source of the instructions before an offset. Its columns are 0 if it has none, or several lines.
+type span struct{ before, line, start, end int }
+
+func positions(table []byte, line int) iter.Seq[span] {
+	const sameLine, twoLinesOn, noColumns, long = 10, 12, 13, 14
+	return func(yield func(span) bool) {
+		offset := 0
 		for i, first := range table {
 			if first&0x80 == 0 {
 				continue
@@ -110,7 +124,7 @@ func columnsOn(table []byte, line, wanted int) iter.Seq2[int, int] {
 					start, end = next()-1, next()-1
 				}
 			}
-			if line == wanted && !yield(start, end) {
+			if offset += 2 * (int(first&7) + 1); !yield(span{offset, line, start, end}) {
 				return
 			}
 		}

@@ -11,14 +11,16 @@ import (
 const (
 	maxTasks      = 1 << 18
 	maxTaskFrames = 4 * MaxFrames
-	taskBlocks    = 4 << 10
+	taskBlocks    = 16 << 10
 )
 
-// A Task is a suspended asyncio task or greenlet.
+// A Task is a suspended task of asyncio or trio, or a greenlet.
 type Task struct {
-	Addr     native.Addr
-	Greenlet bool
-	Name     string
+	Addr           native.Addr
+	Greenlet, Trio bool
+	// Loop is an asyncio task's event loop, and Future what the task is suspended on.
+	Loop, Future native.Addr
+	Name         string
 	// Frames is innermost first.
 	Frames []Frame
 	// Awaits are the tasks that it waits for.
@@ -50,6 +52,22 @@ func (r *Runtime) TasksWith(mem native.Memory, greenlets []native.Addr, limits *
 	return r.newTaskWalker(native.NewSnapshot(mem, taskBlocks), limits).readTasks(greenlets)
 }
 
+// SomeTasks is Tasks for a caller with little time. It reads at most a number of them, and searches only a small heap
+// for greenlets, and only if asked. It also returns how many more there are, and whether none is missing.
+//
+// Deprecated: It is only for pystackx's own packages.
+func (r *Runtime) SomeTasks(mem native.Memory, most int, greenlets bool) (tasks []Task, unread int, complete bool) {
+	const containersPerTask = 100
+	w := r.newTaskWalker(native.NewSnapshot(mem, taskBlocks), nil)
+	w.tasksLeft, w.mostContainers = most, most*containersPerTask
+	var found []native.Addr
+	if greenlets {
+		found = w.listAll(w.listGreenlets)
+	}
+	tasks, err := w.readTasks(found)
+	return tasks, w.unread, err == nil
+}
+
 // CopyTasks has a snapshot take in what CopiedTasks will want, until it refuses. It formats nothing.
 func (r *Runtime) CopyTasks(mem *native.Snapshot, greenlets []native.Addr, limits *Limits) {
 	w := r.newTaskWalker(mem, limits)
@@ -71,16 +89,18 @@ type taskWalker struct {
 	// still says that the snapshot is of one instant, and copying that only the reads matter.
 	still, copying bool
 	// tasksLeft and framesLeft are how many more may be read.
-	tasksLeft, framesLeft int
-	problems              []error
+	tasksLeft, framesLeft  int
+	unread, mostContainers int
+	problems               []error
 	// nameFields is where each type of task keeps its name.
 	nameFields map[native.Addr]int
+	listed     map[*Code]listing
 }
 
 func (r *Runtime) newTaskWalker(mem *native.Snapshot, limits *Limits) *taskWalker {
 	return &taskWalker{
-		walker: walker{view: r.objectView(mem), reader: r.NewReader()}, snapshot: mem, limits: limits,
-		tasksLeft: maxTasks, framesLeft: maxTaskFrames,
+		walker: walker{view: r.objectView(mem), reader: r.NewReader()}, snapshot: mem, limits: limits, listed: map[*Code]listing{},
+		tasksLeft: maxTasks, framesLeft: maxTaskFrames, mostContainers: maxContainers,
 	}
 }
 
@@ -96,6 +116,7 @@ func (w *taskWalker) problem() error { return errors.Join(w.problems...) }
 
 func (w *taskWalker) readTasks(greenlets []native.Addr) ([]Task, error) {
 	tasks := w.readAll(w.listAll(w.listAsyncioTasks), w.readAsyncioTask)
+	tasks = append(tasks, w.readAll(w.listAll(w.listTrioTasks), w.readTrioTask)...)
 	tasks = append(tasks, w.readAll(greenlets, w.readLivingGreenlet)...)
 	return tasks, w.problem()
 }
@@ -123,9 +144,14 @@ func (w *taskWalker) listAll(list func(interpreter native.Addr) []native.Addr) (
 func (w *taskWalker) afresh() {
 	if !w.still {
 		w.snapshot.Reset()
+		w.lastFound = nil
 	}
+	w.begin()
+}
+
+func (w *taskWalker) begin() {
 	w.clearError()
-	w.reads, w.scan, w.lastFound, w.chain, w.reader.spent = maxReads, maxScan, nil, Chain{}, 0
+	w.reads, w.scan, w.chain, w.reader.spent = maxReads, maxScan, Chain{}, 0
 }
 
 // untilUnbroken repeats the walk of a list that may change underfoot, and keeps all that any try found.
@@ -145,43 +171,58 @@ func (w *taskWalker) untilUnbroken(list func() []native.Addr) (found []native.Ad
 	}), err
 }
 
+// readAll goes through each batch twice. Neighbours share memory, so reading that afresh for each would take five times as long.
 func (w *taskWalker) readAll(addrs []native.Addr, read func(native.Addr) Task) (tasks []Task) {
-	for i, addr := range addrs {
-		if w.snapshot.Refusals() > 0 {
-			break
-		}
+	const batchSize = 256
+	var batch []Task
+	for len(addrs) > 0 && w.snapshot.Refusals() == 0 {
 		if w.tasksLeft <= 0 || w.framesLeft <= 0 {
-			w.notef("%d tasks were not read, as a report holds at most %d, with %d frames in all", len(addrs)-i, maxTasks, maxTaskFrames)
+			w.unread += len(addrs)
+			w.notef("%d tasks were not read, as a report holds at most %d, with %d frames in all", len(addrs), maxTasks, maxTaskFrames)
 			break
 		}
-		task := w.readTask(addr, read)
-		w.tasksLeft--
-		w.framesLeft -= len(task.Frames)
-		if len(task.Frames) > 0 {
-			tasks = append(tasks, task)
-		} else if task.Unsure != "" {
-			w.notef("some tasks are left out, as none of their frames could be read")
+		w.afresh()
+		for batch = batch[:0]; len(batch) < min(batchSize, len(addrs)) && w.tasksLeft > 0 && w.framesLeft > 0 && w.snapshot.Refusals() == 0; {
+			task := w.readOnce(addrs[len(batch)], read)
+			w.readLocals(&task)
+			batch, w.tasksLeft, w.framesLeft = append(batch, task), w.tasksLeft-1, w.framesLeft-len(task.Frames)
 		}
+		w.afresh()
+		for i, task := range batch {
+			if !w.still {
+				task = w.confirm(addrs[i], task, read)
+			}
+			if len(task.Frames) > 0 {
+				tasks = append(tasks, task)
+			} else if task.Unsure != "" {
+				w.notef("some tasks are left out, as none of their frames could be read")
+			}
+		}
+		addrs = addrs[len(batch):]
 	}
 	return tasks
 }
 
-// readTask reads until two readings agree.
-func (w *taskWalker) readTask(addr native.Addr, read func(native.Addr) Task) (task Task) {
-	const readings = 4
-	for reading := range readings {
-		previous := task
-		w.afresh()
-		if task = read(addr); w.err != nil {
-			task.Unsure = "its frames are damaged, and some may be missing"
-		}
-		if reading > 0 && slices.Equal(previous.Frames, task.Frames) {
-			return previous
-		}
-		w.readLocals(&task)
-		if w.still {
+func (w *taskWalker) readOnce(addr native.Addr, read func(native.Addr) Task) Task {
+	w.begin()
+	task := read(addr)
+	if w.err != nil {
+		task.Unsure = "its frames are damaged, and some may be missing"
+	}
+	return task
+}
+
+// confirm reads a task again until two readings agree.
+func (w *taskWalker) confirm(addr native.Addr, task Task, read func(native.Addr) Task) Task {
+	const readings = 3
+	for range readings {
+		next := w.readOnce(addr, read)
+		if slices.Equal(next.Frames, task.Frames) {
 			return task
 		}
+		task = next
+		w.readLocals(&task)
+		w.afresh()
 	}
 	task.Unsure = "it kept running while it was being read"
 	return task
@@ -192,6 +233,7 @@ func (w *taskWalker) readLocals(task *Task) {
 		return
 	}
 	reader := w.reader.runtime.newLocalsReader(w.snapshot, *w.limits)
+	reader.listed = w.listed
 	reader.copying, reader.typeNames, reader.refusals = w.copying, w.typeNames, w.snapshot.Refusals
 	if w.still {
 		reader.scanEach = briefScan

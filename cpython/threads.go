@@ -85,6 +85,12 @@ func (v *view) threadState(addr native.Addr) ThreadState {
 	}
 }
 
+// InterpreterID returns the number of a thread state's interpreter. The main one has 0, as all have before 3.7.
+func (r *Runtime) InterpreterID(mem native.Memory, state ThreadState) int {
+	v := r.view(mem)
+	return int(v.optional(state.Interpreter, v.Interpreter.ID))
+}
+
 // GIL is the global interpreter lock, as one thread sees it.
 type GIL struct {
 	// Exists is false in a free-threaded interpreter that has it turned off, and if it cannot be read.

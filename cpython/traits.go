@@ -33,6 +33,10 @@ type traits struct {
 
 	// parksOnStack: a thread that waits for a lock sleeps on a word of its own C stack.
 	parksOnStack bool
+	// ringQueues: a SimpleQueue keeps its items in a ring.
+	ringQueues bool
+
+	loads loadOpcodes
 }
 
 // A lineFormat is how a code object maps instructions to lines.
@@ -46,7 +50,7 @@ const (
 )
 
 func traitsOf(v offsets.Version) traits {
-	var t traits
+	t := traits{loads: loadOpcodesOf(v)}
 	since := func(minor int) bool { return v.AtLeast(3, minor) }
 	if since(0) {
 		t.lineFormat = signedSteps
@@ -66,7 +70,7 @@ func traitsOf(v offsets.Version) traits {
 	}
 	if since(13) {
 		t.resumeArgument = 1
-		t.inlineValues, t.parksOnStack = true, true
+		t.inlineValues, t.parksOnStack, t.ringQueues = true, true, true
 	}
 	if since(14) {
 		t.taggedReferences, t.linkedTasks = true, true

@@ -16,7 +16,7 @@ type Wait struct {
 	Kind string
 	// Name is the module of an import lock, or the method of a queue.
 	Name string
-	// Lock is the address of what is slept on, for the kinds that a thread can hold.
+	// Lock is the address of what is slept on, for the kinds that a thread can hold, or that of a SimpleQueue.
 	Lock native.Addr
 	// Owner is the ident of the thread that holds it or is being joined, if that is recorded.
 	Owner native.Addr
@@ -168,7 +168,7 @@ func (v *view) waitOn(object, lock native.Addr) (Wait, bool) {
 		case "rlock", "stream-lock":
 			return Wait{Kind: kind, Lock: lock, Owner: v.pointer(object, at+wordSize)}, true
 		case "queue":
-			return Wait{Kind: kind, Name: "get"}, true
+			return Wait{Kind: kind, Name: "get", Lock: object}, true
 		}
 		return Wait{Kind: kind, Lock: lock}, true
 	}

@@ -35,16 +35,36 @@ func (v *view) guardedDepth(frame *Frame, handlers map[*Code][]byte) int {
 		}
 		return 0
 	}
-	table, known := handlers[frame.Code]
-	if !known {
-		table = v.bytesOf(v.pointer(frame.Code.addr, v.Code.Handlers), maxLineTable)
-		handlers[frame.Code] = table
+	// An await has a handler of its own, which keeps even the manager that is still being entered.
+	const mostNested = 40
+	table := v.handlersOf(frame.Code, handlers)
+	h := handlerAt(table, frame.offset)
+	depth := h.depth
+	for i := 0; i < mostNested && h.end != 0 && !h.restoresOffset; i++ {
+		h = handlerAt(table, h.target)
+		depth = min(depth, h.depth)
 	}
-	return handlerDepth(table, frame.offset)
+	return depth
 }
 
-// handlerDepth reads co_exceptiontable, whose entries are four numbers of six bits to a byte, high bits first.
-func handlerDepth(table []byte, offset int) int {
+func (v *view) handlersOf(code *Code, handlers map[*Code][]byte) []byte {
+	table, known := handlers[code]
+	if !known {
+		table = v.bytesOf(v.pointer(code.addr, v.Code.Handlers), maxLineTable)
+		handlers[code] = table
+	}
+	return table
+}
+
+// A handler is where an exception that is raised before end goes, in bytes, and how much of the value stack it keeps.
+type handler struct {
+	end, target, depth int
+	// restoresOffset is set for those of with blocks, and for those that clean up after other handlers.
+	restoresOffset bool
+}
+
+// handlerAt reads co_exceptiontable, whose entries are four numbers of six bits to a byte, high bits first.
+func handlerAt(table []byte, offset int) handler {
 	next := func() (value int) {
 		for more := true; more && len(table) > 0; table = table[1:] {
 			value, more = value<<6|int(table[0]&63), table[0]&64 != 0
@@ -52,25 +72,29 @@ func handlerDepth(table []byte, offset int) int {
 		return value
 	}
 	for len(table) > 0 {
-		if start, size, _, depthAndFlag := next(), next(), next(), next(); start <= offset/2 && offset/2 < start+size {
-			return depthAndFlag >> 1
+		if start, size, target, depthAndFlag := next(), next(), next(), next(); start <= offset/2 && offset/2 < start+size {
+			return handler{2 * (start + size), 2 * target, depthAndFlag >> 1, depthAndFlag&1 != 0}
 		}
 	}
-	return 0
+	return handler{}
 }
 
-// managers returns the objects whose with blocks a frame is inside. Each has left its __exit__ on the value stack.
-func (v *view) managers(frame *Frame, depth int) (found []native.Addr) {
+// A manager is the object of a with block, and its __exit__.
+type manager struct{ object, exit native.Addr }
+
+// managers returns those whose with blocks a frame is inside. Each has left its __exit__ on the value stack.
+func (v *view) managers(frame *Frame, depth int) (found []manager) {
 	stack := v.valueStack(frame)
 	for i := range min(depth, maxStackDepth) {
-		name, self := v.method(v.stackValue(stack, i))
-		if name != "__exit__" {
+		exit := v.stackValue(stack, i)
+		name, self := v.method(exit)
+		if name != "__exit__" && name != "__aexit__" {
 			continue
 		}
 		if self == 0 && i+1 < depth { // from 3.14 the two lie side by side
 			self = v.stackValue(stack, i+1)
 		}
-		found = append(found, self)
+		found = append(found, manager{self, exit})
 	}
 	return found
 }
@@ -78,19 +102,11 @@ func (v *view) managers(frame *Frame, depth int) (found []native.Addr) {
 // Held returns, for each chain, the locks that it has taken by a with statement, as
 // [Wait.Lock] names them. It is an inference: a plain lock records no owner.
 func (r *Runtime) Held(mem native.Memory, chains []Chain) [][]native.Addr {
-	v, handlers := r.objectView(mem), map[*Code][]byte{}
-	held := make([][]native.Addr, len(chains))
+	objects, held := r.Objects(mem), make([][]native.Addr, len(chains))
 	for n, chain := range chains {
-		for i := range chain.Frames {
-			v.clearError()
-			depth := v.guardedDepth(&chain.Frames[i], handlers)
-			if depth <= 0 {
-				continue
-			}
-			for _, manager := range v.managers(&chain.Frames[i], depth) {
-				if lock := v.lockOf(manager, true); lock != 0 && v.clearError() && !v.mayHaveReleased(chain.Frames[:i+1], lock) {
-					held[n] = append(held[n], lock)
-				}
+		for _, hold := range objects.Holds(chain.Frames, false) {
+			if !hold.Acquired && !hold.OfProcess && objects.view().lockOf(hold.Object, true) != 0 {
+				held[n] = append(held[n], hold.Lock)
 			}
 		}
 	}
@@ -98,7 +114,8 @@ func (r *Runtime) Held(mem native.Memory, chains []Chain) [][]native.Addr {
 }
 
 // mayHaveReleased reports whether the code inside a with block may have released its lock for a while.
-func (v *view) mayHaveReleased(inner []Frame, lock native.Addr) bool {
+func (o *Objects) mayHaveReleased(inner []Frame, lock native.Addr) bool {
+	v := o.view()
 	for i := range inner[:min(len(inner), maxStackDepth)] {
 		if frame := &inner[i]; strings.HasSuffix(frame.Code.File, "/threading.py") || strings.HasSuffix(frame.Code.File, "/synchronize.py") {
 			if frame.Code.Name == "wait" && v.lockOf(v.local(frame, "self"), false) == lock {
@@ -107,11 +124,8 @@ func (v *view) mayHaveReleased(inner []Frame, lock native.Addr) bool {
 			continue
 		}
 		// A function's names are listed in the order of their first use.
-		names := slices.Collect(v.elements(v.pointer(inner[i].Code.addr, v.Code.Names)))
-		first := func(name string) int {
-			return slices.IndexFunc(names, func(text native.Addr) bool { return v.textIs(text, name) })
-		}
-		if release := first("release"); release >= 0 && release < first("acquire") {
+		names := o.namesOf(inner[i].Code)
+		if release := slices.Index(names, "release"); release >= 0 && release < slices.Index(names, "acquire") {
 			return true
 		}
 	}

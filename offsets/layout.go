@@ -32,7 +32,7 @@ type Layout struct {
 type Runtime struct{ Interpreters, GIL, Collecting int }
 
 // Interpreter is PyInterpreterState. Here GIL is a pointer.
-type Interpreter struct{ Next, Threads, Modules, GIL, Collecting, ImportLock int }
+type Interpreter struct{ Next, Threads, Modules, GIL, Collecting, ImportLock, ID int }
 
 // GIL is struct _gil_runtime_state.
 type GIL struct{ Size, Locked, Holder, Enabled int }
@@ -43,6 +43,7 @@ type Thread struct {
 	Frame, CFrame, RootCFrame          int
 	DataChunk, DataTop, DataLimit      int
 	ExceptionType, Exception           int
+	State                              int
 }
 
 // CFrame is the record that the eval function keeps on the C stack from 3.10 to 3.12.
@@ -56,6 +57,7 @@ type Frame struct {
 	LastIndex, StackTop, StackSize        int
 	Instruction, Owner, IsEntry, CodeCopy int
 	Stack, BlockCount, Blocks, Data       int
+	Globals                               int
 }
 
 // Code is PyCodeObject. Copies is a free-threaded build's per-thread bytecode.
@@ -95,6 +97,7 @@ type Builtin struct {
 	SetMask, SetTable, SetKey                          int
 	FunctionName, MethodFunction, MethodSelf           int
 	CFunctionDefinition, CFunctionSelf, DescriptorName int
+	FunctionCode, FunctionGlobals, FunctionClosure     int
 }
 
 // Generator is a generator or coroutine. Frame is a pointer up to 3.10, then the

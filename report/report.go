@@ -2,6 +2,7 @@ package report
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -23,6 +24,10 @@ type Report struct {
 	// Tree says that the processes are a family, each after its parent.
 	Tree      bool       `json:"tree,omitempty"`
 	Processes []*Process `json:"processes"`
+	// Followed are processes that were not asked for, and were read because one of Processes waits for them.
+	Followed []*Process `json:"followed,omitempty"`
+	// WatchSeconds is for how long the threads were watched, to learn their Progress.
+	WatchSeconds float64 `json:"watch_seconds,omitempty"`
 	// Warnings are about processes that are missing from the report.
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -31,6 +36,9 @@ type Report struct {
 func New(processes ...*Process) *Report {
 	return &Report{Schema: Schema, Version: version.Number, Findings: []*Finding{}, Processes: append([]*Process{}, processes...)}
 }
+
+// All returns Processes, and then Followed.
+func (r *Report) All() []*Process { return slices.Concat(r.Processes, r.Followed) }
 
 // A Process is one process at one time.
 type Process struct {
@@ -57,8 +65,28 @@ type Process struct {
 	Collecting bool      `json:"collecting,omitempty"`
 	Warnings   []string  `json:"warnings"`
 	Threads    []*Thread `json:"threads"`
-	// Tasks is nil unless they were asked for.
+	// Tasks has all that are suspended if they were asked for, and otherwise those that a finding names.
 	Tasks []*Task `json:"tasks,omitzero"`
+	// OtherTasks counts those that are not in Tasks. TasksUnread says that some were not even looked at.
+	OtherTasks  int  `json:"other_tasks,omitempty"`
+	TasksUnread bool `json:"tasks_unread,omitempty"`
+	// TaskSamples has one of each of the commonest sorts of the other tasks, for the summary.
+	TaskSamples []*Task `json:"task_samples,omitempty"`
+	// Holds are multiprocessing's locks that it has, where the thread is not known.
+	Holds []LockID `json:"holds,omitempty"`
+	// SomeThreads is set if only those that were chosen are in Threads.
+	SomeThreads bool `json:"some_threads,omitempty"`
+	// Exiting is set once the program has ended, and the interpreter is shutting down.
+	Exiting bool `json:"exiting,omitempty"`
+	// MemoryBytes is the resident memory. Children counts the child processes.
+	MemoryBytes uint64 `json:"memory_bytes,omitempty"`
+	Children    int    `json:"children,omitempty"`
+	// ParentThreads is how many threads the parent of a forked process has.
+	ParentThreads int `json:"parent_threads,omitempty"`
+	// HandlesSignals is set if it has a handler that could end a wait, other than the usual one for Ctrl-C.
+	// ExpectsSignal is set if the main thread's own code refers to signals or to KeyboardInterrupt.
+	HandlesSignals bool `json:"handles_signals,omitempty"`
+	ExpectsSignal  bool `json:"expects_signal,omitempty"`
 	// Modules are the executable and the libraries, in order of address.
 	Modules []Module `json:"modules,omitempty"`
 }
@@ -79,9 +107,10 @@ type TaskKind string
 const (
 	Asyncio  TaskKind = "asyncio"
 	Greenlet TaskKind = "greenlet"
+	Trio     TaskKind = "trio"
 )
 
-// A Task is a suspended asyncio task or greenlet.
+// A Task is a suspended task of asyncio or trio, or a greenlet.
 type Task struct {
 	// ID is the address of the object, by which Awaits names others.
 	ID     Addr     `json:"id"`
@@ -89,6 +118,14 @@ type Task struct {
 	Name   string   `json:"name,omitempty"`
 	Awaits []Addr   `json:"awaits,omitempty"`
 	Unsure string   `json:"unsure,omitempty"`
+	// Alike is for a sample: how many more are on the same line and wait for the same.
+	Alike int `json:"alike,omitempty"`
+	// TID is the thread that runs its loop.
+	TID  int   `json:"tid,omitempty"`
+	Wait *Wait `json:"wait,omitempty"`
+	// Holds and HeldIn are as for a thread.
+	Holds  []LockID    `json:"holds,omitempty"`
+	HeldIn []Suspended `json:"held_in,omitempty"`
 	// Frames is outermost first.
 	Frames []Frame `json:"frames"`
 }
@@ -114,6 +151,16 @@ const (
 	Exited          ThreadState = "exited"
 )
 
+// Progress is what a thread did while it was watched.
+type Progress string
+
+// Values of Thread.Progress.
+const (
+	Blocked  Progress = "blocked"
+	Spinning Progress = "spinning"
+	Moving   Progress = "moving"
+)
+
 // A Thread is one OS thread.
 type Thread struct {
 	TID     int         `json:"tid"`
@@ -122,11 +169,28 @@ type Thread struct {
 	Syscall string      `json:"syscall,omitempty"`
 	GIL     GILState    `json:"gil,omitempty"`
 	Wait    *Wait       `json:"wait,omitempty"`
-	// Holds are the locks whose with blocks it is inside. They are read only if some thread may wait for them.
-	Holds      []LockID `json:"holds,omitempty"`
-	Collecting bool     `json:"collecting,omitempty"`
-	StackBase  Addr     `json:"stack_base,omitempty"`
-	StackTop   Addr     `json:"stack_top,omitempty"`
+	// Holds are the locks that it seems to have taken. They are read only if something may wait for them.
+	// HeldIn has those of them that a suspended generator has taken for it.
+	Holds  []LockID    `json:"holds,omitempty"`
+	HeldIn []Suspended `json:"held_in,omitempty"`
+	// CPUSeconds is the processor time of its whole life. AsleepSeconds is the time since it last ran.
+	CPUSeconds    float64 `json:"cpu_seconds,omitempty"`
+	AsleepSeconds float64 `json:"asleep_seconds,omitempty"`
+	// Progress and CPUShare, from 0 to 1, are of the time for which it was watched.
+	Progress Progress `json:"progress,omitempty"`
+	CPUShare float64  `json:"cpu_share,omitempty"`
+	// KeptGIL is set if it was seen to run on with the GIL, though others asked for it.
+	KeptGIL bool `json:"kept_gil,omitempty"`
+	// BlocksExit is set for a Python thread that is no daemon, other than the main one.
+	BlocksExit bool `json:"blocks_exit,omitempty"`
+	// Loop is the event loop that it runs, and Pool the pool that it works for.
+	Loop *Loop `json:"loop,omitempty"`
+	Pool Addr  `json:"pool,omitempty"`
+	// Subinterpreters are the numbers of those in which it runs Python code.
+	Subinterpreters []int `json:"subinterpreters,omitempty"`
+	Collecting      bool  `json:"collecting,omitempty"`
+	StackBase       Addr  `json:"stack_base,omitempty"`
+	StackTop        Addr  `json:"stack_top,omitempty"`
 	// Incomplete is set if unwinding did not reach the thread's first C frame.
 	Incomplete bool `json:"incomplete,omitempty"`
 	// InGreenlet is set if Frames are those of a greenlet other than the thread's main one.
@@ -220,6 +284,9 @@ type Site struct {
 	File     string    `json:"file,omitempty"`
 	Line     int       `json:"line,omitempty"`
 	Source   string    `json:"source,omitempty"`
+	// CallStart and CallEnd are the bytes of Source that are running, if its line has other calls too.
+	CallStart int `json:"call_start,omitempty"`
+	CallEnd   int `json:"call_end,omitempty"`
 	// SourceChanged is set if the file is newer than the running code may be, or if its text does not fit that code.
 	SourceChanged bool `json:"source_changed,omitempty"`
 	// Origin is for a Python frame. Package and PackageVersion are for a file in site-packages, in a crash or a hang.

@@ -28,9 +28,15 @@ const (
 	OnBarrier     WaitKind = "barrier"
 	OnFuture      WaitKind = "future"
 	OnSleep       WaitKind = "sleep"
+	OnFutex       WaitKind = "futex"
+	OnOnce        WaitKind = "once"
+	OnWorld       WaitKind = "stop-the-world"
+	OnConnection  WaitKind = "connection"
+	OnResult      WaitKind = "result"
+	OnCall        WaitKind = "remote-call"
 )
 
-// A Wait is what a sleeping thread waits for.
+// A Wait is what a sleeping thread or a suspended task waits for.
 type Wait struct {
 	Kind WaitKind `json:"kind"`
 	// Name says which: a module, a file, a socket's addresses or a queue's method.
@@ -47,6 +53,77 @@ type Wait struct {
 
 	// Lock is set if the owner has to be inferred, from [Thread.Holds].
 	Lock LockID `json:"lock,omitzero"`
+	// OwnerTask is the task that can end the wait.
+	OwnerTask Addr `json:"owner_task,omitempty"`
+	// Size is how many can hold a semaphore, or have a pool's connections, at once.
+	Size int `json:"size,omitempty"`
+	// Needs is who must act for the wait to end: at least one of each list. It replaces a task's Awaits.
+	Needs [][]Party `json:"needs,omitempty"`
+	// Queued is set if the job that is awaited has not begun.
+	Queued bool `json:"queued,omitempty"`
+	// Shared is set for a lock or a futex that another process could release.
+	Shared bool `json:"shared,omitempty"`
+	// Others are the processes at the other end: a pipe's writers, a lock's holder or sharers, or a pool's workers.
+	Others []Other `json:"others,omitempty"`
+	// ExitedPID is a child that was to write to the pipe, and has exited.
+	ExitedPID int   `json:"exited_pid,omitempty"`
+	Peer      *Peer `json:"peer,omitempty"`
+	// LeftSeconds is the most that remains of a sleep. LongestSeconds is the most that a wait for the GIL can have lasted.
+	LeftSeconds    float64 `json:"left_seconds,omitempty"`
+	LongestSeconds float64 `json:"longest_seconds,omitempty"`
+}
+
+// A Party is one of these: a thread or a task of the waiter's process, or any worker of one of its pools.
+type Party struct {
+	TID  int  `json:"tid,omitempty"`
+	Task Addr `json:"task,omitempty"`
+	Pool Addr `json:"pool,omitempty"`
+}
+
+// Other is a process at the other end of a wait.
+type Other struct {
+	PID     int      `json:"pid"`
+	Command []string `json:"command,omitempty"`
+	// Descendant is set for one of the waiter's. Stray is set for any other that was started after the waiter, and has
+	// lost its parent.
+	Descendant bool `json:"descendant,omitempty"`
+	Stray      bool `json:"stray,omitempty"`
+}
+
+// A Peer is an address that the process has called.
+type Peer struct {
+	Address string    `json:"address"`
+	State   PeerState `json:"state,omitempty"`
+	// SilentSeconds is the time since data last passed either way.
+	SilentSeconds float64 `json:"silent_seconds,omitempty"`
+}
+
+// A PeerState is how far a peer has got.
+type PeerState string
+
+// Values of Peer.State.
+const (
+	Connecting PeerState = "connecting"
+	Unaccepted PeerState = "unaccepted"
+	Unanswered PeerState = "unanswered"
+	Answered   PeerState = "answered"
+)
+
+// Suspended is a generator's frame that holds a lock.
+type Suspended struct {
+	Lock  LockID `json:"lock"`
+	Frame *Frame `json:"frame"`
+}
+
+// A Loop is an event loop, as its thread runs it.
+type Loop struct {
+	// Busy is set while it runs a task or a callback. BusySeconds is how long ago it last looked for events.
+	Busy        bool    `json:"busy,omitempty"`
+	BusySeconds float64 `json:"busy_seconds,omitempty"`
+	// Tasks counts those that are suspended on something other than tasks.
+	Tasks int `json:"tasks,omitempty"`
+	// Dormant is set if it has no timer, and watches nothing but the socket by which other threads wake it.
+	Dormant bool `json:"dormant,omitempty"`
 }
 
 // A LockID is the same for all who share a lock: a place in a file or, if Inode is 0, in the process at hand.
@@ -64,6 +141,9 @@ type Writer struct {
 	Pipe string `json:"pipe"`
 	// FD is the writer's descriptor for it.
 	FD int `json:"fd"`
+	// AsleepSeconds is as for a thread. Alone is set if nobody but the waiter could ever read the pipe.
+	AsleepSeconds float64 `json:"asleep_seconds,omitempty"`
+	Alone         bool    `json:"alone,omitempty"`
 }
 
 // A FindingKind is what sort of trouble was found.
@@ -71,10 +151,19 @@ type FindingKind string
 
 // Values of Finding.Kind, gravest first.
 const (
-	Deadlock     FindingKind = "deadlock"
-	OrphanedLock FindingKind = "orphaned-lock"
-	FullPipe     FindingKind = "full-pipe"
-	Contention   FindingKind = "contention"
+	Deadlock       FindingKind = "deadlock"
+	OrphanedLock   FindingKind = "orphaned-lock"
+	LeftByFork     FindingKind = "left-by-fork"
+	LostWork       FindingKind = "lost-work"
+	FullPipe       FindingKind = "full-pipe"
+	OpenPipe       FindingKind = "open-pipe"
+	LoopBlocked    FindingKind = "loop-blocked"
+	SpinningThread FindingKind = "spinning"
+	PoolExhausted  FindingKind = "pool-exhausted"
+	ExitBlocked    FindingKind = "exit-blocked"
+	SilentPeer     FindingKind = "silent-peer"
+	Contention     FindingKind = "contention"
+	Standstill     FindingKind = "standstill"
 )
 
 // A Finding is a reason why threads make no progress.
@@ -83,19 +172,23 @@ type Finding struct {
 	Summary string      `json:"summary"`
 	TIDs    []int       `json:"tids"`
 	PIDs    []int       `json:"pids"`
-	Steps   []Step      `json:"steps"`
-	// Queued is how many other threads wait, in the end, for a deadlock.
-	Queued int `json:"queued,omitempty"`
-	// Inferred is set if it rests on an owner that is recorded nowhere.
+	// Tasks has the ids of the tasks that take part.
+	Tasks []Addr `json:"tasks,omitempty"`
+	Steps []Step `json:"steps"`
+	// Queued and QueuedTasks are how many others wait, in the end, for a deadlock.
+	Queued      int `json:"queued,omitempty"`
+	QueuedTasks int `json:"queued_tasks,omitempty"`
+	// Inferred is set if it rests on something that is recorded nowhere. Summary then says "probably".
 	Inferred bool `json:"inferred,omitempty"`
 	// Confirmed is set if its threads slept on, and a second reading agreed.
 	Confirmed bool `json:"confirmed,omitempty"`
 }
 
-// A Step is one thread's part in a finding.
+// A Step is one thread's or task's part in a finding.
 type Step struct {
 	PID         int    `json:"pid"`
 	TID         int    `json:"tid"`
+	Task        Addr   `json:"task,omitempty"`
 	Summary     string `json:"summary"`
 	PythonFrame *Frame `json:"python_frame,omitempty"`
 	// Frame is the program's own C code below that, if any.

@@ -198,7 +198,9 @@ func onTerminal(t *testing.T, env string, args ...any) string {
 
 func TestTerminal(t *testing.T) {
 	_, want := park(t, scenario(anyPython(), "callback"))
-	coloured, plain := onTerminal(t, "A=", want.PID), onTerminal(t, "NO_COLOR=1", want.PID)
+	saved := t.TempDir() + "/report.json" // two dumps would differ in their times
+	testbed.Check(t, os.WriteFile(saved, []byte(pystackx(t, "--json", want.PID).success(t)), 0o644))
+	coloured, plain := onTerminal(t, "A=", "show", saved), onTerminal(t, "NO_COLOR=1", "show", saved)
 	if stripped := regexp.MustCompile("\x1b\\[[0-9;]*m").ReplaceAllString(coloured, ""); stripped != plain || coloured == plain {
 		t.Errorf("colour should be the only difference:\n%q\n%q", coloured, plain)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os/exec"
+	"reflect"
 	"slices"
 	"strings"
 	"syscall"
@@ -98,8 +99,8 @@ func wrongWaits(t *testing.T, r *report.Report, expected map[string]report.Wait)
 		if thread.Wait != nil {
 			got = *thread.Wait
 		}
-		got.Address, got.Lock = 0, report.LockID{}
-		if got != want {
+		got = report.Wait{Kind: got.Kind, Name: got.Name, Timed: got.Timed, OwnerTID: got.OwnerTID, OwnerPID: got.OwnerPID, Inferred: got.Inferred, OwnerGone: got.OwnerGone}
+		if !reflect.DeepEqual(got, want) {
 			wrong = append(wrong, fmt.Sprintf("%s waits for %+v, want %+v; it is %s in %q, unsure %q, warnings %q: %s\n",
 				name, got, want, thread.State, thread.Syscall, thread.Unsure, r.Processes[0].Warnings, describe(thread)))
 		}

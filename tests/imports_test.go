@@ -16,6 +16,7 @@ func TestImportsPointDown(t *testing.T) {
 		"osthread": "", "procfs": "", "sigaction": "", "terminal": "", "version": "", "offsets": "",
 		"confined":    "osthread procfs",
 		"work":        "procfs",
+		"sockdiag":    "osthread procfs",
 		"debuginfod":  "version",
 		"report":      "version",
 		"native":      "confined",
@@ -34,13 +35,13 @@ func TestImportsPointDown(t *testing.T) {
 		"triage":      "report archive",
 		"capture":     "native native/perf cpython merge report known procfs work",
 		"symbolize":   "capture native cpython merge report known work",
-		"waits":       "capture native cpython report known procfs",
+		"waits":       "capture native cpython report known osthread procfs sockdiag",
 		"crash":       "capture diagnose native report known",
 		"sample":      "capture symbolize profile native native/perf merge report redact procfs work",
 		"inspect": "capture symbolize waits crash diagnose native native/live native/core cpython report known " +
 			"procfs work",
 		"record":    "sample symbolize profile view native/live native/perf procfs redact terminal",
-		"supervise": "inspect diagnose native native/live report known redact confined procfs sigaction terminal",
+		"supervise": "inspect diagnose waits native native/live report known redact confined procfs sigaction terminal",
 		".":         "inspect capture symbolize diagnose debuginfod native/live native/core cpython report",
 		"cmd/pystackx": ". inspect symbolize supervise record triage archive profile render view native/core cpython " +
 			"report diagnose redact debuginfod confined procfs version",

@@ -24,11 +24,13 @@ type outputFlags struct {
 	json      bool
 	allFrames bool
 	redact    bool
+	brief     bool
 }
 
 func (f *outputFlags) register(command *cobra.Command) {
 	f.registerFormats(command, render.Formats()...)
 	command.Flags().BoolVarP(&f.allFrames, "all-frames", "a", false, "hide and fold nothing")
+	command.Flags().BoolVar(&f.brief, "brief", false, "the findings and the summary, with no stacks")
 	command.Flags().BoolVar(&f.redact, "redact", false, "mask what looks secret, in variables too")
 }
 
@@ -65,7 +67,7 @@ func (f *outputFlags) print(reports ...*report.Report) error {
 		redact.Report(reports[i], f.redact)
 	}
 	options := textOptionsFor(os.Stdout)
-	options.AllFrames = f.allFrames
+	options.AllFrames, options.Brief = f.allFrames, f.brief
 	if err := render.Write(os.Stdout, f.format, reports, options); err != nil {
 		return failure{fmt.Errorf("cannot write the report: %w", err)}
 	}
@@ -78,7 +80,7 @@ func textOptionsFor(out *os.File) render.TextOptions {
 	if err != nil {
 		return render.TextOptions{}
 	}
-	options := render.TextOptions{Width: int(size.Col), Colour: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	options := render.TextOptions{Width: int(size.Col), Height: int(size.Row), Colour: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
 	if options.Width == 0 {
 		options.Width = 80
 	}

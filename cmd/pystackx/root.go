@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -24,11 +25,12 @@ type dumpFlags struct {
 	thread     string
 	stackBase  string
 	stop, tree bool
+	watch      duration
 }
 
 func (f *dumpFlags) options() pystackx.Options {
 	return pystackx.Options{
-		Thread: f.thread, Detail: f.detail(), Stop: f.stop, Tree: f.tree, Tasks: f.contents.tasks,
+		Thread: f.thread, Detail: f.detail(), Stop: f.stop, Tree: f.tree, Tasks: f.contents.tasks, Watch: time.Duration(f.watch),
 		Locals: f.contents.wantsLocals(), LocalsDepth: f.contents.depth.value, LocalsLength: f.contents.length.value,
 	}
 }
@@ -40,7 +42,7 @@ func newRootCommand() *cobra.Command {
 		Short: "Print the Python and C stacks of a process, interleaved",
 		Long: `Print every thread's Python and C frames, interleaved, outermost call first.
 Each row starts with the stack address of the C frame that runs it.
-A deadlock or another cause of a hang is named first.
+The cause of a hang comes first, and then a summary of what the threads wait for.
 
 A thread that is asleep is read without being stopped. One that is running is
 stopped alone, for a fraction of a millisecond.
@@ -48,6 +50,8 @@ stopped alone, for a fraction of a millisecond.
 Exit status: 0 if there is a report, even a partial one; 1 if there is none;
 2 for a wrong call.`,
 		Example: `  pystackx 4242                      what is it doing?
+  pystackx --brief 4242              only the cause, and a line for each group
+  pystackx --watch 5s 4242           is it blocked, spinning or moving?
   pystackx --tree 4242               it and all its descendants
   pystackx --tasks --locals 4242     with asyncio tasks, greenlets and variables
   pystackx --thread worker-3 4242    one thread, with its own addresses
@@ -68,6 +72,7 @@ Exit status: 0 if there is a report, even a partial one; 1 if there is none;
 	flags.registerCommon(command)
 	command.Flags().BoolVar(&flags.stop, "stop", false, "hold all threads still at one instant")
 	command.Flags().BoolVar(&flags.tree, "tree", false, "all descendants too, with like stacks grouped")
+	command.Flags().Var(&flags.watch, "watch", "watch for `TIME`, and say which threads move")
 	// "pystackx FILE" takes these too, but they are explained under "core".
 	flags.cores.register(command)
 	for _, name := range []string{"sysroot", "lib-path", "debuginfod", "max-size", "helper", "package"} {
@@ -106,9 +111,12 @@ func (f *dumpFlags) run(command *cobra.Command, args []string) error {
 	if err := f.check(command); err != nil {
 		return err
 	}
-	if namesCore(args) && f.tree {
+	switch isCore := namesCore(args); {
+	case isCore && f.tree:
 		return errors.New("--tree needs a running process: a core holds only one")
-	} else if namesCore(args) {
+	case isCore && f.watch > 0:
+		return errors.New("--watch needs a running process: a core holds one instant")
+	case isCore:
 		return f.runCore(command, args)
 	}
 	pids, err := parsePIDs(command, args)

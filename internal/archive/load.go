@@ -153,12 +153,17 @@ func explain(err error, schema int, data []byte, start int) error {
 
 // check refuses the nulls that the rest of the program never has to expect.
 func check(r *report.Report) error {
-	if r.Processes == nil || slices.Contains(r.Processes, nil) {
+	if r.Processes == nil || slices.Contains(r.All(), nil) {
 		return errors.New(`not a report of processes: it has no "processes" list, or a null in it`)
 	}
 	sound := true
 	isFrame := func(f *report.Frame) { sound = sound && (f == nil || f.Site != nil) }
-	for _, p := range r.Processes {
+	areHeld := func(holds []report.Suspended) {
+		for _, held := range holds {
+			isFrame(held.Frame)
+		}
+	}
+	for _, p := range r.All() {
 		if slices.Contains(p.Threads, nil) {
 			return errors.New("a damaged report: a thread is null")
 		}
@@ -166,14 +171,16 @@ func check(r *report.Report) error {
 			for i := range t.Frames {
 				isFrame(&t.Frames[i])
 			}
+			areHeld(t.HeldIn)
 		}
-		for _, task := range p.Tasks {
+		for _, task := range slices.Concat(p.Tasks, p.TaskSamples) {
 			if task == nil {
 				return errors.New("a damaged report: a task is null")
 			}
 			for i := range task.Frames {
 				isFrame(&task.Frames[i])
 			}
+			areHeld(task.HeldIn)
 		}
 		if p.Crash != nil {
 			isFrame(p.Crash.Frame)

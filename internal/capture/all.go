@@ -15,6 +15,9 @@ import (
 type Result struct {
 	Threads []*Thread
 	Tasks   []cpython.Task
+	// UnreadTasks counts those that a plain dump had no time for. LacksTasks is set if any may be missing.
+	UnreadTasks int
+	LacksTasks  bool
 	// Collecting is set if a garbage collection was running.
 	Collecting bool
 }
@@ -44,6 +47,7 @@ func (p *Process) ReadAll(ctx context.Context) (*Result, error) {
 	if len(result.Threads) == 0 {
 		return nil, ExitedError{p.Info.PID, p.config.Threads.Name}
 	}
+	p.readSomeTasks(result)
 	return result, nil
 }
 

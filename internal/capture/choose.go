@@ -19,7 +19,7 @@ type Selection struct {
 	Name string
 	// Main selects the thread whose id is the process's, if Name is empty.
 	Main bool
-	// IDs, if set, has the threads to read.
+	// IDs, if set, narrows that to the threads that it has.
 	IDs map[int]bool
 	// State is the one thread state to read. The list of them, and the threads' names, are then left unread.
 	State native.Addr
@@ -29,10 +29,16 @@ type Selection struct {
 func (s Selection) All() bool { return s.Name == "" && !s.Main && s.IDs == nil && s.State == 0 }
 
 func (p *Process) selectThreads() ([]int, error) {
+	tids, err := p.selectNamed()
+	if ids := p.config.Threads.IDs; ids != nil {
+		tids = slices.DeleteFunc(slices.Clone(tids), func(tid int) bool { return !ids[tid] })
+	}
+	return tids, err
+}
+
+func (p *Process) selectNamed() ([]int, error) {
 	selection := p.config.Threads
 	switch tid, err := strconv.Atoi(selection.Name); {
-	case selection.IDs != nil:
-		return slices.DeleteFunc(slices.Clone(p.tids), func(tid int) bool { return !selection.IDs[tid] }), nil
 	case selection.Name == "" && !selection.Main:
 		return p.tids, nil
 	case selection.Name == "" && slices.Contains(p.tids, p.Info.PID):

@@ -30,7 +30,7 @@ func (c *reader) copyLocals(got *Thread) {
 
 // formatLocals uses only what was copied in the stop.
 func (c *reader) formatLocals(r *reading) {
-	if c.config.Locals == nil {
+	if c.config.Locals == nil || r.keptLocals {
 		return
 	}
 	refusals := c.memory.Refusals()

@@ -21,7 +21,8 @@ type Config struct {
 	Threads Selection
 	// Locals, if set, asks for the variables of each Python frame.
 	Locals *cpython.Limits
-	Tasks  bool
+	// Tasks asks for all of them. SomeTasks asks for as many as are quick to read, if a thread runs an event loop.
+	Tasks, SomeTasks bool
 	// Names says that frames and threads will be named, so that an idle processor can prepare for that.
 	Names bool
 	// HoldAll, if set, stops all threads until its result is called.

@@ -135,6 +135,33 @@ func (p *Process) StandardLibrary() string {
 // Name returns Python's name for a thread, or else one that it gave the kernel.
 func (p *Process) Name(t *Thread) string { return p.nameOf(t.TID, t.InnerID, t.Ident) }
 
+// BlocksExit reports whether the interpreter will wait for a thread before it exits.
+func (p *Process) BlocksExit(t *Thread) bool {
+	p.readNames()
+	name, found := p.names[t.Ident]
+	return found && !name.Daemon && t.TID != p.Info.PID && p.isCurrent(name.NativeID, t.InnerID, t.TID)
+}
+
+// Subinterpreters returns the numbers of those in which a thread has frames.
+func (p *Process) Subinterpreters(t *Thread) (ids []int) {
+	all := p.states.Load().all
+	for i, state := range t.States {
+		// The main one is last in the list.
+		if len(t.Chains[i].Frames) > 0 && len(all) > 0 && state.Interpreter != all[len(all)-1].Interpreter {
+			ids = append(ids, p.Python.InterpreterID(p.Space, state))
+		}
+	}
+	return slices.DeleteFunc(ids, func(id int) bool { return id <= 0 })
+}
+
+// Interpreters returns the addresses of those that have threads.
+func (p *Process) Interpreters() (interpreters []native.Addr) {
+	for _, state := range p.states.Load().all {
+		interpreters = append(interpreters, state.Interpreter)
+	}
+	return slices.Compact(interpreters)
+}
+
 func (p *Process) nameOf(tid, id int, ident native.Addr) string {
 	p.readNames()
 	if name, found := p.names[ident]; found && p.isCurrent(name.NativeID, id, tid) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pystackx/pystackx/cpython"
 	"github.com/pystackx/pystackx/native"
 )
 
@@ -21,6 +22,8 @@ type reading struct {
 	cut, overran bool
 	// late is set if the frames took memory that was read after the stop, and lacksLocals if the variables would have.
 	late, lacksLocals bool
+	// keptLocals is set if the variables are those of an earlier reading.
+	keptLocals bool
 }
 
 func (r *reading) partial() bool { return r.late || r.lacksLocals }
@@ -92,8 +95,10 @@ func (r *reading) keepRegisters(stopped *native.Thread) {
 
 // keepLocals is for a sleeper that was stopped only for its registers. A stop has no time to read variables as fully.
 func (r *reading) keepLocals(asleep *Thread) {
-	if r.Paused && !r.late && liesAsItDid(&asleep.Thread, &r.Thread) && sameFrames(asleep, r.thread) {
-		r.Locals, r.lacksLocals = asleep.Locals, false
+	if r.Paused && sameFrames(asleep, r.thread) && slices.EqualFunc(asleep.Chains, r.Chains, func(a, b cpython.Chain) bool {
+		return len(a.Frames) == 0 || a.Frames[0].Offset() == b.Frames[0].Offset()
+	}) {
+		r.Locals, r.lacksLocals, r.keptLocals = asleep.Locals, false, true
 	}
 }
 

@@ -1,9 +1,12 @@
 package capture
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/pystackx/pystackx/cpython"
+	"github.com/pystackx/pystackx/internal/known"
+	"github.com/pystackx/pystackx/merge"
 	"github.com/pystackx/pystackx/native"
 )
 
@@ -37,5 +40,31 @@ func (p *Process) ifTasksWanted(step func() error) {
 				p.Warnings.Addf("%s", line)
 			}
 		}
+	})
+}
+
+// maxPlainTasks is how many a dump reads unasked.
+const maxPlainTasks = 5000
+
+func (p *Process) readSomeTasks(result *Result) {
+	if p.config.Tasks || !p.config.SomeTasks || p.Python == nil {
+		return
+	}
+	gevent := slices.ContainsFunc(p.Space.Modules(), func(m *native.Module) bool { return known.IsGevent(m.Path) })
+	if gevent || slices.ContainsFunc(result.Threads, (*Thread).mayRunLoop) {
+		p.Guard("reading tasks", func() {
+			var complete bool
+			result.Tasks, result.UnreadTasks, complete = p.Python.SomeTasks(p.Space, maxPlainTasks, gevent)
+			result.LacksTasks = !complete
+		})
+	}
+}
+
+func (t *Thread) mayRunLoop() bool {
+	return slices.ContainsFunc(t.Merged.Entries, func(e merge.Entry) bool {
+		if e.Python != nil {
+			return known.MayRunLoop(e.Python.Code.File)
+		}
+		return e.Native.Module != nil && known.MayRunLoop(e.Native.Module.Path)
 	})
 }

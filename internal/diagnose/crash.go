@@ -60,7 +60,7 @@ func Again(r *report.Report, rules Rules) {
 	}
 	if hang := r.Hang; hang != nil && len(r.Processes) > 0 {
 		saved := hang.Signature
-		Hang(hang, r.Processes, rules)
+		Hang(r, rules)
 		hang.PreviousSignature = cmp.Or(unlessSame(saved, hang.Signature), hang.PreviousSignature)
 	}
 }

@@ -35,7 +35,7 @@ func TestDeadlocksAreTheUntimedCycles(t *testing.T) {
 				stuck++
 			}
 		}
-		findings, _ := Findings([]*report.Process{process})
+		findings, _ := Findings(report.New(process))
 		for _, f := range findings {
 			for i := 0; f.Kind == report.Deadlock && i < len(f.TIDs); i++ {
 				if got = append(got, f.TIDs[i]); next[f.TIDs[i]] != f.TIDs[(i+1)%len(f.TIDs)] {

@@ -11,8 +11,9 @@ import (
 
 const maxStuck = 8
 
-// Hang fills in where a tree of processes was stuck, and a title and signature from that.
-func Hang(hang *report.Hang, processes []*report.Process, rules Rules) {
+// Hang fills in where a tree of processes was stuck. The title and signature are from the first finding, or else from that.
+func Hang(r *report.Report, rules Rules) {
+	hang, processes := r.Hang, r.Processes
 	// A process that is running a test says more than the controller that waits for it.
 	isTesting := func(p *report.Process) bool { return slices.ContainsFunc(p.Threads, runsTest) }
 	testing := slices.ContainsFunc(processes, isTesting)
@@ -44,8 +45,36 @@ func Hang(hang *report.Hang, processes []*report.Process, rules Rules) {
 		hang.Title = strings.Replace(hang.Title, "stuck", "on request,", 1)
 		return
 	}
+	// A report from before modules were saved keeps the signature that it was given.
+	if len(r.Findings) > 0 && len(processes) > 0 && len(processes[0].Modules) > 0 {
+		if title, causes := causeOf(r.Findings[0]); causes != nil {
+			hang.Title, places = title, causes
+		}
+	}
 	hang.Signature = hangSignature(places)
 	hang.PreviousSignature = unlessSame(hangSignature(firstPlaces), hang.Signature)
+}
+
+// causeOf goes by the steps that are the same each time. Who happens to be queued behind them is chance.
+func causeOf(f *report.Finding) (title string, places []string) {
+	steps := slices.DeleteFunc(slices.Clone(f.Steps), func(s report.Step) bool { return s.PythonFrame == nil })
+	if len(steps) == 0 {
+		return "", nil
+	}
+	switch f.Kind {
+	case report.Contention:
+		steps = steps[len(steps)-1:]
+	case report.SpinningThread, report.PoolExhausted:
+		steps = steps[:1]
+	}
+	for _, step := range steps {
+		places = append(places, string(f.Kind)+"\n"+placeOf(step.PythonFrame))
+	}
+	what := strings.ToLower(known.FindingName(f.Kind))
+	if f.Inferred {
+		what = "probably " + what
+	}
+	return titleOf(what, steps[0].PythonFrame.Function), places
 }
 
 func placeOf(f *report.Frame) string { return path.Base(f.File) + "\n" + f.Function }

@@ -36,3 +36,7 @@ func (r Rules) isOwn(site *report.Site) bool {
 		return strings.HasPrefix(inside, folder+"/") || inside == folder+".py" || strings.EqualFold(site.Package, folder)
 	})
 }
+
+func (r Rules) runsOwnPython(site *report.Site) bool {
+	return site.Kind == report.Python && r.isOwn(site) && !known.IsLauncher(site)
+}

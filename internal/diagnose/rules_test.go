@@ -26,12 +26,11 @@ func waiting(tid int, w wait, holds ...report.LockID) *thread {
 func summarise(findings []*report.Finding) string {
 	var parts []string
 	for _, f := range findings {
-		parts = append(parts, fmt.Sprint(f.Kind, f.TIDs)+map[bool]string{true: " inferred"}[f.Inferred])
+		parts = append(parts, fmt.Sprint(f.Kind, f.TIDs)+strings.Repeat("+task", len(f.Tasks))+map[bool]string{true: " inferred"}[f.Inferred])
 	}
 	return strings.Join(parts, ", ")
 }
 
-// Each case is also saved and read back, which must change nothing.
 func TestEachRuleOfFindings(t *testing.T) {
 	type processes = []*report.Process
 	one := func(threads ...*thread) processes { return processes{processOf("", threads...)} }
@@ -45,6 +44,9 @@ func TestEachRuleOfFindings(t *testing.T) {
 		threads := []*thread{holder}
 		for i := range count {
 			threads = append(threads, waiting(2+i, wait{Kind: kind, OwnerTID: holder.TID}))
+		}
+		for _, each := range threads[1:] {
+			each.AsleepSeconds = map[bool]float64{false: 2}[kind == report.OnGIL]
 		}
 		return one(threads...)
 	}
@@ -72,27 +74,38 @@ func TestEachRuleOfFindings(t *testing.T) {
 		{"a file lock that another thread may release",
 			processes{processOf("", waiting(1, onFile(2))), processOf("", waiting(2, onFile(1)), &thread{TID: 3})}, ""},
 		{"an owner that is gone", one(waiting(1, wait{Kind: report.OnRLock, OwnerGone: true})), "orphaned-lock[1]"},
-		{"a full pipe", one(waiting(1, wait{Kind: report.OnChild, OwnerPID: 2, BlockedWriter: &report.Writer{PID: 2, TID: 2}})),
+		{"a full pipe", one(waiting(1, wait{Kind: report.OnChild, OwnerPID: 2, BlockedWriter: &report.Writer{PID: 2, TID: 2, Alone: true}})),
 			"full-pipe[1 2]"},
 		{"a queue", queue(&thread{TID: 1}, report.OnMutex, 5), "contention[1 2 3 4 5 6]"},
 		{"a short queue", queue(&thread{TID: 1}, report.OnMutex, 4), ""},
 		{"idle workers behind one that accepts", queue(&thread{TID: 1, Syscall: "accept4"}, report.OnMutex, 5), ""},
 		{"turns with the GIL", queue(&thread{TID: 1, GIL: report.Holding}, report.OnGIL, 5), ""},
-		{"asleep with the GIL", queue(&thread{TID: 1, GIL: report.Holding, Syscall: "read"}, report.OnGIL, 5),
+		{"asleep with the GIL", queue(&thread{TID: 1, GIL: report.Holding, Syscall: "read", AsleepSeconds: 2}, report.OnGIL, 5),
 			"contention[1 2 3 4 5 6]"},
 	} {
-		saved, err := json.Marshal(report.New(c.processes...))
-		testbed.Check(t, err)
-		var loaded report.Report
-		testbed.Check(t, json.Unmarshal(saved, &loaded))
-		for _, input := range []processes{c.processes, loaded.Processes} {
-			findings, _ := Findings(input)
-			if got := summarise(findings); got != c.want {
-				t.Errorf("%s: %q, want %q", c.name, got, c.want)
+		checkFindings(t, c.name, report.New(c.processes...), c.want)
+	}
+}
+
+// checkFindings also saves the report and reads it back, which must change nothing.
+func checkFindings(t *testing.T, name string, r *report.Report, want string) {
+	t.Helper()
+	saved, err := json.Marshal(r)
+	testbed.Check(t, err)
+	var loaded report.Report
+	testbed.Check(t, json.Unmarshal(saved, &loaded))
+	for _, input := range []*report.Report{r, &loaded} {
+		findings, _ := Findings(input)
+		if got := summarise(findings); got != want {
+			t.Errorf("%s: %q, want %q", name, got, want)
+		}
+		for _, f := range findings {
+			if f.Inferred != strings.Contains(f.Summary, "probably") || len(f.Steps) == 0 {
+				t.Errorf("%s: %+v", name, f)
 			}
-			if after, _ := json.Marshal(report.New(input...)); string(after) != string(saved) {
-				t.Errorf("%s: the report has changed:\n%s\n%s", c.name, saved, after)
-			}
+		}
+		if after, _ := json.Marshal(input); string(after) != string(saved) {
+			t.Errorf("%s: the report has changed:\n%s\n%s", name, saved, after)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -11,33 +12,108 @@ import (
 )
 
 func newFinding(kind report.FindingKind, members []*node, format string, args ...any) *report.Finding {
-	f := &report.Finding{Kind: kind, Summary: fmt.Sprintf(format, args...)}
+	f := &report.Finding{Kind: kind, Summary: fmt.Sprintf(format, args...), TIDs: []int{}, Steps: []report.Step{}}
+	listed := map[*node]bool{}
 	for _, n := range members {
-		f.TIDs, f.PIDs = append(f.TIDs, n.TID), append(f.PIDs, n.process.PID)
+		switch {
+		case listed[n]:
+		case n.task != nil:
+			f.Tasks = append(f.Tasks, n.task.ID)
+		default:
+			f.TIDs = append(f.TIDs, n.thread.TID)
+		}
+		listed[n], f.PIDs = true, append(f.PIDs, n.process.PID)
 	}
 	slices.Sort(f.PIDs)
 	f.PIDs = slices.Compact(f.PIDs)
 	return f
 }
 
-func (n *node) String() string {
-	if n.Name == "" {
-		return fmt.Sprint("thread ", n.TID)
+func (n *node) noun() string {
+	switch {
+	case n.task == nil:
+		return "thread"
+	case n.task.Kind == report.Greenlet:
+		return "greenlet"
 	}
-	return fmt.Sprintf(`thread %d "%s"`, n.TID, n.Name)
+	return "task"
+}
+
+func (n *node) String() string {
+	switch {
+	case n.task != nil:
+		return fmt.Sprintf(`%s "%s"`, n.noun(), cmp.Or(n.task.Name, n.task.ID.String()))
+	case n.thread.Name == "":
+		return fmt.Sprint("thread ", n.thread.TID)
+	}
+	return fmt.Sprintf(`thread %d "%s"`, n.thread.TID, n.thread.Name)
 }
 
 func (n *node) withProcess() string {
-	if n.TID == n.process.PID {
-		return fmt.Sprint("process ", n.TID)
+	if n.thread != nil && n.thread.TID == n.process.PID {
+		return fmt.Sprint("process ", n.process.PID)
 	}
 	return fmt.Sprintf("%v of process %d", n, n.process.PID)
 }
 
+func (n *node) nameFrom(p *report.Process) string {
+	if n.process != p {
+		return n.withProcess()
+	}
+	return n.String()
+}
+
+func (n *node) nameOther(other report.Other) string {
+	if other.PID == n.process.PID {
+		return "its own process"
+	}
+	return known.ProcessName(other)
+}
+
+// count is such as "2 threads and 1 task".
+func count(nodes []*node) string {
+	var parts []string
+	for _, group := range groupBy(nodes, func(n *node) (string, bool) { return n.noun(), true }) {
+		parts = append(parts, strings.TrimSuffix(fmt.Sprint(len(group), " ", group[0].noun(), "s"), map[bool]string{true: "s"}[len(group) == 1]))
+	}
+	return strings.Join(parts, " and ")
+}
+
+// counted and subjectOf add the form of a verb that fits.
+func counted(nodes []*node, singular, plural string) string {
+	if len(nodes) == 1 {
+		return nodes[0].String() + " " + singular
+	}
+	return count(nodes) + " " + plural
+}
+
+func subjectOf(nodes []*node, singular, plural string) string {
+	if len(nodes) == 1 {
+		return nodes[0].String() + " " + singular
+	}
+	return fmt.Sprintf("%v and %d more %s", nodes[0], len(nodes)-1, plural)
+}
+
+// function is the innermost of the program's own.
+func (n *node) function() string {
+	if f := projectLine(n.frames, Rules{}); f != nil {
+		return cmp.Or(f.Qualname, f.Function)
+	}
+	return "C code"
+}
+
+func (n *node) bareStep(summary string) report.Step {
+	if n.task != nil {
+		return report.Step{PID: n.process.PID, TID: n.task.TID, Task: n.task.ID, Summary: summary}
+	}
+	return report.Step{PID: n.process.PID, TID: n.thread.TID, Summary: summary}
+}
+
 func (n *node) step(summary string) report.Step {
-	step := report.Step{PID: n.process.PID, TID: n.TID, Summary: summary, PythonFrame: withoutLocals(projectLine(n.Frames, Rules{}))}
-	for _, f := range belowPython(n.Frames) {
-		if f.Module != "" && mayBeAtFault(&f) {
+	step := n.bareStep(summary)
+	step.PythonFrame = withoutLocals(projectLine(n.frames, Rules{}))
+	for _, f := range belowPython(n.frames) {
+		if f.Module != "" && mayBeAtFault(&f) && known.MachineryOf(f.Site) == "" && !strings.Contains(f.Module, "-packages/") {
 			step.Frame = withoutLocals(&f)
 		}
 	}
@@ -53,100 +129,111 @@ func withoutLocals(frame *report.Frame) *report.Frame {
 	return &plain
 }
 
+// bySpot groups the nodes that are on one line and do the same, the largest group first.
+func bySpot(nodes []*node, doing func(*node) string) [][]*node {
+	type spot struct {
+		file, doing string
+		line        int
+	}
+	groups := groupBy(nodes, func(n *node) (spot, bool) {
+		s := spot{doing: doing(n)}
+		if n.wait != nil && n.wait.Peer != nil {
+			s.doing = n.wait.Peer.Address // their times differ
+		}
+		if f := projectLine(n.frames, Rules{}); f != nil {
+			s.file, s.line = path.Base(f.File), f.Line
+		}
+		return s, true
+	})
+	slices.SortStableFunc(groups, func(a, b []*node) int { return len(b) - len(a) })
+	return groups
+}
+
+func waitSteps(waiters []*node) (steps []report.Step) {
+	for _, group := range bySpot(waiters, (*node).awaited) {
+		steps = append(steps, group[0].step(subjectOf(group, "waits", "wait")+" for "+group[0].awaited()))
+	}
+	return steps
+}
+
+// suspendedHolder shows the generator in which the owner of a lock has it.
+func (n *node) suspendedHolder() []report.Step {
+	if n.owner == nil {
+		return nil
+	}
+	_, heldIn := n.owner.holds()
+	at := slices.IndexFunc(heldIn, func(s report.Suspended) bool { return s.Lock == n.wait.Lock && s.Frame != nil })
+	if at < 0 {
+		return nil
+	}
+	step := n.owner.bareStep("it was taken in the generator " + heldIn[at].Frame.Function + ", which is suspended")
+	step.PythonFrame = heldIn[at].Frame
+	return []report.Step{step}
+}
+
 // awaited follows "waits for".
 func (n *node) awaited() string {
-	owner := "itself"
+	w, owner := n.wait, "itself"
 	switch {
-	case n.owner == nil || n.Wait.Kind == report.OnChild:
-		return known.Awaited(n.Wait)
-	case n.owner.process != n.process:
-		owner = n.owner.withProcess()
+	case w.Queued:
+		return "a job that is still queued"
+	case w.Kind == report.OnSemaphore && len(n.holders) > 0:
+		return "a Semaphore, held by " + count(slices.Compact(slices.Clone(n.holders)))
+	case w.Kind == report.OnPipe && len(w.Others) > 0:
+		return w.Name + ", which " + n.nameOther(w.Others[len(w.Others)-1]) + " has open for writing"
+	case w.Kind == report.OnFutex || w.Kind == report.OnCondvar:
+		for _, f := range slices.Backward(belowPython(n.frames)) {
+			if library := known.ThreadPoolOf(f.Module); library != "" {
+				return library + "'s threads"
+			}
+		}
+		return known.Awaited(w)
+	case n.owner == nil || w.Kind == report.OnChild:
+		return known.Awaited(w)
 	case n.owner != n:
-		owner = n.owner.String()
+		owner = n.owner.nameFrom(n.process)
 	}
-	if n.Wait.Kind == report.OnJoin {
+	if w.Kind == report.OnJoin {
 		return owner + " to end (join)"
 	}
-	if n.Wait.Inferred {
+	if w.Inferred {
 		owner += " (inferred)"
 	}
-	return known.Awaited(n.Wait) + ", held by " + owner
+	if w.Kind == report.OnOnce || w.Kind == report.OnWorld {
+		return known.Awaited(w) + ", by " + owner
+	}
+	return known.Awaited(w) + ", held by " + owner
 }
 
-func (n *node) waitStep() report.Step { return n.step(n.String() + " waits for " + n.awaited()) }
+// activity follows a thread's or a task's name.
+func (n *node) activity() string {
+	switch w := n.wait; {
+	case n.waitsFor(report.OnSleep):
+		return "sleeps"
+	case w != nil && w.Peer != nil && w.Peer.State != "" && w.Peer.State != report.Answered && n.hasLasted():
+		return "waits for " + w.Peer.Address + ", which " + silence(w.Peer, n.still())
+	case w != nil:
+		return "waits for " + n.awaited()
+	case n.task != nil:
+		return "is suspended"
+	case n.thread.Syscall != "":
+		return "waits in " + n.thread.Syscall
+	}
+	return "is running"
+}
 
-func deadlock(cycle []*node) *report.Finding {
-	const mostNamed = 4
-	var objects []string
-	for _, n := range cycle {
-		if object := known.Awaited(n.Wait); n.Wait.Kind == report.OnJoin {
-			objects = append(objects, "a join")
-		} else {
-			objects = append(objects, object)
+func silence(peer *report.Peer, seconds float64) string {
+	return map[report.PeerState]string{
+		report.Connecting: "has not taken the call for ", report.Unaccepted: "has accepted nothing for ", report.Unanswered: "has sent nothing for ",
+	}[peer.State] + known.Duration(seconds)
+}
+
+// withDoubt puts "probably" before the first verb, where it will be on the first line.
+func withDoubt(summary string) string {
+	for _, verb := range []string{" wait for ", " waits for ", " are "} {
+		if before, after, found := strings.Cut(summary, verb); found {
+			return before + " probably" + verb + after
 		}
 	}
-	f := newFinding(report.Deadlock, cycle, "%d threads wait for each other", len(cycle))
-	if len(cycle) == 1 {
-		f.Summary = fmt.Sprintf("%v waits for itself", cycle[0])
-	}
-	slices.Sort(objects)
-	if len(cycle) > 1 && objects[0] == objects[len(objects)-1] {
-		f.Summary += ", each through " + objects[0]
-	} else if len(objects) <= mostNamed {
-		f.Summary += ", through " + strings.Join(objects, " and ")
-	}
-	for _, n := range cycle {
-		f.Steps, f.Inferred = append(f.Steps, n.waitStep()), f.Inferred || n.Wait.Inferred
-	}
-	return f
-}
-
-func orphanedLock(waiters []*node) *report.Finding {
-	first := waiters[0]
-	fate := "it has exited"
-	if first.process.Forked {
-		fate = "it was left behind by fork, or has exited"
-	}
-	f := newFinding(report.OrphanedLock, waiters, "the owner of %s no longer exists: %s", known.Awaited(first.Wait), fate)
-	f.Steps, f.Inferred = []report.Step{queueStep(waiters)}, first.Wait.Inferred
-	return f
-}
-
-func queueStep(waiters []*node) report.Step {
-	if len(waiters) == 1 {
-		return waiters[0].waitStep()
-	}
-	return waiters[0].step(fmt.Sprintf("%v and %d more wait for %s", waiters[0], len(waiters)-1, waiters[0].awaited()))
-}
-
-// fullPipe has the writer's stack only if its process is in the report.
-func fullPipe(parent, child *node) *report.Finding {
-	writer := parent.Wait.BlockedWriter
-	if child == nil {
-		child = &node{Thread: &report.Thread{TID: writer.TID}, process: &report.Process{PID: writer.PID}}
-	}
-	f := newFinding(report.FullPipe, []*node{parent, child}, "process %d waits for its child %d, which is blocked on a full pipe to it", parent.process.PID, writer.PID)
-	stream := cmp.Or(map[int]string{1: "its standard output", 2: "its standard error"}[writer.FD], fmt.Sprint("its descriptor ", writer.FD))
-	f.Steps = []report.Step{
-		parent.step(fmt.Sprintf("%v waits for %s, and does not read %s", parent, cmp.Or(parent.Wait.Name, known.Awaited(parent.Wait)), writer.Pipe)),
-		child.step(fmt.Sprintf("%s waits to write to %s, %s", child.withProcess(), writer.Pipe, stream)),
-	}
-	return f
-}
-
-// contention lists the holder first.
-func contention(waiters []*node) *report.Finding {
-	first, holder := waiters[0], waiters[0].owner
-	f := newFinding(report.Contention, append([]*node{holder}, waiters...), "%d threads are queued behind %v, for %s", len(waiters), holder, known.Awaited(first.Wait))
-	doing := " holds it"
-	switch {
-	case holder.Wait != nil && holder.Wait.Kind == report.OnSleep:
-		doing += ", and sleeps"
-	case holder.Wait != nil:
-		doing += ", and waits for " + holder.awaited()
-	case holder.Syscall != "":
-		doing += ", and waits in " + holder.Syscall
-	}
-	f.Steps, f.Inferred = []report.Step{queueStep(waiters), holder.step(holder.String() + doing)}, first.Wait.Inferred
-	return f
+	return "probably, " + summary
 }

@@ -5,73 +5,125 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pystackx/pystackx/internal/capture"
 	"github.com/pystackx/pystackx/internal/diagnose"
+	"github.com/pystackx/pystackx/internal/known"
 	"github.com/pystackx/pystackx/internal/procfs"
+	"github.com/pystackx/pystackx/internal/waits"
 	"github.com/pystackx/pystackx/native/live"
 	"github.com/pystackx/pystackx/report"
 )
 
+// A dump waits for no more than holdPeriod, and quietPeriod for each try: 90 ms in all.
 const (
 	// quietPeriod is two of the interpreter's switch intervals.
 	quietPeriod = 10 * time.Millisecond
 	// confirmTries allows for a signal, or our own stop, waking a thread that is stuck.
 	confirmTries = 3
-	// fewRuns is how often a thread may have run and yet be taken to have queued only once.
-	fewRuns = 32
+	// holdPeriod is for how long a thread must keep the GIL from others.
+	holdPeriod = 60 * time.Millisecond
 )
 
-// AddFindings is for a report of processes that are running on this machine. Threads are read at
-// different moments, so a finding counts only if they then sleep on, and a second reading agrees.
-func AddFindings(ctx context.Context, r *report.Report, open func(pid int) (*live.Process, error)) {
-	r.Findings = findingsOf(r.Processes)
-	threads := map[int]*report.Thread{}
-	processOf := map[int]int{}
-	for i := 0; len(r.Findings) > 0 && i < len(r.Processes); i++ {
-		for _, t := range r.Processes[i].Threads {
-			threads[t.TID], processOf[t.TID] = t, r.Processes[i].PID
-		}
+// An Opener opens a running process.
+type Opener func(pid int) (*live.Process, error)
+
+// AddFindings is for a report of processes that are running on this machine, and were read with options. Threads are
+// read at different moments, so a finding counts only if they then sleep on, and a second reading agrees.
+func AddFindings(ctx context.Context, r *report.Report, open Opener, options Options) {
+	plain := Options{Threads: options.Threads, AmongOthers: true, Host: options.Host}
+	if options.Threads.All() {
+		follow(ctx, r, open, plain)
 	}
-	doubted := slices.DeleteFunc(slices.Clone(r.Findings), isFirstQueue)
+	watchGILHolders(r.All())
+	r.Findings = findingsOf(r)
+	doubted := slices.DeleteFunc(slices.Clone(r.Findings), needsNoSecondReading)
 	for try := 0; try < confirmTries && len(doubted) > 0 && ctx.Err() == nil; try++ {
-		quiet := sleptOn(doubted, threads)
-		again := findingsOf(readAgain(ctx, quiet, processOf, open))
+		quiet := sleptOn(r, doubted)
+		plain.Host, plain.Tasks = &waits.Host{}, options.Tasks && slices.ContainsFunc(quiet, namesTasks)
+		again := findingsOf(readAgain(ctx, r, quiet, open, plain))
 		for _, f := range quiet {
-			f.Confirmed = slices.ContainsFunc(again, func(g *report.Finding) bool {
-				return g.Kind == f.Kind && slices.Equal(g.TIDs, f.TIDs)
-			})
+			f.Confirmed = slices.ContainsFunc(again, func(g *report.Finding) bool { return agree(f, g) })
 		}
 		doubted = slices.DeleteFunc(doubted, func(f *report.Finding) bool { return f.Confirmed })
 	}
 	r.Findings = slices.DeleteFunc(r.Findings, func(f *report.Finding) bool { return slices.Contains(doubted, f) })
+	if !options.Tasks {
+		dropOtherTasks(r)
+	}
+}
+
+func namesTasks(f *report.Finding) bool { return len(f.Tasks) > 0 }
+
+// needsNoSecondReading is true of the findings that say only who has waited for how long.
+func needsNoSecondReading(f *report.Finding) bool {
+	return f.Kind == report.Contention || f.Kind == report.SilentPeer
+}
+
+// mayGrow is true of the findings to which a busy service keeps adding waiters, after the first member.
+func mayGrow(f *report.Finding) bool {
+	return f.Kind == report.PoolExhausted || f.Kind == report.SpinningThread
+}
+
+func agree(f, g *report.Finding) bool {
+	sameSpot := func(a, b report.Step) bool {
+		return a.TID == b.TID && a.Task == b.Task && (a.PythonFrame == nil) == (b.PythonFrame == nil) &&
+			(a.PythonFrame == nil || f.Kind == report.LoopBlocked || a.PythonFrame.Line == b.PythonFrame.Line)
+	}
+	if f.Kind != g.Kind || !sameSpot(f.Steps[0], g.Steps[0]) {
+		return false
+	}
+	return mayGrow(f) || slices.Equal(f.TIDs, g.TIDs) && slices.Equal(f.Tasks, g.Tasks)
 }
 
 // findingsOf also writes the owners that were inferred into the waits.
-func findingsOf(processes []*report.Process) []*report.Finding {
-	findings, owners := diagnose.Findings(processes)
+func findingsOf(r *report.Report) []*report.Finding {
+	findings, owners := diagnose.Findings(r)
 	for wait, owner := range owners {
-		wait.OwnerTID, wait.OwnerPID, wait.Inferred = owner.TID, owner.PID, true
+		owner.Set(wait)
 	}
 	return findings
 }
 
-// isFirstQueue spares a dump the wait, where threads have plainly not been taking turns.
-func isFirstQueue(f *report.Finding) bool {
-	const sampled = 8
-	return f.Kind == report.Contention && !slices.ContainsFunc(f.TIDs[1:min(len(f.TIDs), sampled)], func(tid int) bool {
-		sleep := procfs.Thread(tid).WatchSleep()
-		return sleep.Count() < 0 || sleep.Count() > fewRuns
-	})
+// watchGILHolders looks for a running thread that does not hand over the GIL. One that does must sleep to get it back.
+func watchGILHolders(processes []*report.Process) {
+	const interval = 2 * time.Millisecond
+	sleeps := map[*report.Thread]int{}
+	for _, p := range processes {
+		for _, t := range p.Threads {
+			if t.GIL == report.Holding && t.State == report.Running && t.CPUSeconds >= known.Long/2 &&
+				slices.ContainsFunc(p.Threads, func(other *report.Thread) bool {
+					return other.Wait != nil && other.Wait.Kind == report.OnGIL && other.Wait.OwnerTID == t.TID
+				}) {
+				sleeps[t] = -1
+			}
+		}
+	}
+	for started := time.Now(); len(sleeps) > 0 && time.Since(started) < holdPeriod; time.Sleep(interval) {
+		for t, before := range sleeps {
+			status, _ := procfs.Thread(t.TID).Status()
+			if sleeps[t] = status.Sleeps; status.State != 'R' || status.Switches == 0 || before >= 0 && status.Sleeps != before {
+				delete(sleeps, t)
+			}
+		}
+	}
+	for t := range sleeps {
+		t.KeptGIL = true
+	}
 }
 
-// sleptOn waits, and returns the findings none of whose waiters ran meanwhile. Those that wait for the GIL wake to ask for it.
-func sleptOn(findings []*report.Finding, threads map[int]*report.Thread) []*report.Finding {
+// sleptOn waits, and returns the findings none of whose sleepers ran meanwhile.
+func sleptOn(r *report.Report, findings []*report.Finding) []*report.Finding {
+	wakes := map[int]bool{}
+	for _, p := range r.All() {
+		for _, t := range p.Threads {
+			// Those that wait for the GIL wake to ask for it.
+			wakes[t.TID] = t.Wait == nil && (t.Loop == nil || !t.Loop.Dormant) ||
+				t.Wait != nil && (t.Wait.Timed || t.Wait.Kind == report.OnGIL || t.Wait.Kind == report.OnWorld)
+		}
+	}
 	sleeps := map[int]procfs.RunCounter{}
 	for _, f := range findings {
-		for i, tid := range f.TIDs {
-			t := threads[tid]
-			holder := i == 0 && f.Kind == report.Contention
-			if t == nil || t.GIL != report.Waiting && (!holder || t.GIL == report.Holding && t.Syscall != "") {
+		for _, tid := range f.TIDs {
+			if f.Kind == report.FullPipe || !wakes[tid] && !mayGrow(f) && f.Kind != report.LoopBlocked && (r.Hang == nil || f.Kind != report.ExitBlocked) {
 				sleeps[tid] = procfs.Thread(tid).WatchSleep()
 			}
 		}
@@ -85,28 +137,56 @@ func sleptOn(findings []*report.Finding, threads map[int]*report.Thread) []*repo
 	})
 }
 
-// readAgain reads only the threads that the findings name.
-func readAgain(
-	ctx context.Context, findings []*report.Finding, processOf map[int]int, open func(int) (*live.Process, error),
-) (processes []*report.Process) {
-	wanted := map[int]map[int]bool{}
+// readAgain reads the processes that the findings name, and those at the other ends of their waits.
+func readAgain(ctx context.Context, r *report.Report, findings []*report.Finding, open Opener, options Options) *report.Report {
+	wanted := map[int]bool{}
 	for _, f := range findings {
-		for _, tid := range f.TIDs {
-			if pid := processOf[tid]; wanted[pid] != nil {
-				wanted[pid][tid] = true
-			} else if pid != 0 {
-				wanted[pid] = map[int]bool{tid: true}
+		for _, pid := range f.PIDs {
+			wanted[pid] = true
+		}
+	}
+	for _, p := range r.All() {
+		for _, t := range p.Threads {
+			if t.Wait != nil && slices.ContainsFunc(findings, func(f *report.Finding) bool { return slices.Contains(f.TIDs, t.TID) }) {
+				for _, other := range t.Wait.Others {
+					wanted[other.PID] = true
+				}
 			}
 		}
 	}
-	for pid, tids := range wanted {
-		if target, err := open(pid); err == nil {
-			options := Options{AmongOthers: true, Threads: capture.Selection{IDs: tids}}
-			if process, err := Live(ctx, target, options); err == nil {
-				processes = append(processes, process)
-			}
-			target.Close()
+	again := &report.Report{Hang: r.Hang, WatchSeconds: r.WatchSeconds}
+	for _, first := range r.All() {
+		// The main thread of an exit is in the parent of a child that blocks it.
+		if !wanted[first.PID] && !first.Exiting {
+			continue
+		}
+		options.earlier = first
+		if process, err := openLive(ctx, open, first.PID, options); err == nil {
+			again.Processes = append(again.Processes, process)
 		}
 	}
-	return processes
+	return again
+}
+
+// carryOver keeps what a first reading has learnt of a thread over time, as that reading may itself have woken it.
+func carryOver(threads []*report.Thread, earlier *report.Process) {
+	before := map[int]*report.Thread{}
+	for _, t := range earlier.Threads {
+		before[t.TID] = t
+	}
+	for _, t := range threads {
+		if first := before[t.TID]; first != nil && first.Syscall == t.Syscall || first != nil && t.Syscall == "restart_syscall" {
+			t.AsleepSeconds, t.Progress = max(t.AsleepSeconds, first.AsleepSeconds), first.Progress
+			t.KeptGIL = first.KeptGIL && t.GIL == report.Holding
+		}
+	}
+}
+
+func openLive(ctx context.Context, open Opener, pid int, options Options) (*report.Process, error) {
+	target, err := open(pid)
+	if err != nil {
+		return nil, err
+	}
+	defer target.Close()
+	return Live(ctx, target, options)
 }

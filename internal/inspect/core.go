@@ -30,6 +30,9 @@ func Core(ctx context.Context, input *os.File, files core.Options, options Optio
 	}
 	r := report.New(process)
 	// All its threads are of one instant, so nothing needs confirming.
-	r.Findings = findingsOf(r.Processes)
+	r.Findings = findingsOf(r)
+	if !options.Tasks {
+		dropOtherTasks(r)
+	}
 	return r, nil
 }

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pystackx/pystackx/cpython"
 	"github.com/pystackx/pystackx/internal/capture"
 	"github.com/pystackx/pystackx/internal/known"
 	"github.com/pystackx/pystackx/internal/symbolize"
+	"github.com/pystackx/pystackx/internal/waits"
 	"github.com/pystackx/pystackx/internal/work"
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/report"
@@ -45,7 +45,8 @@ func describeThreads(p *capture.Process, captured []*capture.Thread, table *symb
 		for i := range indexes {
 			threads[i] = describeThread(captured[i], table)
 			if named {
-				threads[i].Name = p.Name(captured[i])
+				threads[i].Name, threads[i].BlocksExit = p.Name(captured[i]), p.BlocksExit(captured[i])
+				threads[i].Subinterpreters = p.Subinterpreters(captured[i])
 			}
 		}
 	})
@@ -66,24 +67,40 @@ func describeThread(c *capture.Thread, table *symbolize.Table) *report.Thread {
 	return t
 }
 
-func describeTasks(tasks []cpython.Task, table *symbolize.Table) []*report.Task {
-	described := []*report.Task{}
-	for _, task := range tasks {
+func addTimes(threads []*report.Thread, times map[int]waits.Times) {
+	for _, t := range threads {
+		// One that is running now has woken since.
+		if t.CPUSeconds = waits.Seconds(times[t.TID].CPU); t.State != report.Running {
+			t.AsleepSeconds = waits.Seconds(times[t.TID].Asleep)
+		}
+	}
+}
+
+func describeTasks(process *report.Process, reading *capture.Result, table *symbolize.Table, asked bool) {
+	if asked {
+		process.Tasks = []*report.Task{}
+	}
+	process.OtherTasks, process.TasksUnread = reading.UnreadTasks, reading.LacksTasks
+	for i, task := range reading.Tasks {
 		t := &report.Task{
 			ID: report.Addr(task.Addr), Kind: report.Asyncio, Name: task.Name, Unsure: task.Unsure,
-			Frames: table.TaskFrames(&task),
+			Frames: table.TaskFrames(&reading.Tasks[i]),
 		}
 		if task.Greenlet {
 			t.Kind = report.Greenlet
+		} else if task.Trio {
+			t.Kind = report.Trio
 		}
 		for _, awaited := range task.Awaits {
 			t.Awaits = append(t.Awaits, report.Addr(awaited))
 		}
-		described = append(described, t)
+		process.Tasks = append(process.Tasks, t)
 	}
-	// Shorter names first puts Task-2 before Task-10.
-	slices.SortStableFunc(described, func(a, b *report.Task) int {
-		return cmp.Or(cmp.Compare(a.Kind, b.Kind), len(a.Name)-len(b.Name), cmp.Compare(a.Name, b.Name))
+}
+
+// sortTasks has shorter names first, which puts Task-2 before Task-10.
+func sortTasks(tasks []*report.Task) {
+	slices.SortFunc(tasks, func(a, b *report.Task) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), len(a.Name)-len(b.Name), cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
 	})
-	return described
 }

@@ -24,7 +24,7 @@ type Options struct {
 	// Locals, if set, asks for the variables of each Python frame.
 	Locals *cpython.Limits
 	Tasks  bool
-	// AmongOthers says that the report has other processes, which may wait for this one's locks.
+	// AmongOthers says that the report has other processes, which may wait for this one.
 	AmongOthers bool
 	// NameTest reads which pytest test is running. For a crash that is always done.
 	NameTest bool
@@ -35,8 +35,22 @@ type Options struct {
 	// HoldAll, if set, stops all threads until its result is called.
 	HoldAll func() (release func())
 
-	// descriptors is set for a running process.
+	// Host, if set, is shared by the processes of one report.
+	Host *waits.Host
+
+	// earlier is set for a second reading.
+	earlier *report.Process
+	// descriptors and times are set for a running process. times must be waited for before any thread is stopped.
+	times       func() map[int]waits.Times
 	descriptors waits.Descriptors
+}
+
+// explains is false if only stacks are wanted, with no waits or findings.
+func (o *Options) explains() bool { return o.Detail != symbolize.AddressesOnly && o.Threads.State == 0 }
+
+// isOwnCrash is true of a process that is being held as it dies. Its tasks have no part in that.
+func (o *Options) isOwnCrash(target native.Target) bool {
+	return o.descriptors != nil && target.Process().Signal != nil
 }
 
 // Process inspects a target. It fails only if there is nothing at all to report, or if ctx ends.
@@ -52,12 +66,17 @@ func run(ctx context.Context, target native.Target, o Options) (*report.Process,
 	named := o.Detail != symbolize.AddressesOnly
 	p, err := capture.Open(target, capture.Config{
 		Threads: o.Threads, Locals: o.Locals, Tasks: o.Tasks, Names: named, HoldAll: o.HoldAll,
+		SomeTasks: o.explains() && o.Threads.All() && !o.isOwnCrash(target),
 	})
 	if err != nil {
 		return nil, err
 	}
 	defer p.Close()
 	process := describeProcess(p)
+	var times map[int]waits.Times
+	if o.times != nil {
+		times = o.times()
+	}
 	reading, err := p.ReadAll(ctx)
 	if err != nil {
 		return nil, err
@@ -70,14 +89,18 @@ func run(ctx context.Context, target native.Target, o Options) (*report.Process,
 	addDetails(ctx, p, table, reading.Threads, at, o)
 	process.Collecting, process.Threads = reading.Collecting, describeThreads(p, reading.Threads, table, named)
 	waits.MarkGIL(p.Space, reading.Threads, process.Threads)
-	if o.Tasks {
-		process.Tasks = describeTasks(reading.Tasks, table)
+	addTimes(process.Threads, times)
+	if o.earlier != nil {
+		carryOver(process.Threads, o.earlier)
 	}
-	if named && o.Threads.State == 0 {
+	describeTasks(process, reading, table, o.Tasks)
+	if o.explains() {
+		process.SomeThreads = !o.Threads.All()
 		config := waits.Config{Descriptors: o.descriptors, AmongOthers: o.AmongOthers, SomeThreads: o.Threads.Name != ""}
-		p.Guard("reading what the threads wait for", func() { waits.Read(p, reading.Threads, process.Threads, config) })
+		p.Guard("reading what the threads wait for", func() { waits.Read(p, reading, process, config) })
 		p.Guard("listing the modules", func() { process.Modules = describeModules(p) })
 	}
+	sortTasks(process.Tasks)
 	if crashed || o.NameTest {
 		process.Test, process.Worker = crash.CurrentTest(p)
 	}

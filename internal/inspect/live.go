@@ -1,12 +1,19 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"iter"
+	"maps"
 	"os"
 	"path"
+	"slices"
 	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/pystackx/pystackx/cpython"
 	"github.com/pystackx/pystackx/internal/capture"
@@ -23,7 +30,13 @@ const noPython = "no Python interpreter was found in this process, so it has onl
 
 // Live is [Process] for a running one, whose host and descriptors are known too.
 func Live(ctx context.Context, target *live.Process, options Options) (*report.Process, error) {
-	options.descriptors = waits.LiveDescriptors(target.Process().PID)
+	options.Host = cmp.Or(options.Host, &waits.Host{})
+	options.descriptors = waits.LiveDescriptors(target.Process().PID, options.Host)
+	defer options.descriptors.Close()
+	if options.explains() && target.Process().Signal == nil {
+		options.times = startTiming(target, options)
+		defer options.times()
+	}
 	process, err := Process(ctx, target, options)
 	if _, exited := errors.AsType[capture.ExitedError](err); exited {
 		return nil, relabel(live.ErrNoProcess, err.Error())
@@ -32,7 +45,52 @@ func Live(ctx context.Context, target *live.Process, options Options) (*report.P
 		return nil, err
 	}
 	process.Host, _ = os.Hostname()
+	if options.explains() {
+		addStatus(process)
+	}
 	return process, nil
+}
+
+// startTiming reads the threads' times while the interpreter is being found. Its result waits for them.
+func startTiming(target *live.Process, options Options) func() map[int]waits.Times {
+	const threadsPerWorker = 64
+	tids, _ := target.Threads()
+	if ids := options.Threads.IDs; ids != nil {
+		tids = slices.Collect(maps.Keys(ids))
+	}
+	read, done := make([]waits.Times, len(tids)), make(chan struct{})
+	go func() {
+		defer close(done)
+		work.InParallel(len(tids), min(len(tids)/threadsPerWorker, 2), func(indexes iter.Seq[int]) {
+			for i := range indexes {
+				read[i] = options.Host.Times(tids[i])
+			}
+		})
+	}()
+	return sync.OnceValue(func() map[int]waits.Times {
+		<-done
+		times := make(map[int]waits.Times, len(tids))
+		for i, tid := range tids {
+			times[tid] = read[i]
+		}
+		return times
+	})
+}
+
+func addStatus(process *report.Process) {
+	const mostThreadsAsked = 64 // for their children, of which the main thread has most
+	// Python catches SIGINT itself, and libraries catch the rest of these, none of which ends a wait.
+	const glibcCancel, glibcSetID = 32, 33
+	usual := procfs.SignalSet(unix.SIGINT, unix.SIGSEGV, unix.SIGBUS, unix.SIGFPE, unix.SIGILL, unix.SIGABRT, unix.SIGWINCH, glibcCancel, glibcSetID)
+	status := procfs.StatusOf(process.PID)
+	process.MemoryBytes, process.HandlesSignals = status.Resident, status.Caught&^usual != 0
+	if process.Forked {
+		process.ParentThreads = procfs.StatusOf(process.ParentPID).Threads
+	}
+	for _, t := range process.Threads[:min(len(process.Threads), mostThreadsAsked)] {
+		children, _ := procfs.Thread(t.TID).Children()
+		process.Children += len(slices.DeleteFunc(children, func(pid int) bool { return pid == os.Getpid() }))
+	}
 }
 
 // A relabelledError matches one error, and has another text.

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/pystackx/pystackx/internal/capture"
 	"github.com/pystackx/pystackx/internal/procfs"
 	"github.com/pystackx/pystackx/internal/symbolize"
+	"github.com/pystackx/pystackx/internal/waits"
 	"github.com/pystackx/pystackx/native/live"
 	"github.com/pystackx/pystackx/report"
 )
@@ -22,6 +24,8 @@ type Scope struct {
 	Tree bool
 	// Together holds all the threads of each process still at once.
 	Together bool
+	// Watch, if set, is for how long they are watched first.
+	Watch time.Duration
 }
 
 // Running reports on processes. One that cannot be read costs a warning. If none can, the error joins the causes.
@@ -34,7 +38,8 @@ func Running(ctx context.Context, scope Scope, options Options) (*report.Report,
 			problems = append(problems, fmt.Errorf("only the first %d processes of the tree are shown", maxTree))
 		}
 	}
-	r.Tree, options.AmongOthers = scope.Tree, len(pids) > 1
+	r.Tree, options.AmongOthers, options.Host = scope.Tree, len(pids) > 1, &waits.Host{}
+	watched := watch(ctx, pids, scope.Watch, options)
 	for _, pid := range pids {
 		process, err := openAndInspect(ctx, pid, options, scope.Together)
 		switch {
@@ -65,7 +70,10 @@ func Running(ctx context.Context, scope Scope, options Options) (*report.Report,
 	for _, problem := range problems {
 		r.Warnings = append(r.Warnings, problem.Error())
 	}
-	AddFindings(ctx, r, live.Open)
+	watched.addTo(r)
+	if options.explains() {
+		AddFindings(ctx, r, live.Open, options)
+	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}

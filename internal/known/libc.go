@@ -12,6 +12,7 @@ const (
 	Join
 	Poll
 	Sleep
+	Once
 )
 
 // calls has substrings, as each function has internal variants such as ___pthread_mutex_lock and __pthread_clockjoin_ex.
@@ -20,6 +21,7 @@ var calls = [...]pattern{
 	PthreadMutex:  {substrings: []string{"pthread_mutex_"}},
 	PthreadRWLock: {substrings: []string{"pthread_rwlock_"}},
 	PthreadCond:   {substrings: []string{"pthread_cond_"}},
+	Once:          {substrings: []string{"pthread_once"}},
 	Join:          {substrings: []string{"join"}},
 	Poll:          {substrings: []string{"poll"}},
 	Sleep:         {substrings: []string{"sleep"}},

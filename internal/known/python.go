@@ -80,24 +80,3 @@ func ImportPath(file string) string {
 	}
 	return file
 }
-
-// Where an idle worker of a server or a pool waits for its next job.
-var (
-	idleSyscalls = pattern{prefixes: []string{"epoll_", "accept"}}
-	idleSites    = []struct{ fileSuffix, function string }{
-		{"/multiprocessing/queues.py", "get"},
-	}
-)
-
-// IsIdleSyscall reports whether a system call is one in which a server waits for clients.
-func IsIdleSyscall(name string) bool { return idleSyscalls.matches(name) }
-
-// IsIdleSite reports whether a site is where a pool's worker waits for its next job.
-func IsIdleSite(site *report.Site) bool {
-	for _, idle := range idleSites {
-		if site.Function == idle.function && strings.HasSuffix(site.File, idle.fileSuffix) {
-			return true
-		}
-	}
-	return false
-}

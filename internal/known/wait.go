@@ -1,7 +1,12 @@
 package known
 
 import (
+	"cmp"
+	"fmt"
+	"math"
+	"path"
 	"strconv"
+	"strings"
 
 	"github.com/pystackx/pystackx/report"
 )
@@ -22,6 +27,14 @@ var waitKinds = []struct {
 	{kind: report.OnProcessLock, lock: true, noun: "a multiprocessing lock"},
 	{kind: report.OnImport, lock: true, noun: "the import lock", named: "the import lock of "},
 	{kind: report.OnFileLock, lock: true, noun: "a file lock", named: "a lock on "},
+	{kind: report.OnOnce, lock: true, noun: "pthread_once", named: "the initialisation of "},
+	{kind: report.OnWorld, noun: "the other threads to stop", named: "the end of "},
+	{kind: report.OnConnection, noun: "a connection"},
+	{kind: report.OnResult, noun: "a pool's result"},
+	{kind: report.OnPipe, noun: "a pipe", named: " "},
+	{kind: report.OnSocket, noun: "a socket", named: "socket "},
+	{kind: report.OnFile, noun: "a file", named: " "},
+	{kind: report.OnCall, noun: "a remote call"},
 	{kind: report.OnCondvar, noun: "a pthread condition variable"},
 	{kind: report.OnSemaphore, noun: "a Semaphore"},
 	{kind: report.OnCondition, noun: "a Condition"},
@@ -48,14 +61,66 @@ func Awaited(wait *report.Wait) string {
 	if wait.Kind == report.OnChild && wait.OwnerPID != 0 {
 		return "child process " + strconv.Itoa(wait.OwnerPID)
 	}
+	if wait.Peer != nil {
+		return wait.Peer.Address
+	}
 	for _, row := range waitKinds {
 		switch {
 		case row.kind != wait.Kind:
+		case wait.Kind == report.OnSocket && strings.HasPrefix(wait.Name, "socket"):
+			return wait.Name
 		case row.named != "" && wait.Name != "":
-			return row.named + wait.Name
+			return strings.TrimPrefix(row.named, " ") + wait.Name
 		default:
 			return row.noun
 		}
 	}
 	return "a " + string(wait.Kind)
+}
+
+// Duration writes such as "40ms", "1.5s", "4m12s" or "3d2h".
+func Duration(seconds float64) string {
+	const minute, hour, day = 60, 3600, 86400
+	switch whole := int64(min(seconds, 1e12)); {
+	case seconds < 1:
+		return strconv.Itoa(int(max(seconds*1000, 1))) + "ms"
+	case seconds < 10:
+		return strconv.FormatFloat(math.Floor(seconds*10)/10, 'f', -1, 64) + "s"
+	case whole < minute:
+		return fmt.Sprintf("%ds", whole)
+	case whole < hour:
+		return fmt.Sprintf("%dm%02ds", whole/minute, whole%minute)
+	case whole < day:
+		return fmt.Sprintf("%dh%02dm", whole/hour, whole%hour/minute)
+	default:
+		return fmt.Sprintf("%dd%dh", whole/day, whole%day/hour)
+	}
+}
+
+// Long is how many seconds of evidence a finding needs, if it rests on duration.
+const Long = 1.0
+
+// ProcessName is such as "process 7 (sleep 60)".
+func ProcessName(other report.Other) string {
+	const longest = 40
+	name := "process " + strconv.Itoa(other.PID)
+	if len(other.Command) == 0 {
+		return name
+	}
+	command := strings.Join(append([]string{path.Base(other.Command[0])}, other.Command[1:]...), " ")
+	if len(command) > longest {
+		// Cutting inside a word could keep a part of a password from being masked.
+		command = command[:max(strings.LastIndexByte(command[:longest], ' '), 0)] + " …"
+	}
+	return name + " (" + strings.TrimSpace(command) + ")"
+}
+
+// FindingName heads a finding.
+func FindingName(kind report.FindingKind) string {
+	return cmp.Or(map[report.FindingKind]string{
+		report.Deadlock: "Deadlock", report.OrphanedLock: "Orphaned lock", report.LeftByFork: "Left by fork", report.LostWork: "Lost work",
+		report.FullPipe: "Full pipe", report.OpenPipe: "Open pipe", report.LoopBlocked: "Event loop blocked",
+		report.SpinningThread: "Spinning", report.PoolExhausted: "Pool exhausted", report.ExitBlocked: "Exit blocked",
+		report.SilentPeer: "Silent peer", report.Contention: "Contention", report.Standstill: "Standstill",
+	}[kind], "Finding")
 }

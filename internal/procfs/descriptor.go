@@ -3,6 +3,7 @@ package procfs
 import (
 	"cmp"
 	"encoding/hex"
+	"fmt"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -29,6 +30,8 @@ type DescriptorInfo struct {
 	Flags int
 	// Inode is 0 before Linux 5.14.
 	Inode uint64
+	// Watched is how many descriptors an epoll instance has.
+	Watched int
 }
 
 // DescriptorInfo reads a descriptor's fdinfo file.
@@ -36,7 +39,7 @@ func (d Dir) DescriptorInfo(fd int) (DescriptorInfo, error) {
 	text, err := d.read("fdinfo/" + strconv.Itoa(fd))
 	flags, _ := strconv.ParseUint(field(text, "flags"), 8, 31)
 	inode, _ := strconv.ParseUint(field(text, "ino"), 10, 64)
-	return DescriptorInfo{int(flags), inode}, err
+	return DescriptorInfo{int(flags), inode, strings.Count(text, "\ntfd:")}, err
 }
 
 // SocketProtocol returns such as "TCP" or "UNIX-STREAM". The link must not come from [Tasks].
@@ -93,10 +96,37 @@ type LockWait struct {
 	Inode          uint64
 }
 
-// LockWaits reads /proc/locks.
-func LockWaits() []LockWait {
+func readLocks() string {
 	data, _ := Dir{unix.AT_FDCWD, root}.readInto("locks", nil, maxTable)
-	return parseLocks(string(data))
+	return string(data)
+}
+
+// LockWaits reads /proc/locks.
+func LockWaits() []LockWait { return parseLocks(readLocks()) }
+
+// A HeldLock is one that fcntl has granted to a process.
+type HeldLock struct {
+	Holder int
+	// Device and Inode are the file's.
+	Device, Inode uint64
+	Exclusive     bool
+}
+
+// HeldLocks reads /proc/locks.
+func HeldLocks() []HeldLock { return parseHeldLocks(readLocks()) }
+
+func parseHeldLocks(text string) (locks []HeldLock) {
+	for line := range strings.Lines(text) {
+		var number, holder int
+		var mode string
+		var major, minor uint32
+		var inode uint64
+		_, err := fmt.Sscanf(line, "%d: POSIX ADVISORY %s %d %x:%x:%d", &number, &mode, &holder, &major, &minor, &inode)
+		if err == nil && holder > 0 {
+			locks = append(locks, HeldLock{holder, unix.Mkdev(major, minor), inode, mode == "WRITE"})
+		}
+	}
+	return locks
 }
 
 // parseLocks reads lines in which a lock is followed by those that wait for it:

@@ -55,6 +55,12 @@ func MappedFile(id int, start, end uint64) Link {
 // UserNamespace returns a name that is the same for all processes in one user namespace.
 func (d Dir) UserNamespace() string { return d.link("ns/user").Path() }
 
+// NetworkNamespace is the link to it.
+func (d Dir) NetworkNamespace() Link { return d.link("ns/net") }
+
+// SharesOurClock reports whether CLOCK_MONOTONIC is the same for it as for the caller.
+func (d Dir) SharesOurClock() bool { return d.link("ns/time").Path() == Self().link("ns/time").Path() }
+
 // CommandLine returns the program's arguments.
 func (d Dir) CommandLine() []string {
 	const longest = 128 << 10

@@ -9,12 +9,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const tick = 10 * time.Millisecond // USER_HZ is 100 on every supported architecture
+
 // Stat is the wanted part of a stat file.
 type Stat struct {
-	Name         string
-	State        byte
-	Parent       int
-	KernelThread bool
+	Name          string
+	State         byte
+	Parent, Group int
+	KernelThread  bool
 	// Forked is set until exec, and for every thread but the first.
 	Forked bool
 	// StackStart is the address of argc. gVisor gives 0.
@@ -23,6 +25,7 @@ type Stat struct {
 	HasMemory bool
 	// Processor is the one that it last ran on.
 	Processor  int
+	CPU        time.Duration
 	startTicks uint64
 }
 
@@ -49,15 +52,18 @@ func parseStat(text string) (Stat, error) {
 	}
 	const kernelThreadFlag, forkedFlag = 0x00200000, 0x40
 	return Stat{
-		Name: text[from+1 : to], State: fields[0][0], Parent: int(field(4)),
+		Name: text[from+1 : to], State: fields[0][0], Parent: int(field(4)), Group: int(field(5)),
 		Forked: field(9)&forkedFlag != 0, KernelThread: field(9)&kernelThreadFlag != 0,
+		CPU:        time.Duration(field(14)+field(15)) * tick,
 		startTicks: field(22), HasMemory: field(23) != 0, StackStart: field(28), Processor: int(field(39)),
 	}, nil
 }
 
+// StartedBefore compares two starts, to within 10 ms.
+func (s *Stat) StartedBefore(other *Stat) bool { return s.startTicks < other.startTicks }
+
 // Started returns when the thread began, to within 10 ms. It is zero if the clock cannot be read.
 func (s *Stat) Started() time.Time {
-	const tick = 10 * time.Millisecond // USER_HZ is 100 on every supported architecture
 	var uptime unix.Timespec
 	if unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime) != nil {
 		return time.Time{}

@@ -14,6 +14,8 @@ type Status struct {
 	State                   byte
 	Process, Parent, Tracer int
 	Threads                 int
+	// Resident is its memory, in bytes.
+	Resident uint64
 	// IDs has the thread's id in each pid namespace, from ours down to its own.
 	IDs        []int
 	UIDs, GIDs [4]int // real, effective, saved, file system
@@ -76,6 +78,9 @@ func parseStatus(text string) Status {
 			s.State = (value + "?")[0]
 		case "Threads":
 			s.Threads = number()
+		case "VmRSS":
+			kilobytes, _ := strconv.ParseUint(strings.TrimSuffix(value, " kB"), 10, 64)
+			s.Resident = kilobytes << 10
 		case "Tgid":
 			s.Process = number()
 		case "PPid":

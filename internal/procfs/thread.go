@@ -70,13 +70,15 @@ func (d Dir) IO() (IO, error) {
 // Schedule returns when a thread last ran, by its processor's clock, and for how long it has run in all.
 // Both are 0 on a kernel that does not tell.
 func (d Dir) Schedule() (last, total time.Duration) {
-	text, _ := d.read("sched")
+	var buffer [512]byte // both come first
+	start, _ := d.readLine("sched", buffer[:])
+	text := string(start)
 	return scheduleField(text, "se.exec_start"), scheduleField(text, "se.sum_exec_runtime")
 }
 
 func scheduleField(text, key string) time.Duration {
 	_, rest, _ := strings.Cut(text, "\n"+key)
-	words := append(strings.Fields(rest), "", "")
-	milliseconds, _ := strconv.ParseFloat(words[1], 64)
+	line, _, _ := strings.Cut(rest, "\n")
+	milliseconds, _ := strconv.ParseFloat(strings.TrimLeft(line, " :"), 64)
 	return time.Duration(milliseconds * float64(time.Millisecond))
 }

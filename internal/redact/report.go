@@ -1,6 +1,10 @@
 package redact
 
-import "github.com/pystackx/pystackx/report"
+import (
+	"slices"
+
+	"github.com/pystackx/pystackx/report"
+)
 
 // A masker goes through one report.
 type masker struct {
@@ -13,7 +17,7 @@ type masker struct {
 func Report(r *report.Report, variables bool) {
 	m := masker{variables, map[*report.Site]bool{}}
 	all(r.Warnings)
-	for _, p := range r.Processes {
+	for _, p := range r.All() {
 		m.process(p)
 	}
 	for i := 0; r.Hang != nil && i < len(r.Hang.Stuck); i++ {
@@ -49,15 +53,29 @@ func (m masker) process(p *report.Process) {
 	for _, t := range p.Threads {
 		each(&t.Name)
 		m.frames(t.Frames)
+		maskWait(t.Wait)
 	}
-	for _, task := range p.Tasks {
+	for _, task := range slices.Concat(p.Tasks, p.TaskSamples) {
 		each(&task.Name)
 		m.frames(task.Frames)
+		maskWait(task.Wait)
 	}
 	if c := p.Crash; c != nil {
 		each(&c.Title, &c.Message, &c.PythonException, &c.Stderr, &c.Test)
 		m.frame(c.Frame)
 		m.frame(c.PythonFrame)
+	}
+}
+
+func maskWait(wait *report.Wait) {
+	if wait == nil {
+		return
+	}
+	for i := range wait.Others {
+		wait.Others[i].Command = Command(wait.Others[i].Command)
+	}
+	if wait.Peer != nil {
+		each(&wait.Peer.Address)
 	}
 }
 
@@ -73,7 +91,9 @@ func (m masker) frame(f *report.Frame) {
 	}
 	if !m.seen[f.Site] {
 		m.seen[f.Site] = true
-		f.Source = Source(f.Source)
+		if masked := Source(f.Source); masked != f.Source {
+			f.Source, f.CallStart, f.CallEnd = masked, 0, 0
+		}
 	}
 	for i := range f.Locals {
 		if local := &f.Locals[i]; m.variables && IsSecret(local.Name) {

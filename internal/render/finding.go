@@ -1,6 +1,8 @@
 package render
 
 import (
+	"charm.land/lipgloss/v2"
+
 	"github.com/pystackx/pystackx/internal/view"
 	"github.com/pystackx/pystackx/report"
 )
@@ -15,10 +17,8 @@ func (t *textWriter) finding(f *report.Finding) {
 	for _, step := range f.Steps[:shown] {
 		t.paragraph(" ", view.Escape(step.Summary))
 		for _, frame := range view.Places(step) {
-			t.paragraph("     ", view.DescribeFrame(frame))
-			if source := view.Source(frame); source != "" {
-				t.paragraph("       ", source)
-			}
+			t.paragraph("     ", view.DescribeFrameIn(frame, max(t.columns-lipgloss.Width(view.ShortName(frame))-8, widestNameCell)))
+			t.source(frame, 8)
 		}
 	}
 	if more := len(f.Steps) - shown; more > 0 {

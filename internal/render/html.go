@@ -30,6 +30,7 @@ func HTML(w io.Writer, reports []*report.Report, allFrames bool) error {
 		"lower": strings.ToLower, "escape": view.Escape, "join": view.Join, "interpreter": view.Interpreter,
 		"language": view.Language, "address": view.Address, "name": name, "origin": view.Origin,
 		"source": view.Source, "label": view.LocalLabel, "registers": view.Registers, "lines": view.Lines,
+		"summary":  func(p *report.Process) view.Summary { return view.Summarise([]*report.Process{p}, nil) },
 		"indexed":  view.HasIndex,
 		"position": func(f *report.Frame) string { return view.Position(f, positionRoom) },
 		"command":  func(p *report.Process) string { return view.Clip(view.Command(p), commandRoom) },

@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"strings"
 
 	"charm.land/lipgloss/v2"
 
@@ -50,8 +51,8 @@ func (t *textWriter) rows(rows []view.Row) {
 		switch {
 		case r.Frame != nil:
 			t.frame(r.Frame, cell)
-			if !t.brief || i == innermost || !known.InLibrary(r.Frame.Site) {
-				t.beneath(view.Source(r.Frame))
+			if !t.terse || i == innermost || !known.InLibrary(r.Frame.Site) {
+				t.beneath(r.Frame)
 			}
 			for _, local := range r.Frame.Locals {
 				t.line(blank(nameColumn+2), t.paint(faintStyle, view.LocalLabel(local)), view.Escape(local.Value))
@@ -96,11 +97,14 @@ func (t *textWriter) frame(f *report.Frame, cell int) {
 	t.row(nameColumn+2, lead, position, t.paint(faintStyle, origin))
 }
 
-func (t *textWriter) beneath(source string) {
-	if source != "" {
-		if t.Width > 0 {
-			source = view.Clip(source, max(t.Width-nameColumn-2, widestNameCell))
-		}
-		t.line(blank(nameColumn+2), source)
+func (t *textWriter) beneath(f *report.Frame) { t.source(f, nameColumn+2) }
+
+func (t *textWriter) source(f *report.Frame, indent int) {
+	room := max(t.columns-indent, widestNameCell)
+	if source := view.Source(f); source != "" {
+		t.line(blank(indent), view.Clip(source, room))
+	}
+	if marker := view.CallMarker(f); strings.Contains(marker[:min(len(marker), room)], "^") {
+		t.line(blank(indent), t.paint(faintStyle, marker[:min(len(marker), room)]))
 	}
 }

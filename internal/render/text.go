@@ -2,10 +2,10 @@ package render
 
 import (
 	"bufio"
-	"cmp"
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
 
 	"charm.land/lipgloss/v2"
@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	defaultWidth = 80
+	// unlimited is the width of a file or a pipe.
+	unlimited    = 1 << 14
 	addressWidth = len("0x7ffd6a1c3020")
 	// nameColumn is where names begin, after the address and the kind.
 	nameColumn     = 2 + addressWidth + 2 + 2 + 2
@@ -25,9 +26,11 @@ const (
 // TextOptions describe where text is going and how much of it is wanted.
 type TextOptions struct {
 	Colour bool
-	// Width is the terminal's, or 0 for a file or pipe, where no source line is cut.
-	Width     int
-	AllFrames bool
+	// Width and Height are the terminal's, or 0 for a file or pipe, where nothing is cut.
+	Width, Height int
+	AllFrames     bool
+	// Brief leaves out the stacks.
+	Brief bool
 }
 
 type textWriter struct {
@@ -35,8 +38,10 @@ type textWriter struct {
 	out     *bufio.Writer
 	columns int
 	theme   map[style]lipgloss.Style // nil without colour
-	// brief leaves out the source lines of libraries, but for the innermost.
-	brief bool
+	// lines is how many have been written.
+	lines int
+	// terse leaves out the source lines of libraries, but for the innermost.
+	terse bool
 	// suspended is set for tasks, which have no C frames and so no addresses.
 	suspended bool
 }
@@ -44,7 +49,7 @@ type textWriter struct {
 func newTextWriter(w io.Writer, options TextOptions) *textWriter {
 	t := &textWriter{TextOptions: options, out: bufio.NewWriterSize(w, 32<<10), columns: options.Width}
 	if t.columns == 0 {
-		t.columns = defaultWidth
+		t.columns = unlimited
 	}
 	if t.Colour {
 		t.theme = newTheme()
@@ -55,28 +60,19 @@ func newTextWriter(w io.Writer, options TextOptions) *textWriter {
 // Text writes a report for people: outermost call first, as in a Python traceback.
 func Text(w io.Writer, r *report.Report, options TextOptions) error {
 	t := newTextWriter(w, options)
-	if r.Hang != nil {
-		t.verdict(view.HangLabel(r.Hang)+":", r.Hang.Title, view.HangFacts(r.Hang))
-	}
-	for _, finding := range r.Findings[:min(len(r.Findings), t.most(view.FindingsShown))] {
-		t.finding(finding)
-	}
-	if more := len(r.Findings) - t.most(view.FindingsShown); more > 0 {
-		t.line(view.Commas(more), " more findings; --all-frames shows them\n")
-	}
-	if r.Tree && !t.AllFrames && len(r.Processes) > 1 {
-		t.tree(r.Processes)
-	} else {
-		for i, process := range r.Processes {
-			if i > 0 {
-				t.line()
-			}
-			t.process(process)
-		}
+	together := r.Tree && !t.AllFrames && len(r.Processes) > 1
+	t.overview(r, together)
+	if !t.Brief {
+		t.stacks(r, together)
 	}
 	if len(r.Warnings) > 0 {
 		t.line()
 		t.warnings(r.Warnings)
+	}
+	// The top has scrolled away.
+	if !t.Brief && t.Height > 0 && t.lines >= t.Height {
+		t.line()
+		t.overview(r, together)
 	}
 	return t.out.Flush()
 }
@@ -86,6 +82,7 @@ func (t *textWriter) line(parts ...string) {
 		_, _ = t.out.WriteString(part) // Flush reports any failure
 	}
 	_ = t.out.WriteByte('\n')
+	t.lines++
 }
 
 // flow joins the parts that are not empty, and breaks the line between them where it must.
@@ -130,21 +127,27 @@ func (t *textWriter) warnings(warnings []string) {
 	}
 }
 
-func (t *textWriter) process(p *report.Process) {
-	if p.Crash != nil {
-		t.verdict("Crash:", cmp.Or(p.Crash.Title, p.Crash.Signal), view.CrashFacts(p))
+// stacks has a followed process only if a finding names it. Of any other, the summary says enough.
+func (t *textWriter) stacks(r *report.Report, together bool) {
+	separate := slices.DeleteFunc(slices.Clone(r.Followed), func(p *report.Process) bool {
+		return !t.AllFrames && !slices.ContainsFunc(r.Findings, func(f *report.Finding) bool { return slices.Contains(f.PIDs, p.PID) })
+	})
+	if together {
+		t.tree(r.Processes)
+	} else {
+		separate = slices.Concat(r.Processes, separate)
 	}
-	title, facts := fmt.Sprintf("Process %d", p.PID), view.Interpreter(p)
-	t.flow("  ", 2, t.paint(headingStyle, title), t.command(p, t.columns-len(title)-len(facts)-4), t.paint(faintStyle, facts))
-	if p.Collecting {
-		t.line(t.paint(doubtStyle, "A garbage collection is running."))
+	for _, p := range separate {
+		where := ""
+		if len(r.Processes)+len(r.Followed) > 1 {
+			where = fmt.Sprint(" in process ", p.PID)
+		}
+		for _, g := range view.Groups(p, t.AllFrames) {
+			t.line()
+			t.group(g, g.Title()+where, p.Crash)
+		}
+		t.tasks([]*report.Process{p})
 	}
-	t.warnings(p.Warnings)
-	for _, g := range view.Groups(p, t.AllFrames) {
-		t.line()
-		t.group(g, g.Title(), p.Crash)
-	}
-	t.tasks([]*report.Process{p})
 }
 
 // most is a limit on what is listed, unless all is wanted.

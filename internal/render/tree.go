@@ -9,10 +9,15 @@ import (
 	"github.com/pystackx/pystackx/report"
 )
 
-// tree lists the processes, then each distinct stack once, however many of them have it.
-func (t *textWriter) tree(processes []*report.Process) {
-	for _, siblings := range view.Family(processes) {
+// family lists the processes, with each distinct warning once.
+func (t *textWriter) family(processes []*report.Process) {
+	const mostListed = 8
+	family := view.Family(processes)
+	for _, siblings := range family[:min(len(family), t.most(mostListed))] {
 		t.siblings(siblings)
+	}
+	if more := len(family) - t.most(mostListed); more > 0 {
+		t.line("  and ", view.Commas(more), " more; --all-frames lists them")
 	}
 	shown := map[string]bool{}
 	for _, p := range processes {
@@ -23,12 +28,17 @@ func (t *textWriter) tree(processes []*report.Process) {
 			shown[warning] = true
 		}
 	}
-	t.brief = true
+}
+
+// tree has each distinct stack once, however many of the processes have it.
+func (t *textWriter) tree(processes []*report.Process) {
+	t.terse = true
 	for _, stack := range view.GroupAcross(processes) {
 		t.line()
 		t.group(stack.Group, stack.Title()+stack.Where, nil)
 	}
 	t.tasks(processes)
+	t.terse = false
 }
 
 func (t *textWriter) siblings(s view.Siblings) {

@@ -10,6 +10,7 @@ import (
 	"github.com/pystackx/pystackx/internal/diagnose"
 	"github.com/pystackx/pystackx/internal/inspect"
 	"github.com/pystackx/pystackx/internal/procfs"
+	"github.com/pystackx/pystackx/internal/waits"
 	"github.com/pystackx/pystackx/native/live"
 	"github.com/pystackx/pystackx/report"
 )
@@ -17,6 +18,8 @@ import (
 func (s *supervisor) dumpTree(reason report.HangReason, after time.Duration) {
 	r := report.New()
 	r.Hang = &report.Hang{Reason: reason, Seconds: after.Round(time.Millisecond).Seconds()}
+	s.Inspect.Host = &waits.Host{}
+	defer func() { s.Inspect.Host = nil }()
 	for _, pid := range s.tree.Processes() {
 		if process, err := s.inspect(pid, nil, nil); err == nil {
 			r.Processes = append(r.Processes, process)
@@ -24,8 +27,8 @@ func (s *supervisor) dumpTree(reason report.HangReason, after time.Duration) {
 			r.Warnings = append(r.Warnings, err.Error())
 		}
 	}
-	inspect.AddFindings(context.Background(), r, func(pid int) (*live.Process, error) { return s.tree.Open(pid, nil) })
-	diagnose.Hang(r.Hang, r.Processes, s.Inspect.Rules)
+	inspect.AddFindings(context.Background(), r, func(pid int) (*live.Process, error) { return s.tree.Open(pid, nil) }, s.Inspect)
+	diagnose.Hang(r, s.Inspect.Rules)
 	s.report(r)
 }
 

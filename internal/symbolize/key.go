@@ -49,8 +49,8 @@ func (k Key) Eval() bool { return k.flags&evalFrame != 0 }
 func (k Key) site() native.Addr { return k.pc - native.Addr(k.flags&afterCall) }
 
 type pythonKey struct {
-	code *cpython.Code
-	line int
+	code   *cpython.Code
+	offset int
 }
 
-func pythonKeyOf(f *cpython.Frame) pythonKey { return pythonKey{f.Code, f.Line()} }
+func pythonKeyOf(f *cpython.Frame) pythonKey { return pythonKey{f.Code, f.Offset()} }

@@ -15,7 +15,7 @@ func (s *Store) Name(r *report.Report) (changed bool) {
 	if s.byID == nil {
 		s.index()
 	}
-	for _, p := range r.Processes {
+	for _, p := range r.All() {
 		if len(p.Modules) == 0 && len(p.Threads) > 0 {
 			s.Warnings.Addf("a report has no build ids, as it was saved by an earlier release, so its frames stay as they are")
 		}

@@ -43,9 +43,7 @@ func (t *Table) addSourceLines(ctx context.Context) {
 		text, changed := readStart(file)
 		return sourceFile{firstLines(text, last), !p.Info.SourcesAsOf.IsZero() && changed.After(p.Info.SourcesAsOf)}
 	})
-	if len(files) == 0 {
-		return
-	}
+	t.addCachedLines(files)
 	// A running process may have loaded the file after it changed. A dead one cannot have.
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		if files[name].newer && !p.Info.Dumped.IsZero() {
@@ -63,6 +61,9 @@ func (t *Table) addSourceLines(ctx context.Context) {
 			site.Source = shorten(file.lines[site.Line-1])
 		}
 		site.SourceChanged = file.newer || p.Python.Contradicts(mem, key.code, site.Line, file.lines)
+		if site.Line <= len(file.lines) && !site.SourceChanged {
+			markCall(site, file.lines[site.Line-1], t.firstFrames[key])
+		}
 	}
 }
 

@@ -38,6 +38,8 @@ type Table struct {
 	// A C frame has one site for its function, then one for each call inlined there.
 	native map[Key][]*report.Site
 	python map[pythonKey]*report.Site
+	// firstFrames has one frame for each Python site.
+	firstFrames map[pythonKey]*cpython.Frame
 	// starts has where the function of each place begins, if its unwinding entry says so.
 	starts     map[Key]native.Addr
 	variables  map[*native.Frame][][]native.Variable
@@ -94,7 +96,7 @@ func newTable(p *capture.Process, detail Detail) *Table {
 	return &Table{
 		process: p, detail: detail, native: map[Key][]*report.Site{}, python: map[pythonKey]*report.Site{},
 		starts: map[Key]native.Addr{}, variables: map[*native.Frame][][]native.Variable{},
-		firstNames: map[*report.Site]*report.Site{},
+		firstNames: map[*report.Site]*report.Site{}, firstFrames: map[pythonKey]*cpython.Frame{},
 	}
 }
 
@@ -114,8 +116,9 @@ func (t *Table) addNative(entry merge.Entry) {
 func (t *Table) addPython(frame *cpython.Frame) {
 	if key := pythonKeyOf(frame); t.python[key] == nil {
 		t.python[key] = &report.Site{
-			Kind: report.Python, Function: key.code.Name, Qualname: key.code.Qualname, File: key.code.File, Line: key.line,
+			Kind: report.Python, Function: key.code.Name, Qualname: key.code.Qualname, File: key.code.File, Line: frame.Line(),
 		}
+		t.firstFrames[key] = frame
 	}
 }
 

@@ -17,11 +17,17 @@ func (g Group) States(crash *report.Crash) []string {
 	} else if owner := ownerOf(wait); owner != "" {
 		states = append(states, owner)
 	}
+	if g.differs() {
+		states = append(states, "not all for the same one")
+	}
 	if t.GIL == report.Holding {
 		states = append(states, "holds the GIL")
 	}
 	if t.Collecting {
 		states = append(states, "collecting garbage")
+	}
+	for _, id := range t.Subinterpreters {
+		states = append(states, "in subinterpreter "+strconv.Itoa(id))
 	}
 	return states
 }
@@ -39,8 +45,11 @@ func (g Group) commonWait() *report.Wait {
 		if t.Wait.Name != common.Name {
 			common.Name = ""
 		}
+		if peerOf(t.Wait) != peerOf(&common) {
+			common.Peer = nil
+		}
 		if t.Wait.OwnerTID != common.OwnerTID || t.Wait.OwnerPID != common.OwnerPID {
-			common.OwnerTID, common.OwnerPID = 0, 0
+			common.OwnerTID, common.OwnerPID, common.Others = 0, 0, nil
 		}
 		common.Timed, common.OwnerGone = common.Timed && t.Wait.Timed, common.OwnerGone && t.Wait.OwnerGone
 	}
@@ -63,8 +72,6 @@ func activity(t *report.Thread, wait *report.Wait) string {
 	switch t.Syscall {
 	case "":
 		return Escape(string(t.State))
-	case "futex", "futex_waitv":
-		return "waiting on a lock"
 	case "nanosleep", "clock_nanosleep":
 		return "sleeping"
 	case "restart_syscall":
@@ -86,7 +93,12 @@ func describeWait(t *report.Thread, wait *report.Wait) (text string) {
 		} else if wait.Kind == report.OnSocket && !strings.HasPrefix(object, "socket") {
 			object = "socket " + object
 		}
-		text = strings.TrimSuffix("waiting in "+t.Syscall, " in restart_syscall") + " on " + object
+		text = "waiting on " + object
+		if t.Syscall != "" && t.Syscall != "restart_syscall" {
+			text = "waiting in " + t.Syscall + " on " + object
+		}
+	case wait.Kind == report.OnFutex:
+		text = "waiting in futex"
 	default:
 		text = "waiting for " + known.Awaited(wait)
 	}
@@ -104,7 +116,12 @@ func ownerOf(wait *report.Wait) string {
 	if wait.OwnerTID != 0 {
 		owners = append(owners, "thread "+strconv.Itoa(wait.OwnerTID))
 	}
-	if wait.OwnerPID != 0 {
+	if wait.OwnerTask != 0 {
+		owners = append(owners, "a task")
+	}
+	if len(wait.Others) == 1 && wait.Others[0].PID == wait.OwnerPID {
+		owners = append(owners, Escape(known.ProcessName(wait.Others[0])))
+	} else if wait.OwnerPID != 0 {
 		owners = append(owners, "process "+strconv.Itoa(wait.OwnerPID))
 	}
 	text := "held by " + strings.Join(owners, " of ")

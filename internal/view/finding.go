@@ -1,9 +1,9 @@
 package view
 
 import (
-	"cmp"
 	"strings"
 
+	"github.com/pystackx/pystackx/internal/known"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -11,12 +11,7 @@ import (
 const FindingsShown, StepsShown = 5, 12
 
 // Heading names a finding's kind.
-func Heading(f *report.Finding) string {
-	return cmp.Or(map[report.FindingKind]string{
-		report.Deadlock: "Deadlock", report.OrphanedLock: "Orphaned lock",
-		report.FullPipe: "Full pipe", report.Contention: "Contention",
-	}[f.Kind], "Finding")
-}
+func Heading(f *report.Finding) string { return known.FindingName(f.Kind) }
 
 // Places gives a step's frames, outermost first.
 func Places(step report.Step) (frames []*report.Frame) {
@@ -30,12 +25,18 @@ func Places(step report.Step) (frames []*report.Frame) {
 
 // Remarks follow a finding's steps, and say how sure it is.
 func Remarks(f *report.Finding) string {
-	var queued, inferred, confirmed string
+	var threads, tasks, queued, inferred, confirmed string
 	if f.Queued > 0 {
-		queued = "Stuck behind it: " + Counted(f.Queued, "more thread") + "."
+		threads = Counted(f.Queued, "more thread")
 	}
-	if f.Inferred {
-		inferred = "A plain Lock records no owner, so that is inferred from the with blocks."
+	if f.QueuedTasks > 0 {
+		tasks = Counted(f.QueuedTasks, "more task")
+	}
+	if behind := Join(" and ", threads, tasks); behind != "" {
+		queued = "Stuck behind it: " + behind + "."
+	}
+	if f.Inferred && (f.Kind == report.Deadlock || f.Kind == report.Contention) {
+		inferred = "No owner is recorded, so that is inferred from the code."
 	}
 	if f.Confirmed {
 		confirmed = "Confirmed by a second reading."

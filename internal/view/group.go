@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/pystackx/pystackx/internal/known"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -30,7 +29,7 @@ func groupThreads(threads []*report.Thread, separately bool) []Group {
 		// Threads may differ only in plumbing, as when one ran a call before it was
 		// specialised. Finding the plumbing is slow, so the identical ones are joined first.
 		groups = merge(groups, func(t *report.Thread) []report.Frame { return t.Frames }, outlineOf)
-		groups = merge(groups, visibleFrames, outlineOf)
+		groups = splitByObject(merge(groups, visibleFrames, outlineOf), objectOf)
 	}
 	if holder := slices.IndexFunc(groups, func(g Group) bool { return g[0].GIL == report.Holding }); holder > 1 {
 		moved := groups[holder]
@@ -62,6 +61,62 @@ func merge(
 	return joined
 }
 
+// An object is what tells two waits of one kind apart.
+type object struct {
+	name    string
+	address report.Addr
+	owner   [2]int
+}
+
+func peerOf(wait *report.Wait) string {
+	if wait.Peer == nil {
+		return ""
+	}
+	return wait.Peer.Address
+}
+
+// objectOf takes all connections to one address as one.
+func objectOf(t *report.Thread) object {
+	switch w := t.Wait; {
+	case w == nil:
+		return object{}
+	case w.Peer != nil:
+		return object{name: w.Peer.Address}
+	case w.Lock.Inode != 0:
+		return object{address: w.Lock.Offset + report.Addr(w.Lock.Inode)<<16}
+	default:
+		return object{w.Name, w.Address, [2]int{w.OwnerTID, w.OwnerPID}}
+	}
+}
+
+// splitByObject parts the threads that wait for different things. Many that each have one to themselves, as those of
+// a server with a thread for each client do, stay together. See [Group.differs].
+func splitByObject(groups []Group, objectOf func(*report.Thread) object) (split []Group) {
+	const mostAlone = 4
+	for _, g := range groups {
+		var parts []Group
+		index := map[object]int{}
+		for _, t := range g {
+			key := objectOf(t)
+			if _, seen := index[key]; !seen {
+				index[key], parts = len(parts), append(parts, nil)
+			}
+			parts[index[key]] = append(parts[index[key]], t)
+		}
+		isAlone := func(part Group) bool { return len(part) == 1 }
+		if alone := slices.DeleteFunc(slices.Clone(parts), func(part Group) bool { return !isAlone(part) }); len(alone) > mostAlone {
+			parts = append(slices.DeleteFunc(parts, isAlone), slices.Concat(alone...))
+		}
+		split = append(split, parts...)
+	}
+	return split
+}
+
+// differs is true if its threads do not all wait for one thing.
+func (g Group) differs() bool {
+	return slices.ContainsFunc(g, func(t *report.Thread) bool { return objectOf(t) != objectOf(g[0]) })
+}
+
 func visibleFrames(t *report.Thread) (frames []report.Frame) {
 	for i, shown := range Visible(t) {
 		if shown || t.Frames[i].Gap {
@@ -76,10 +131,10 @@ type outline struct {
 	state, syscall, gil, unsure string
 	incomplete, inGreenlet      bool
 	// frames is a checksum.
-	frames uint32
-	// awaited and owner keep apart the queues for different locks.
-	awaited string
-	owner   int
+	frames      uint32
+	awaited     report.WaitKind
+	progress    report.Progress
+	interpreter int
 }
 
 func outlineOf(t *report.Thread, frames []report.Frame) outline {
@@ -87,14 +142,14 @@ func outlineOf(t *report.Thread, frames []report.Frame) outline {
 		state: string(t.State), syscall: t.Syscall, gil: string(t.GIL), unsure: t.Unsure,
 		incomplete: t.Incomplete, inGreenlet: t.InGreenlet,
 	}
-	if w := t.Wait; w != nil {
-		o.awaited = string(w.Kind)
-		if known.IsLock(w) {
-			o.awaited, o.owner = o.awaited+w.Name, w.OwnerTID
-		}
+	if o.progress = t.Progress; t.Wait != nil {
+		o.awaited = t.Wait.Kind
+	}
+	for _, id := range t.Subinterpreters {
+		o.interpreter = id
 	}
 	for _, f := range frames {
-		o.frames = 31*o.frames + uint32(f.Line+len(f.Function))
+		o.frames = 31*o.frames + uint32(f.Line+len(f.Function)+f.CallStart<<16+f.CallEnd<<8)
 		// Without these, threads or tasks that differ only in a variable would each be compared with all the others.
 		for _, local := range f.Locals {
 			o.frames = crc32.Update(o.frames, crc32.IEEETable, []byte(local.Value))

@@ -124,6 +124,15 @@ func Origin(f *report.Frame) string {
 // Source is a frame's line of source.
 func Source(f *report.Frame) string { return Escape(strings.ReplaceAll(f.Source, "\t", " ")) }
 
+// CallMarker goes beneath a frame's source, under the call that is running. It is empty if the line has only one.
+func CallMarker(f *report.Frame) string {
+	if f.CallStart < 0 || f.CallStart >= f.CallEnd || f.CallEnd > len(f.Source) {
+		return ""
+	}
+	widthTo := func(end int) int { return lipgloss.Width(Escape(strings.ReplaceAll(f.Source[:end], "\t", " "))) }
+	return strings.Repeat(" ", widthTo(f.CallStart)) + strings.Repeat("^", max(widthTo(f.CallEnd)-widthTo(f.CallStart), 0))
+}
+
 // Language is "py", "cy" or "C".
 func Language(f *report.Frame) string {
 	switch {

@@ -64,7 +64,7 @@ func Rows(t *report.Thread, all bool, crash *report.Crash) []Row {
 	if all {
 		return rowsOf(t, true, nil)
 	}
-	return fold(foldRuntime(foldTestRunner(rowsOf(t, false, blamed))))
+	return fold(foldRuntime(foldMachinery(rowsOf(t, false, blamed))))
 }
 
 // foldRuntime leaves only the first of a long run of frames in C++'s or Rust's own library.
@@ -84,9 +84,18 @@ func foldRuntime(rows []Row) []Row {
 	return folded
 }
 
-// foldTestRunner replaces each run of pytest's frames, and the built-ins between them, with a note.
-func foldTestRunner(rows []Row) []Row {
-	isRunner := func(r Row) bool { return r.Frame != nil && known.InTestRunner(r.Frame.Site) }
+func machineryOf(r Row) string {
+	switch {
+	case r.Frame == nil || r.blamed:
+		return ""
+	case known.InTestRunner(r.Frame.Site):
+		return "pytest"
+	}
+	return known.MachineryOf(r.Frame.Site)
+}
+
+// foldMachinery replaces each run of the frames of pytest, threading or an event loop, and the built-ins between them, with a note.
+func foldMachinery(rows []Row) []Row {
 	isBuiltin := func(r Row) bool { return r.Frame != nil && r.Frame.Role == report.Interpreter }
 	innermost := len(rows) - 1
 	for innermost > 0 && (rows[innermost].Frame == nil || rows[innermost].Frame.Kind != report.Python) {
@@ -94,7 +103,8 @@ func foldTestRunner(rows []Row) []Row {
 	}
 	folded := make([]Row, 0, len(rows))
 	for i := 0; i < len(rows); i++ {
-		end := i
+		end, whose := i, machineryOf(rows[i])
+		isRunner := func(r Row) bool { return whose != "" && machineryOf(r) == whose }
 		for next := i; next < innermost && (isRunner(rows[next]) || next > i && isBuiltin(rows[next])); next++ {
 			if isRunner(rows[next]) {
 				end = next + 1
@@ -104,7 +114,7 @@ func foldTestRunner(rows []Row) []Row {
 			folded = append(folded, rows[i])
 			continue
 		}
-		folded, i = append(folded, Row{Note: fmt.Sprintf("%d frames of pytest", end-i), frames: end - i}), end-1
+		folded, i = append(folded, Row{Note: fmt.Sprintf("%d frames of %s", end-i, whose), frames: end - i}), end-1
 	}
 	return folded
 }

@@ -9,7 +9,7 @@ import (
 
 // A TaskGroup is tasks that are suspended in the same place.
 type TaskGroup struct {
-	Title, Awaits, AwaitedBy string
+	Title, Waits, Awaits, AwaitedBy string
 	// Stack is the first of them, in the shape of a thread.
 	Stack *report.Thread
 }
@@ -38,6 +38,7 @@ func GroupTasks(processes []*report.Process, separately bool) (groups []TaskGrou
 			id := taskID{p, task.ID}
 			thread := &report.Thread{
 				TID: len(threads), Name: task.Name, State: report.ThreadState(task.Kind), Unsure: task.Unsure, Frames: task.Frames,
+				Wait: task.Wait,
 			}
 			threads, ids, awaits = append(threads, thread), append(ids, id), append(awaits, targetsOf(id, task))
 			byID[id], pidOf[thread] = task, p.PID
@@ -56,16 +57,23 @@ func GroupTasks(processes []*report.Process, separately bool) (groups []TaskGrou
 			title += inProcesses(g, pidOf)
 		}
 		groups = append(groups, TaskGroup{
-			title, nameTasks("awaiting ", awaited, byID), nameTasks("awaited by ", waiting, byID), g[0],
+			title, g.taskWait(), nameTasks("awaiting ", awaited, byID), nameTasks("awaited by ", waiting, byID), g[0],
 		})
 	}
 	return groups
 }
 
+func (g Group) taskWait() string {
+	if wait := g.commonWait(); wait != nil && (wait.Kind != report.OnFuture || wait.Queued) {
+		return Join("  ", g.States(nil)...)
+	}
+	return ""
+}
+
 func countTasks(count int, kind report.TaskKind) string {
 	noun, alone := Escape(string(kind)), Escape(string(kind))
 	switch kind {
-	case report.Asyncio, "":
+	case report.Asyncio, report.Trio, "":
 		noun, alone = "task", "Task"
 	case report.Greenlet:
 		alone = "Greenlet"

@@ -18,7 +18,7 @@ type SharedStack struct {
 	Where string
 }
 
-// GroupAcross also joins the queues that differ in their owner, as each process has its own.
+// GroupAcross groups the threads of several processes.
 func GroupAcross(processes []*report.Process) (stacks []SharedStack) {
 	var threads []*report.Thread
 	pidOf := map[*report.Thread]int{}
@@ -27,24 +27,49 @@ func GroupAcross(processes []*report.Process) (stacks []SharedStack) {
 			threads, pidOf[t] = append(threads, t), p.PID
 		}
 	}
-	withoutOwner := func(t *report.Thread, frames []report.Frame) outline {
-		o := outlineOf(t, frames)
-		o.owner = 0
-		return o
+	byStack := make([]Group, len(threads))
+	for i, t := range threads {
+		byStack[i] = Group{t}
 	}
-	for _, g := range merge(groupThreads(threads, false), visibleFrames, withoutOwner) {
+	byStack = merge(merge(byStack, func(t *report.Thread) []report.Frame { return t.Frames }, outlineOf), visibleFrames, outlineOf)
+	for _, g := range splitAcross(byStack, pidOf) {
 		stacks = append(stacks, SharedStack{g, inProcesses(g, pidOf)})
 	}
 	return stacks
 }
 
-func inProcesses(g Group, pidOf map[*report.Thread]int) string {
-	var pids []int
+// splitAcross is splitByObject for processes that each have their own locks. It joins the first of each, and so on.
+func splitAcross(groups []Group, pidOf map[*report.Thread]int) (split []Group) {
+	for _, g := range groups {
+		ordinals := map[int]map[object]int{}
+		split = append(split, splitByObject([]Group{g}, func(t *report.Thread) object {
+			key, pid := objectOf(t), pidOf[t]
+			if t.Wait != nil && (t.Wait.Peer != nil || t.Wait.Kind == report.OnFileLock) {
+				return key
+			}
+			if ordinals[pid] == nil {
+				ordinals[pid] = map[object]int{}
+			}
+			if _, seen := ordinals[pid][key]; !seen {
+				ordinals[pid][key] = len(ordinals[pid])
+			}
+			return object{address: report.Addr(ordinals[pid][key])}
+		})...)
+	}
+	return split
+}
+
+func pidsOf(g Group, pidOf map[*report.Thread]int) (pids []int) {
 	for _, t := range g {
 		pids = append(pids, pidOf[t])
 	}
 	slices.Sort(pids)
-	if pids = slices.Compact(pids); len(pids) > 1 {
+	return slices.Compact(pids)
+}
+
+func inProcesses(g Group, pidOf map[*report.Thread]int) string {
+	pids := pidsOf(g, pidOf)
+	if len(pids) > 1 {
 		return " in processes " + Ranges(pids)
 	}
 	return fmt.Sprint(" in process ", pids[0])

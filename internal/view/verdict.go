@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -88,7 +89,9 @@ func HangFacts(hang *report.Hang) []Fact {
 }
 
 // DescribeFrame gives a frame on one short line.
-func DescribeFrame(f *report.Frame) string {
-	const room = 44
+func DescribeFrame(f *report.Frame) string { return DescribeFrameIn(f, math.MaxInt) }
+
+// DescribeFrameIn shortens the frame's path to about room columns.
+func DescribeFrameIn(f *report.Frame, room int) string {
 	return Join("  ", ShortName(f), Position(f, room), Origin(f))
 }

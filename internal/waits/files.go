@@ -1,9 +1,14 @@
 package waits
 
 import (
+	"slices"
 	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/pystackx/pystackx/internal/procfs"
+	"github.com/pystackx/pystackx/internal/sockdiag"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -11,28 +16,72 @@ import (
 type Descriptors interface {
 	// File returns the kind of wait that a descriptor makes, and its name. Both are empty if it cannot be read.
 	File(tid, fd int) (report.WaitKind, string)
+	// Peer returns nil for a socket that has called nobody.
+	Peer(tid, fd int) *report.Peer
+	// Watched returns how many descriptors an epoll instance has.
+	Watched(tid, fd int) int
+	// DatabaseLock returns a file that the process has open and another has locked, and that other.
+	DatabaseLock(tid int) (name string, holder int)
 	// LockHolder returns the process whose file lock is in the way of a thread's, or 0.
 	LockHolder(tid, fd int) int
-	// Child returns our id for the child that the process knows by id or, if that is not positive, for its only child.
+	// Child returns our id for the descendant that the process knows by id or, if that is not positive, for its only child.
 	Child(id int) int
 	// WriterBehindChild looks in an awaited child, and in what that awaits in turn, for
 	// a thread that is blocked on a pipe which only the waiter would read.
 	WriterBehindChild(waiter, child int) *report.Writer
 	// WriterBehindPipe is the same for a thread that reads one pipe from its child, which has filled another.
 	WriterBehindPipe(waiter int, pipe string) *report.Writer
+	// Writers returns the processes that have a pipe's writing end, and a child that has exited and not been waited for.
+	Writers(pipe string) (writers []report.Other, zombie int)
+	// Sharers returns the processes that have a lock in shared memory, or none if there are too many.
+	Sharers(lock report.LockID) []report.Other
+	// Describe returns a zero PID for a process that has exited.
+	Describe(pid int) report.Other
+	// Now returns the process's CLOCK_MONOTONIC in seconds, or 0.
+	Now() float64
+	Close()
 }
 
 // liveProcess reads only /proc, and never opens or touches what a descriptor refers to.
 type liveProcess struct {
-	pid int
-	// These tables are read once.
-	sockets map[string]map[string]procfs.Socket
-	locks   *[]procfs.LockWait
+	pid  int
+	host *Host
+	// These are read once.
+	listening   map[string]map[uint16]bool
+	family      []int
+	relatives   []int
+	connections func() *sockdiag.Client
+	sharesClock func() bool
+	opened      *sockdiag.Client
+	sockets     map[string]map[string]procfs.Socket
+	locks       *[]procfs.LockWait
 }
 
 // LiveDescriptors returns those of a running process. They are not safe for concurrent use.
-func LiveDescriptors(pid int) Descriptors {
-	return &liveProcess{pid: pid, sockets: map[string]map[string]procfs.Socket{}}
+func LiveDescriptors(pid int, host *Host) Descriptors {
+	p := &liveProcess{
+		pid: pid, host: host, sockets: map[string]map[string]procfs.Socket{}, listening: map[string]map[uint16]bool{},
+		sharesClock: sync.OnceValue(procfs.Process(pid).SharesOurClock),
+	}
+	p.connections = sync.OnceValue(func() *sockdiag.Client {
+		p.opened = sockdiag.Open(pid)
+		return p.opened
+	})
+	return p
+}
+
+func (p *liveProcess) Close() { p.opened.Close() }
+
+func (p *liveProcess) Now() float64 {
+	if !p.sharesClock() {
+		return 0
+	}
+	return monotonic()
+}
+
+func (p *liveProcess) Watched(tid, fd int) int {
+	info, _ := procfs.Thread(tid).DescriptorInfo(fd)
+	return info.Watched
 }
 
 func linkOf(tid, fd int) string { return procfs.Thread(tid).Descriptor(fd).Path() }
@@ -52,28 +101,6 @@ func (p *liveProcess) File(tid, fd int) (report.WaitKind, string) {
 	}
 }
 
-// socketName looks in the one table that the socket's protocol has. Borrowing the
-// descriptor would be quicker, but moves the socket into our control group.
-func (p *liveProcess) socketName(tid, fd int, link string) string {
-	table := map[string]string{
-		"TCP": "tcp", "TCPv6": "tcp6", "UDP": "udp", "UDPv6": "udp6", "UNIX": "unix", "UNIX-STREAM": "unix",
-	}[procfs.Thread(tid).Descriptor(fd).SocketProtocol()]
-	if table != "" && p.sockets[table] == nil {
-		p.sockets[table] = procfs.Thread(tid).Sockets(table)
-	}
-	socket, listed := p.sockets[table][strings.Trim(link, "socket:[]")]
-	switch protocol := strings.TrimSuffix(table, "6"); {
-	case !listed:
-		return link
-	case table == "unix":
-		return "unix " + socket.Path
-	case socket.Peer.Port() == 0:
-		return protocol + " " + socket.Local.String()
-	default:
-		return protocol + " " + socket.Local.String() + " → " + socket.Peer.String()
-	}
-}
-
 func (p *liveProcess) LockHolder(tid, fd int) int {
 	if p.locks == nil {
 		p.locks = new(procfs.LockWaits())
@@ -87,7 +114,42 @@ func (p *liveProcess) LockHolder(tid, fd int) int {
 	return 0
 }
 
-func (p *liveProcess) Child(id int) int { return childOf(p.pid, id) }
+// DatabaseLock prefers a writer. In a write-ahead log's index, every connection has a shared lock.
+func (p *liveProcess) DatabaseLock(tid int) (name string, holder int) {
+	locks, dir := procfs.HeldLocks(), procfs.Thread(tid)
+	for _, fd := range dir.Descriptors() {
+		stat, _ := dir.Descriptor(fd).Stat()
+		for _, lock := range locks {
+			if lock.Inode != stat.Ino || lock.Device != unix.Mkdev(stat.Dev_major, stat.Dev_minor) || lock.Holder == p.pid {
+				continue
+			}
+			if file := strings.TrimSuffix(linkOf(tid, fd), "-shm"); lock.Exclusive {
+				return file, lock.Holder
+			} else if !p.hasOpen(tid, file+"-shm") {
+				name, holder = file, lock.Holder
+			}
+		}
+	}
+	return name, holder
+}
+
+func (p *liveProcess) hasOpen(tid int, file string) bool {
+	return slices.ContainsFunc(procfs.Thread(tid).Descriptors(), func(fd int) bool { return linkOf(tid, fd) == file })
+}
+
+// Child looks further down for the workers that a fork server has started.
+func (p *liveProcess) Child(id int) int {
+	if child := childOf(p.pid, id); child != 0 || id <= 0 {
+		return child
+	}
+	level := max(len(procfs.StatusOf(p.pid).IDs)-1, 0)
+	for _, pid := range p.descendants() {
+		if ids := procfs.StatusOf(pid).IDs; level < len(ids) && ids[level] == id {
+			return pid
+		}
+	}
+	return 0
+}
 
 func childOf(parent, id int) int {
 	children := procfs.Children(parent)

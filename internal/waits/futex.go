@@ -43,8 +43,13 @@ func (w *reader) futexWait(c *capture.Thread, t *report.Thread) *report.Wait {
 	if wait == nil && callsLibc(t.Frames, known.PthreadCond) {
 		wait = &report.Wait{Kind: report.OnCondvar}
 	}
-	if wait != nil {
-		wait.Timed = f.timed
+	if wait == nil {
+		wait = &report.Wait{Kind: report.OnFutex}
 	}
+	if wait.Address == 0 && (wait.Kind == report.OnFutex || wait.Kind == report.OnCondvar) {
+		wait.Address = report.Addr(f.addr)
+	}
+	// The kernel itself ends a join, through a futex that is not private.
+	wait.Timed, wait.Shared = f.timed, !f.private && wait.Kind != report.OnJoin
 	return wait
 }

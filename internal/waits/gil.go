@@ -52,3 +52,33 @@ func awaitsGIL(c *capture.Thread, frames []report.Frame) bool {
 func sleepsOnFutex(c *capture.Thread) bool {
 	return c.Syscall != nil && (c.Syscall.Name == "futex" || c.Syscall.Name == "restart_syscall")
 }
+
+// sinceLastTimestamp bounds a wait for the GIL, which the scheduler cannot time because its waiters wake every 5 ms.
+// A call that slept or had a time-out has left a time on the stack, and the thread was not yet waiting then.
+// It returns 0 if there is none.
+func (w *reader) sinceLastTimestamp(c *capture.Thread) (seconds float64) {
+	const mostSearched, billion = 2048, 1e9
+	frames := c.Stack.Frames
+	// The function that takes the GIL has the time of its own next nap.
+	taker := slices.IndexFunc(frames, func(f native.Frame) bool { return f.Module != nil && w.process.Role(f.Module) != report.System })
+	eval := slices.IndexFunc(frames, func(f native.Frame) bool { return f.Anchored })
+	if w.Descriptors == nil || taker < 0 || eval <= taker {
+		return 0
+	}
+	now, start := w.Descriptors.Now(), frames[taker].CFA
+	var previous native.Addr
+	for at := start; at < min(frames[eval].SP, start+mostSearched); at += 8 {
+		word, _ := native.ReadPointer(w.mem, at)
+		stamps := []float64{float64(word) / billion}
+		if word < billion && word > 0 {
+			stamps = append(stamps, float64(previous)+float64(word)/billion)
+		}
+		for _, stamp := range stamps {
+			if age := rounded(now - stamp); stamp > 1 && age > 0 && (seconds == 0 || age < seconds) {
+				seconds = age
+			}
+		}
+		previous = word
+	}
+	return seconds
+}

@@ -1,10 +1,8 @@
 package waits
 
 import (
-	"slices"
 	"strings"
 
-	"github.com/pystackx/pystackx/cpython"
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/report"
 )
@@ -50,47 +48,4 @@ func (w *reader) lockID(lock native.Addr) report.LockID {
 		return report.LockID{Device: m.Device, Inode: m.Inode, Offset: report.Addr(m.Offset + uint64(lock-m.Start))}
 	}
 	return report.LockID{Offset: report.Addr(lock)}
-}
-
-// readHolds lists the with blocks of all threads, if any of them may explain a wait.
-func (w *reader) readHolds() {
-	wanted := func(t *report.Thread) bool { return t.Wait != nil && t.Wait.Lock != report.LockID{} }
-	if w.python == nil || !w.AmongOthers && !slices.ContainsFunc(w.threads, wanted) {
-		return
-	}
-	var chains []cpython.Chain
-	var owners []*report.Thread
-	for i, c := range w.captured {
-		for _, chain := range c.Chains {
-			chains, owners = append(chains, chain), append(owners, w.threads[i])
-		}
-	}
-	for i, locks := range w.python.Held(w.mem, chains) {
-		for _, lock := range locks {
-			owners[i].Holds = append(owners[i].Holds, w.lockID(lock))
-		}
-	}
-	w.markAbandoned()
-}
-
-// markAbandoned is for a plain Lock that every thread waits for, so that none is left to release
-// it. Programs also park themselves that way, so it takes a fork or a with statement to call it a fault.
-func (w *reader) markAbandoned() {
-	first := w.threads[0].Wait
-	for _, t := range w.threads {
-		if t.Wait == nil || t.Wait.Kind != report.OnLock || t.Wait.Timed || t.Wait.Lock != first.Lock || slices.Contains(t.Holds, first.Lock) {
-			return
-		}
-	}
-	entersWith := false
-	for _, frame := range w.threads[0].Frames {
-		if frame.Kind == report.Python {
-			entersWith = strings.HasPrefix(frame.Source, "with ")
-		}
-	}
-	if tids, _ := w.process.Target.Threads(); len(tids) == len(w.threads) && (w.process.Info.Forked || entersWith) {
-		for _, t := range w.threads {
-			t.Wait.OwnerGone, t.Wait.Inferred = true, true
-		}
-	}
 }

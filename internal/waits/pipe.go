@@ -52,15 +52,20 @@ func (p *liveProcess) WriterBehindPipe(waiter int, pipe string) *report.Writer {
 }
 
 func (p *liveProcess) WriterBehindChild(waiter, child int) *report.Writer {
-	for depth := 0; depth < maxFamily && child != 0; depth++ {
+	var chain []int
+	for len(chain) < maxFamily && child != 0 {
+		chain = append(chain, child)
 		for _, tid := range procfs.Threads(child) {
 			call := callOf(tid)
 			if !writes(call) {
 				continue
 			}
 			fd := firstArgument(call)
-			if pipe := linkOf(tid, fd); isPipe(pipe) && holdsEnd(p.pid, pipe, readEnd) && !p.mayBeRead(pipe, waiter) {
-				return &report.Writer{PID: child, TID: tid, Pipe: pipe, FD: fd}
+			if pipe := linkOf(tid, fd); isPipe(pipe) && holdsEnd(p.pid, pipe, readEnd) {
+				if mayBeRead, alone := p.readersOf(pipe, waiter, chain); !mayBeRead {
+					asleep := Seconds(p.host.Times(tid).Asleep)
+					return &report.Writer{PID: child, TID: tid, Pipe: pipe, FD: fd, AsleepSeconds: asleep, Alone: alone}
+				}
 			}
 		}
 		call := callOf(child)
@@ -72,19 +77,29 @@ func (p *liveProcess) WriterBehindChild(waiter, child int) *report.Writer {
 	return nil
 }
 
-// mayBeRead errs towards yes, since a slow reader is no fault.
-func (p *liveProcess) mayBeRead(pipe string, waiter int) bool {
+// readersOf errs towards a reader, since a slow one is no fault. chain leads from the awaited child to the writer.
+// alone says that only those and the waiter have the pipe.
+func (p *liveProcess) readersOf(pipe string, waiter int, chain []int) (mayBeRead, alone bool) {
 	family, complete := procfs.Family([]int{p.pid}, maxFamily)
-	return !complete || slices.ContainsFunc(family, func(pid int) bool {
-		return holdsEnd(pid, pipe, readEnd) && slices.ContainsFunc(procfs.Threads(pid), func(tid int) bool {
+	alone = true
+	for _, pid := range family {
+		if !holdsEnd(pid, pipe, readEnd) {
+			continue
+		}
+		for _, tid := range procfs.Threads(pid) {
 			call := callOf(tid)
 			counts, err := procfs.Thread(tid).IO()
-			return pipeHolder{
-				call: call, onPipe: linkOf(tid, firstArgument(call)) == pipe, hasRead: err != nil || counts.Reads != 0,
-				isWaiter: tid == waiter, isHelper: pid == p.pid && tid != pid,
-			}.mayRead()
-		})
-	})
+			link := linkOf(tid, firstArgument(call))
+			h := pipeHolder{
+				call: call, onPipe: link == pipe, hasRead: err != nil || counts.Reads != 0, isWaiter: tid == waiter,
+				isHelper: pid == p.pid && tid != pid,
+				awaitsWriter: call.Number == unix.SYS_READ && isPipe(link) && holdsEnd(chain[len(chain)-1], link, writeEnd) ||
+					call.Number == unix.SYS_WAIT4 && childOf(pid, firstArgument(call)) == chain[0],
+			}
+			mayBeRead, alone = mayBeRead || h.mayRead(), alone && (h.isWaiter || slices.Contains(chain, pid))
+		}
+	}
+	return mayBeRead || !complete, alone
 }
 
 // A pipeHolder is a thread whose process has a pipe's reading end.
@@ -94,16 +109,20 @@ type pipeHolder struct {
 	onPipe, hasRead bool
 	// isHelper is set for a thread of the waiter's process other than the main one.
 	isWaiter, isHelper bool
+	// awaitsWriter is set if it waits for the writer's exit, or for another of the writer's pipes.
+	awaitsWriter bool
 }
 
 func (h pipeHolder) mayRead() bool {
 	const timeoutArgument = 3
 	switch number := h.call.Number; {
-	case number == unix.SYS_READ:
-		return h.onPipe
-	case h.isWaiter, number == unix.SYS_WAIT4, number == unix.SYS_WAITID, writes(h.call) && h.onPipe:
+	case number == unix.SYS_READ && h.onPipe:
+		return true
+	case h.isWaiter, h.awaitsWriter, writes(h.call) && h.onPipe:
 		return false
-	case number == unix.SYS_FUTEX && h.call.Args[timeoutArgument] == 0 && !h.isHelper:
+	case h.isHelper: // whatever it waits for may be its work on the last line that it read
+	case number == unix.SYS_READ, number == unix.SYS_WAIT4, number == unix.SYS_WAITID,
+		number == unix.SYS_FUTEX && h.call.Args[timeoutArgument] == 0:
 		return false
 	}
 	return h.hasRead

@@ -38,14 +38,14 @@ func (w *reader) objectWait(f futex, c *capture.Thread, t *report.Thread) *repor
 	if parked {
 		lock, _ = native.ReadPointer(w.mem, f.addr-8)
 	}
-	wait, cached := w.objects[lock]
+	wait, cached := w.locks[lock]
 	if !cached {
 		var chain cpython.Chain
 		if len(c.Chains) > 0 {
 			chain = c.Chains[0]
 		}
 		wait, _ = w.python.WaitOnObject(w.mem, chain, native.Range{Start: sp, End: c.Top}, lock)
-		w.objects[lock] = wait
+		w.locks[lock] = wait
 	}
 	if wait.Kind != "" {
 		return w.pythonWait(wait)

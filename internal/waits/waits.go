@@ -5,8 +5,11 @@
 package waits
 
 import (
+	"slices"
+
 	"github.com/pystackx/pystackx/cpython"
 	"github.com/pystackx/pystackx/internal/capture"
+	"github.com/pystackx/pystackx/internal/known"
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/report"
 )
@@ -15,7 +18,7 @@ import (
 type Config struct {
 	// Descriptors is nil for a core, which has no record of them.
 	Descriptors Descriptors
-	// AmongOthers says that the report has other processes, which may wait for this one's locks.
+	// AmongOthers says that the report has other processes, which may wait for this one.
 	AmongOthers bool
 	// SomeThreads says that the user chose threads by name, so that an owner may merely not have been read.
 	SomeThreads bool
@@ -25,39 +28,73 @@ type Config struct {
 type interpreter interface {
 	WaitInLibrary(native.Memory, cpython.Chain) (cpython.Wait, bool)
 	WaitOnObject(mem native.Memory, chain cpython.Chain, stack native.Range, lock native.Addr) (cpython.Wait, bool)
-	Held(native.Memory, []cpython.Chain) [][]native.Addr
 	ParksOnStack() bool
 }
 
 type reader struct {
 	Config
 	process *capture.Process
-	python  interpreter // nil if there is none that can be read
+	// python and objects are nil if there is no interpreter that can be read.
+	python  interpreter
+	objects *cpython.Objects
 	mem     *native.Snapshot
 	// captured and threads are the same threads, in the same order.
 	captured []*capture.Thread
 	threads  []*report.Thread
-	// objects is by the address of the lock, which many threads may share.
-	objects map[native.Addr]cpython.Wait
+	// waiters has those threads, and then the tasks.
+	waiters []*waiter
+	codes   map[*cpython.Code]*codeFacts
+	// locks is by the address of the lock, which many threads may share.
+	locks map[native.Addr]cpython.Wait
+	// pipeReaders has the threads whose call reads.
+	pipeReaders map[int]bool
+	// initialisers has the threads that are inside the function of a site.
+	initialisers map[*report.Site][]int
+	// loops has the thread that runs each event loop.
+	loops map[native.Addr]*waiter
 	// These are filled when first wanted.
 	tidByID    map[int]int
 	tidByIdent map[native.Addr]int
 }
 
-// Read fills in the Wait and Holds of threads, which are the captured ones as reported. [MarkGIL] must come first.
-func Read(p *capture.Process, captured []*capture.Thread, threads []*report.Thread, config Config) {
-	w := newReader(p, captured, threads, config)
+// A waiter is a thread or a task, as it was read and as it is reported.
+type waiter struct {
+	// frames is innermost first.
+	frames []cpython.Frame
+	wait   *report.Wait
+	// One of thread and task is set.
+	thread *report.Thread
+	task   *report.Task
+	// futures are those that it waits for: all of them or, if anyFuture is set, one.
+	futures   []native.Addr
+	anyFuture bool
+}
+
+// Read fills in what a process's threads and tasks wait for and hold. Its Threads and Tasks are those of the reading,
+// in the same order. [MarkGIL] must come first.
+func Read(p *capture.Process, reading *capture.Result, process *report.Process, config Config) {
+	w := newReader(p, reading.Threads, process.Threads, config)
 	if p.Python != nil {
-		w.python = p.Python
+		w.python, w.objects = p.Python, p.Python.Objects(w.mem)
 	}
 	w.readAll()
+	if w.objects != nil {
+		w.readTasks(reading.Tasks, process.Tasks)
+		w.readLoops(reading.Tasks)
+		w.readCompleters()
+		w.readHolds(process)
+		w.readWorld()
+		w.readMainThread(process)
+	}
+	w.readOtherEnds()
 }
 
 func newReader(p *capture.Process, captured []*capture.Thread, threads []*report.Thread, config Config) *reader {
-	const blocks = 64
+	const blocks = 1024
 	return &reader{
-		Config: config, process: p, mem: native.NewSnapshot(p.Space, blocks),
-		captured: captured, threads: threads, objects: map[native.Addr]cpython.Wait{},
+		Config: config, process: p, mem: native.NewSnapshot(p.Space, blocks), captured: captured, threads: threads,
+		locks: map[native.Addr]cpython.Wait{}, codes: map[*cpython.Code]*codeFacts{}, loops: map[native.Addr]*waiter{},
+		pipeReaders: map[int]bool{}, initialisers: map[*report.Site][]int{},
 	}
 }
 
@@ -69,12 +106,33 @@ func (w *reader) readAll() {
 		}
 	}
 	for i, t := range w.threads {
-		switch c := w.captured[i]; {
-		case t.GIL == report.Waiting:
-			t.Wait = &report.Wait{Kind: report.OnGIL, OwnerTID: holders[c.GIL.Lock]}
-		case c.Syscall != nil:
-			t.Wait = w.waitIn(c, t)
+		c, each := w.captured[i], &waiter{thread: t}
+		if len(c.Chains) > 0 {
+			each.frames = c.Chains[0].Frames
 		}
+		switch {
+		case t.GIL == report.Waiting:
+			each.wait = &report.Wait{Kind: report.OnGIL, OwnerTID: holders[c.GIL.Lock], LongestSeconds: w.sinceLastTimestamp(c)}
+		case c.Syscall != nil:
+			// These are known by their own memory, whatever library has asked for them.
+			if each.wait = w.waitIn(c, t); each.wait == nil || !known.IsLock(each.wait) && each.wait.Kind != report.OnJoin {
+				w.refine(each, t.TID)
+			}
+		}
+		t.Wait, w.waiters = each.wait, append(w.waiters, each)
 	}
-	w.readHolds()
+	w.readInitialisers()
+}
+
+// readMainThread says what its frames show of the whole process.
+func (w *reader) readMainThread(process *report.Process) {
+	for _, each := range w.waiters[:len(w.threads)] {
+		if each.thread.TID != process.PID {
+			continue
+		}
+		process.Exiting = slices.ContainsFunc(each.thread.Frames, func(f report.Frame) bool { return known.ShutsDown(f.Site) })
+		process.ExpectsSignal = each.wait != nil && slices.ContainsFunc(each.frames, func(f cpython.Frame) bool {
+			return w.factsOf(f.Code).own && w.objects.Mentions(&f, "signal", "SIGINT", "KeyboardInterrupt")
+		})
+	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/pystackx/pystackx/cpython"
 	"github.com/pystackx/pystackx/internal/capture"
 	"github.com/pystackx/pystackx/internal/procfs"
+	"github.com/pystackx/pystackx/internal/sockdiag"
 	"github.com/pystackx/pystackx/internal/testbed/fake"
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/report"
@@ -18,9 +19,9 @@ import (
 
 // The process of these tests has two threads. The first waits, and the second is busy.
 const (
-	waiter, other, parent, dead = 100, 101, 99, 555
-	lock, otherIdent, stack     = 0x1000, 0x2000, 0x3000
-	private, timeout            = 0x80, 0x3800
+	sleeper, other, parent, dead = 100, 101, 99, 555
+	lock, otherIdent, stack      = 0x1000, 0x2000, 0x3000
+	private, timeout             = 0x80, 0x3800
 )
 
 // A scene is that process.
@@ -32,7 +33,6 @@ type scene struct {
 
 type scriptedPython struct {
 	inLibrary, onObject cpython.Wait
-	held                [][]native.Addr
 	parks               bool
 }
 
@@ -47,11 +47,18 @@ func (p *scriptedPython) WaitOnObject(_ native.Memory, _ cpython.Chain, _ native
 	return p.onObject, p.onObject.Kind != ""
 }
 
-func (p *scriptedPython) Held(native.Memory, []cpython.Chain) [][]native.Addr { return p.held }
-func (p *scriptedPython) ParksOnStack() bool                                  { return p.parks }
+func (p *scriptedPython) ParksOnStack() bool { return p.parks }
 
 // descriptors has a pipe as 3, a socket as 4 and a file as 5, which process 200, the only child, has locked.
-type descriptors struct{ writer *report.Writer }
+type descriptors struct {
+	Descriptors
+	writer *report.Writer
+}
+
+func (descriptors) Peer(int, int) *report.Peer     { return nil }
+func (descriptors) Now() float64                   { return 100 }
+func (descriptors) Describe(int) report.Other      { return report.Other{} }
+func (descriptors) DatabaseLock(int) (string, int) { return "a.db", 200 }
 
 func (descriptors) File(_, fd int) (report.WaitKind, string) {
 	return map[int]report.WaitKind{3: report.OnPipe, 4: report.OnSocket, 5: report.OnFile}[fd], fmt.Sprint("fd", fd)
@@ -66,8 +73,9 @@ func framesOf(text string) (frames []report.Frame) {
 	for word := range strings.FieldsSeq(text) {
 		place, function, _ := strings.Cut(word, ":")
 		site := map[string]report.Site{
-			"py": {Kind: report.Python}, "own": {Module: "/ext.so"}, "python": {Module: "/python", Role: report.Interpreter},
-			"glibc": {Module: "/libc.so.6", Role: report.System}, "musl": {Module: "/ld-musl-x86_64.so.1", Role: report.System},
+			"py": {Kind: report.Python}, "own": {Module: "/ext.so"}, "sqlite": {Module: "/libsqlite3.so.0"},
+			"python": {Module: "/python", Role: report.Interpreter},
+			"glibc":  {Module: "/libc.so.6", Role: report.System}, "musl": {Module: "/ld-musl-x86_64.so.1", Role: report.System},
 		}[place]
 		site.Function = function
 		frames = append(frames, report.Frame{Site: &site})
@@ -84,20 +92,21 @@ func call(name string, args ...uint64) *native.Syscall {
 func (s *scene) read(call *native.Syscall, frames string) []*report.Thread {
 	space, _ := native.NewSpace(s)
 	captured := []*capture.Thread{
-		{Thread: native.Thread{TID: waiter, Syscall: call}, Stack: native.Stack{Frames: []native.Frame{{SP: stack}}}},
+		{Thread: native.Thread{TID: sleeper, Syscall: call}, Stack: native.Stack{Frames: []native.Frame{{SP: stack}}}},
 		{Thread: native.Thread{TID: other}, Ident: otherIdent},
 	}
-	threads := []*report.Thread{{TID: waiter, Frames: framesOf(frames)}, {TID: other}}
+	threads := []*report.Thread{{TID: sleeper, Frames: framesOf(frames)}, {TID: other}}
 	captured[0].Chains, captured[1].Chains = make([]cpython.Chain, 1), make([]cpython.Chain, 1)
 	count := len(s.TIDs)
 	w := newReader(&capture.Process{Target: s, Info: s.Info, Space: space}, captured[:count], threads[:count], s.config)
 	w.python = s.python
 	w.readAll()
+	w.readOtherEnds()
 	return threads
 }
 
 func newScene() *scene {
-	target := &fake.Target{Info: native.Process{PID: waiter, Parent: parent, Arch: native.AMD64}, TIDs: []int{waiter, other}}
+	target := &fake.Target{Info: native.Process{PID: sleeper, Parent: parent, Arch: native.AMD64}, TIDs: []int{sleeper, other}}
 	target.MapData(0x1000, 0x3000)
 	return &scene{target, &scriptedPython{}, Config{Descriptors: descriptors{}}}
 }
@@ -108,7 +117,7 @@ func TestEachKindOfWait(t *testing.T) {
 	onObject := func(found cpython.Wait) func(*scene) { return func(s *scene) { s.python.onObject = found } }
 	inCore := func(s *scene) { s.config.Descriptors = nil }
 	writer := &report.Writer{PID: 200}
-	behindWriter := func(s *scene) { s.config.Descriptors = descriptors{writer} }
+	behindWriter := func(s *scene) { s.config.Descriptors = descriptors{writer: writer} }
 	sleepOnLock := call("futex", lock, private, 2)
 	const inMutex, inLock = "own:f glibc:pthread_mutex_lock", "py:f python:acquire glibc:sem_wait"
 	for _, c := range []struct {
@@ -121,24 +130,24 @@ func TestEachKindOfWait(t *testing.T) {
 		{"a mutex", sleepOnLock, inMutex, mutexOf(other), &wait{Kind: report.OnMutex, Address: lock, OwnerTID: other}},
 		{"a mutex in a stripped libc", sleepOnLock, "own:f glibc:", mutexOf(other),
 			&wait{Kind: report.OnMutex, Address: lock, OwnerTID: other}},
-		{"what only looks like one", sleepOnLock, "own:f glibc:", mutexOf(dead), nil},
+		{"what only looks like one", sleepOnLock, "own:f glibc:", mutexOf(dead), &wait{Kind: report.OnFutex, Address: lock}},
 		{"a mutex whose owner has exited", sleepOnLock, inMutex, mutexOf(dead),
 			&wait{Kind: report.OnMutex, Address: lock, OwnerGone: true}},
 		{"a shared mutex, whose owner may be elsewhere", call("futex", lock, 0, 2), inMutex, mutexOf(dead),
-			&wait{Kind: report.OnMutex, Address: lock}},
+			&wait{Kind: report.OnMutex, Address: lock, Shared: true}},
 		{"a timed mutex", call("futex", lock, private, 2, timeout), inMutex, mutexOf(other),
 			&wait{Kind: report.OnMutex, Address: lock, OwnerTID: other, Timed: true}},
 		{"priority inheritance", call("futex", lock, private|6), "glibc:", func(s *scene) { s.Put(lock, uint32(1<<31|other)) },
 			&wait{Kind: report.OnMutex, Address: lock, OwnerTID: other}},
 		{"a robust mutex", call("futex", lock, 0, 1<<31|other), "glibc:",
 			func(s *scene) { s.Put(lock, []uint32{1<<31 | other, 0, other, 1, 16}) },
-			&wait{Kind: report.OnMutex, Address: lock, OwnerTID: other}},
+			&wait{Kind: report.OnMutex, Address: lock, OwnerTID: other, Shared: true}},
 		{"musl's plain mutex has no owner", sleepOnLock, "musl:pthread_mutex_lock", mutexOf(other),
 			&wait{Kind: report.OnMutex, Address: lock}},
 		{"a rwlock", call("futex", lock+12, private, 3), "glibc:pthread_rwlock_wrlock",
 			func(s *scene) { s.Put(lock+24, int32(other)) }, &wait{Kind: report.OnRWLock, Address: lock, OwnerTID: other}},
 		{"a join in musl", sleepOnLock, "musl:pthread_join", nil, &wait{Kind: report.OnJoin}},
-		{"a condition variable", sleepOnLock, "own:f glibc:pthread_cond_wait", mutexOf(other), &wait{Kind: report.OnCondvar}},
+		{"a condition variable", sleepOnLock, "own:f glibc:pthread_cond_wait", mutexOf(other), &wait{Kind: report.OnCondvar, Address: lock}},
 		{"a wake is no wait", call("futex", lock, private|1), inMutex, mutexOf(other), nil},
 		{"a futex that was restarted", call("restart_syscall", lock, private, 2, timeout), inMutex, mutexOf(other),
 			&wait{Kind: report.OnMutex, Address: lock, OwnerTID: other, Timed: true}},
@@ -156,11 +165,17 @@ func TestEachKindOfWait(t *testing.T) {
 		{"a queue", sleepOnLock, inLock, func(s *scene) { s.python.inLibrary = cpython.Wait{Kind: "queue", Name: "get"} },
 			&wait{Kind: report.OnQueue, Name: "get"}},
 		{"an extension's own futex under a queue", sleepOnLock, "py:get own:f glibc:syscall",
-			func(s *scene) { s.python.inLibrary = cpython.Wait{Kind: "queue"} }, nil},
+			func(s *scene) { s.python.inLibrary = cpython.Wait{Kind: "queue"} }, &wait{Kind: report.OnFutex, Address: lock}},
+		{"a C++ static", call("futex", lock, private, 0x10100), "own:table glibc:__cxa_guard_acquire glibc:syscall", nil,
+			&wait{Kind: report.OnOnce, Address: lock, Name: "a static in table"}},
 		{"Python 2's naps", call("select"), inLock, func(s *scene) { s.python.inLibrary = cpython.Wait{Kind: "event"} },
 			&wait{Kind: report.OnEvent, Timed: true}},
 
 		{"a sleep", call("clock_nanosleep"), "", nil, &wait{Kind: report.OnSleep, Timed: true}},
+		{"a sleep with a deadline", call("clock_nanosleep", unix.CLOCK_MONOTONIC, unix.TIMER_ABSTIME, lock), "",
+			func(s *scene) { s.Put(lock, uint64(160)) }, &wait{Kind: report.OnSleep, Timed: true, LeftSeconds: 60}},
+		{"SQLite's naps", call("clock_nanosleep"), "py:f sqlite:unixSleep glibc:usleep", nil,
+			&wait{Kind: report.OnFileLock, Name: "a.db", OwnerPID: 200, Timed: true}},
 		{"a sleep that was restarted", call("restart_syscall", 1), "", nil, &wait{Kind: report.OnSleep, Timed: true}},
 		{"select on descriptors", call("select", 5), "", nil, nil},
 		{"a child", call("wait4", 7), "", nil, &wait{Kind: report.OnChild, OwnerPID: 200}},
@@ -188,28 +203,22 @@ func TestEachKindOfWait(t *testing.T) {
 	}
 }
 
-func TestLockThatNobodyIsLeftToRelease(t *testing.T) {
+func TestStateOfAPeer(t *testing.T) {
+	type end = sockdiag.Connection
 	for _, c := range []struct {
-		name                  string
-		alone, forked, itself bool
-		gone                  bool
+		ours, theirs end
+		want         report.PeerState
 	}{
-		{name: "after a fork", alone: true, forked: true, gone: true},
-		{name: "a program that parks itself", alone: true},
-		{name: "another thread runs", forked: true},
-		{name: "it holds the lock itself", alone: true, forked: true, itself: true},
+		{end{Connecting: true}, end{}, report.Connecting},
+		{end{}, end{Established: true}, report.Unaccepted},
+		{end{}, end{Established: true, Owned: true}, report.Unanswered},
+		{end{SinceSent: 1, SinceReceived: 9, Received: 5}, end{}, report.Unanswered},
+		{end{SinceSent: 9, SinceReceived: 1, Received: 5}, end{}, report.Answered},
+		{end{Sent: 2, Received: 1}, end{}, report.Unanswered},
+		{end{Sent: 1, Received: 1}, end{}, report.Answered},
 	} {
-		s := newScene()
-		s.Info.Forked, s.python.onObject = c.forked, cpython.Wait{Kind: "lock", Lock: lock}
-		if c.alone {
-			s.TIDs = s.TIDs[:1]
-		}
-		if c.itself {
-			s.python.held = [][]native.Addr{{lock}}
-		}
-		got := s.read(call("futex", lock, private), "py:f python:acquire glibc:sem_wait")[0]
-		if got.Wait.OwnerGone != c.gone || len(got.Holds) > 0 != c.itself {
-			t.Errorf("%s: %+v, holding %v", c.name, got.Wait, got.Holds)
+		if got := stateOf(c.ours, c.theirs); got != c.want {
+			t.Errorf("%+v: %s", c, got)
 		}
 	}
 }
@@ -254,15 +263,17 @@ func TestWhoMayReadAPipe(t *testing.T) {
 		holder pipeHolder
 		want   bool
 	}{
-		"reads it":                   {pipeHolder{call: in(unix.SYS_READ), onPipe: true}, true},
-		"reads something else":       {pipeHolder{call: in(unix.SYS_READ), hasRead: true}, false},
-		"is the waiter":              {pipeHolder{call: in(-1), isWaiter: true, hasRead: true}, false},
-		"waits for a child":          {pipeHolder{call: in(unix.SYS_WAIT4), hasRead: true}, false},
-		"writes to it":               {pipeHolder{call: in(unix.SYS_WRITE), onPipe: true, hasRead: true}, false},
-		"is parked":                  {pipeHolder{call: in(unix.SYS_FUTEX), hasRead: true}, false},
-		"is a reader behind a queue": {pipeHolder{call: in(unix.SYS_FUTEX), hasRead: true, isHelper: true}, true},
-		"is a slow reader":           {pipeHolder{call: in(unix.SYS_CLOCK_NANOSLEEP), hasRead: true}, true},
-		"has never read":             {pipeHolder{call: in(unix.SYS_CLOCK_NANOSLEEP)}, false},
+		"reads it":                      {pipeHolder{call: in(unix.SYS_READ), onPipe: true}, true},
+		"reads something else":          {pipeHolder{call: in(unix.SYS_READ), hasRead: true}, false},
+		"is the waiter":                 {pipeHolder{call: in(-1), isWaiter: true, hasRead: true}, false},
+		"waits for a child":             {pipeHolder{call: in(unix.SYS_WAIT4), hasRead: true}, false},
+		"writes to it":                  {pipeHolder{call: in(unix.SYS_WRITE), onPipe: true, hasRead: true}, false},
+		"is parked":                     {pipeHolder{call: in(unix.SYS_FUTEX), hasRead: true}, false},
+		"is a reader behind a queue":    {pipeHolder{call: in(unix.SYS_FUTEX), hasRead: true, isHelper: true}, true},
+		"is a slow reader":              {pipeHolder{call: in(unix.SYS_CLOCK_NANOSLEEP), hasRead: true}, true},
+		"runs a helper for each line":   {pipeHolder{call: in(unix.SYS_WAIT4), hasRead: true, isHelper: true}, true},
+		"reads the writer's other pipe": {pipeHolder{call: in(unix.SYS_READ), hasRead: true, isHelper: true, awaitsWriter: true}, false},
+		"has never read":                {pipeHolder{call: in(unix.SYS_CLOCK_NANOSLEEP)}, false},
 	} {
 		if got := c.holder.mayRead(); got != c.want {
 			t.Errorf("%s: %v", name, got)

@@ -14,7 +14,7 @@
                with lock:
   signature  0123456789ab
 
-Process 100  python3 server.py --workers 4  (CPython 3.12.8)
+Process 100  python3 /srv/releases/2026-01-01/application/server.py --workers 4  (CPython 3.12.8)
 
 Thread 101 "worker"  crashed  stack base 0x7ffd6a1c3020
   0x7ffd6a1c2f20  py  work         /app/pool.py:12

@@ -10,9 +10,10 @@
                with lock:
   signature  ba9876543210
 
-Process 100  python3 server.py --workers 4  (CPython 3.12.8)
+Process 100  python3 /srv/releases/2026-01-01/application/server.py --workers 4  (CPython 3.12.8)
+    1  MainThread  waiting in futex  work  pool.py:12
 
-Thread 100 "MainThread"  waiting on a lock  stack base 0x7ffd6a1c3020
+Thread 100 "MainThread"  waiting in futex  stack base 0x7ffd6a1c3020
   0x7ffd6a1c2f20  py  work           /app/pool.py:12
                         with lock:
   0x7ffd6a1c2ea0  C   acquire_timed  (libpython3.12.so)

@@ -1,0 +1,78 @@
+package cpython
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/pystackx/pystackx/native"
+)
+
+// contents returns the first of what an object holds. See [Objects.Follow].
+func (v *view) contents(object native.Addr) (items []native.Addr) {
+	var all iter.Seq[native.Addr]
+	switch class := v.classOf(object); {
+	case class == "function":
+		all = func(yield func(native.Addr) bool) {
+			for cell := range v.elements(v.pointer(object, v.Builtin.FunctionClosure)) {
+				if !yield(v.pointer(cell, v.Builtin.CellValue)) {
+					return
+				}
+			}
+		}
+	case class == "weakref" || class == "weakref.ReferenceType":
+		return []native.Addr{v.pointer(object, v.Builtin.WeakTarget)}
+	case class == "collections.deque" && v.Version.Major == 3:
+		all = v.dequeItems(object)
+	case class == "_queue.SimpleQueue":
+		all = v.queuedItems(object)
+	case v.isA(object, dictFlag):
+		all = func(yield func(native.Addr) bool) {
+			for _, value := range v.items(v.dict(object)) {
+				if !yield(value) {
+					return
+				}
+			}
+		}
+	default:
+		if _, self := v.method(object); self != 0 {
+			return []native.Addr{self}
+		}
+		all = v.elements(object)
+	}
+	for item := range all {
+		if items = append(items, item); len(items) == maxFollowed || v.err != nil {
+			break
+		}
+	}
+	return items
+}
+
+// dequeItems follows blocks that each have a link, 64 items and another link.
+func (v *view) dequeItems(deque native.Addr) iter.Seq[native.Addr] {
+	const firstBlock, firstIndex, blockLength = 1 * wordSize, 3 * wordSize, 64
+	return func(yield func(native.Addr) bool) {
+		block, index := v.pointer(deque, v.header()+firstBlock), v.count(deque, v.header()+firstIndex, blockLength)
+		for range v.count(deque, v.Object.Size, absurdLength) {
+			if index == blockLength {
+				block, index = v.pointer(block, (1+blockLength)*wordSize), 0
+			}
+			if index++; !yield(v.pointer(block, index*wordSize)) {
+				return
+			}
+		}
+	}
+}
+
+// queuedItems reads a SimpleQueue. It has a list, in which None stands for what has been taken, or from 3.13 a ring.
+func (v *view) queuedItems(queue native.Addr) iter.Seq[native.Addr] {
+	const list, next, ring, capacity, count = 2, 2, 3, 4, 5
+	field := func(index int) native.Addr { return v.pointer(queue, v.header()+index*wordSize) }
+	if !v.traits.ringQueues {
+		return v.elements(field(list))
+	}
+	var items []native.Addr
+	for i := range min(field(count), field(capacity), maxFollowed) {
+		items = append(items, v.pointer(field(ring), int((field(next)+i)%max(field(capacity), 1))*wordSize))
+	}
+	return slices.Values(items)
+}

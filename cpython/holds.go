@@ -1,0 +1,142 @@
+package cpython
+
+import (
+	"slices"
+
+	"github.com/pystackx/pystackx/native"
+)
+
+// A Hold is an object that a stack has entered or acquired, and not yet left or released.
+//
+// Deprecated: It is only for pystackx's own packages.
+type Hold struct {
+	Object native.Addr
+	// Lock is what its waiters wait for: as [Wait.Lock] for a lock of threads or processes, and else an object.
+	Lock native.Addr
+	// Suspended is the generator's frame that has it, if that is not on the stack itself.
+	Suspended *Frame
+	// Acquired is set if it is known from a handler that will release it.
+	// Outer is set if that handler's frame has since called something other than acquire.
+	Acquired, Outer bool
+	// OfProcess is set if it is known only that some thread of the process has it.
+	OfProcess bool
+}
+
+// Holds infers what some frames hold, innermost first. If thorough is set, it also looks in the suspended generators
+// that their variables refer to.
+func (o *Objects) Holds(frames []Frame, thorough bool) []Hold {
+	s := holdSearch{Objects: o, seen: map[native.Addr]bool{}}
+	for i := range frames {
+		s.inner = frames[:i+1]
+		s.inFrame(&frames[i], nil)
+		if thorough && i < maxStackDepth {
+			s.inReach(&frames[i])
+		}
+	}
+	return s.holds
+}
+
+type holdSearch struct {
+	*Objects
+	// inner is the frames that have run since the one being searched took its locks.
+	inner []Frame
+	holds []Hold
+	// seen has the generators that have been searched.
+	seen map[native.Addr]bool
+}
+
+func (s *holdSearch) add(object native.Addr, suspended *Frame, acquired bool) {
+	v := s.view()
+	lock := v.lockOf(object, true)
+	if lock == 0 {
+		lock = object
+		if s.Class(object) == "Condition" {
+			lock = v.member(object, "_lock")
+		}
+	}
+	outer := len(s.inner) > 1 && s.inner[len(s.inner)-2].Code.Name != "acquire"
+	if lock != 0 && !s.mayHaveReleased(s.inner, lock) {
+		s.holds = append(s.holds, Hold{object, lock, suspended, acquired, outer, false})
+	}
+}
+
+func (s *holdSearch) inFrame(frame, suspended *Frame) {
+	for _, object := range s.releasedFinally(frame) {
+		s.add(object, suspended, true)
+	}
+	if depth := s.view().guardedDepth(frame, s.handlers); depth > 0 {
+		for _, m := range s.view().managers(frame, depth) {
+			s.inManager(m, suspended)
+		}
+	}
+}
+
+func (s *holdSearch) inManager(m manager, suspended *Frame) {
+	if s.seen[m.object] {
+		return
+	}
+	s.add(m.object, suspended, false)
+	for _, object := range s.releasedOnExit(m) {
+		s.add(object, suspended, false)
+	}
+	switch s.Class(m.object) {
+	case "_GeneratorContextManager", "_AsyncGeneratorContextManager", "GeneratorContextManager":
+		s.inGenerator(s.view().attribute(m.object, "gen"))
+	case "ExitStack", "AsyncExitStack":
+		s.seen[m.object] = true
+		for _, exit := range s.Follow(m.object, "_exit_callbacks.*.*") {
+			if name, self := s.view().method(exit); self != 0 && (name == "__exit__" || name == "__aexit__") {
+				s.inManager(manager{self, exit}, suspended)
+			}
+		}
+	}
+}
+
+func (s *holdSearch) inGenerator(generator native.Addr) {
+	const mostGenerators = 256
+	if class := s.Class(generator); class != "generator" && class != "async_generator" || s.seen[generator] || len(s.seen) > mostGenerators {
+		return
+	}
+	s.seen[generator], s.w.chain, s.w.reader.spent = true, Chain{}, 0
+	s.w.readAwaitChain(generator)
+	for _, frame := range s.w.chain.Frames {
+		s.inFrame(&frame, &frame)
+	}
+}
+
+// inReach looks at a frame's variables, the iterators of its loops, and the globals that it names.
+func (s *holdSearch) inReach(frame *Frame) {
+	v := s.view()
+	candidates, globals := s.Variables(frame, false), v.pointer(frame.Addr, v.Frame.Globals)
+	for _, name := range s.namesOf(frame.Code) {
+		candidates = append(candidates, s.Item(globals, name))
+	}
+	// A word that is left on the value stack may point at a generator that has been freed.
+	for _, object := range slices.Concat(candidates, s.Stack(frame)) {
+		if s.Class(object) != "" && (v.Version.FreeThreaded || v.pointer(object, 0) != 0) {
+			s.inGenerator(object)
+			s.addTakenProcessLocks(object)
+		}
+	}
+}
+
+// addTakenProcessLocks looks at an object and its attributes. A multiprocessing lock records that its process has it.
+func (s *holdSearch) addTakenProcessLocks(object native.Addr) {
+	const mostAttributes = 32
+	v, candidates := s.view(), []native.Addr{object}
+	if s.Class(object) != "module" && !v.isA(object, typeFlag) {
+		for _, value := range v.items(v.attributes(object)) {
+			if candidates = append(candidates, value); len(candidates) > mostAttributes {
+				break
+			}
+		}
+	}
+	for _, candidate := range candidates {
+		if class := s.Class(candidate); (class == "Lock" || class == "RLock") && len(s.Follow(candidate, "_semlock")) > 0 {
+			lock := s.view().lockOf(candidate, true)
+			if lock != 0 && !slices.ContainsFunc(s.holds, func(h Hold) bool { return h.Lock == lock }) {
+				s.holds = append(s.holds, Hold{Object: candidate, Lock: lock, OfProcess: true})
+			}
+		}
+	}
+}

@@ -1,0 +1,177 @@
+package cpython
+
+import (
+	"slices"
+
+	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/offsets"
+)
+
+const maxScannedCode = 1 << 16
+
+// A lockCall is a place in bytecode that calls acquire or release on a variable, or on an attribute of one.
+type lockCall struct {
+	offset   int
+	releases bool
+	// slot is the variable's, or -1 for a global.
+	slot       int
+	global     string
+	attributes []string
+}
+
+// findLockCalls tries each word as the start of one, which needs no knowledge of the other instructions.
+// What lies in their caches will not happen to spell a whole call.
+func findLockCalls(code []byte, names []string, ops *loadOpcodes, firstCell int) (calls []lockCall) {
+	const longestPath = 4
+	nameAt := func(index int) string {
+		if index < len(names) {
+			return names[index]
+		}
+		return ""
+	}
+	for start := 0; start+2 < len(code); start += 2 {
+		call, at, argument := lockCall{offset: start, slot: -1}, start+2, int(code[start+1])
+		switch opcode := code[start]; {
+		case slices.Contains(ops.local, opcode):
+			call.slot = argument
+		case slices.Contains(ops.cell, opcode):
+			call.slot = firstCell + argument
+		case slices.Contains(ops.global, opcode):
+			call.global, at = nameAt(argument>>ops.globalShift), at+2*ops.globalCaches
+		case slices.Contains(ops.name, opcode):
+			call.global = nameAt(argument)
+		default:
+			continue
+		}
+		for ; at+1 < len(code) && len(call.attributes) <= longestPath; at += 2 + 2*ops.attributeCaches {
+			if !slices.Contains(ops.attribute, code[at]) && !slices.Contains(ops.method, code[at]) {
+				break
+			}
+			name := nameAt(int(code[at+1]) >> ops.attributeShift)
+			if name == "acquire" || name == "release" {
+				call.releases = name == "release"
+				calls = append(calls, call)
+				break
+			}
+			call.attributes = append(call.attributes, name)
+		}
+	}
+	return calls
+}
+
+func (v *view) bytecodeOf(code *Code) []byte {
+	if v.Code.Instructions != offsets.Absent {
+		return v.bytes(code.addr.Add(v.Code.Instructions), min(code.size, maxScannedCode))
+	}
+	return v.bytesOf(v.pointer(code.addr, v.Code.Bytecode), maxScannedCode)
+}
+
+func (o *Objects) lockCallsOf(code *Code) []lockCall {
+	calls, known := o.calls[code]
+	if known {
+		return calls
+	}
+	if names := o.namesOf(code); slices.Contains(names, "release") {
+		v, firstCell := o.view(), 0
+		if v.Code.LocalKinds == offsets.Absent {
+			firstCell = v.count(v.pointer(code.addr, v.Code.LocalNames), v.Object.Size, maxVariables)
+		}
+		calls = findLockCalls(v.bytecodeOf(code), names, &v.traits.loads, firstCell)
+	}
+	o.calls[code] = calls
+	return calls
+}
+
+// target returns the object that a call is made on, or 0. variable gives the value in a slot.
+func (o *Objects) target(call lockCall, globals native.Addr, variable func(slot int) native.Addr) (object native.Addr) {
+	if call.slot >= 0 {
+		object = variable(call.slot)
+	} else {
+		object = o.Item(globals, call.global)
+	}
+	for _, name := range call.attributes {
+		object = o.view().member(object, name)
+	}
+	return object
+}
+
+// pendingHandlers returns the stretches of bytecode that an exception in a frame would run through.
+func (o *Objects) pendingHandlers(frame *Frame) (stretches [][2]int) {
+	const blockSize, blockHandler, mostBlocks = 12, 4, 20 // struct PyTryBlock
+	v := o.view()
+	if v.Frame.Blocks == offsets.Absent {
+		// A handler's body has a handler of its own, which leads on to the next one outward.
+		table := v.handlersOf(frame.Code, o.handlers)
+		for h := handlerAt(table, frame.offset); h.end != 0 && len(stretches) < 2*mostBlocks; {
+			start := h.target
+			h = handlerAt(table, start)
+			stretches = append(stretches, [2]int{start, h.end})
+		}
+		return stretches
+	}
+	code := v.bytecodeOf(frame.Code)
+	for i := range min(v.int32(frame.Addr, v.Frame.BlockCount), mostBlocks) {
+		start := v.int32(frame.Addr, v.Frame.Blocks+i*blockSize+blockHandler)
+		if v.Frame.StackSize != offsets.Absent {
+			start *= 2 // 3.10 counts instructions
+		}
+		end := start
+		for end >= 0 && end < len(code) && !slices.Contains(v.traits.loads.endsHandler, code[end]) {
+			end += 2
+		}
+		stretches = append(stretches, [2]int{start, end})
+	}
+	return stretches
+}
+
+// releasedFinally returns the objects that a frame is bound to release, as it is inside a try whose handler does.
+func (o *Objects) releasedFinally(frame *Frame) (objects []native.Addr) {
+	calls := o.lockCallsOf(frame.Code)
+	if len(calls) == 0 {
+		return nil
+	}
+	globals := o.view().pointer(frame.Addr, o.w.Frame.Globals)
+	targetOf := func(call lockCall) native.Addr {
+		return o.target(call, globals, func(slot int) native.Addr { return o.view().valueOf(frame, variable{slot: slot, cell: true}) })
+	}
+	for _, stretch := range o.pendingHandlers(frame) {
+		for _, call := range calls {
+			if !call.releases || call.offset < stretch[0] || call.offset >= stretch[1] {
+				continue
+			}
+			// An acquire that lies ahead has not been reached. One in the handler is for the handler's own use.
+			object := targetOf(call)
+			first := slices.IndexFunc(calls, func(other lockCall) bool { return !other.releases && targetOf(other) == object })
+			if object != 0 && (first < 0 || calls[first].offset < frame.offset) {
+				objects = append(objects, object)
+			}
+		}
+	}
+	return objects
+}
+
+// releasedOnExit returns the objects that a manager's own __exit__ releases, and does not acquire.
+func (o *Objects) releasedOnExit(m manager) (objects []native.Addr) {
+	v, function := o.view(), m.exit
+	if v.classOf(function) == "method" {
+		function = v.pointer(function, v.Builtin.MethodFunction)
+	}
+	if v.classOf(function) != "function" {
+		return nil
+	}
+	code := o.w.reader.code(v, v.pointer(function, v.Builtin.FunctionCode))
+	if code == nil {
+		return nil
+	}
+	globals := v.pointer(function, v.Builtin.FunctionGlobals)
+	var acquired []native.Addr
+	for _, call := range o.lockCallsOf(code) {
+		object := o.target(call, globals, func(slot int) native.Addr { return map[int]native.Addr{0: m.object}[slot] })
+		if !call.releases {
+			acquired = append(acquired, object)
+		} else if object != 0 && object != m.object && !slices.Contains(acquired, object) {
+			objects = append(objects, object)
+		}
+	}
+	return objects
+}

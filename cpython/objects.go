@@ -1,0 +1,219 @@
+package cpython
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/pystackx/pystackx/native"
+)
+
+const (
+	// maxFollowed bounds the objects at one step of a path.
+	maxFollowed = 1 << 16
+	// maxObjectReads is for all the questions that one Objects is asked.
+	maxObjectReads = 64 << 20
+)
+
+// Objects answers questions about a program's objects. What cannot be read gives a zero value, never an error.
+// It is not safe for concurrent use.
+//
+// Deprecated: It is only for pystackx's own packages.
+type Objects struct {
+	w         walker
+	variables map[*Code][]variable
+	handlers  map[*Code][]byte
+	calls     map[*Code][]lockCall
+	names     map[*Code][]string
+}
+
+// Objects returns a reader of mem, which should be a [native.Snapshot].
+//
+// Deprecated: It is only for pystackx's own packages.
+func (r *Runtime) Objects(mem native.Memory) *Objects {
+	o := &Objects{
+		w:         walker{view: r.objectView(mem), reader: r.NewReader()},
+		variables: map[*Code][]variable{}, handlers: map[*Code][]byte{}, calls: map[*Code][]lockCall{},
+		names: map[*Code][]string{},
+	}
+	o.w.reads = maxObjectReads
+	return o
+}
+
+// view returns one with no error left from an earlier question.
+func (o *Objects) view() *view {
+	o.w.clearError()
+	return o.w.view
+}
+
+func (o *Objects) variablesOf(code *Code) []variable {
+	listed, known := o.variables[code]
+	if !known {
+		listed, _ = o.view().variables(code)
+		o.variables[code] = listed
+	}
+	return listed
+}
+
+// Variables returns the values of all of a frame's, or only of its arguments.
+func (o *Objects) Variables(frame *Frame, onlyArguments bool) (values []native.Addr) {
+	for _, each := range o.variablesOf(frame.Code) {
+		if value := o.view().valueOf(frame, each); value != 0 && (each.argument || !onlyArguments) {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
+// Stack returns the first words of a frame's value stack. Some may be left from earlier, or be no objects.
+func (o *Objects) Stack(frame *Frame) (words []native.Addr) {
+	const likelyDepth = 16
+	stack := o.view().valueStack(frame)
+	for i := range likelyDepth {
+		words = append(words, o.view().stackValue(stack, i))
+	}
+	return words
+}
+
+// InFrame follows a path that begins with a variable. See [Objects.Follow].
+func (o *Objects) InFrame(frame *Frame, path string) []native.Addr {
+	names, rest, _ := strings.Cut(path, ".")
+	for name := range strings.SplitSeq(names, "|") {
+		for _, each := range o.variablesOf(frame.Code) {
+			if each.name != name {
+				continue
+			}
+			if value := o.view().valueOf(frame, each); value != 0 {
+				return o.Follow(value, rest)
+			}
+		}
+	}
+	return nil
+}
+
+// InModule follows a path that begins with a global of a module.
+func (o *Objects) InModule(interpreter native.Addr, module, path string) []native.Addr {
+	return o.Follow(o.view().module(interpreter, module), path)
+}
+
+// Follow returns the objects at the end of a path, whose steps have dots between them. None is left out.
+//
+//	name  an attribute; "a|b" is the first of the two that there is
+//	*     the items of a container, a closure's variables, a method's object or a weak reference's target
+//	@     the objects that a structure in C points to
+func (o *Objects) Follow(object native.Addr, path string) []native.Addr {
+	found := []native.Addr{object}
+	for step := range strings.SplitSeq(path, ".") {
+		var next []native.Addr
+		for i := 0; i < len(found) && len(next) < maxFollowed; i++ {
+			switch v := o.view(); {
+			case v.classOf(found[i]) == "":
+			case step == "":
+				next = append(next, found[i])
+			case step == "*":
+				next = append(next, v.contents(found[i])...)
+			case step == "@":
+				next = append(next, o.Words(found[i])...)
+			default:
+				next = append(next, v.member(found[i], strings.Split(step, "|")...))
+			}
+		}
+		found = next
+	}
+	return slices.DeleteFunc(found, func(each native.Addr) bool {
+		class := o.Class(each)
+		return class == "" || class == "NoneType"
+	})
+}
+
+// Item returns what a dict has for a str, or 0.
+func (o *Objects) Item(dict native.Addr, key string) native.Addr {
+	v := o.view()
+	return v.lookup(v.dict(dict), key)
+}
+
+// Words returns an object's own fields.
+func (o *Objects) Words(object native.Addr) (words []native.Addr) {
+	v := o.view()
+	for _, word := range v.fields(object, v.typeOf(object)) {
+		words = append(words, word)
+	}
+	return words
+}
+
+// Class returns the name of an object's class, with no module, or nothing for what is no object.
+func (o *Objects) Class(object native.Addr) string { return shortName(o.view().classOf(object)) }
+
+// Is reports whether an object is of a class with that name, or of a subclass.
+func (o *Objects) Is(object native.Addr, class string) bool {
+	if v := o.view(); v.classOf(object) != "" {
+		for typ := range v.bases(v.typeOf(object)) {
+			if shortName(v.typeName(typ)) == class {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Number reads a float or an int. A negative int gives -1.
+func (o *Objects) Number(object native.Addr) (value float64, isNumber bool) {
+	v := o.view()
+	if v.classOf(object) == "float" {
+		return math.Float64frombits(uint64(v.pointer(object, v.Builtin.FloatValue))), v.err == nil
+	}
+	if whole, ok := v.integer(object); ok {
+		return float64(whole), true
+	}
+	return -1, v.isA(object, longFlag)
+}
+
+// Text reads a str.
+func (o *Objects) Text(object native.Addr) string { return o.view().text(object) }
+
+// Mentions reports whether a frame's code uses a global or an attribute of one of some names.
+func (o *Objects) Mentions(frame *Frame, names ...string) bool {
+	return slices.ContainsFunc(o.namesOf(frame.Code), func(name string) bool { return slices.Contains(names, name) })
+}
+
+// HasConstant reports whether a frame's code has a str among its constants, as it has the names of keyword arguments.
+func (o *Objects) HasConstant(frame *Frame, text string) bool {
+	return codeInMemory{v: o.view(), addr: frame.Code.addr}.holds(o.view().pointer(frame.Code.addr, o.w.Code.Names-wordSize),
+		func(constant string) bool { return constant == text })
+}
+
+// namesOf returns as many as an argument of one byte can refer to.
+func (o *Objects) namesOf(code *Code) []string {
+	const mostNames = 256
+	names, known := o.names[code]
+	if !known {
+		v := o.view()
+		for name := range v.elements(v.pointer(code.addr, v.Code.Names)) {
+			if names = append(names, v.text(name)); len(names) == mostNames {
+				break
+			}
+		}
+		o.names[code] = names
+	}
+	return names
+}
+
+// IsAttached reports whether a thread of a free-threaded interpreter must answer before the world can be stopped.
+func (o *Objects) IsAttached(state ThreadState) bool {
+	const attached = 1
+	v := o.view()
+	return v.Version.FreeThreaded && v.int32(state.Addr, v.Thread.State) == attached
+}
+
+// member is attribute for an object that may have __slots__.
+func (v *view) member(object native.Addr, names ...string) native.Addr {
+	if value := v.attribute(object, names...); value != 0 || object == 0 {
+		return value
+	}
+	for name, value := range v.slots(object) {
+		if slices.Contains(names, name) {
+			return value
+		}
+	}
+	return 0
+}

@@ -1,0 +1,55 @@
+package inspect
+
+import (
+	"context"
+	"os"
+	"slices"
+
+	"github.com/pystackx/pystackx/internal/known"
+	"github.com/pystackx/pystackx/report"
+)
+
+const maxFollowed = 64
+
+// follow adds the descendants that the processes wait for, and those that these wait for in turn.
+func follow(ctx context.Context, r *report.Report, open Opener, options Options) {
+	seen := map[int]bool{0: true, os.Getpid(): true}
+	for _, p := range r.Processes {
+		seen[p.PID] = true
+	}
+	for pending := slices.Clone(r.Processes); len(pending) > 0; pending = pending[1:] {
+		for _, t := range pending[0].Threads {
+			for _, pid := range awaitedDescendants(pending[0], t) {
+				if seen[pid] || len(r.Followed) == maxFollowed {
+					continue
+				}
+				seen[pid] = true
+				if process, err := openLive(ctx, open, pid, options); err == nil {
+					r.Followed, pending = append(r.Followed, process), append(pending, process)
+				}
+			}
+		}
+	}
+}
+
+// awaitedDescendants passes over a wait that has only just begun, and over a library's own threads, which always wait.
+func awaitedDescendants(p *report.Process, t *report.Thread) (pids []int) {
+	const brief = 0.2
+	wait := t.Wait
+	isOwn := func(f report.Frame) bool { return f.Kind == report.Python && !known.InLibrary(f.Site) }
+	if wait == nil || !wait.Timed && t.AsleepSeconds > 0 && t.AsleepSeconds < brief || t.TID != p.PID && !slices.ContainsFunc(t.Frames, isOwn) {
+		return nil
+	}
+	if wait.Kind == report.OnChild {
+		pids = append(pids, wait.OwnerPID)
+	}
+	if wait.BlockedWriter != nil {
+		pids = append(pids, wait.BlockedWriter.PID)
+	}
+	for _, other := range wait.Others {
+		if other.Descendant {
+			pids = append(pids, other.PID)
+		}
+	}
+	return pids
+}

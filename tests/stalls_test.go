@@ -1,0 +1,207 @@
+package tests
+
+import (
+	"fmt"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/pystackx/pystackx/internal/testbed"
+	"github.com/pystackx/pystackx/report"
+)
+
+func stalling(t *testing.T, python testbed.Python, args string) *exec.Cmd {
+	words := strings.Split(args, ",")
+	if at := slices.Index(words, "LIBRARY"); at >= 0 {
+		words[at] = program(t, "stalls.so", "c++", "-shared", "-fPIC", "-fopenmp", "-pthread", "../testdata/stalls.cc")
+	}
+	c := command(python.Path, append([]string{fixture("stalls.py")}, words...)...)
+	c.Dir = t.TempDir()
+	return c
+}
+
+func startStall(t *testing.T, python testbed.Python, args string) int {
+	needAnyProcess(t)
+	target := testbed.Start(t, stalling(t, python, args))
+	target.Expect("READY", nil)
+	return target.PID()
+}
+
+// awaitScreen waits until the first 24 lines in a terminal of 80 columns have all the patterns. Lines that were wrapped are joined.
+func awaitScreen(t *testing.T, args []any, patterns ...string) (screen string) {
+	t.Helper()
+	defer func() {
+		if t.Failed() {
+			t.Logf("want %q in\n%s", patterns, screen)
+		}
+	}()
+	testbed.Await(t, "the first screen names the cause", func() bool {
+		time.Sleep(100 * time.Millisecond) // the dumps would take the processor from what they wait for
+		lines := strings.Split(onTerminal(t, "NO_COLOR=1", args...), "\n")
+		screen = strings.Join(lines[:min(len(lines), 24)], "\n")
+		joined := strings.Join(strings.Fields(screen), " ")
+		return !slices.ContainsFunc(patterns, func(pattern string) bool { return !regexp.MustCompile(pattern).MatchString(joined) })
+	})
+	t.Log("\n" + screen)
+	return screen
+}
+
+func TestHangsAreNamed(t *testing.T) {
+	t.Parallel()
+	some, all := named("3.12"), named("3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15", "debian")
+	for _, c := range []struct {
+		args, screen string
+		applies      func(testbed.Python) bool
+		onCore       bool
+	}{
+		{"try_finally", `^Deadlock: 2 threads probably wait .* target.lock.acquire\(\)`, all, true},
+		{"own_manager", `^Deadlock: .* probably waits for itself`, all, false},
+		{"generator", `^Deadlock: .* in the generator rows`, all, true},
+		{"exit_stack", `^Deadlock: .* in the generator rows`, all, false},
+		{"semaphore", `^Deadlock: 2 threads .* a Semaphore`, some, false},
+		{"task_locks", `^Deadlock: \d tasks probably wait .* take `, all, true},
+		{"task_semaphore", `^Deadlock: \d tasks .* a Semaphore`, some, false},
+		{"through_a_thread", `^Deadlock: .* call_back `, all, true},
+		{"own_loop", `^Deadlock: an event loop .* own_loop `, all, false},
+		{"as_completed,1", `^Deadlock: every worker .*fan_out`, all, false},
+		{"block_loop,sleeping", `^Event loop blocked: rest has been in one call .* 3 tasks wait`, some, false},
+		{"block_loop,computing", `^Event loop blocked: block_loop has kept it`, named("3.9", "3.14"), false},
+		{"forgotten_event", `^Standstill: .* waits for an Event forgotten_event`, some, false},
+		{"busy_workers,9999", `^Pool exhausted: 6 threads wait for a worker.*export`, some, false},
+		{"peers", `^Silent peer: 4 threads wait for 127.0.0.1:\d+, which has sent nothing .*fetch`, some, false},
+		{"task_peers", `^Silent peer: 4 tasks wait for 127.0.0.1:\d+.*fetch`, named("3.9", "3.14"), false},
+		{"never_accepted", `^Silent peer: .* has accepted nothing .* never_accepted`, some, false},
+		{"pool_job,fork,die", `^Lost work: .* pool_job`, named("3.9", "3.12"), false},
+		{"pool_job,forkserver,die", `^Lost work: .* pool_job`, named("3.14"), false},
+		{"process_lock,die", `^Orphaned lock: a process probably died .* process_lock`, some, false},
+		{"process_lock,sleep", `^Process .* multiprocessing lock, held by thread .* It waits for: .* hold `, some, false},
+		{"full_queue,forkserver", `^Full pipe: .* child.join\(\)`, named("3.9", "3.14"), false},
+		{"full_queue,spawn", `^Full pipe: .* child.join\(\)`, some, false},
+		{"stray_writer,sleep 9999 &", `^Open pipe: .*\(sleep 9999\) keeps open .* has exited`, some, false},
+		{"executor_after_fork", `^Left by fork: .*child `, some, false},
+		{"locked_file,flock", `^Process .* a lock on \S+/locked, held by process \d+ \(python`, some, false},
+		{"locked_file,sqlite", `^Process .* a lock on \S+/locked, held by process \d+ \(python`, named("3.12", "debian"), false},
+		{"open_input", `^Deadlock: .* open_input`, some, false},
+		{"openmp,LIBRARY,before", `^Left by fork: .* OpenMP.* parallel_sum`, some, false},
+		{"initialiser,LIBRARY,get_static,held", `^Deadlock: .* a static in get_static`, named("3.12", "debian"), true},
+		{"initialiser,LIBRARY,get_once,held", `^Deadlock: .* pthread_once`, named("3.12", "debian"), false},
+		{"stop_the_world,LIBRARY", `^Deadlock: .* stop-the-world`, named("3.13t", "3.14t"), true},
+		{"keep_gil,regex", `^Spinning: .*validate.* starves 2 threads`, named("3.9", "3.12"), false},
+		{"leaked,listen", `^Exit blocked: .*listen`, named("3.9", "3.12", "3.14"), true},
+		{"at_exit", `^Exit blocked: .* a callback, in rest`, named("3.9", "3.12", "3.14", "debian"), false},
+		{"missed_task_done", `^Standstill: .* Queue.get .* Queue.join`, some, false},
+		{"two_of_each", `^Process .*(2 Thread-\* waiting for a Lock.*){2}`, some, false},
+		{"two_of_each", `(3 Thread-\* waiting for Queue.get.*){2}`, some, false},
+		{"cell", `time.sleep\(9999\) # in a cell`, some, false},
+		{"subinterpreter", `in subinterpreter 1`, named("3.14"), false},
+	} {
+		t.Run(c.args, func(t *testing.T) {
+			t.Parallel()
+			onEachPython(t, c.applies, func(t *testing.T, python testbed.Python) {
+				pid := startStall(t, python, c.args)
+				awaitScreen(t, []any{pid}, c.screen)
+				if c.onCore && (python.Name == "3.12" || python.FreeThreaded) {
+					awaitScreen(t, []any{gcore(t, pid)}, c.screen)
+				}
+			})
+		})
+	}
+}
+
+// checkHealthy dumps until every wait has lasted long enough for a finding.
+func checkHealthy(t *testing.T, args ...any) {
+	t.Helper()
+	const longEnough = 2 * time.Second
+	for first, last := time.Now(), false; !last; {
+		last = time.Since(first) > longEnough
+		if r := pystackx(t, append([]any{"--json"}, args...)...).document(t); len(r.Findings) > 0 {
+			t.Fatalf("%+v", r.Findings[0])
+		}
+		time.Sleep(longEnough / 10)
+	}
+}
+
+func TestHealthyTwins(t *testing.T) {
+	t.Parallel()
+	for _, args := range []string{
+		"acquire_inside_try", "until_signal,SIGALRM", "until_signal,SIGINT", "task_locks,9999", "slow_thread", "as_completed,2",
+		"block_loop,briefly", "busy_workers,0.2", "busy_workers,3", "peers,answer", "pool_job,fork,sleep", "process_lock,sleep", "closed_gate",
+		"slow_reader,helper", "slow_reader,queue", "stray_writer,sleep 9999", "executor_after_fork,fresh", "openmp,LIBRARY,after",
+		"initialiser,LIBRARY,get_static", "keep_gil,briefly", "keep_gil,python", "leaked,serve", "leaked,heartbeat",
+	} {
+		t.Run(args, func(t *testing.T) {
+			t.Parallel()
+			onEachPython(t, named("3.12"), func(t *testing.T, python testbed.Python) {
+				pid := startStall(t, python, args)
+				checkHealthy(t, pid)
+				if r := pystackx(t, "--json", "--tree", pid).document(t); len(r.Findings) > 0 {
+					t.Errorf("%+v", r.Findings[0])
+				}
+			})
+		})
+	}
+}
+
+func TestWatch(t *testing.T) {
+	t.Parallel()
+	onEachPython(t, named("3.9", "3.12", "3.14t"), func(t *testing.T, python testbed.Python) {
+		pid := startStall(t, python, "each_progress")
+		awaitScreen(t, []any{"--brief", pid}, "heartbeat", "MainThread sleeping")
+		r := pystackx(t, "--json", "--watch", "1.2s", pid).document(t)
+		for name, want := range map[string]report.Progress{
+			"rest": report.Blocked, "moving": report.Moving, "spinning": report.Spinning, "heartbeat": report.Moving,
+		} {
+			if got := threadOf(t, r.Processes[0], name); got.Progress != want {
+				t.Errorf("%s is %s, with %v of a processor", name, got.Progress, got.CPUShare)
+			}
+		}
+		resting, spinning := threadOf(t, r.Processes[0], "rest"), threadOf(t, r.Processes[0], "spinning")
+		// The scheduler's clock leaves out the time that the host has taken.
+		if age := time.Since(r.Processes[0].StartTime).Seconds(); resting.AsleepSeconds < 0.3 || resting.AsleepSeconds > age ||
+			spinning.CPUSeconds <= resting.CPUSeconds || len(r.Findings) > 0 {
+			t.Errorf("asleep for %v of %v s; %v s of CPU; %v", resting.AsleepSeconds, age, spinning.CPUSeconds, r.Findings)
+		}
+	})
+}
+
+func TestSummaryOnATerminal(t *testing.T) {
+	t.Parallel()
+	onEachPython(t, named("3.12"), func(t *testing.T, python testbed.Python) {
+		pid := startStall(t, python, "two_of_each")
+		awaitScreen(t, []any{pid}, "MainThread sleeping")
+		header, marker := regexp.MustCompile(`(?m)^Process \d+`), `len\(str\(time.sleep\(FOREVER\)\)\)\n {32}\^{19}\n`
+		for _, c := range []struct {
+			text            string
+			headers, stacks int
+		}{{onTerminal(t, "NO_COLOR=1", pid), 2, 1}, {onTerminal(t, "NO_COLOR=1", "--brief", pid), 1, 0}, {pystackx(t, pid).success(t), 1, 1}} {
+			if len(header.FindAllString(c.text, -1)) != c.headers || len(regexp.MustCompile(marker).FindAllString(c.text, -1)) != c.stacks {
+				t.Error(c.text)
+			}
+		}
+		mustContain(t, pystackx(t, pid).success(t), `up \S+, \d+ MB\)  on \S+, 2\d{3}-`, `3 frames of threading`)
+	})
+}
+
+func TestTimeoutTakesItsFirstFinding(t *testing.T) {
+	t.Parallel()
+	signatures := map[string]bool{}
+	for name, title := range map[string]string{"listen": "exit blocked in listen", "heartbeat": "exit blocked in heartbeat"} {
+		out := t.TempDir()
+		target := testbed.Start(t, supervised(stalling(t, pythonNamed(t, "3.12"), "leaked,"+name), "--out", out))
+		target.Expect("READY", nil)
+		awaitScreen(t, []any{"--brief", "--tree", target.PID()}, "_shutdown")
+		testbed.Check(t, target.Process.Signal(syscall.SIGTERM))
+		_ = target.Wait()
+		hang := savedReports(t, out)[0].Hang
+		if signatures[hang.Signature] = true; hang.Title != title || hang.PreviousSignature == "" {
+			t.Errorf("%+v", hang)
+		}
+	}
+	if len(signatures) != 2 {
+		t.Error(fmt.Sprint(signatures))
+	}
+}
