@@ -214,3 +214,43 @@ func BenchmarkTriage(b *testing.B) {
 	b.ReportMetric(milliseconds(time.Since(start)), "ms/10000-reports")
 	b.ReportMetric(float64(len(saved))/1024, "KB/report")
 }
+
+func BenchmarkTorch(b *testing.B) {
+	script := "import os, torch; os.write(1, b'READY\\n'); os.read(0, 1)"
+	target := testbed.Start(b, command(testbed.Program(b, "crashes", "python"), "-c", script))
+	target.Expect("READY", nil)
+	ours, peer := compare(b, 9, []any{binary, target.PID()}, []any{testbed.Tool(b, "py-spy"), "dump", "--native", "--pid", target.PID()})
+	reportRatio(b, ours, peer)
+}
+
+func startMany(b *testing.B, what string, count int) int {
+	target := testbed.Start(b, command(pythonNamed(b, "3.14").Path, fixture("stalls.py"), "many_"+what, fmt.Sprint(count)))
+	target.Expect("STARTED", nil)
+	return target.PID()
+}
+
+func BenchmarkTasks(b *testing.B) {
+	pid := startMany(b, "tasks", 20000)
+	for name, ours := range map[string][]any{"20000/asyncio-ps": {binary, "--tasks", pid}, "20000-unasked/asyncio-ps": {binary, pid}} {
+		b.Run(name, func(b *testing.B) {
+			ours, peer := compare(b, 5, ours, []any{pythonNamed(b, "3.14").Path, "-m", "asyncio", "ps", pid})
+			reportRatio(b, ours, peer)
+		})
+	}
+}
+
+// BenchmarkLocals compares ten times the work with once, where each task or thread has a variable of its own.
+func BenchmarkLocals(b *testing.B) {
+	for what, count := range map[string]int{"tasks": 1000, "threads": 500} {
+		few, many := startMany(b, what, count), startMany(b, what, 10*count)
+		for _, format := range []string{"text", "json", "markdown", "html", "junit"} {
+			b.Run(what+"/"+format, func(b *testing.B) {
+				args := []any{binary, "--tasks", "--locals", "--format", format}
+				large, small := compare(b, 2, append(slices.Clip(args), many), append(slices.Clip(args), few))
+				b.ReportMetric(0, "ns/op")
+				b.ReportMetric(milliseconds(large.time), "ms")
+				b.ReportMetric(float64(large.time)/float64(small.time), "×a-tenth")
+			})
+		}
+	}
+}

@@ -65,7 +65,7 @@ func TestHangsAreNamed(t *testing.T) {
 		{"semaphore", `^Deadlock: 2 threads .* a Semaphore`, some, false},
 		{"task_locks", `^Deadlock: \d tasks probably wait .* take `, all, true},
 		{"task_semaphore", `^Deadlock: \d tasks .* a Semaphore`, some, false},
-		{"through_a_thread", `^Deadlock: .* call_back `, all, true},
+		{"through_a_thread", `^Deadlock: .*call_back `, all, true},
 		{"own_loop", `^Deadlock: an event loop .* own_loop `, all, false},
 		{"as_completed,1", `^Deadlock: every worker .*fan_out`, all, false},
 		{"block_loop,sleeping", `^Event loop blocked: rest has been in one call .* 3 tasks wait`, some, false},
@@ -150,7 +150,7 @@ func TestWatch(t *testing.T) {
 	t.Parallel()
 	onEachPython(t, named("3.9", "3.12", "3.14t"), func(t *testing.T, python testbed.Python) {
 		pid := startStall(t, python, "each_progress")
-		awaitScreen(t, []any{"--brief", pid}, "heartbeat", "MainThread sleeping")
+		awaitScreen(t, []any{"--brief", pid}, "heartbeat", "2 threads sleeping")
 		r := pystackx(t, "--json", "--watch", "1.2s", pid).document(t)
 		for name, want := range map[string]report.Progress{
 			"rest": report.Blocked, "moving": report.Moving, "spinning": report.Spinning, "heartbeat": report.Moving,
@@ -162,7 +162,7 @@ func TestWatch(t *testing.T) {
 		resting, spinning := threadOf(t, r.Processes[0], "rest"), threadOf(t, r.Processes[0], "spinning")
 		// The scheduler's clock leaves out the time that the host has taken.
 		if age := time.Since(r.Processes[0].StartTime).Seconds(); resting.AsleepSeconds < 0.3 || resting.AsleepSeconds > age ||
-			spinning.CPUSeconds <= resting.CPUSeconds || len(r.Findings) > 0 {
+			spinning.CPUSeconds <= resting.CPUSeconds || len(r.Findings) != 1 || r.Findings[0].TIDs[0] != spinning.TID {
 			t.Errorf("asleep for %v of %v s; %v s of CPU; %v", resting.AsleepSeconds, age, spinning.CPUSeconds, r.Findings)
 		}
 	})

@@ -106,7 +106,7 @@ func deadlock(members []*node) *report.Finding {
 	for _, n := range members {
 		isMember[n] = true
 	}
-	for _, group := range bySpot(members, func(n *node) string { return n.awaitedAmong(isMember) }) {
+	for _, group := range bySpot(members, func(n *node) string { return fmt.Sprintf("%s %p", n.awaitedAmong(isMember), n.owner) }) {
 		first := group[0]
 		f.Steps = append(f.Steps, first.step(subjectOf(group, "waits", "wait")+" for "+first.awaitedAmong(isMember)))
 		f.Steps = append(f.Steps, first.suspendedHolder()...)

@@ -42,14 +42,12 @@ func (g *graph) spinners() (findings []*report.Finding) {
 			return other.owner == n && known.IsLock(other.wait) && (other.wait.Kind != report.OnGIL || n.thread.KeptGIL)
 		})
 		watched := g.watched >= known.Long && n.thread.Progress == report.Spinning
-		if watched && (len(starved) > 0 || n.isInC()) || n.thread.KeptGIL && n.thread.Progress != report.Moving && mayHaveStarvedLong(n, starved) {
+		if watched || n.thread.KeptGIL && n.thread.Progress != report.Moving && mayHaveStarvedLong(n, starved) {
 			findings = append(findings, spinning(n, starved, watched))
 		}
 	}
 	return findings
 }
-
-func (n *node) isInC() bool { return among(n.frames, runsPython) && len(belowPython(n.frames)) > 0 }
 
 // mayHaveStarvedLong has no clock for the GIL. The holder must have run for long enough, and no waiter may have run lately.
 func mayHaveStarvedLong(holder *node, starved []*node) bool {
@@ -153,7 +151,7 @@ func (g *graph) blockedExits() (findings []*report.Finding) {
 			blockers = those(g.threads[p], func(n *node) bool { return n.thread.BlocksExit })
 		}
 		blockers = those(blockers, func(n *node) bool {
-			return g.timedOut || !n.awaitsWork() && (n.isBlocked() || isOneInstant(p) && n.wait != nil && !n.wait.Timed)
+			return g.timedOut || !n.awaitsWork() && (n.isBlocked() || isOneInstant(p) && n.thread.Syscall != "" && (n.wait == nil || !n.wait.Timed))
 		})
 		if len(blockers) == 0 {
 			continue

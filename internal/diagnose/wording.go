@@ -41,8 +41,10 @@ func (n *node) noun() string {
 
 func (n *node) String() string {
 	switch {
+	case n.task != nil && (n.task.Name == "" || strings.EqualFold(n.task.Name, "greenlet")):
+		return n.noun() + " " + n.task.ID.String()
 	case n.task != nil:
-		return fmt.Sprintf(`%s "%s"`, n.noun(), cmp.Or(n.task.Name, n.task.ID.String()))
+		return fmt.Sprintf(`%s "%s"`, n.noun(), n.task.Name)
 	case n.thread.Name == "":
 		return fmt.Sprint("thread ", n.thread.TID)
 	}
@@ -97,7 +99,7 @@ func subjectOf(nodes []*node, singular, plural string) string {
 // function is the innermost of the program's own.
 func (n *node) function() string {
 	if f := projectLine(n.frames, Rules{}); f != nil {
-		return cmp.Or(f.Qualname, f.Function)
+		return known.LocalName(cmp.Or(f.Qualname, f.Function))
 	}
 	return "C code"
 }
@@ -112,8 +114,13 @@ func (n *node) bareStep(summary string) report.Step {
 func (n *node) step(summary string) report.Step {
 	step := n.bareStep(summary)
 	step.PythonFrame = withoutLocals(projectLine(n.frames, Rules{}))
-	for _, f := range belowPython(n.frames) {
-		if f.Module != "" && mayBeAtFault(&f) && known.MachineryOf(f.Site) == "" && !strings.Contains(f.Module, "-packages/") {
+	inner := belowPython(n.frames)
+	// The C code of a package that the line has called says no more than the line.
+	if caller := len(n.frames) - len(inner) - 1; caller >= 0 && n.frames[caller].Origin == report.FromPackage && n.frames[caller].Site != step.PythonFrame.Site {
+		return step
+	}
+	for _, f := range inner {
+		if f.Module != "" && mayBeAtFault(&f) && known.MachineryOf(f.Site) == "" {
 			step.Frame = withoutLocals(&f)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 // Where an idle worker of a server or a pool waits for its next job.
 var (
 	idleSyscalls = pattern{prefixes: []string{"epoll_", "accept"}}
-	idlePlaces   = []Place{{"/multiprocessing/queues.py", "get"}, {"/billiard/pool.py", "receive"}}
+	idlePlaces   = []Place{{"/multiprocessing/queues.py", "get"}, {"/billiard/pool.py", "receive"}, {"/gevent/_threading.py", "get acquire_with_timeout"}}
 	// longPolls are requests that a healthy server may leave unanswered.
 	longPolls = pattern{exact: []string{
 		"blpop", "brpop", "blmpop", "blmove", "brpoplpush", "bzpopmin", "bzpopmax", "xread", "xreadgroup", "listen", "get_message",

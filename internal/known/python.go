@@ -12,6 +12,7 @@ var (
 	// installations is for a report that does not say where the standard library is.
 	installations = Lazy(`/lib(64)?/python\d(\.\d+t?)?/`)
 	packages      = pattern{substrings: []string{"-packages/"}}
+	generated     = pattern{substrings: []string{" generated ", "decorator-gen", "makefun-gen"}}
 	frozen        = pattern{prefixes: []string{"<frozen "}}
 	testRunners   = pattern{
 		substrings: []string{"/_pytest/", "/pluggy/", "-packages/pytest/", "-packages/xdist/", "-packages/execnet/"},
@@ -26,7 +27,7 @@ func OriginOf(file, standardLibrary string) report.Origin {
 	isStandard := standardLibrary != "" && strings.HasPrefix(file, standardLibrary+"/") ||
 		(standardLibrary == "" || strings.HasSuffix(standardLibrary, "/python2.7")) && installations().MatchString(file)
 	switch {
-	case packages.matches(file):
+	case packages.matches(file), strings.HasPrefix(file, "<") && generated.matches(file):
 		return report.FromPackage
 	case isStandard, frozen.matches(file):
 		return report.FromStandardLibrary
@@ -79,4 +80,13 @@ func ImportPath(file string) string {
 		return file[at[1]:]
 	}
 	return file
+}
+
+// LocalName drops the functions that a qualified name is nested in.
+func LocalName(qualname string) string {
+	const mark = "<locals>."
+	if at := strings.LastIndex(qualname, mark); at >= 0 {
+		return qualname[at+len(mark):]
+	}
+	return qualname
 }

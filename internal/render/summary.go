@@ -78,8 +78,8 @@ func (t *textWriter) summary(r *report.Report, processes []*report.Process) {
 	}
 	for _, line := range lines {
 		cells := []string{
-			rightIn(indent-2, view.Commas(line.Count)) + "  " + t.paint(headingStyle, leftIn(who, line.Who)),
-			leftIn(doing, line.Doing), t.paint(doubtStyle, rightIn(age, line.Age)), t.paint(pythonStyle, line.Where),
+			rightIn(indent-2, view.Commas(line.Count)) + "  " + leftIn(who, t.paint(headingStyle, line.Who)),
+			leftIn(doing, line.Doing), rightIn(age, t.paint(doubtStyle, line.Age)), t.paint(pythonStyle, line.Where),
 		}
 		if callee := " → " + line.Callee; line.Callee != "" && lipgloss.Width(view.Join("  ", slices.Clone(cells)...)+callee) <= t.columns {
 			cells[3] += t.paint(faintStyle, callee)

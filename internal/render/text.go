@@ -96,11 +96,11 @@ func (t *textWriter) flow(separator string, indent int, parts ...string) {
 		case used+len(separator)+size <= t.columns:
 			line, used = line+separator+part, used+len(separator)+size
 		default:
-			t.line(line)
+			t.line(strings.TrimRight(line, " "))
 			line, used = blank(indent)+part, indent+size
 		}
 	}
-	t.line(line)
+	t.line(strings.TrimRight(line, " "))
 }
 
 // row breaks only on a terminal. In a file, one line for each thread or frame serves grep.

@@ -77,6 +77,10 @@ func Resolve(ctx context.Context, p *capture.Process, reading *capture.Result, d
 	if detail != AddressesOnly {
 		for _, site := range t.python {
 			site.Origin = known.OriginOf(site.File, p.StandardLibrary())
+			// Libraries make their wrappers with exec.
+			if site.File == "<string>" && site.Function != "<module>" && !slices.Contains(p.Info.Command, "-c") {
+				site.Origin = report.FromPackage
+			}
 		}
 	}
 	return t

@@ -67,7 +67,7 @@ func Summarise(processes []*report.Process, findings []*report.Finding) (s Summa
 			line.Count += alike[t]
 		}
 		if g[0].State == suspended {
-			line.Who = map[bool]string{true: "task " + line.Who, false: "tasks"}[line.Count == 1]
+			line.Who = g.whichTasks(line.Count)
 		}
 		if line.Where, line.Callee = whereIs(g[0]); len(processes) > 1 {
 			line.Who += " (" + Ranges(pidsOf(g, pidOf)) + ")"
@@ -163,7 +163,7 @@ func whereIs(t *report.Thread) (where, callee string) {
 			if !fits(f) {
 				continue
 			}
-			if where = ShortName(&f); f.File != "" && f.Line > 0 {
+			if where = known.LocalName(ShortName(&f)); f.File != "" && f.Line > 0 {
 				where += "  " + Escape(path.Base(f.File)) + ":" + strconv.Itoa(f.Line)
 			}
 			for _, inner := range t.Frames[i+1:] {
@@ -171,7 +171,7 @@ func whereIs(t *report.Thread) (where, callee string) {
 					continue
 				}
 				if inner.Kind == report.Python || inner.Role == "" && inner.Function != "" && !inner.Unverified && !known.IsGlue(inner.Site) {
-					return where, ShortName(&inner)
+					return where, known.LocalName(ShortName(&inner))
 				}
 			}
 			return where, ""
@@ -198,6 +198,18 @@ func (g Group) who() string {
 		name = strings.TrimRight(strings.ToValidUTF8(name, ""), "0123456789") + "*"
 	}
 	return Clip(Escape(name), room)
+}
+
+func (g Group) whichTasks(count int) string {
+	switch isGreenlet := strings.EqualFold(g[0].Name, "greenlet"); {
+	case isGreenlet && count == 1:
+		return "greenlet"
+	case isGreenlet:
+		return "greenlets"
+	case count == 1:
+		return "task " + g.who()
+	}
+	return "tasks"
 }
 
 func (g Group) doing() string {

@@ -131,8 +131,24 @@ func (w *reader) readMainThread(process *report.Process) {
 			continue
 		}
 		process.Exiting = slices.ContainsFunc(each.thread.Frames, func(f report.Frame) bool { return known.ShutsDown(f.Site) })
-		process.ExpectsSignal = each.wait != nil && slices.ContainsFunc(each.frames, func(f cpython.Frame) bool {
-			return w.factsOf(f.Code).own && w.objects.Mentions(&f, "signal", "SIGINT", "KeyboardInterrupt")
-		})
+		process.ExpectsSignal = each.wait != nil && w.expectsSignal(each.frames)
 	}
+}
+
+// expectsSignal passes over "import signal", and over the handler of KeyboardInterrupt that many programs have around all else.
+func (w *reader) expectsSignal(frames []cpython.Frame) bool {
+	const deepest = 64
+	innermost := true
+	for i := range frames[:min(len(frames), deepest)] {
+		f := &frames[i]
+		if !w.factsOf(f.Code).own {
+			continue
+		}
+		if w.objects.Mentions(f, "SIGINT", "SIGALRM", "SIGUSR1", "SIGUSR2", "SIGHUP") || innermost && w.objects.Mentions(f, "KeyboardInterrupt") ||
+			f.Code.Name != "<module>" && w.objects.Mentions(f, "signal") {
+			return true
+		}
+		innermost = false
+	}
+	return false
 }
