@@ -22,15 +22,31 @@ type Hold struct {
 	OfProcess bool
 }
 
-// Holds infers what some frames hold, innermost first. If thorough is set, it also looks in the suspended generators
-// that their variables refer to.
-func (o *Objects) Holds(frames []Frame, thorough bool) []Hold {
-	s := holdSearch{Objects: o, seen: map[native.Addr]bool{}}
+// Holds infers what some frames hold, innermost first.
+func (o *Objects) Holds(frames []Frame) []Hold {
+	s := holdSearch{Objects: o}
 	for i := range frames {
 		s.inner = frames[:i+1]
 		s.inFrame(&frames[i], nil)
-		if thorough && i < maxStackDepth {
-			s.inReach(&frames[i])
+	}
+	return s.holds
+}
+
+// HoldsInReach is a slower search, of the suspended generators that one frame refers to. With processLocks it also
+// finds those of multiprocessing that record that their process has them.
+func (o *Objects) HoldsInReach(frame *Frame, processLocks bool) []Hold {
+	s := holdSearch{Objects: o}
+	v := s.view()
+	candidates, globals := s.Variables(frame, false), v.pointer(frame.Addr, v.Frame.Globals)
+	for _, name := range s.namesOf(frame.Code) {
+		candidates = append(candidates, s.global(globals, name))
+	}
+	// The value stack has the iterators of its loops. A word that is left there may point at one that has been freed.
+	for _, object := range slices.Concat(candidates, s.Stack(frame)) {
+		if s.Class(object) != "" && (v.Version.FreeThreaded || v.pointer(object, 0) != 0) {
+			if s.inGenerator(object); processLocks {
+				s.addTakenProcessLocks(object)
+			}
 		}
 	}
 	return s.holds
@@ -41,8 +57,8 @@ type holdSearch struct {
 	// inner is the frames that have run since the one being searched took its locks.
 	inner []Frame
 	holds []Hold
-	// seen has the generators that have been searched.
-	seen map[native.Addr]bool
+	// seen has the generators and the ExitStacks that have been searched.
+	seen []native.Addr
 }
 
 func (s *holdSearch) add(object native.Addr, suspended *Frame, acquired bool) {
@@ -72,7 +88,7 @@ func (s *holdSearch) inFrame(frame, suspended *Frame) {
 }
 
 func (s *holdSearch) inManager(m manager, suspended *Frame) {
-	if s.seen[m.object] {
+	if slices.Contains(s.seen, m.object) || len(s.seen) > maxStackDepth {
 		return
 	}
 	s.add(m.object, suspended, false)
@@ -83,7 +99,7 @@ func (s *holdSearch) inManager(m manager, suspended *Frame) {
 	case "_GeneratorContextManager", "_AsyncGeneratorContextManager", "GeneratorContextManager":
 		s.inGenerator(s.view().attribute(m.object, "gen"))
 	case "ExitStack", "AsyncExitStack":
-		s.seen[m.object] = true
+		s.seen = append(s.seen, m.object)
 		for _, exit := range s.Follow(m.object, "_exit_callbacks.*.*") {
 			if name, self := s.view().method(exit); self != 0 && (name == "__exit__" || name == "__aexit__") {
 				s.inManager(manager{self, exit}, suspended)
@@ -93,30 +109,14 @@ func (s *holdSearch) inManager(m manager, suspended *Frame) {
 }
 
 func (s *holdSearch) inGenerator(generator native.Addr) {
-	const mostGenerators = 256
-	if class := s.Class(generator); class != "generator" && class != "async_generator" || s.seen[generator] || len(s.seen) > mostGenerators {
+	if class := s.Class(generator); class != "generator" && class != "async_generator" ||
+		slices.Contains(s.seen, generator) || len(s.seen) > maxStackDepth {
 		return
 	}
-	s.seen[generator], s.w.chain, s.w.reader.spent = true, Chain{}, 0
+	s.seen, s.w.chain, s.w.reader.spent = append(s.seen, generator), Chain{}, 0
 	s.w.readAwaitChain(generator)
 	for _, frame := range s.w.chain.Frames {
 		s.inFrame(&frame, &frame)
-	}
-}
-
-// inReach looks at a frame's variables, the iterators of its loops, and the globals that it names.
-func (s *holdSearch) inReach(frame *Frame) {
-	v := s.view()
-	candidates, globals := s.Variables(frame, false), v.pointer(frame.Addr, v.Frame.Globals)
-	for _, name := range s.namesOf(frame.Code) {
-		candidates = append(candidates, s.Item(globals, name))
-	}
-	// A word that is left on the value stack may point at a generator that has been freed.
-	for _, object := range slices.Concat(candidates, s.Stack(frame)) {
-		if s.Class(object) != "" && (v.Version.FreeThreaded || v.pointer(object, 0) != 0) {
-			s.inGenerator(object)
-			s.addTakenProcessLocks(object)
-		}
 	}
 }
 

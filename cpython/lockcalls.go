@@ -87,7 +87,7 @@ func (o *Objects) target(call lockCall, globals native.Addr, variable func(slot 
 	if call.slot >= 0 {
 		object = variable(call.slot)
 	} else {
-		object = o.Item(globals, call.global)
+		object = o.global(globals, call.global)
 	}
 	for _, name := range call.attributes {
 		object = o.view().member(object, name)

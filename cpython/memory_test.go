@@ -52,7 +52,9 @@ func FuzzInterpreterMemory(f *testing.F) {
 		objects.w.reads = 1 << 16
 		objects.Follow(1<<16, "a|b.*.@")
 		objects.w.reads = 1 << 16
-		objects.Holds([]Frame{{Addr: 1 << 16, Code: &Code{addr: 1 << 16, size: 64}, inBlock: true}}, true)
+		frames := []Frame{{Addr: 1 << 16, Code: &Code{addr: 1 << 16, size: 64}, inBlock: true}}
+		objects.Holds(frames)
+		objects.HoldsInReach(&frames[0], true)
 		states, _ := r.ThreadStates(mem)
 		reader := r.NewReader()
 		reader.codeType = 8

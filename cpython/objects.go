@@ -25,6 +25,7 @@ type Objects struct {
 	handlers  map[*Code][]byte
 	calls     map[*Code][]lockCall
 	names     map[*Code][]string
+	globals   map[native.Addr]map[string]native.Addr
 }
 
 // Objects returns a reader of mem, which should be a [native.Snapshot].
@@ -34,7 +35,7 @@ func (r *Runtime) Objects(mem native.Memory) *Objects {
 	o := &Objects{
 		w:         walker{view: r.objectView(mem), reader: r.NewReader()},
 		variables: map[*Code][]variable{}, handlers: map[*Code][]byte{}, calls: map[*Code][]lockCall{},
-		names: map[*Code][]string{},
+		names: map[*Code][]string{}, globals: map[native.Addr]map[string]native.Addr{},
 	}
 	o.w.reads = maxObjectReads
 	return o
@@ -67,7 +68,7 @@ func (o *Objects) Variables(frame *Frame, onlyArguments bool) (values []native.A
 
 // Stack returns the first words of a frame's value stack. Some may be left from earlier, or be no objects.
 func (o *Objects) Stack(frame *Frame) (words []native.Addr) {
-	const likelyDepth = 16
+	const likelyDepth = 8
 	stack := o.view().valueStack(frame)
 	for i := range likelyDepth {
 		words = append(words, o.view().stackValue(stack, i))
@@ -130,6 +131,20 @@ func (o *Objects) Follow(object native.Addr, path string) []native.Addr {
 func (o *Objects) Item(dict native.Addr, key string) native.Addr {
 	v := o.view()
 	return v.lookup(v.dict(dict), key)
+}
+
+// global reads a module's dict only once, since a name that it lacks would take a search of all of it.
+func (o *Objects) global(dict native.Addr, name string) native.Addr {
+	if o.globals[dict] == nil {
+		v, values := o.view(), map[string]native.Addr{}
+		for key, value := range v.items(v.dict(dict)) {
+			if values[v.text(key)] = value; len(values) == maxVariables {
+				break
+			}
+		}
+		o.globals[dict] = values
+	}
+	return o.globals[dict][name]
 }
 
 // Words returns an object's own fields.

@@ -104,7 +104,7 @@ func (v *view) managers(frame *Frame, depth int) (found []manager) {
 func (r *Runtime) Held(mem native.Memory, chains []Chain) [][]native.Addr {
 	objects, held := r.Objects(mem), make([][]native.Addr, len(chains))
 	for n, chain := range chains {
-		for _, hold := range objects.Holds(chain.Frames, false) {
+		for _, hold := range objects.Holds(chain.Frames) {
 			if !hold.Acquired && !hold.OfProcess && objects.view().lockOf(hold.Object, true) != 0 {
 				held[n] = append(held[n], hold.Lock)
 			}

@@ -35,7 +35,7 @@ func TestImportsPointDown(t *testing.T) {
 		"triage":      "report archive",
 		"capture":     "native native/perf cpython merge report known procfs work",
 		"symbolize":   "capture native cpython merge report known work",
-		"waits":       "capture native cpython report known osthread procfs sockdiag",
+		"waits":       "capture native cpython report known procfs sockdiag",
 		"crash":       "capture diagnose native report known",
 		"sample":      "capture symbolize profile native native/perf merge report redact procfs work",
 		"inspect": "capture symbolize waits crash diagnose native native/live native/core cpython report known " +

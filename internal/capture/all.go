@@ -24,7 +24,7 @@ type Result struct {
 
 // ReadAll reads the threads that the configuration selects. It fails only if none is left, or if ctx ends.
 func (p *Process) ReadAll(ctx context.Context) (*Result, error) {
-	tids, err := p.selectThreads()
+	tids, err := p.SelectThreads()
 	if err != nil {
 		return nil, err
 	}

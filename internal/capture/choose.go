@@ -28,7 +28,8 @@ type Selection struct {
 // All reports whether no thread is left out.
 func (s Selection) All() bool { return s.Name == "" && !s.Main && s.IDs == nil && s.State == 0 }
 
-func (p *Process) selectThreads() ([]int, error) {
+// SelectThreads returns the ids of those that will be read.
+func (p *Process) SelectThreads() ([]int, error) {
 	tids, err := p.selectNamed()
 	if ids := p.config.Threads.IDs; ids != nil {
 		tids = slices.DeleteFunc(slices.Clone(tids), func(tid int) bool { return !ids[tid] })

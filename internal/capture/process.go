@@ -72,11 +72,11 @@ func Open(target native.Target, config Config) (*Process, error) {
 	if target.Identify(p.Info.PID) == p.Info.PID {
 		p.sortedIDs = slices.Sorted(slices.Values(tids))
 	}
-	p.prepare(p.preloadModules)
+	p.Prepare(p.preloadModules)
 	p.findPython()
 	// The first look may have met our own start-up, or our parent's last steps.
 	p.idleProcessors = max(p.idleProcessors, work.IdleProcessors())
-	p.prepare(p.readNames)
+	p.Prepare(p.readNames)
 	return p, nil
 }
 
@@ -143,8 +143,8 @@ func (p *Process) Guard(what string, part func()) {
 	}
 }
 
-// prepare does, on an idle processor, work that naming would otherwise do later.
-func (p *Process) prepare(job func()) {
+// Prepare does, on an idle processor, work that naming would otherwise do later.
+func (p *Process) Prepare(job func()) {
 	if p.config.Names && p.idleProcessors > 1 {
 		p.background.Go(func() { p.Guard("reading names", job) })
 	}

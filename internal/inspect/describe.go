@@ -10,7 +10,6 @@ import (
 	"github.com/pystackx/pystackx/internal/capture"
 	"github.com/pystackx/pystackx/internal/known"
 	"github.com/pystackx/pystackx/internal/symbolize"
-	"github.com/pystackx/pystackx/internal/waits"
 	"github.com/pystackx/pystackx/internal/work"
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/report"
@@ -65,15 +64,6 @@ func describeThread(c *capture.Thread, table *symbolize.Table) *report.Thread {
 	// The GIL does not tell which thread collects, as a finalizer may release it.
 	t.Collecting = slices.ContainsFunc(t.Frames, func(f report.Frame) bool { return known.IsCollector(f.Site) })
 	return t
-}
-
-func addTimes(threads []*report.Thread, times map[int]waits.Times) {
-	for _, t := range threads {
-		// One that is running now has woken since.
-		if t.CPUSeconds = waits.Seconds(times[t.TID].CPU); t.State != report.Running {
-			t.AsleepSeconds = waits.Seconds(times[t.TID].Asleep)
-		}
-	}
 }
 
 func describeTasks(process *report.Process, reading *capture.Result, table *symbolize.Table, asked bool) {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/pystackx/pystackx/cpython"
 	"github.com/pystackx/pystackx/internal/capture"
@@ -40,8 +41,7 @@ type Options struct {
 
 	// earlier is set for a second reading.
 	earlier *report.Process
-	// descriptors and times are set for a running process. times must be waited for before any thread is stopped.
-	times       func() map[int]waits.Times
+	// descriptors is set for a running process.
 	descriptors waits.Descriptors
 }
 
@@ -73,23 +73,24 @@ func run(ctx context.Context, target native.Target, o Options) (*report.Process,
 	}
 	defer p.Close()
 	process := describeProcess(p)
-	var times map[int]waits.Times
-	if o.times != nil {
-		times = o.times()
-	}
+	modules := sync.OnceFunc(func() { p.Guard("listing the modules", func() { process.Modules = describeModules(p) }) })
+	stamps := readStamps(p, o)
 	reading, err := p.ReadAll(ctx)
 	if err != nil {
 		return nil, err
 	}
 
 	// No thread is kept waiting from here on.
+	if o.explains() {
+		p.Prepare(func() { readClocks(o.Host, stamps); modules() })
+	}
 	table := symbolize.Resolve(ctx, p, reading, o.Detail)
 	crashed := named && p.Info.Signal != nil
 	at := slices.IndexFunc(reading.Threads, func(t *capture.Thread) bool { return crashed && t.TID == p.Info.Signal.TID })
 	addDetails(ctx, p, table, reading.Threads, at, o)
 	process.Collecting, process.Threads = reading.Collecting, describeThreads(p, reading.Threads, table, named)
 	waits.MarkGIL(p.Space, reading.Threads, process.Threads)
-	addTimes(process.Threads, times)
+	addTimes(process.Threads, stamps, o.Host)
 	if o.earlier != nil {
 		carryOver(process.Threads, o.earlier)
 	}
@@ -98,7 +99,7 @@ func run(ctx context.Context, target native.Target, o Options) (*report.Process,
 		process.SomeThreads = !o.Threads.All()
 		config := waits.Config{Descriptors: o.descriptors, AmongOthers: o.AmongOthers, SomeThreads: o.Threads.Name != ""}
 		p.Guard("reading what the threads wait for", func() { waits.Read(p, reading, process, config) })
-		p.Guard("listing the modules", func() { process.Modules = describeModules(p) })
+		modules()
 	}
 	sortTasks(process.Tasks)
 	if crashed || o.NameTest {

@@ -5,13 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
-	"maps"
 	"os"
 	"path"
 	"slices"
 	"strings"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -33,10 +30,6 @@ func Live(ctx context.Context, target *live.Process, options Options) (*report.P
 	options.Host = cmp.Or(options.Host, &waits.Host{})
 	options.descriptors = waits.LiveDescriptors(target.Process().PID, options.Host)
 	defer options.descriptors.Close()
-	if options.explains() && target.Process().Signal == nil {
-		options.times = startTiming(target, options)
-		defer options.times()
-	}
 	process, err := Process(ctx, target, options)
 	if _, exited := errors.AsType[capture.ExitedError](err); exited {
 		return nil, relabel(live.ErrNoProcess, err.Error())
@@ -49,32 +42,6 @@ func Live(ctx context.Context, target *live.Process, options Options) (*report.P
 		addStatus(process)
 	}
 	return process, nil
-}
-
-// startTiming reads the threads' times while the interpreter is being found. Its result waits for them.
-func startTiming(target *live.Process, options Options) func() map[int]waits.Times {
-	const threadsPerWorker = 64
-	tids, _ := target.Threads()
-	if ids := options.Threads.IDs; ids != nil {
-		tids = slices.Collect(maps.Keys(ids))
-	}
-	read, done := make([]waits.Times, len(tids)), make(chan struct{})
-	go func() {
-		defer close(done)
-		work.InParallel(len(tids), min(len(tids)/threadsPerWorker, 2), func(indexes iter.Seq[int]) {
-			for i := range indexes {
-				read[i] = options.Host.Times(tids[i])
-			}
-		})
-	}()
-	return sync.OnceValue(func() map[int]waits.Times {
-		<-done
-		times := make(map[int]waits.Times, len(tids))
-		for i, tid := range tids {
-			times[tid] = read[i]
-		}
-		return times
-	})
 }
 
 func addStatus(process *report.Process) {

@@ -48,7 +48,7 @@ func watch(ctx context.Context, pids []int, duration time.Duration, options Opti
 		alive := false
 		for _, pid := range pids {
 			alive = alive || procfs.Alive(pid)
-			quick.Threads.IDs, quick.Threads.Name = o.thoseThatRan(pid, options.Host), options.Threads.Name
+			quick.Threads.IDs, quick.Threads.Name = o.thoseThatRan(pid), options.Threads.Name
 			if len(quick.Threads.IDs) == 0 {
 				continue
 			}
@@ -63,10 +63,10 @@ func watch(ctx context.Context, pids []int, duration time.Duration, options Opti
 	return o
 }
 
-func (o *observation) thoseThatRan(pid int, host *waits.Host) map[int]bool {
+func (o *observation) thoseThatRan(pid int) map[int]bool {
 	ran := map[int]bool{}
 	for _, tid := range procfs.Threads(pid) {
-		cpu := host.Times(tid).CPU
+		cpu := waits.ReadStamp(procfs.Thread(tid)).CPU
 		if h := o.histories[tid]; h == nil {
 			o.histories[tid] = &history{first: cpu, last: cpu}
 		} else if cpu != h.last {

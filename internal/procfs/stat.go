@@ -31,11 +31,12 @@ type Stat struct {
 
 // Stat reads the stat file.
 func (d Dir) Stat() (Stat, error) {
-	text, err := d.read("stat")
+	var buffer [1024]byte // what it has no room for is not wanted
+	line, err := d.readLine("stat", buffer[:])
 	if err != nil {
 		return Stat{}, err
 	}
-	return parseStat(text)
+	return parseStat(string(line))
 }
 
 func parseStat(text string) (Stat, error) {

@@ -1,17 +1,36 @@
 package waits
 
 import (
+	"cmp"
+	"runtime"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/pystackx/pystackx/internal/osthread"
 	"github.com/pystackx/pystackx/internal/procfs"
 )
 
-// Times are what the scheduler knows of a thread. Each is 0 if it is not known.
-type Times struct{ CPU, Asleep time.Duration }
+// A Stamp is what the scheduler knows of a thread. Stopping the thread makes a new one.
+type Stamp struct {
+	// CPU is its processor time.
+	CPU time.Duration
+	// last is when it last ran, by its processor's clock. It is 0 for one that is running, and if it is not known.
+	last      time.Duration
+	processor int
+	taken     time.Time
+}
+
+// ReadStamp reads a thread's.
+func ReadStamp(thread procfs.Dir) Stamp {
+	stat, err := thread.Stat()
+	stamp := Stamp{processor: stat.Processor, taken: time.Now()}
+	stamp.last, stamp.CPU = thread.Schedule()
+	if stamp.CPU = cmp.Or(stamp.CPU, stat.CPU); err != nil || stat.State == 'R' {
+		stamp.last = 0
+	}
+	return stamp
+}
 
 // clocks tell for how long threads have slept. The kernel stamps a thread by its processor's clock, which leaves out
 // that processor's interrupts and stolen time. So clocks drift apart by minutes, and each must be read on its own
@@ -22,22 +41,16 @@ type clocks struct {
 	epochs map[int]time.Time
 }
 
-// Times reads those of one thread. Stopping it sets Asleep back to 0.
-func (c *clocks) Times(tid int) Times {
-	thread := procfs.Thread(tid)
-	stat, err := thread.Stat()
-	before := time.Now()
-	last, total := thread.Schedule()
-	times := Times{CPU: total}
-	if total == 0 {
-		times.CPU = stat.CPU
+// Asleep returns for how long a thread had slept when its stamp was read, or 0.
+func (c *clocks) Asleep(stamp Stamp) time.Duration {
+	if stamp.last == 0 {
+		return 0
 	}
-	if err == nil && stat.State != 'R' && last > 0 {
-		if epoch := c.epoch(stat.Processor); !epoch.IsZero() {
-			times.Asleep = max(before.Sub(epoch)-last, time.Millisecond)
-		}
+	epoch := c.epoch(stamp.processor)
+	if epoch.IsZero() {
+		return 0
 	}
-	return times
+	return max(stamp.taken.Sub(epoch)-stamp.last, time.Millisecond)
 }
 
 func (c *clocks) epoch(processor int) time.Time {
@@ -59,10 +72,13 @@ func readEpoch(processor int) time.Time {
 	const patience = 50 * time.Millisecond
 	var allowed, only unix.CPUSet
 	only.Set(processor)
-	_ = unix.SchedGetaffinity(0, &allowed)
-	started, read, done := make(chan int, 1), make(chan time.Time, 1), make(chan struct{})
-	defer close(done) // until then its thread's id cannot pass to another
-	osthread.Disposable(func() {
+	if unix.SchedGetaffinity(0, &allowed) != nil {
+		return time.Time{}
+	}
+	started, read := make(chan int, 1), make(chan time.Time, 1)
+	go func() {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
 		started <- unix.Gettid()
 		var epoch time.Time
 		if unix.SchedSetaffinity(0, &only) == nil {
@@ -74,8 +90,7 @@ func readEpoch(processor int) time.Time {
 			_ = unix.SchedSetaffinity(0, &allowed)
 		}
 		read <- epoch
-		<-done
-	})
+	}()
 	tid := <-started
 	select {
 	case epoch := <-read:

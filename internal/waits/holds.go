@@ -1,6 +1,8 @@
 package waits
 
 import (
+	"iter"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -13,7 +15,6 @@ import (
 
 // readHolds lists what the threads and tasks hold of the locks that something may wait for.
 func (w *reader) readHolds(process *report.Process) {
-	const mostSearchedThoroughly = 256
 	awaited, mayBeTimed, leases := map[report.LockID]bool{}, false, false
 	for _, each := range w.waiters {
 		if wait := each.wait; wait != nil {
@@ -23,27 +24,80 @@ func (w *reader) readHolds(process *report.Process) {
 				awaited[wait.Lock] = true
 			}
 		}
-		// Tasks can await each other in a ring.
-		mayBeTimed = mayBeTimed || each.task != nil && len(each.task.Awaits) > 0 && len(w.waiters) < mostSearchedThoroughly
 	}
-	wanted := len(awaited) > 0 || w.hasProcessLocks()
-	if !wanted && !mayBeTimed {
+	mayBeTimed = mayBeTimed || w.mayAwaitInRing()
+	processLocks := w.hasProcessLocks()
+	if len(awaited) == 0 && !processLocks && !mayBeTimed {
 		return
 	}
-	thorough := wanted && len(w.waiters) <= mostSearchedThoroughly
-	for _, each := range w.waiters {
-		for _, hold := range w.objects.Holds(each.frames, thorough) {
-			w.noteDeadline(each, hold.Object)
-			if id := w.lockID(hold.Lock); hold.OfProcess && !slices.Contains(process.Holds, id) {
+	unheld := maps.Clone(awaited)
+	add := func(each *waiter, holds []cpython.Hold) {
+		for _, hold := range holds {
+			switch id := w.lockID(hold.Lock); {
+			case hold.OfProcess && !slices.Contains(process.Holds, id):
 				process.Holds = append(process.Holds, id)
-			} else if !hold.OfProcess && (awaited[id] || id.Inode != 0) {
-				w.addHold(each, id, hold)
+			case !hold.OfProcess && (awaited[id] || id.Inode != 0) && w.addHold(each, id, hold):
+				delete(unheld, id)
 			}
 		}
-		if leases {
+	}
+	for _, each := range w.waiters {
+		holds := w.objects.Holds(each.frames)
+		for _, hold := range holds {
+			w.noteDeadline(each, hold.Object)
+		}
+		if add(each, holds); leases {
 			w.readLeases(each, awaited)
 		}
 	}
+	if len(unheld) == 0 && !processLocks {
+		return
+	}
+	for each, frame := range w.distinctOwnFrames() {
+		add(each, slices.DeleteFunc(w.objects.HoldsInReach(frame, processLocks), func(hold cpython.Hold) bool {
+			return !hold.OfProcess && !unheld[w.lockID(hold.Lock)]
+		}))
+	}
+}
+
+// distinctOwnFrames yields the frames of the program's own code, but only the first few at each place.
+func (w *reader) distinctOwnFrames() iter.Seq2[*waiter, *cpython.Frame] {
+	const mostAlike, most = 4, 512
+	type place struct {
+		file         string
+		line, offset int
+	}
+	return func(yield func(*waiter, *cpython.Frame) bool) {
+		seen := map[place]int{}
+		for _, each := range w.waiters {
+			for i := range each.frames {
+				f := &each.frames[i]
+				at := place{f.Code.File, f.Code.FirstLine, f.Offset()}
+				if !w.factsOf(f.Code).own || seen[at] == mostAlike {
+					continue
+				}
+				if seen[at]++; len(seen) > most || !yield(each, f) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// mayAwaitInRing is true if some task both awaits others and is awaited.
+func (w *reader) mayAwaitInRing() bool {
+	awaits := map[report.Addr][]report.Addr{}
+	for _, each := range w.waiters[len(w.threads):] {
+		if len(each.task.Awaits) > 0 {
+			awaits[each.task.ID] = each.task.Awaits
+		}
+	}
+	for _, targets := range awaits {
+		if slices.ContainsFunc(targets, func(id report.Addr) bool { return awaits[id] != nil }) {
+			return true
+		}
+	}
+	return false
 }
 
 // hasProcessLocks is true if other processes may wait for this one's.
@@ -56,10 +110,10 @@ func (w *reader) hasProcessLocks() bool {
 	return false
 }
 
-func (w *reader) addHold(each *waiter, id report.LockID, hold cpython.Hold) {
+func (w *reader) addHold(each *waiter, id report.LockID, hold cpython.Hold) (added bool) {
 	// Its call of acquire may be inside the try, and be what it waits in.
 	if hold.Acquired && hold.Suspended == nil && each.wait != nil && each.wait.Lock == id && !hold.Outer {
-		return
+		return false
 	}
 	var heldIn []report.Suspended
 	if f := hold.Suspended; f != nil {
@@ -71,6 +125,7 @@ func (w *reader) addHold(each *waiter, id report.LockID, hold cpython.Hold) {
 	} else {
 		each.task.Holds, each.task.HeldIn = append(each.task.Holds, id), append(each.task.HeldIn, heldIn...)
 	}
+	return true
 }
 
 // noteDeadline marks a task that is inside a block which will cancel it.

@@ -9,7 +9,7 @@ import (
 )
 
 // A Host keeps what has been read of the machine's other processes, so that a report of many reads each only once.
-// Its zero value is ready. Only Times is safe for concurrent use.
+// Its zero value is ready. Only Asleep is safe for concurrent use.
 type Host struct {
 	clocks
 	pids  []int
