@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/offsets"
 )
 
 // A Hold is an object that a stack has entered or acquired, and not yet left or released.
@@ -26,10 +27,31 @@ type Hold struct {
 func (o *Objects) Holds(frames []Frame) []Hold {
 	s := holdSearch{Objects: o}
 	for i := range frames {
-		s.inner = frames[:i+1]
-		s.inFrame(&frames[i], nil)
+		if o.mayHold(&frames[i]) {
+			s.inner = frames[:i+1]
+			s.inFrame(&frames[i], nil)
+		}
 	}
 	return s.holds
+}
+
+// A place is an instruction.
+type place struct {
+	code   *Code
+	offset int
+}
+
+// mayHold spares most frames any reading.
+func (o *Objects) mayHold(frame *Frame) bool {
+	if o.w.Frame.Blocks != offsets.Absent {
+		return frame.inBlock
+	}
+	may, known := o.guarded[place{frame.Code, frame.offset}]
+	if !known {
+		may = o.view().guardedDepth(frame, o.handlers) > 0 || len(o.lockCallsOf(frame.Code)) > 0 && len(o.pendingHandlers(frame)) > 0
+		o.guarded[place{frame.Code, frame.offset}] = may
+	}
+	return may
 }
 
 // HoldsInReach is a slower search, of the suspended generators that one frame refers to. With processLocks it also

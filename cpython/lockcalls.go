@@ -130,11 +130,15 @@ func (o *Objects) releasedFinally(frame *Frame) (objects []native.Addr) {
 	if len(calls) == 0 {
 		return nil
 	}
+	stretches := o.pendingHandlers(frame)
+	if len(stretches) == 0 {
+		return nil
+	}
 	globals := o.view().pointer(frame.Addr, o.w.Frame.Globals)
 	targetOf := func(call lockCall) native.Addr {
 		return o.target(call, globals, func(slot int) native.Addr { return o.view().valueOf(frame, variable{slot: slot, cell: true}) })
 	}
-	for _, stretch := range o.pendingHandlers(frame) {
+	for _, stretch := range stretches {
 		for _, call := range calls {
 			if !call.releases || call.offset < stretch[0] || call.offset >= stretch[1] {
 				continue

@@ -19,9 +19,9 @@ type ThreadName struct {
 // ThreadNames returns what the threading module knows, by ident. It is empty if that was never imported.
 func (r *Runtime) ThreadNames(mem native.Memory) map[native.Addr]ThreadName {
 	names := map[native.Addr]ThreadName{}
-	nameAttribute := "_name"
+	nameAttribute, daemonAttribute := "_name", "_daemonic"
 	if r.Version.Major == 2 {
-		nameAttribute = "_Thread__name"
+		nameAttribute, daemonAttribute = "_Thread__name", "_Thread__daemonic"
 	}
 	v := r.view(mem)
 	// The main interpreter is last in the list, so its names win.
@@ -34,7 +34,7 @@ func (r *Runtime) ThreadNames(mem native.Memory) map[native.Addr]ThreadName {
 			if id, ok := v.integer(v.lookup(attributes, "_native_id")); ok {
 				name.NativeID = int(id)
 			}
-			daemon, _ := v.integer(v.attribute(thread, "_daemonic", "_Thread__daemonic"))
+			daemon, _ := v.integer(v.lookup(attributes, daemonAttribute))
 			name.Daemon = daemon != 0
 			if v.clearError() && isInteger {
 				names[native.Addr(ident)] = name

@@ -25,6 +25,7 @@ type Objects struct {
 	handlers  map[*Code][]byte
 	calls     map[*Code][]lockCall
 	names     map[*Code][]string
+	guarded   map[place]bool
 	globals   map[native.Addr]map[string]native.Addr
 }
 
@@ -35,7 +36,7 @@ func (r *Runtime) Objects(mem native.Memory) *Objects {
 	o := &Objects{
 		w:         walker{view: r.objectView(mem), reader: r.NewReader()},
 		variables: map[*Code][]variable{}, handlers: map[*Code][]byte{}, calls: map[*Code][]lockCall{},
-		names: map[*Code][]string{}, globals: map[native.Addr]map[string]native.Addr{},
+		names: map[*Code][]string{}, guarded: map[place]bool{}, globals: map[native.Addr]map[string]native.Addr{},
 	}
 	o.w.reads = maxObjectReads
 	return o

@@ -49,7 +49,7 @@ func (r *Runtime) Greenlets(mem native.Memory) ([]native.Addr, error) {
 
 // TasksWith is Tasks with the result of an earlier search for greenlets.
 func (r *Runtime) TasksWith(mem native.Memory, greenlets []native.Addr, limits *Limits) ([]Task, error) {
-	return r.newTaskWalker(native.NewSnapshot(mem, taskBlocks), limits).readTasks(greenlets)
+	return r.newLiveTaskWalker(mem, limits).readTasks(greenlets)
 }
 
 // SomeTasks is Tasks for a caller with little time. It reads at most a number of them, and searches only a small heap
@@ -58,7 +58,7 @@ func (r *Runtime) TasksWith(mem native.Memory, greenlets []native.Addr, limits *
 // Deprecated: It is only for pystackx's own packages.
 func (r *Runtime) SomeTasks(mem native.Memory, most int, greenlets bool) (tasks []Task, unread int, complete bool) {
 	const containersPerTask = 100
-	w := r.newTaskWalker(native.NewSnapshot(mem, taskBlocks), nil)
+	w := r.newLiveTaskWalker(mem, nil)
 	w.tasksLeft, w.mostContainers = most, most*containersPerTask
 	var found []native.Addr
 	if greenlets {
@@ -85,7 +85,9 @@ func (r *Runtime) CopiedTasks(mem *native.Snapshot, greenlets []native.Addr, lim
 type taskWalker struct {
 	walker
 	snapshot *native.Snapshot
-	limits   *Limits
+	// ahead, if set, lies beneath the snapshot.
+	ahead  *readAhead
+	limits *Limits
 	// still says that the snapshot is of one instant, and copying that only the reads matter.
 	still, copying bool
 	// tasksLeft and framesLeft are how many more may be read.
@@ -102,6 +104,13 @@ func (r *Runtime) newTaskWalker(mem *native.Snapshot, limits *Limits) *taskWalke
 		walker: walker{view: r.objectView(mem), reader: r.NewReader()}, snapshot: mem, limits: limits, listed: map[*Code]listing{},
 		tasksLeft: maxTasks, framesLeft: maxTaskFrames, mostContainers: maxContainers,
 	}
+}
+
+func (r *Runtime) newLiveTaskWalker(mem native.Memory, limits *Limits) *taskWalker {
+	ahead := &readAhead{source: mem}
+	w := r.newTaskWalker(native.NewSnapshot(ahead, taskBlocks), limits)
+	w.ahead = ahead
+	return w
 }
 
 // notef records something that the result lacks.
@@ -144,6 +153,7 @@ func (w *taskWalker) listAll(list func(interpreter native.Addr) []native.Addr) (
 func (w *taskWalker) afresh() {
 	if !w.still {
 		w.snapshot.Reset()
+		w.ahead.reset()
 		w.lastFound = nil
 	}
 	w.begin()

@@ -205,3 +205,12 @@ func TestTimeoutTakesItsFirstFinding(t *testing.T) {
 		t.Error(fmt.Sprint(signatures))
 	}
 }
+
+func TestPeerInAnotherNetworkNamespace(t *testing.T) {
+	t.Parallel()
+	needRoot(t)
+	script := testbed.Tool(t, "ip") + ` link set lo up; exec "$@"`
+	target := testbed.Start(t, command("unshare", append([]string{"--net", "sh", "-c", script, "sh"}, stalling(t, pythonNamed(t, "3.12"), "peers").Args...)...))
+	target.Expect("READY", nil)
+	awaitScreen(t, []any{target.PID()}, `^Silent peer: 4 threads`)
+}

@@ -2,6 +2,7 @@ package tests
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -84,6 +85,16 @@ func TestSparseTablesAndLongInts(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestNumPyScalars(t *testing.T) {
+	t.Parallel()
+	var want map[string]string
+	pid, _ := parkedAndDumped(t, testbed.Program(t, "programs", "python"), "values.py", "scalars", "VALUES", &want)
+	got, _ := innermostLocals(dump(t, "--locals", pid))
+	if delete(got, "numpy"); len(want) != 8 || !maps.Equal(got, want) {
+		t.Errorf("%v, want %v", got, want)
+	}
 }
 
 func TestNumPyArrays(t *testing.T) {

@@ -18,13 +18,15 @@ type Result struct {
 	// UnreadTasks counts those that a plain dump had no time for. LacksTasks is set if any may be missing.
 	UnreadTasks int
 	LacksTasks  bool
+	// MayRunLoop is false if no thread runs an event loop, or if tasks were not wanted.
+	MayRunLoop bool
 	// Collecting is set if a garbage collection was running.
 	Collecting bool
 }
 
 // ReadAll reads the threads that the configuration selects. It fails only if none is left, or if ctx ends.
 func (p *Process) ReadAll(ctx context.Context) (*Result, error) {
-	tids, err := p.SelectThreads()
+	tids, err := p.selectThreads()
 	if err != nil {
 		return nil, err
 	}

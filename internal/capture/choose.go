@@ -28,8 +28,7 @@ type Selection struct {
 // All reports whether no thread is left out.
 func (s Selection) All() bool { return s.Name == "" && !s.Main && s.IDs == nil && s.State == 0 }
 
-// SelectThreads returns the ids of those that will be read.
-func (p *Process) SelectThreads() ([]int, error) {
+func (p *Process) selectThreads() ([]int, error) {
 	tids, err := p.selectNamed()
 	if ids := p.config.Threads.IDs; ids != nil {
 		tids = slices.DeleteFunc(slices.Clone(tids), func(tid int) bool { return !ids[tid] })

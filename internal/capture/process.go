@@ -25,6 +25,8 @@ type Config struct {
 	Tasks, SomeTasks bool
 	// Names says that frames and threads will be named, so that an idle processor can prepare for that.
 	Names bool
+	// Meanwhile, if set, is called with the ids of all threads while the interpreter is being found. It ends before any is read.
+	Meanwhile func(p *Process, tids []int)
 	// HoldAll, if set, stops all threads until its result is called.
 	HoldAll func() (release func())
 }
@@ -72,8 +74,15 @@ func Open(target native.Target, config Config) (*Process, error) {
 	if target.Identify(p.Info.PID) == p.Info.PID {
 		p.sortedIDs = slices.Sorted(slices.Values(tids))
 	}
+	meanwhile := sync.OnceFunc(func() {
+		if config.Meanwhile != nil {
+			config.Meanwhile(p, tids)
+		}
+	})
 	p.Prepare(p.preloadModules)
+	p.Prepare(meanwhile)
 	p.findPython()
+	meanwhile()
 	// The first look may have met our own start-up, or our parent's last steps.
 	p.idleProcessors = max(p.idleProcessors, work.IdleProcessors())
 	p.Prepare(p.readNames)

@@ -6,7 +6,6 @@ import (
 
 	"github.com/pystackx/pystackx/cpython"
 	"github.com/pystackx/pystackx/internal/known"
-	"github.com/pystackx/pystackx/merge"
 	"github.com/pystackx/pystackx/native"
 )
 
@@ -47,11 +46,14 @@ func (p *Process) ifTasksWanted(step func() error) {
 const maxPlainTasks = 5000
 
 func (p *Process) readSomeTasks(result *Result) {
-	if p.config.Tasks || !p.config.SomeTasks || p.Python == nil {
+	if !p.config.Tasks && !p.config.SomeTasks || p.Python == nil {
 		return
 	}
-	gevent := slices.ContainsFunc(p.Space.Modules(), func(m *native.Module) bool { return known.IsGevent(m.Path) })
-	if gevent || slices.ContainsFunc(result.Threads, (*Thread).mayRunLoop) {
+	hasModule := func(matches func(string) bool) bool {
+		return slices.ContainsFunc(p.Space.Modules(), func(m *native.Module) bool { return matches(m.Path) })
+	}
+	gevent := hasModule(known.IsGevent)
+	if result.MayRunLoop = gevent || hasModule(known.MayRunLoop) || runsLoopCode(result.Threads); result.MayRunLoop && !p.config.Tasks {
 		p.Guard("reading tasks", func() {
 			var complete bool
 			result.Tasks, result.UnreadTasks, complete = p.Python.SomeTasks(p.Space, maxPlainTasks, gevent)
@@ -60,11 +62,18 @@ func (p *Process) readSomeTasks(result *Result) {
 	}
 }
 
-func (t *Thread) mayRunLoop() bool {
-	return slices.ContainsFunc(t.Merged.Entries, func(e merge.Entry) bool {
-		if e.Python != nil {
-			return known.MayRunLoop(e.Python.Code.File)
+func runsLoopCode(threads []*Thread) bool {
+	seen := map[*cpython.Code]bool{}
+	for _, t := range threads {
+		for _, chain := range t.Chains {
+			for i := range chain.Frames {
+				if code := chain.Frames[i].Code; !seen[code] {
+					if seen[code] = true; known.MayRunLoop(code.File) {
+						return true
+					}
+				}
+			}
 		}
-		return e.Native.Module != nil && known.MayRunLoop(e.Native.Module.Path)
-	})
+	}
+	return false
 }

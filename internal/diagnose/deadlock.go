@@ -9,50 +9,40 @@ import (
 	"github.com/pystackx/pystackx/report"
 )
 
-// stuck returns the nodes that can never go on. It starts from those that need nobody, and frees the others in turn.
-func (g *graph) stuck() map[*node]bool {
-	lacking := map[*node]int{}
+// findStuck starts from the nodes that need nobody, and frees the others in turn. Those that are left can never go on.
+func (g *graph) findStuck() {
 	var free []*node
 	for _, n := range slices.Concat(g.nodes, g.choices) {
-		if lacking[n] = len(n.needs); n.isChoice() {
-			lacking[n] = min(len(n.needs), 1)
+		if n.lacking = len(n.needs); n.isChoice() {
+			n.lacking = min(len(n.needs), 1)
 		}
-		if lacking[n] == 0 {
+		if n.lacking == 0 {
 			free = append(free, n)
 		}
 	}
 	for ; len(free) > 0; free = free[1:] {
 		for _, waiter := range free[0].neededBy {
-			if lacking[waiter]--; lacking[waiter] == 0 {
+			if waiter.lacking--; waiter.lacking == 0 {
 				free = append(free, waiter)
 			}
 		}
 	}
-	stuck := map[*node]bool{}
-	for n, count := range lacking {
-		if count > 0 {
-			stuck[n] = true
-		}
-	}
-	return stuck
 }
 
+func (n *node) isStuck() bool { return n.lacking > 0 }
+
 func (g *graph) deadlocks() (findings []*report.Finding) {
-	stuck := g.stuck()
-	rank := map[*node]int{}
-	for i := 0; len(stuck) > 0 && i < len(g.nodes); i++ {
-		rank[g.nodes[i]] = i
-	}
+	g.findStuck()
 	for _, start := range g.nodes {
-		if !stuck[start] || start.stuckIn != nil {
+		if !start.isStuck() || start.stuckIn != nil {
 			continue
 		}
-		members := cycleFrom(start, stuck)
+		members := cycleFrom(start)
 		// It starts at its lowest id, so that two readings give the same list.
-		lowest := slices.Index(members, slices.MinFunc(members, func(a, b *node) int { return rank[a] - rank[b] }))
+		lowest := slices.Index(members, slices.MinFunc(members, func(a, b *node) int { return a.rank - b.rank }))
 		members = slices.Concat(members[lowest:], members[:lowest])
 		finding := deadlock(members)
-		markBehind(members, finding, stuck)
+		markBehind(members, finding)
 		findings = append(findings, finding)
 	}
 	return findings
@@ -60,13 +50,13 @@ func (g *graph) deadlocks() (findings []*report.Finding) {
 
 // cycleFrom follows stuck needs until one repeats. It returns the threads and tasks of that cycle, with all the
 // members of each choice on it. Nothing that it can reach has been reported, or it would have been marked as behind that.
-func cycleFrom(at *node, stuck map[*node]bool) (members []*node) {
+func cycleFrom(at *node) (members []*node) {
 	var path []*node
 	index := map[*node]int{}
 	for index[at] == 0 {
 		path = append(path, at)
 		index[at] = len(path)
-		at = at.needs[slices.IndexFunc(at.needs, func(needed *node) bool { return stuck[needed] })]
+		at = at.needs[slices.IndexFunc(at.needs, (*node).isStuck)]
 	}
 	listed := map[*node]bool{}
 	for cycle := path[index[at]-1:]; len(cycle) > 0; cycle = cycle[1:] {
@@ -81,13 +71,13 @@ func cycleFrom(at *node, stuck map[*node]bool) (members []*node) {
 	return members
 }
 
-func markBehind(members []*node, finding *report.Finding, stuck map[*node]bool) {
+func markBehind(members []*node, finding *report.Finding) {
 	for _, member := range members {
 		member.stuckIn = finding
 	}
 	for pending := slices.Clone(members); len(pending) > 0; pending = pending[1:] {
 		for _, waiter := range pending[0].neededBy {
-			if !stuck[waiter] || waiter.stuckIn != nil {
+			if !waiter.isStuck() || waiter.stuckIn != nil {
 				continue
 			}
 			waiter.stuckIn, pending = finding, append(pending, waiter)

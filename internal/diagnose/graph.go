@@ -19,6 +19,8 @@ type node struct {
 	frames []report.Frame
 
 	needs, neededBy []*node
+	// rank is its place in the graph's list. lacking is how many of its needs have not been found able to go on.
+	rank, lacking int
 	// owner is the one who can end its wait. holders are those that have a semaphore, or a pool's connections.
 	owner   *node
 	holders []*node
@@ -104,7 +106,8 @@ func newGraph(r *report.Report) *graph {
 			g.nodes, g.parties[partyID{p, report.Party{Task: t.ID}}] = append(g.nodes, n), n
 		}
 	}
-	for _, n := range g.nodes {
+	for i, n := range g.nodes {
+		n.rank = i
 		held, _ := n.holds()
 		for _, lock := range held {
 			g.holders[lockOf(n.process, lock)] = append(g.holders[lockOf(n.process, lock)], n)

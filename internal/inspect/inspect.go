@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/pystackx/pystackx/cpython"
 	"github.com/pystackx/pystackx/internal/capture"
@@ -64,9 +65,11 @@ func Process(ctx context.Context, target native.Target, options Options) (proces
 
 func run(ctx context.Context, target native.Target, o Options) (*report.Process, error) {
 	named := o.Detail != symbolize.AddressesOnly
+	var stamps map[int]waits.Stamp
 	p, err := capture.Open(target, capture.Config{
 		Threads: o.Threads, Locals: o.Locals, Tasks: o.Tasks, Names: named, HoldAll: o.HoldAll,
 		SomeTasks: o.explains() && o.Threads.All() && !o.isOwnCrash(target),
+		Meanwhile: func(p *capture.Process, tids []int) { stamps = readStamps(p, tids, o) },
 	})
 	if err != nil {
 		return nil, err
@@ -74,7 +77,7 @@ func run(ctx context.Context, target native.Target, o Options) (*report.Process,
 	defer p.Close()
 	process := describeProcess(p)
 	modules := sync.OnceFunc(func() { p.Guard("listing the modules", func() { process.Modules = describeModules(p) }) })
-	stamps := readStamps(p, o)
+	sleeps := sync.OnceValue(func() map[int]time.Duration { return sleepsOf(p, stamps, o.Host) })
 	reading, err := p.ReadAll(ctx)
 	if err != nil {
 		return nil, err
@@ -82,7 +85,7 @@ func run(ctx context.Context, target native.Target, o Options) (*report.Process,
 
 	// No thread is kept waiting from here on.
 	if o.explains() {
-		p.Prepare(func() { readClocks(o.Host, stamps); modules() })
+		p.Prepare(func() { sleeps(); modules() })
 	}
 	table := symbolize.Resolve(ctx, p, reading, o.Detail)
 	crashed := named && p.Info.Signal != nil
@@ -90,7 +93,7 @@ func run(ctx context.Context, target native.Target, o Options) (*report.Process,
 	addDetails(ctx, p, table, reading.Threads, at, o)
 	process.Collecting, process.Threads = reading.Collecting, describeThreads(p, reading.Threads, table, named)
 	waits.MarkGIL(p.Space, reading.Threads, process.Threads)
-	addTimes(process.Threads, stamps, o.Host)
+	addTimes(process.Threads, stamps, sleeps())
 	if o.earlier != nil {
 		carryOver(process.Threads, o.earlier)
 	}

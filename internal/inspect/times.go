@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"iter"
+	"time"
 
 	"github.com/pystackx/pystackx/internal/capture"
 	"github.com/pystackx/pystackx/internal/procfs"
@@ -11,20 +12,23 @@ import (
 )
 
 // readStamps must come before any thread is stopped. It gives none for a core, or for a process that is crashing.
-func readStamps(p *capture.Process, o Options) map[int]waits.Stamp {
+func readStamps(p *capture.Process, tids []int, o Options) map[int]waits.Stamp {
 	if o.descriptors == nil || !o.explains() || p.Info.Signal != nil {
 		return nil
 	}
-	tids, _ := p.SelectThreads()
 	tasks, err := procfs.OpenTasks(p.Info.PID)
 	if err != nil {
 		return nil
 	}
 	defer tasks.Close()
+	readStamp := waits.ReadStamp
+	if o.Host.AreMany(len(tids)) {
+		readStamp = waits.ReadBareStamp
+	}
 	read := make([]waits.Stamp, len(tids))
 	work.InParallel(len(tids), p.WorkersFor(len(tids)), func(indexes iter.Seq[int]) {
 		for i := range indexes {
-			read[i] = waits.ReadStamp(tasks.Thread(tids[i]))
+			read[i] = readStamp(tasks.Thread(tids[i]))
 		}
 	})
 	stamps := make(map[int]waits.Stamp, len(tids))
@@ -34,19 +38,20 @@ func readStamps(p *capture.Process, o Options) map[int]waits.Stamp {
 	return stamps
 }
 
-// readClocks does ahead of time what addTimes would have to wait for.
-func readClocks(host *waits.Host, stamps map[int]waits.Stamp) {
-	for _, stamp := range stamps {
-		host.Asleep(stamp)
+// sleepsOf has to visit the processors, to read their clocks.
+func sleepsOf(p *capture.Process, stamps map[int]waits.Stamp, host *waits.Host) map[int]time.Duration {
+	sleeps := make(map[int]time.Duration, len(stamps))
+	for tid, stamp := range stamps {
+		sleeps[tid] = host.Asleep(tid, stamp, p.Info.Started)
 	}
+	return sleeps
 }
 
-func addTimes(threads []*report.Thread, stamps map[int]waits.Stamp, host *waits.Host) {
+func addTimes(threads []*report.Thread, stamps map[int]waits.Stamp, sleeps map[int]time.Duration) {
 	for _, t := range threads {
-		stamp, known := stamps[t.TID]
 		// One that is running now has woken since.
-		if t.CPUSeconds = waits.Seconds(stamp.CPU); known && t.State != report.Running {
-			t.AsleepSeconds = waits.Seconds(host.Asleep(stamp))
+		if t.CPUSeconds = waits.Seconds(stamps[t.TID].CPU); t.State != report.Running {
+			t.AsleepSeconds = waits.Seconds(sleeps[t.TID])
 		}
 	}
 }

@@ -42,6 +42,10 @@ func TestParsers(t *testing.T) {
 		"maps that changed between two reads": {
 			parseMaps("1000-3000 rw-p 0 0:0 0\n2000-4000 r--p 0 0:0 0\n"), []Mapping{{Start: 0x2000, End: 0x4000, Read: true}},
 		},
+		"locks that are held": {
+			parseHeldLocks("1: POSIX  ADVISORY  WRITE 812 fe:01:5513 0 EOF\n1: -> POSIX  ADVISORY  WRITE 815 fe:01:5513 0 EOF\n"),
+			[]HeldLock{{812, unix.Mkdev(0xfe, 1), 5513, true}},
+		},
 		"running":    {parseCall([]byte("running\n")), Call{Running: true, Number: -1}},
 		"page fault": {parseCall([]byte("-1 0x10 0x20\n")), Call{Number: -1, SP: 0x10, PC: 0x20}},
 		"system call": {
@@ -84,6 +88,7 @@ func FuzzParsers(f *testing.F) {
 		parseSockets("tcp6", text)
 		parseSockets("unix", text)
 		parseMounts(text)
+		parseHeldLocks(text)
 		for _, wait := range parseLocks(text) {
 			if wait.Holder < 0 {
 				t.Error(wait)

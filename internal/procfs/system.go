@@ -57,3 +57,14 @@ func OOMKills(counter string) (kills int, found bool) {
 	}
 	return 0, false
 }
+
+// Processors returns one more than the highest number of a processor that is online, or 0.
+func Processors() int {
+	text, _ := os.ReadFile("/sys/devices/system/cpu/online")
+	list := strings.TrimSpace(string(text))
+	highest, err := strconv.Atoi(list[strings.LastIndexAny(list, ",-")+1:])
+	if err != nil {
+		return 0
+	}
+	return highest + 1
+}

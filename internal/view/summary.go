@@ -99,27 +99,33 @@ func usualRank(t *report.Thread, isMain bool) int {
 
 func bySpot(threads []*report.Thread) (groups []Group) {
 	type spot struct {
-		kind, where string
-		gil         report.GILState
-		progress    report.Progress
+		state    report.ThreadState
+		call     string
+		where    int
+		gil      report.GILState
+		progress report.Progress
 	}
-	index := map[spot]int{}
+	index, places, idOf := map[spot]int{}, map[place]int{}, map[*report.Site]int{}
 	for _, t := range threads {
-		where, _ := whereIs(t)
-		key := spot{kindOf(t), where, t.GIL, t.Progress}
+		key := spot{state: t.State, call: t.Syscall, gil: t.GIL, progress: t.Progress}
+		if t.Wait != nil {
+			key.call = string(t.Wait.Kind)
+		}
+		if at := ownFrame(t); at >= 0 {
+			site := t.Frames[at].Site
+			if idOf[site] == 0 {
+				where := Row{Frame: &report.Frame{Site: site}}.place()
+				places[where] = cmp.Or(places[where], len(places)+1)
+				idOf[site] = places[where]
+			}
+			key.where = idOf[site]
+		}
 		if _, seen := index[key]; !seen {
 			index[key], groups = len(groups), append(groups, nil)
 		}
 		groups[index[key]] = append(groups[index[key]], t)
 	}
 	return groups
-}
-
-func kindOf(t *report.Thread) string {
-	if t.Wait != nil {
-		return string(t.State) + string(t.Wait.Kind)
-	}
-	return string(t.State) + t.Syscall
 }
 
 func isOwn(f report.Frame) bool {
@@ -131,13 +137,15 @@ func isIdle(t *report.Thread) bool {
 	if t.State == report.Running || t.State == report.Uninterruptible || t.State == report.Stopped || t.GIL != "" || t.Unsure != "" {
 		return false
 	}
-	if t.Loop != nil && !t.Loop.Busy || slices.ContainsFunc(t.Frames, func(f report.Frame) bool { return known.IsIdleSite(f.Site) }) {
-		return true
+	own := false
+	for i := len(t.Frames) - 1; i >= 0 && !own; i-- {
+		if own = isOwn(t.Frames[i]); !own && known.IsIdleSite(t.Frames[i].Site) {
+			return true
+		}
 	}
-	own := slices.ContainsFunc(t.Frames, isOwn)
 	w := t.Wait
 	switch {
-	case known.IsIdleSyscall(t.Syscall):
+	case known.IsIdleSyscall(t.Syscall), t.Loop != nil && !t.Loop.Busy:
 		return true
 	case own || w == nil:
 		return !own
@@ -149,35 +157,41 @@ func isIdle(t *report.Thread) bool {
 	}, w.Kind)
 }
 
-// whereIs gives the innermost frame of the program's own or, failing that, of a package, of Python or of C.
-func whereIs(t *report.Thread) (where, callee string) {
-	for _, fits := range []func(report.Frame) bool{
-		isOwn,
-		func(f report.Frame) bool {
+// ownFrame returns the index of the innermost frame of the program's own or, failing that, of a package, of Python or of C.
+func ownFrame(t *report.Thread) int {
+	for _, fits := range []func(*report.Frame) bool{
+		func(f *report.Frame) bool { return isOwn(*f) },
+		func(f *report.Frame) bool {
 			return f.Kind == report.Python && !known.InStandardLibrary(f.Site) && !known.IsLauncher(f.Site)
 		},
-		func(f report.Frame) bool { return f.Kind == report.Python },
-		func(f report.Frame) bool { return f.Role != report.System && !f.Unverified },
+		func(f *report.Frame) bool { return f.Kind == report.Python },
+		func(f *report.Frame) bool { return f.Role != report.System && !f.Unverified },
 	} {
-		for i, f := range slices.Backward(t.Frames) {
-			if !fits(f) {
-				continue
+		for i := len(t.Frames) - 1; i >= 0; i-- {
+			if fits(&t.Frames[i]) {
+				return i
 			}
-			if where = known.LocalName(ShortName(&f)); f.File != "" && f.Line > 0 {
-				where += "  " + Escape(path.Base(f.File)) + ":" + strconv.Itoa(f.Line)
-			}
-			for _, inner := range t.Frames[i+1:] {
-				if strings.HasPrefix(inner.Function, "__") && inner.Function != "__init__" {
-					continue
-				}
-				if inner.Kind == report.Python || inner.Role == "" && inner.Function != "" && !inner.Unverified && !known.IsGlue(inner.Site) {
-					return where, known.LocalName(ShortName(&inner))
-				}
-			}
-			return where, ""
 		}
 	}
-	return "", ""
+	return -1
+}
+
+func whereIs(t *report.Thread) (where, callee string) {
+	at := ownFrame(t)
+	if at < 0 {
+		return "", ""
+	}
+	f := &t.Frames[at]
+	if where = known.LocalName(ShortName(f)); f.File != "" && f.Line > 0 {
+		where += "  " + Escape(path.Base(f.File)) + ":" + strconv.Itoa(f.Line)
+	}
+	for _, inner := range t.Frames[at+1:] {
+		special := strings.HasPrefix(inner.Function, "__") && inner.Function != "__init__"
+		if !special && (inner.Kind == report.Python || inner.Role == "" && inner.Function != "" && !inner.Unverified && !known.IsGlue(inner.Site)) {
+			return where, known.LocalName(ShortName(&inner))
+		}
+	}
+	return where, ""
 }
 
 // who is a thread's name, or what the names of several begin with.

@@ -16,7 +16,8 @@ type Stamp struct {
 	// CPU is its processor time.
 	CPU time.Duration
 	// last is when it last ran, by its processor's clock. It is 0 for one that is running, and if it is not known.
-	last      time.Duration
+	last time.Duration
+	// processor is -1 if it has not been read.
 	processor int
 	taken     time.Time
 }
@@ -24,11 +25,18 @@ type Stamp struct {
 // ReadStamp reads a thread's.
 func ReadStamp(thread procfs.Dir) Stamp {
 	stat, err := thread.Stat()
-	stamp := Stamp{processor: stat.Processor, taken: time.Now()}
-	stamp.last, stamp.CPU = thread.Schedule()
-	if stamp.CPU = cmp.Or(stamp.CPU, stat.CPU); err != nil || stat.State == 'R' {
+	stamp := ReadBareStamp(thread)
+	if stamp.CPU, stamp.processor = cmp.Or(stamp.CPU, stat.CPU), stat.Processor; err != nil || stat.State == 'R' {
 		stamp.last = 0
 	}
+	return stamp
+}
+
+// ReadBareStamp takes half the time, as it leaves out the processor. With many more threads than processors, it is
+// quicker to read every clock and see which fits.
+func ReadBareStamp(thread procfs.Dir) Stamp {
+	stamp := Stamp{processor: -1, taken: time.Now()}
+	stamp.last, stamp.CPU = thread.Schedule()
 	return stamp
 }
 
@@ -36,21 +44,63 @@ func ReadStamp(thread procfs.Dir) Stamp {
 // that processor's interrupts and stolen time. So clocks drift apart by minutes, and each must be read on its own
 // processor. They are safe for concurrent use.
 type clocks struct {
-	lock sync.Mutex
+	counted sync.Once
+	count   int
+	lock    sync.Mutex
 	// epochs has when each processor's clock was at 0. That is the zero time for one that cannot be read.
 	epochs map[int]time.Time
 }
 
-// Asleep returns for how long a thread had slept when its stamp was read, or 0.
-func (c *clocks) Asleep(stamp Stamp) time.Duration {
+// Asleep returns for how long a thread had slept when its stamp was read, or 0. Its process began at started.
+func (c *clocks) Asleep(tid int, stamp Stamp, started time.Time) time.Duration {
 	if stamp.last == 0 {
 		return 0
+	}
+	if stamp.processor < 0 {
+		least, sure := c.byAnyClock(stamp, started)
+		if sure {
+			return least
+		}
+		again := ReadStamp(procfs.Thread(tid))
+		if again.last != stamp.last {
+			return least
+		}
+		stamp.processor = again.processor
 	}
 	epoch := c.epoch(stamp.processor)
 	if epoch.IsZero() {
 		return 0
 	}
 	return max(stamp.taken.Sub(epoch)-stamp.last, time.Millisecond)
+}
+
+// byAnyClock returns the least sleep that a stamp can mean, and whether all that it can mean are nearly that.
+func (c *clocks) byAnyClock(stamp Stamp, started time.Time) (least time.Duration, sure bool) {
+	const slack, parts = 30 * time.Millisecond, 50
+	var most time.Duration
+	for processor := range c.processors() {
+		epoch := c.epoch(processor)
+		if epoch.IsZero() {
+			return 0, false
+		}
+		if asleep := stamp.taken.Sub(epoch) - stamp.last; asleep > -slack && asleep < stamp.taken.Sub(started)+slack {
+			asleep = max(asleep, time.Millisecond)
+			least, most = min(cmp.Or(least, asleep), asleep), max(most, asleep)
+		}
+	}
+	return least, least > 0 && most-least < max(slack, least/parts)
+}
+
+// processors returns how many the machine has.
+func (c *clocks) processors() int {
+	c.counted.Do(func() { c.count = procfs.Processors() })
+	return c.count
+}
+
+// AreMany reports whether some threads are so many that [ReadBareStamp] is worth using.
+func (c *clocks) AreMany(threads int) bool {
+	const threadsPerProcessor = 16
+	return threads >= threadsPerProcessor && threads >= threadsPerProcessor*c.processors() && c.processors() > 0
 }
 
 func (c *clocks) epoch(processor int) time.Time {

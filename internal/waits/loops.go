@@ -25,7 +25,10 @@ func (w *reader) readLoops(tasks []cpython.Task) {
 		}
 		w.readLoopFrames(each)
 	}
-	hub := w.hubThread(tasks)
+	var hub *waiter
+	if slices.ContainsFunc(tasks, func(task cpython.Task) bool { return task.Greenlet }) {
+		hub = w.hubThread(tasks)
+	}
 	for i, task := range tasks {
 		var runner *waiter
 		switch {

@@ -3,6 +3,7 @@ package waits
 import (
 	"os"
 	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -63,7 +64,7 @@ func (p *liveProcess) WriterBehindChild(waiter, child int) *report.Writer {
 			fd := firstArgument(call)
 			if pipe := linkOf(tid, fd); isPipe(pipe) && holdsEnd(p.pid, pipe, readEnd) {
 				if mayBeRead, alone := p.readersOf(pipe, waiter, chain); !mayBeRead {
-					asleep := Seconds(p.host.Asleep(ReadStamp(procfs.Thread(tid))))
+					asleep := Seconds(p.host.Asleep(tid, ReadStamp(procfs.Thread(tid)), time.Time{}))
 					return &report.Writer{PID: child, TID: tid, Pipe: pipe, FD: fd, AsleepSeconds: asleep, Alone: alone}
 				}
 			}

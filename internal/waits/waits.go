@@ -80,7 +80,9 @@ func Read(p *capture.Process, reading *capture.Result, process *report.Process, 
 	w.readAll()
 	if w.objects != nil {
 		w.readTasks(reading.Tasks, process.Tasks)
-		w.readLoops(reading.Tasks)
+		if reading.MayRunLoop {
+			w.readLoops(reading.Tasks)
+		}
 		w.readCompleters()
 		w.readHolds(process)
 		w.readWorld()
@@ -90,7 +92,7 @@ func Read(p *capture.Process, reading *capture.Result, process *report.Process, 
 }
 
 func newReader(p *capture.Process, captured []*capture.Thread, threads []*report.Thread, config Config) *reader {
-	const blocks = 1024
+	const blocks = 96
 	return &reader{
 		Config: config, process: p, mem: native.NewSnapshot(p.Space, blocks), captured: captured, threads: threads,
 		locks: map[native.Addr]cpython.Wait{}, codes: map[*cpython.Code]*codeFacts{}, loops: map[native.Addr]*waiter{},

@@ -26,7 +26,11 @@ def client():
 handlers = {"order": place_order, "reserve": lambda request, context: request}
 server = grpc.server(ThreadPoolExecutor(3 if mode == "hung" else 8))
 server.add_generic_rpc_handlers(
-    [grpc.method_handlers_generic_handler("shop", {name: grpc.unary_unary_rpc_method_handler(h) for name, h in handlers.items()})]
+    [
+        grpc.method_handlers_generic_handler(
+            "shop", {name: grpc.unary_unary_rpc_method_handler(h) for name, h in handlers.items()}
+        )
+    ]
 )
 channel = grpc.insecure_channel(f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}")
 server.start()

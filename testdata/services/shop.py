@@ -9,7 +9,9 @@ from fastapi import FastAPI
 PRICES = os.environ["PRICES"]
 api, client = FastAPI(), httpx.AsyncClient(timeout=None, trust_env=False)
 if url := os.environ.get("DATABASE"):
-    engine = sqlalchemy.create_engine(url.replace("postgresql", "postgresql+psycopg"), pool_size=2, max_overflow=0, pool_timeout=9999)
+    engine = sqlalchemy.create_engine(
+        url.replace("postgresql", "postgresql+psycopg"), pool_size=2, max_overflow=0, pool_timeout=9999
+    )
 
 
 @api.get("/health")

@@ -76,7 +76,9 @@ def fastapi(path):
 
 
 def gunicorn(worker):
-    app = {"asgi": "shop:api", "uvicorn.workers.UvicornWorker": "shop:api", "tornado": "wsgi:tornado_app()"}.get(worker, "wsgi:app")
+    app = {"asgi": "shop:api", "uvicorn.workers.UvicornWorker": "shop:api", "tornado": "wsgi:tornado_app()"}.get(
+        worker, "wsgi:app"
+    )
     threads = "4" if worker == "gthread" else "1"
     options = ["-b", "fd://FD", "-k", worker, "-w", "3", "--threads", threads, "-t", "9999", "--no-control-socket"]
     return serve_http("/blocking", "-m", "gunicorn", *options, app)
@@ -89,7 +91,20 @@ def postgresql():
     # It refuses to run as root.
     ordinary = ["unshare", "--map-user=1", "--map-group=1"] if os.getuid() == 0 else []
     assert spawn(*ordinary, BIN + "/initdb", "--no-sync", "-U", "shop", "data").wait() == 0
-    spawn(*ordinary, BIN + "/postgres", "-D", "data", "-p", str(port), "-h", "127.0.0.1", "-k", "", "-c", "shared_buffers=1MB")
+    spawn(
+        *ordinary,
+        BIN + "/postgres",
+        "-D",
+        "data",
+        "-p",
+        str(port),
+        "-h",
+        "127.0.0.1",
+        "-k",
+        "",
+        "-c",
+        "shared_buffers=1MB",
+    )
     os.environ["DATABASE"] = f"postgresql://shop@127.0.0.1:{port}/postgres"
     while True:
         with contextlib.suppress(psycopg.OperationalError):
