@@ -16,8 +16,8 @@ type Hold struct {
 	Lock native.Addr
 	// Suspended is the generator's frame that has it, if that is not on the stack itself.
 	Suspended *Frame
-	// Acquired is set if it is known from a handler that will release it.
-	// Outer is set if that handler's frame has since called something other than acquire.
+	// Acquired is set if it is known from a call of release that lies ahead.
+	// Outer is set if that frame has since called something other than acquire.
 	Acquired, Outer bool
 	// OfProcess is set if it is known only that some thread of the process has it.
 	OfProcess bool
@@ -44,11 +44,11 @@ type place struct {
 // mayHold spares most frames any reading.
 func (o *Objects) mayHold(frame *Frame) bool {
 	if o.w.Frame.Blocks != offsets.Absent {
-		return frame.inBlock
+		return frame.inBlock || len(o.lockCallsOf(frame.Code)) > 0
 	}
 	may, known := o.guarded[place{frame.Code, frame.offset}]
 	if !known {
-		may = o.view().guardedDepth(frame, o.handlers) > 0 || len(o.lockCallsOf(frame.Code)) > 0 && len(o.pendingHandlers(frame)) > 0
+		may = o.view().guardedDepth(frame, o.handlers) > 0 || len(o.pendingReleases(frame)) > 0
 		o.guarded[place{frame.Code, frame.offset}] = may
 	}
 	return may
@@ -92,14 +92,14 @@ func (s *holdSearch) add(object native.Addr, suspended *Frame, acquired bool) {
 			lock = v.member(object, "_lock")
 		}
 	}
-	outer := len(s.inner) > 1 && s.inner[len(s.inner)-2].Code.Name != "acquire"
+	outer := len(s.inner) > 1 && !slices.Contains([]string{"acquire", "wait_for"}, s.inner[len(s.inner)-2].Code.Name)
 	if lock != 0 && !s.mayHaveReleased(s.inner, lock) {
 		s.holds = append(s.holds, Hold{object, lock, suspended, acquired, outer, false})
 	}
 }
 
 func (s *holdSearch) inFrame(frame, suspended *Frame) {
-	for _, object := range s.releasedFinally(frame) {
+	for _, object := range s.acquired(frame) {
 		s.add(object, suspended, true)
 	}
 	if depth := s.view().guardedDepth(frame, s.handlers); depth > 0 {

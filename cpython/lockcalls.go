@@ -7,7 +7,7 @@ import (
 	"github.com/pystackx/pystackx/offsets"
 )
 
-const maxScannedCode = 1 << 16
+const maxScannedCode, maxLockCalls = 1 << 16, 64
 
 // A lockCall is a place in bytecode that calls acquire or release on a variable, or on an attribute of one.
 type lockCall struct {
@@ -29,7 +29,7 @@ func findLockCalls(code []byte, names []string, ops *loadOpcodes, firstCell int)
 		}
 		return ""
 	}
-	for start := 0; start+2 < len(code); start += 2 {
+	for start := 0; start+2 < len(code) && len(calls) < maxLockCalls; start += 2 {
 		call, at, argument := lockCall{offset: start, slot: -1}, start+2, int(code[start+1])
 		switch opcode := code[start]; {
 		case slices.Contains(ops.local, opcode):
@@ -124,31 +124,52 @@ func (o *Objects) pendingHandlers(frame *Frame) (stretches [][2]int) {
 	return stretches
 }
 
-// releasedFinally returns the objects that a frame is bound to release, as it is inside a try whose handler does.
-func (o *Objects) releasedFinally(frame *Frame) (objects []native.Addr) {
+// sameLock reports whether two calls are written on the same expression.
+func (c lockCall) sameLock(other lockCall) bool {
+	return c.slot == other.slot && c.global == other.global && slices.Equal(c.attributes, other.attributes)
+}
+
+// pendingReleases returns the calls of release that a frame is bound to make: those in the handlers that it is inside, and
+// those that come next after an acquire which it has passed.
+func (o *Objects) pendingReleases(frame *Frame) (pending []lockCall) {
 	calls := o.lockCallsOf(frame.Code)
 	if len(calls) == 0 {
 		return nil
 	}
+	ahead := len(calls)
+	if at := slices.IndexFunc(calls, func(call lockCall) bool { return call.offset > frame.offset }); at >= 0 {
+		ahead = at
+	}
 	stretches := o.pendingHandlers(frame)
-	if len(stretches) == 0 {
+	for i, call := range calls {
+		if !call.releases || slices.ContainsFunc(pending, call.sameLock) {
+			continue
+		}
+		previous := i - 1
+		for previous >= 0 && !calls[previous].sameLock(call) {
+			previous--
+		}
+		inHandler := slices.ContainsFunc(stretches, func(s [2]int) bool { return s[0] <= call.offset && call.offset < s[1] })
+		// An acquire that lies ahead has not been reached. One in the handler is for the handler's own use.
+		first := slices.IndexFunc(calls, func(other lockCall) bool { return !other.releases && other.sameLock(call) })
+		if inHandler && first < ahead || i >= ahead && previous >= 0 && previous < ahead && !calls[previous].releases {
+			pending = append(pending, call)
+		}
+	}
+	return pending
+}
+
+// acquired returns the objects of those calls.
+func (o *Objects) acquired(frame *Frame) (objects []native.Addr) {
+	pending := o.pendingReleases(frame)
+	if len(pending) == 0 {
 		return nil
 	}
 	globals := o.view().pointer(frame.Addr, o.w.Frame.Globals)
-	targetOf := func(call lockCall) native.Addr {
-		return o.target(call, globals, func(slot int) native.Addr { return o.view().valueOf(frame, variable{slot: slot, cell: true}) })
-	}
-	for _, stretch := range stretches {
-		for _, call := range calls {
-			if !call.releases || call.offset < stretch[0] || call.offset >= stretch[1] {
-				continue
-			}
-			// An acquire that lies ahead has not been reached. One in the handler is for the handler's own use.
-			object := targetOf(call)
-			first := slices.IndexFunc(calls, func(other lockCall) bool { return !other.releases && targetOf(other) == object })
-			if object != 0 && (first < 0 || calls[first].offset < frame.offset) {
-				objects = append(objects, object)
-			}
+	inSlot := func(slot int) native.Addr { return o.view().valueOf(frame, variable{slot: slot, cell: true}) }
+	for _, call := range pending {
+		if object := o.target(call, globals, inSlot); object != 0 {
+			objects = append(objects, object)
 		}
 	}
 	return objects

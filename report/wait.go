@@ -107,6 +107,7 @@ const (
 	Unaccepted PeerState = "unaccepted"
 	Unanswered PeerState = "unanswered"
 	Answered   PeerState = "answered"
+	Unasked    PeerState = "unasked"
 )
 
 // Suspended is a generator's frame that holds a lock.

@@ -284,7 +284,7 @@ func TestRunExplainsItsTimeout(t *testing.T) {
 	}
 	mustContain(t, target.Errors(), `(?s)Hang: .*Deadlock: 2 threads.*Process .*arg source = `)
 	for _, name := range []string{"report.md", "report.html", "junit.xml"} {
-		mustContain(t, readFile(t, out+"/"+name), "2 threads wait for each other")
+		mustContain(t, readFile(t, out+"/"+name), "2 threads probably wait for each other")
 	}
 }
 

@@ -32,8 +32,9 @@ func startStall(t *testing.T, python testbed.Python, args string) int {
 }
 
 // awaitScreen waits until the first 24 lines in a terminal of 80 columns have all the patterns. Lines that were wrapped are joined.
-func awaitScreen(t *testing.T, args []any, patterns ...string) (screen string) {
+func awaitScreen(t *testing.T, args []any, patterns ...string) {
 	t.Helper()
+	var screen string
 	defer func() {
 		if t.Failed() {
 			t.Logf("want %q in\n%s", patterns, screen)
@@ -47,7 +48,6 @@ func awaitScreen(t *testing.T, args []any, patterns ...string) (screen string) {
 		return !slices.ContainsFunc(patterns, func(pattern string) bool { return !regexp.MustCompile(pattern).MatchString(joined) })
 	})
 	t.Log("\n" + screen)
-	return screen
 }
 
 func TestHangsAreNamed(t *testing.T) {
@@ -59,6 +59,7 @@ func TestHangsAreNamed(t *testing.T) {
 		onCore       bool
 	}{
 		{"try_finally", `^Deadlock: 2 threads probably wait .* target.lock.acquire\(\)`, all, true},
+		{"without_try", `^Deadlock: 2 threads probably wait .* target.acquire\(\)`, all, false},
 		{"own_manager", `^Deadlock: .* probably waits for itself`, all, false},
 		{"generator", `^Deadlock: .* in the generator rows`, all, true},
 		{"exit_stack", `^Deadlock: .* in the generator rows`, all, false},
@@ -77,6 +78,12 @@ func TestHangsAreNamed(t *testing.T) {
 		{"never_accepted", `^Silent peer: .* has accepted nothing .* never_accepted`, some, false},
 		{"pool_job,fork,die", `^Lost work: .* pool_job`, named("3.9", "3.12"), false},
 		{"pool_job,forkserver,die", `^Lost work: .* pool_job`, named("3.14"), false},
+		{"queue_job,fork,die,1", `^Lost work: .* queue_job .* has exited`, some, false},
+		{"queue_job,fork,die,3", `^Lost work: .* queue_job .* has exited`, some, false},
+		{"queue_job,fork,die,1,join", `^Lost work: .* queue_job .* has exited`, some, false},
+		{"queue_job,forkserver,die,1", `^Lost work: .* queue_job`, named("3.14"), false},
+		{"stray_writer_of_task", `^Open pipe: .*\(sleep 9999\) keeps open`, some, false},
+		{"leaked,serve", `^Exit blocked: .*serve`, some, false},
 		{"process_lock,die", `^Orphaned lock: a process probably died .* process_lock`, some, false},
 		{"process_lock,sleep", `^Process .* multiprocessing lock, held by thread .* It waits for: .* hold `, some, false},
 		{"full_queue,forkserver", `^Full pipe: .* child.join\(\)`, named("3.9", "3.14"), false},
@@ -131,7 +138,8 @@ func TestHealthyTwins(t *testing.T) {
 		"acquire_inside_try", "until_signal,SIGALRM", "until_signal,SIGINT", "task_locks,9999", "slow_thread", "as_completed,2",
 		"block_loop,briefly", "busy_workers,0.2", "busy_workers,3", "peers,answer", "pool_job,fork,sleep", "process_lock,sleep", "closed_gate",
 		"slow_reader,helper", "slow_reader,queue", "stray_writer,sleep 9999", "executor_after_fork,fresh", "openmp,LIBRARY,after",
-		"initialiser,LIBRARY,get_static", "keep_gil,briefly", "keep_gil,python", "leaked,serve", "leaked,heartbeat",
+		"initialiser,LIBRARY,get_static", "keep_gil,briefly", "keep_gil,python", "leaked,heartbeat", "peers,unasked",
+		"queue_job,fork,sleep,3", "queue_job,fork,sleep,1,join",
 	} {
 		t.Run(args, func(t *testing.T) {
 			t.Parallel()

@@ -37,7 +37,7 @@ func (g *graph) orphans() (findings []*report.Finding) {
 
 func (g *graph) awaitsLockFromParent(n *node) bool {
 	p := n.process
-	return n.thread != nil && p.Forked && !p.SomeThreads && !(p.HandlesSignals && p.ExpectsSignal) &&
+	return n.thread != nil && p.Forked && !p.SomeThreads && (!p.HandlesSignals || !p.ExpectsSignal) &&
 		n.wait.Kind == report.OnLock && !n.wait.Timed && len(g.holders[lockOf(p, n.wait.Lock)]) == 0
 }
 
@@ -111,11 +111,35 @@ func (g *graph) missingThreadsOf(n *node) (library string) {
 	return library + "'s"
 }
 
+func isIdle(n *node) bool { return n != nil && n.hasLasted() && among(n.frames, known.IsIdleSite) }
+
+// lostMessages is for a queue or a pipe of multiprocessing, which has no end of file while its reader has the other end too.
+func (g *graph) lostMessages() (findings []*report.Finding) {
+	for _, n := range g.nodes {
+		if n.thread == nil || n.wait == nil || !n.hasLasted() || n.stuckIn != nil || n.process.SomeThreads || !among(n.frames, known.AwaitsWorker) {
+			continue
+		}
+		others := slices.DeleteFunc(slices.Clone(n.wait.Others), func(o report.Other) bool { return o.PID == n.process.PID })
+		alone := n.wait.Kind == report.OnPipe && len(n.wait.Others) == 1 && len(others) == 0 && !n.process.HandlesSignals
+		if n.wait.ExitedPID == 0 && !alone ||
+			slices.ContainsFunc(others, func(o report.Other) bool { return !isIdle(g.mainThread(g.processOf(n, o.PID))) }) ||
+			!all(g.threads[n.process], func(other *node) bool { return other == n || other.isParked() }) {
+			continue
+		}
+		f := newFinding(report.LostWork, []*node{n}, "a result is probably awaited from a worker that has died")
+		fate := "no other process could send it"
+		if n.wait.ExitedPID != 0 {
+			fate = fmt.Sprintf("its child %d has exited, and no other is at work", n.wait.ExitedPID)
+		}
+		waits := fmt.Sprintf("%v has waited %s for a worker", n, known.Duration(n.still()))
+		f.Steps, f.Inferred = []report.Step{n.step(waits), n.bareStep(fate)}, true
+		findings = append(findings, f)
+	}
+	return findings
+}
+
 // lostWork is for multiprocessing.Pool, which replaces a worker that dies, but not its job.
 func (g *graph) lostWork() (findings []*report.Finding) {
-	isIdle := func(n *node) bool {
-		return n != nil && n.hasLasted() && among(n.frames, known.IsIdleSite)
-	}
 	for _, waiters := range groupBy(g.nodes, func(n *node) (lockID, bool) {
 		if !n.waitsFor(report.OnResult) || len(n.wait.Others) == 0 || !n.hasLasted() || n.process.SomeThreads {
 			return lockID{}, false

@@ -27,7 +27,7 @@ func Findings(r *report.Report) (findings []*report.Finding, inferred map[*repor
 	g := newGraph(r)
 	findings = []*report.Finding{}
 	for _, rule := range []func() []*report.Finding{
-		g.deadlocks, g.orphans, g.leftByFork, g.lostWork, g.fullPipes, g.openPipes,
+		g.deadlocks, g.orphans, g.leftByFork, g.lostWork, g.lostMessages, g.fullPipes, g.openPipes,
 		g.blockedLoops, g.spinners, g.exhaustedPools, g.blockedExits, g.silentPeers, g.queues, g.standstills,
 	} {
 		for _, f := range rule() {
@@ -55,7 +55,7 @@ func (g *graph) repeats(f *report.Finding, earlier []*report.Finding) bool {
 
 // still returns for how long a thread or a task is known to have been in its wait.
 func (n *node) still() (seconds float64) {
-	if n.wait != nil && n.wait.Peer != nil && n.wait.Peer.State != report.Answered {
+	if known.AwaitsAnswer(n.wait) {
 		seconds = n.wait.Peer.SilentSeconds
 	}
 	switch {

@@ -276,6 +276,9 @@ func (g *graph) blockers(n *node, semaphores map[lockID]*node) (blockers []*node
 func (g *graph) writersOf(n *node) []*node {
 	var threads []*node
 	others := false
+	if n.wait.ExitedPID != 0 {
+		return nil // that is the better explanation
+	}
 	for _, writer := range n.wait.Others {
 		p := g.processOf(n, writer.PID)
 		if p == nil || p.SomeThreads || p.HandlesSignals {

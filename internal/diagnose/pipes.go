@@ -44,7 +44,7 @@ func fullPipe(parent, child *node) *report.Finding {
 func (g *graph) openPipes() (findings []*report.Finding) {
 	const mostNamed = 4
 	for _, n := range g.nodes {
-		if !n.waitsFor(report.OnPipe) || len(n.wait.Others) == 0 || !n.hasLasted() || n.stuckIn != nil {
+		if !n.waitsFor(report.OnPipe) || len(n.wait.Others) == 0 || !n.hasLasted() || n.stuckIn != nil || among(n.frames, known.AwaitsWorker) {
 			continue
 		}
 		w := n.wait

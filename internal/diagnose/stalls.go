@@ -136,7 +136,7 @@ func exhaustedPool(waiters, users []*node, what string) *report.Finding {
 	return f
 }
 
-// blockedExits leaves alone a program that lets its threads or children finish, or serve, after its main thread.
+// blockedExits leaves alone a program that lets its threads or children finish their work after its main thread.
 func (g *graph) blockedExits() (findings []*report.Finding) {
 	for _, p := range g.processes {
 		main := g.mainThread(p)
@@ -151,7 +151,8 @@ func (g *graph) blockedExits() (findings []*report.Finding) {
 			blockers = those(g.threads[p], func(n *node) bool { return n.thread.BlocksExit })
 		}
 		blockers = those(blockers, func(n *node) bool {
-			return g.timedOut || !n.awaitsWork() && (n.isBlocked() || isOneInstant(p) && n.thread.Syscall != "" && (n.wait == nil || !n.wait.Timed))
+			parked := n.thread.Syscall != "" && (n.wait == nil || !n.wait.Timed)
+			return g.timedOut || n.isBlocked() || isOneInstant(p) && parked
 		})
 		if len(blockers) == 0 {
 			continue
@@ -176,7 +177,7 @@ func (g *graph) blockedExits() (findings []*report.Finding) {
 func (g *graph) silentPeers() (findings []*report.Finding) {
 	const several, veryLong = 3, 30
 	for _, waiters := range groupBy(g.nodes, func(n *node) ([2]string, bool) {
-		if n.wait == nil || n.wait.Peer == nil || n.wait.Peer.State == "" || n.wait.Peer.State == report.Answered {
+		if !known.AwaitsAnswer(n.wait) {
 			return [2]string{}, false
 		}
 		silent := n.wait.Peer.SilentSeconds >= known.Long || n.wait.Peer.State == report.Connecting

@@ -104,7 +104,7 @@ func TestEachRuleAndItsHealthyTwins(t *testing.T) {
 			[]twin{brief(3), partly}},
 		{"exit-blocked[2]", func() process {
 			return where(of(long(1, wait{Kind: report.OnJoin, OwnerTID: 2}), long(2, sleeps)), func(p *process) { p.Exiting = true })
-		}, []twin{brief(1), func(p *process) { p.Exiting = false }, func(p *process) { p.Threads[1].Syscall = "accept4" }}},
+		}, []twin{brief(1), func(p *process) { p.Exiting = false }}},
 		{"silent-peer[1 2 3]", func() process { return of(calls(1), calls(2), calls(3)) }, []twin{
 			func(p *process) { p.Threads[0].Wait.Peer.State = report.Answered },
 			func(p *process) { p.Threads[0].Wait.Peer.SilentSeconds = 0.5 },

@@ -217,7 +217,7 @@ func (n *node) activity() string {
 	switch w := n.wait; {
 	case n.waitsFor(report.OnSleep):
 		return "sleeps"
-	case w != nil && w.Peer != nil && w.Peer.State != "" && w.Peer.State != report.Answered && n.hasLasted():
+	case known.AwaitsAnswer(w) && n.hasLasted():
 		return "waits for " + w.Peer.Address + ", which " + silence(w.Peer, n.still())
 	case w != nil:
 		return "waits for " + n.awaited()

@@ -93,10 +93,10 @@ func JoinsAtExit(site *report.Site) bool { return isAt([]Place{{"/threading.py",
 
 // ThreadPoolOf names the library of a module that starts threads of its own, and does not start them again after a fork.
 func ThreadPoolOf(module string) string {
-	switch stem := stemOf(module); {
-	case stem == "libgomp":
+	switch stemOf(module) {
+	case "libgomp":
 		return "OpenMP"
-	case stem == "cygrpc" || stem == "libgrpc" || stem == "libgpr":
+	case "cygrpc", "libgrpc", "libgpr":
 		return "gRPC"
 	}
 	return ""
@@ -147,4 +147,9 @@ func MachineryOf(site *report.Site) string {
 // Communicates reports whether a function reads a child's output to its end.
 func Communicates(file, function string) bool {
 	return Place{"/subprocess.py", "communicate"}.Has(file, function)
+}
+
+// AwaitsWorker reports whether a site is where a process waits for word from another, through multiprocessing.
+func AwaitsWorker(site *report.Site) bool {
+	return isAt([]Place{{"/multiprocessing/queues.py", "get join"}, {"/multiprocessing/connection.py", "recv recv_bytes"}}, site)
 }

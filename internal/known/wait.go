@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -60,6 +61,9 @@ func IsLock(wait *report.Wait) bool {
 func Awaited(wait *report.Wait) string {
 	if wait.Kind == report.OnChild && wait.OwnerPID != 0 {
 		return "child process " + strconv.Itoa(wait.OwnerPID)
+	}
+	if wait.Kind == report.OnWorld && len(wait.Needs) == 1 && len(wait.Needs[0]) == 1 {
+		return fmt.Sprintf("thread %d to stop", wait.Needs[0][0].TID)
 	}
 	if wait.Peer != nil {
 		return wait.Peer.Address
@@ -123,4 +127,10 @@ func FindingName(kind report.FindingKind) string {
 		report.SpinningThread: "Spinning", report.PoolExhausted: "Pool exhausted", report.ExitBlocked: "Exit blocked",
 		report.SilentPeer: "Silent peer", report.Contention: "Contention", report.Standstill: "Standstill",
 	}[kind], "Finding")
+}
+
+// AwaitsAnswer reports whether a wait is for a peer whose turn it is.
+func AwaitsAnswer(wait *report.Wait) bool {
+	return wait != nil && wait.Peer != nil &&
+		slices.Contains([]report.PeerState{report.Connecting, report.Unaccepted, report.Unanswered}, wait.Peer.State)
 }

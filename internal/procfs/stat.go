@@ -24,7 +24,9 @@ type Stat struct {
 	// HasMemory is false for an exiting thread that has released its address space.
 	HasMemory bool
 	// Processor is the one that it last ran on.
-	Processor  int
+	Processor int
+	// Failed is set for a zombie that was killed, or whose exit status is not 0.
+	Failed     bool
 	CPU        time.Duration
 	startTicks uint64
 }
@@ -55,7 +57,7 @@ func parseStat(text string) (Stat, error) {
 	return Stat{
 		Name: text[from+1 : to], State: fields[0][0], Parent: int(field(4)), Group: int(field(5)),
 		Forked: field(9)&forkedFlag != 0, KernelThread: field(9)&kernelThreadFlag != 0,
-		CPU:        time.Duration(field(14)+field(15)) * tick,
+		Failed: len(fields) > 49 && field(52) != 0, CPU: time.Duration(field(14)+field(15)) * tick,
 		startTicks: field(22), HasMemory: field(23) != 0, StackStart: field(28), Processor: int(field(39)),
 	}, nil
 }

@@ -92,8 +92,11 @@ func objectOf(t *report.Thread) object {
 // splitByObject parts the threads that wait for different things. Many that each have one to themselves, as those of
 // a server with a thread for each client do, stay together. See [Group.differs].
 func splitByObject(groups []Group, objectOf func(*report.Thread) object) (split []Group) {
-	const mostAlone = 4
 	for _, g := range groups {
+		mostAlone := 4
+		if isTask(g[0]) { // most have an event or a future of their own
+			mostAlone = 1
+		}
 		var parts []Group
 		index := map[object]int{}
 		for _, t := range g {

@@ -150,7 +150,7 @@ func isIdle(t *report.Thread) bool {
 	case own || w == nil:
 		return !own
 	case w.Kind == report.OnSocket:
-		return w.Peer == nil || w.Peer.State == report.Answered
+		return !known.AwaitsAnswer(w)
 	}
 	return !known.IsLock(w) && !slices.Contains([]report.WaitKind{
 		report.OnJoin, report.OnConnection, report.OnCall, report.OnFuture, report.OnResult, report.OnWorld, report.OnBarrier, report.OnFile,
@@ -251,7 +251,7 @@ func (g Group) age() string {
 	longest := 0.0
 	for _, t := range g {
 		switch w := t.Wait; {
-		case w != nil && w.Peer != nil && w.Peer.State != report.Answered:
+		case known.AwaitsAnswer(w):
 			longest = max(longest, t.AsleepSeconds, w.Peer.SilentSeconds)
 		// These take naps, the last of which says nothing of the wait.
 		case w != nil && (w.Kind == report.OnGIL || w.Kind == report.OnWorld || w.Timed && t.AsleepSeconds < known.Long &&

@@ -2,6 +2,7 @@ package view
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/pystackx/pystackx/report"
@@ -61,6 +62,11 @@ func GroupTasks(processes []*report.Process, separately bool) (groups []TaskGrou
 		})
 	}
 	return groups
+}
+
+// isTask is true of one that has the shape of a thread.
+func isTask(t *report.Thread) bool {
+	return slices.Contains([]report.TaskKind{report.Asyncio, report.Trio, report.Greenlet}, report.TaskKind(t.State))
 }
 
 func (g Group) taskWait() string {

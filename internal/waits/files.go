@@ -31,8 +31,10 @@ type Descriptors interface {
 	WriterBehindChild(waiter, child int) *report.Writer
 	// WriterBehindPipe is the same for a thread that reads one pipe from its child, which has filled another.
 	WriterBehindPipe(waiter int, pipe string) *report.Writer
-	// Writers returns the processes that have a pipe's writing end, and a child that has exited and not been waited for.
-	Writers(pipe string) (writers []report.Other, zombie int)
+	// Writers returns the processes that have a pipe's writing end.
+	Writers(pipe string) []report.Other
+	// Children returns those that live, and one that has exited and not been waited for: one that failed, if any did.
+	Children() (living []report.Other, zombie int, failed bool)
 	// Sharers returns the processes that have a lock in shared memory, or none if there are too many.
 	Sharers(lock report.LockID) []report.Other
 	// Describe returns a zero PID for a process that has exited.

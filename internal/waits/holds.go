@@ -103,7 +103,9 @@ func (w *reader) mayAwaitInRing() bool {
 // hasProcessLocks is true if other processes may wait for this one's.
 func (w *reader) hasProcessLocks() bool {
 	for m, more := w.process.Space.MappingFrom(0); more; m, more = w.process.Space.MappingFrom(m.End) {
-		if strings.HasPrefix(m.Path, "/dev/shm/sem.") {
+		// Each takes one page. Up to glibc 2.33 the file has a random name.
+		const largestPage = 64 << 10
+		if strings.HasPrefix(m.Path, "/dev/shm/") && m.Size() <= largestPage {
 			return true
 		}
 	}
@@ -111,8 +113,8 @@ func (w *reader) hasProcessLocks() bool {
 }
 
 func (w *reader) addHold(each *waiter, id report.LockID, hold cpython.Hold) (added bool) {
-	// Its call of acquire may be inside the try, and be what it waits in.
-	if hold.Acquired && hold.Suspended == nil && each.wait != nil && each.wait.Lock == id && !hold.Outer {
+	// Its call of acquire may be what it waits in.
+	if hold.Acquired && hold.Suspended == nil && !hold.Outer && each.wait != nil && each.wait.Lock == id {
 		return false
 	}
 	var heldIn []report.Suspended

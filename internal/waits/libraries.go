@@ -105,7 +105,7 @@ func (w *reader) describe(each *waiter, wait *report.Wait, row *known.Waiter, fr
 		return file != nil
 	case report.OnChild:
 		if id := int(w.number(frame, row.Object)); id > 0 {
-			wait.OwnerPID = w.childWait(tid, id).OwnerPID
+			wait.OwnerPID = w.childWait(id).OwnerPID
 		}
 		return wait.OwnerPID != 0
 	case report.OnResult:

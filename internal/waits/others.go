@@ -43,6 +43,31 @@ func (w *reader) readOtherEnds() {
 				searches++
 			}
 		}
+		if search && !w.servesIdly(each) && slices.ContainsFunc(t.Frames, func(f report.Frame) bool { return known.AwaitsWorker(f.Site) }) {
+			w.readDeadWorker(wait)
+			searches++
+		}
+	}
+	for _, each := range w.waiters[len(w.threads):] {
+		if each.wait == nil || each.wait.Kind != report.OnPipe || searches >= mostSearches {
+			continue
+		}
+		if slices.ContainsFunc(w.threads, func(t *report.Thread) bool { return t.TID == each.task.TID && t.AsleepSeconds >= known.Long }) {
+			_, input := w.Descriptors.File(each.task.TID, 0)
+			w.readWriters(each, each.wait.Name == input)
+			searches++
+		}
+	}
+}
+
+// readDeadWorker takes a worker that has merely finished to matter only if it was the last.
+func (w *reader) readDeadWorker(wait *report.Wait) {
+	living, zombie, failed := w.Descriptors.Children()
+	if wait.Kind != report.OnPipe && wait.Kind != report.OnProcessLock && zombie != 0 {
+		wait.Others = living
+	}
+	if failed || len(living) == 0 {
+		wait.ExitedPID = zombie
 	}
 }
 
@@ -53,7 +78,7 @@ func (w *reader) servesIdly(each *waiter) bool {
 
 func (w *reader) readWriters(each *waiter, isInput bool) {
 	wait := each.wait
-	writers, zombie := w.Descriptors.Writers(wait.Name)
+	writers := w.Descriptors.Writers(wait.Name)
 	wait.Others = writers
 	if isInput {
 		for i := range writers {
@@ -63,7 +88,7 @@ func (w *reader) readWriters(each *waiter, isInput bool) {
 	}
 	// With a living child that has the pipe, a zombie may be any other, unless the frames name it.
 	if !slices.ContainsFunc(writers, func(o report.Other) bool { return o.Descendant }) {
-		wait.ExitedPID = zombie
+		_, wait.ExitedPID, _ = w.Descriptors.Children()
 	}
 	for i := range each.frames {
 		if f := &each.frames[i]; known.Communicates(f.Code.File, f.Code.Name) {

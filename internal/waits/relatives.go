@@ -55,7 +55,7 @@ func (p *liveProcess) Describe(pid int) report.Other {
 	return other
 }
 
-func (p *liveProcess) Writers(pipe string) (writers []report.Other, zombie int) {
+func (p *liveProcess) Writers(pipe string) (writers []report.Other) {
 	for _, pid := range p.possibleHeirs() {
 		if p.host.writesTo(pid, pipe) {
 			if other := p.Describe(pid); other.PID != 0 {
@@ -63,12 +63,18 @@ func (p *liveProcess) Writers(pipe string) (writers []report.Other, zombie int) 
 			}
 		}
 	}
+	return writers
+}
+
+func (p *liveProcess) Children() (living []report.Other, zombie int, failed bool) {
 	for _, child := range procfs.Children(p.pid) {
-		if !procfs.Alive(child) {
-			zombie = child
+		if other := p.Describe(child); other.PID != 0 {
+			living = append(living, other)
+		} else if stat, err := procfs.Process(child).Stat(); err == nil && !failed {
+			zombie, failed = child, stat.Failed
 		}
 	}
-	return writers, zombie
+	return living, zombie, failed
 }
 
 // Sharers reads the mappings only of the family and the process group, since that holds up a process's own changes to them.

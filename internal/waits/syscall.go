@@ -30,12 +30,12 @@ func (w *reader) waitIn(c *capture.Thread, t *report.Thread) *report.Wait {
 		}
 		return w.sleepWait(c, t, name)
 	case "wait4":
-		return w.childWait(c.TID, int(int32(args[0])))
+		return w.childWait(int(int32(args[0])))
 	case "waitid":
 		if args[0] != unix.P_PID {
-			return w.childWait(c.TID, 0)
+			return w.childWait(0)
 		}
-		return w.childWait(c.TID, int(int32(args[1])))
+		return w.childWait(int(int32(args[1])))
 	case "fcntl", "flock":
 		if name == "flock" || args[1] == unix.F_SETLKW || args[1] == unix.F_OFD_SETLKW {
 			return w.fileLockWait(c.TID, int(int32(args[0])))
@@ -134,7 +134,7 @@ func callsLibc(frames []report.Frame, family known.Call) bool {
 	return slices.ContainsFunc(libcFrames(frames), func(f report.Frame) bool { return family.Includes(f.Function) })
 }
 
-func (w *reader) childWait(tid, id int) *report.Wait {
+func (w *reader) childWait(id int) *report.Wait {
 	if w.Descriptors == nil {
 		return &report.Wait{Kind: report.OnChild, OwnerPID: max(id, 0)}
 	}

@@ -211,7 +211,8 @@ func TestStateOfAPeer(t *testing.T) {
 	}{
 		{end{Connecting: true}, end{}, report.Connecting},
 		{end{}, end{Established: true}, report.Unaccepted},
-		{end{}, end{Established: true, Owned: true}, report.Unanswered},
+		{end{}, end{Established: true, Owned: true}, report.Unasked},
+		{end{Sent: 1}, end{Established: true, Owned: true}, report.Unanswered},
 		{end{SinceSent: 1, SinceReceived: 9, Received: 5}, end{}, report.Unanswered},
 		{end{SinceSent: 9, SinceReceived: 1, Received: 5}, end{}, report.Answered},
 		{end{Sent: 2, Received: 1}, end{}, report.Unanswered},
