@@ -122,9 +122,11 @@ func (r *Reader) Unchanged(mem native.Memory, chains []Chain) bool {
 func (r *Reader) isUnchanged(v *view, code *Code) bool {
 	const compared = 2048
 	id, table := code.identity, code.table[:min(len(code.table), compared)]
-	return r.isCode(v, code.addr) && v.codeIdentity(code.addr) == id && v.text(id.name) == code.Name && v.text(id.file) == code.File &&
+	return r.isCode(v, code.addr) && v.codeIdentity(code.addr) == id && v.text(id.name) == code.Name &&
+		v.text(id.file) == code.File &&
 		(id.qualname == id.name || id.qualname == 0 || v.text(id.qualname) == code.Qualname) &&
-		int(v.pointer(id.lines, v.Object.Size)) == len(code.table) && bytes.Equal(v.bytes(id.lines.Add(v.Object.BytesData), len(table)), table)
+		int(v.pointer(id.lines, v.Object.Size)) == len(code.table) &&
+		bytes.Equal(v.bytes(id.lines.Add(v.Object.BytesData), len(table)), table)
 }
 
 func (r *Reader) isCode(v *view, addr native.Addr) bool {

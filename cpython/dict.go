@@ -102,7 +102,8 @@ func (v *view) dict(object native.Addr) table {
 	var t table
 	used := v.header() // ma_used
 	if v.Dict.Table != offsets.Absent {
-		t, used = hashedEntries(v.pointer(object, v.Dict.Table), v.count(object, v.Dict.Mask, absurdLength)+1), v.Dict.Mask-wordSize
+		t, used = hashedEntries(v.pointer(object, v.Dict.Table), v.count(object, v.Dict.Mask, absurdLength)+1),
+			v.Dict.Mask-wordSize
 	} else {
 		values := v.pointer(object, v.Dict.Values)
 		if t = v.keysAndValues(v.pointer(object, v.Dict.Keys), values); values != 0 {
@@ -117,14 +118,16 @@ func (v *view) dict(object native.Addr) table {
 
 // hashedEntries are triples of hash, key and value.
 func hashedEntries(entries native.Addr, count int) table {
-	return table{keys: entries + wordSize, values: entries + 2*wordSize, keyStride: 3 * wordSize, valueStride: 3 * wordSize, count: count}
+	return table{keys: entries + wordSize, values: entries + 2*wordSize, keyStride: 3 * wordSize, valueStride: 3 * wordSize,
+		count: count}
 }
 
 func (v *view) keysAndValues(keys, splitValues native.Addr) table {
 	entries := keys.Add(v.DictKeys.Indices + v.indexBytes(keys))
 	t := hashedEntries(entries, v.count(keys, v.DictKeys.Count, absurdLength))
 	if v.DictKeys.Kind != offsets.Absent && v.uint8(keys, v.DictKeys.Kind) != 0 {
-		t.keys, t.values, t.keyStride, t.valueStride = entries, entries+wordSize, 2*wordSize, 2*wordSize // all keys are str, which hold their own hash
+		t.keys, t.values, t.keyStride, t.valueStride = entries, entries+wordSize, 2*wordSize,
+			2*wordSize // all keys are str, which hold their own hash
 	}
 	if splitValues != 0 {
 		t.values, t.valueStride, t.split = splitValues.Add(v.DictKeys.Values), wordSize, v.traits.managedDicts

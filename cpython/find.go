@@ -99,7 +99,8 @@ func (r *Runtime) locateBySymbols() error {
 	version, found := r.exportedVersion()
 	if !found {
 		if version, found = scanForVersion(r.readVariables()); !found {
-			return fmt.Errorf("%s looks like CPython, but its version is not in memory; it may not have started yet", r.Module.Path)
+			return fmt.Errorf("%s looks like CPython, but its version is not in memory; it may not have started yet",
+				r.Module.Path)
 		}
 	}
 	if err := r.useVersion(version); err != nil || hasState {

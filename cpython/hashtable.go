@@ -58,7 +58,8 @@ func (v *view) firstWorthReading(t hashTable) int {
 		return 0
 	}
 	live := 0
-	for entries := v.bytes(t.entries.Add((t.count-tail)*t.stride), tail*t.stride); len(entries) > 0; entries = entries[t.stride:] {
+	for entries := v.bytes(t.entries.Add((t.count-tail)*t.stride),
+		tail*t.stride); len(entries) > 0; entries = entries[t.stride:] {
 		if t.isLive(entries) {
 			live++
 		}

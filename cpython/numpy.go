@@ -34,7 +34,8 @@ func (p *printer) numpyScalar(object native.Addr, typeName string) bool {
 		text = formatFloat(shortest(halfFloat(uint16(word))))
 	case name == "complex128":
 		imaginary := math.Float64frombits(uint64(p.pointer(object, p.header()+wordSize)))
-		text = strings.Trim(strings.TrimSuffix(strconv.FormatComplex(complex(math.Float64frombits(word), imaginary), 'g', -1, 128), "i)"), "(") + "j"
+		text = strings.Trim(strings.TrimSuffix(strconv.FormatComplex(complex(math.Float64frombits(word), imaginary), 'g',
+			-1, 128), "i)"), "(") + "j"
 	default:
 		return false
 	}

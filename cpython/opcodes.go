@@ -39,11 +39,14 @@ func loadOpcodesOf(v offsets.Version) loadOpcodes {
 		o.local, o.cell, o.global, o.name = ops{124, 127, 86, 88}, ops{137}, ops{116, 111, 112}, ops{101}
 		o.attribute = append(between(76, 82), 70, 72, 73, 106)
 	case v.Minor == 13:
-		o.local, o.cell, o.global, o.name, o.attribute = ops{85, 87}, ops{84}, ops{91, 203, 204}, ops{92}, append(between(191, 202), 82)
+		o.local, o.cell, o.global, o.name, o.attribute = ops{85, 87}, ops{84}, ops{91, 203, 204}, ops{92},
+			append(between(191, 202), 82)
 	case v.Minor == 14:
-		o.local, o.cell, o.global, o.name, o.attribute = ops{84, 86, 88}, ops{83}, ops{92, 192, 193}, ops{93}, append(between(177, 189), 80)
+		o.local, o.cell, o.global, o.name, o.attribute = ops{84, 86, 88}, ops{83}, ops{92, 192, 193}, ops{93},
+			append(between(177, 189), 80)
 	case v.Minor == 15:
-		o.local, o.cell, o.global, o.name, o.attribute = ops{83, 85, 87}, ops{82}, ops{91, 196, 197}, ops{92}, append(between(183, 195), 79)
+		o.local, o.cell, o.global, o.name, o.attribute = ops{83, 85, 87}, ops{82}, ops{91, 196, 197}, ops{92},
+			append(between(183, 195), 79)
 	}
 	return o
 }

@@ -54,7 +54,8 @@ const figuresPerDigit = 9
 // powersOfTen keeps those that have been computed, by exponent.
 type powersOfTen map[int]*big.Int
 
-// leadingFigures returns more than wanted figures, or all, and how many follow them. Converting them all would take more than linear time.
+// leadingFigures returns more than wanted figures, or all, and how many follow them. Converting them all would take
+// more than linear time.
 func (powers *powersOfTen) leadingFigures(number *big.Int, wanted int) (text string, omitted int) {
 	const step = 256
 	omitted = (int(float64(number.BitLen()-1)*math.Log10(2)) - wanted - 1) / step * step
@@ -127,7 +128,8 @@ func (p *printer) string(object native.Addr) {
 			prefix = "b"
 		}
 	case p.Version.Major == 2: // its length, then a pointer
-		prefix, data, length, width = "u", p.pointer(object, p.header()+wordSize), p.count(object, p.header(), absurdLength), p.unicodeWidth()
+		prefix, data, length, width = "u", p.pointer(object, p.header()+wordSize),
+			p.count(object, p.header(), absurdLength), p.unicodeWidth()
 	default:
 		data, length, width = p.textData(object)
 	}

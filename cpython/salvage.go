@@ -35,7 +35,8 @@ func (r *Reader) Salvage(mem native.Memory, state ThreadState) Chain {
 		for frame := chunk.Start; frame < chunk.End && w.err == nil && len(w.chain.Frames) < MaxFrames; {
 			w.readInterpreterFrame(frame, 0)
 			code := w.pointer(frame, w.Frame.Code) &^ tagBits
-			frame = frame.Add(w.Frame.Locals + wordSize*max(w.int32(code, w.Code.LocalCount)+w.int32(code, w.Code.StackSize), 0))
+			frame = frame.Add(w.Frame.Locals + wordSize*max(w.int32(code, w.Code.LocalCount)+w.int32(code,
+				w.Code.StackSize), 0))
 		}
 	}
 	slices.Reverse(w.chain.Frames)

@@ -111,13 +111,15 @@ func contradicts(code *Code, words vocabulary, number int, lines []string) bool 
 
 func beginsDefinition(text string) bool {
 	words := wordsIn(text)
-	return strings.HasPrefix(strings.TrimSpace(text), "@") || len(words) > 0 && slices.Contains([]string{"def", "async", "class", "type"}, words[0])
+	return strings.HasPrefix(strings.TrimSpace(text), "@") ||
+		len(words) > 0 && slices.Contains([]string{"def", "async", "class", "type"}, words[0])
 }
 
 // isHeader is true of a def or a class, whose parameters are not names of the code around it.
 func isHeader(text string) bool {
 	words := wordsIn(text)
-	return slices.Contains(words[:min(len(words), 2)], "def") || len(words) > 0 && slices.Contains([]string{"class", "case", "type"}, words[0])
+	return slices.Contains(words[:min(len(words), 2)], "def") ||
+		len(words) > 0 && slices.Contains([]string{"class", "case", "type"}, words[0])
 }
 
 // isAnnotation is true of "name: Type", whose type is mostly not compiled in place.
@@ -131,7 +133,8 @@ func (l *sourceLine) isPlain() bool {
 	has := func(words ...string) bool {
 		return slices.ContainsFunc(l.words, func(word string) bool { return slices.Contains(words, word) })
 	}
-	annotated := strings.Contains(strings.TrimRight(l.code, ": \t"), ":") && !has("lambda") && strings.Contains(l.code, "=") || strings.Contains(l.code, "->")
+	annotated := strings.Contains(strings.TrimRight(l.code, ": \t"), ":") && !has("lambda") &&
+		strings.Contains(l.code, "=") || strings.Contains(l.code, "->")
 	constantTest := has("if", "and", "or", "while") && has("True", "False", "None", "0", "1", "__debug__")
 	return !l.formatted && !annotated && !constantTest && !has("def", "class", "type", "case", "global", "nonlocal") &&
 		!strings.ContainsFunc(l.text, func(r rune) bool { return r > 127 })
@@ -162,7 +165,8 @@ func (l *sourceLine) hasForeignWord(words vocabulary) bool {
 	}
 	return slices.ContainsFunc(l.literals, func(literal string) bool {
 		// From 3.11 a format is compiled into its pieces.
-		return !strings.Contains(literal, "%") && !words.has(func(text string) bool { return strings.Contains(text, literal) || strings.HasSuffix(text, "…") })
+		return !strings.Contains(literal, "%") &&
+			!words.has(func(text string) bool { return strings.Contains(text, literal) || strings.HasSuffix(text, "…") })
 	})
 }
 
@@ -198,7 +202,8 @@ func (l *sourceLine) splitsAWord(code *Code, number int) bool {
 	}
 	splits := func(at int) bool { return at < len(l.text) && isWordByte(l.text[at-1]) && isWordByte(l.text[at]) }
 	for start, end := range columnsOn(code.table, code.FirstLine, number) {
-		if start > 0 && start < end && (end > len(l.text) || l.text[start] == ' ' || l.text[end-1] == ' ' || splits(start) || splits(end)) {
+		if start > 0 && start < end && (end > len(l.text) || l.text[start] == ' ' || l.text[end-1] == ' ' ||
+			splits(start) || splits(end)) {
 			return true
 		}
 	}

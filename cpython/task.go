@@ -101,7 +101,8 @@ type taskWalker struct {
 
 func (r *Runtime) newTaskWalker(mem *native.Snapshot, limits *Limits) *taskWalker {
 	return &taskWalker{
-		walker: walker{view: r.objectView(mem), reader: r.NewReader()}, snapshot: mem, limits: limits, listed: map[*Code]listing{},
+		walker: walker{view: r.objectView(mem),
+			reader: r.NewReader()}, snapshot: mem, limits: limits, listed: map[*Code]listing{},
 		tasksLeft: maxTasks, framesLeft: maxTaskFrames, mostContainers: maxContainers,
 	}
 }
@@ -181,18 +182,21 @@ func (w *taskWalker) untilUnbroken(list func() []native.Addr) (found []native.Ad
 	}), err
 }
 
-// readAll goes through each batch twice. Neighbours share memory, so reading that afresh for each would take five times as long.
+// readAll goes through each batch twice. Neighbours share memory, so reading that afresh for each would take five
+// times as long.
 func (w *taskWalker) readAll(addrs []native.Addr, read func(native.Addr) Task) (tasks []Task) {
 	const batchSize = 256
 	var batch []Task
 	for len(addrs) > 0 && w.snapshot.Refusals() == 0 {
 		if w.tasksLeft <= 0 || w.framesLeft <= 0 {
 			w.unread += len(addrs)
-			w.notef("%d tasks were not read, as a report holds at most %d, with %d frames in all", len(addrs), maxTasks, maxTaskFrames)
+			w.notef("%d tasks were not read, as a report holds at most %d, with %d frames in all", len(addrs), maxTasks,
+				maxTaskFrames)
 			break
 		}
 		w.afresh()
-		for batch = batch[:0]; len(batch) < min(batchSize, len(addrs)) && w.tasksLeft > 0 && w.framesLeft > 0 && w.snapshot.Refusals() == 0; {
+		for batch = batch[:0]; len(batch) < min(batchSize, len(addrs)) && w.tasksLeft > 0 && w.framesLeft > 0 &&
+			w.snapshot.Refusals() == 0; {
 			task := w.readOnce(addrs[len(batch)], read)
 			w.readLocals(&task)
 			batch, w.tasksLeft, w.framesLeft = append(batch, task), w.tasksLeft-1, w.framesLeft-len(task.Frames)

@@ -55,14 +55,15 @@ func (r *Runtime) ThreadStates(mem native.Memory) ([]ThreadState, error) {
 	for _, interpreter := range interpreters {
 		v.clearError()
 		gil := v.optional(interpreter, v.Interpreter.GIL)
-		v.follow(v.pointer(interpreter, v.Interpreter.Threads), v.Thread.Next, maxThreadStates-len(states), func(addr native.Addr) {
-			if state := v.threadState(addr); state.Interpreter == interpreter {
-				state.gil = gil
-				states = append(states, state)
-			} else {
-				v.failf("the thread state at %v is not of its interpreter", addr)
-			}
-		})
+		v.follow(v.pointer(interpreter, v.Interpreter.Threads), v.Thread.Next, maxThreadStates-len(states),
+			func(addr native.Addr) {
+				if state := v.threadState(addr); state.Interpreter == interpreter {
+					state.gil = gil
+					states = append(states, state)
+				} else {
+					v.failf("the thread state at %v is not of its interpreter", addr)
+				}
+			})
 		if err == nil {
 			err = v.err
 		}

@@ -61,7 +61,8 @@ func scanForVersion(regions []region) (offsets.Version, bool) {
 			banner := region.data[at:min(at+longestBanner, len(region.data))]
 			version, rest, ok := parseVersion(banner)
 			rest, _, _ = bytes.Cut(rest, []byte{0})
-			if ok && (bytes.HasPrefix(rest, []byte(" (")) || bytes.HasPrefix(rest, []byte(" |"))) && bytes.Contains(rest, []byte("[")) {
+			if ok && (bytes.HasPrefix(rest, []byte(" (")) || bytes.HasPrefix(rest, []byte(" |"))) &&
+				bytes.Contains(rest, []byte("[")) {
 				return version, true
 			}
 		}

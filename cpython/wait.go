@@ -12,7 +12,8 @@ import (
 
 // A Wait is the Python object that a thread is blocked on.
 type Wait struct {
-	// Kind is "lock", "rlock", "semaphore", "process-lock", "condition", "event", "queue", "barrier", "future", "join", "import" or "stream-lock".
+	// Kind is "lock", "rlock", "semaphore", "process-lock", "condition", "event", "queue", "barrier", "future",
+	// "join", "import" or "stream-lock".
 	Kind string
 	// Name is the module of an import lock, or the method of a queue.
 	Name string
@@ -114,7 +115,8 @@ func (v *view) lockOf(object native.Addr, taken bool) native.Addr {
 func (r *Runtime) WaitOnObject(mem native.Memory, chain Chain, cStack native.Range, lock native.Addr) (Wait, bool) {
 	const mostSearched = 4 << 10
 	v := r.objectView(mem)
-	searched := []native.Range{{Start: cStack.Start, End: min(cmp.Or(cStack.End, cStack.Start+mostSearched), cStack.Start+mostSearched)}}
+	searched := []native.Range{{Start: cStack.Start,
+		End: min(cmp.Or(cStack.End, cStack.Start+mostSearched), cStack.Start+mostSearched)}}
 	if len(chain.Frames) > 0 {
 		const likelyDepth = 16
 		stack := v.valueStack(&chain.Frames[0])

@@ -117,7 +117,8 @@ func (r *Runtime) Held(mem native.Memory, chains []Chain) [][]native.Addr {
 func (o *Objects) mayHaveReleased(inner []Frame, lock native.Addr) bool {
 	v := o.view()
 	for i := range inner[:min(len(inner), maxStackDepth)] {
-		if frame := &inner[i]; strings.HasSuffix(frame.Code.File, "/threading.py") || strings.HasSuffix(frame.Code.File, "/synchronize.py") {
+		if frame := &inner[i]; strings.HasSuffix(frame.Code.File, "/threading.py") ||
+			strings.HasSuffix(frame.Code.File, "/synchronize.py") {
 			if frame.Code.Name == "wait" && v.lockOf(v.local(frame, "self"), false) == lock {
 				return true // Condition.wait
 			}

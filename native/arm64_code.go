@@ -39,7 +39,8 @@ func (aarch64) callBefore(code Memory, returnAddress Addr) call {
 
 func (a aarch64) shapeRules(code Memory, pc Addr, interrupted bool) (all []rules) {
 	const sigreturn = 139
-	if arm64.MakesCall(readUpTo(code, pc, 2*arm64.Size), sigreturn) || interrupted && arm64.MakesCall(readUpTo(code, pc-arm64.Size, 2*arm64.Size), sigreturn) {
+	if arm64.MakesCall(readUpTo(code, pc, 2*arm64.Size), sigreturn) ||
+		interrupted && arm64.MakesCall(readUpTo(code, pc-arm64.Size, 2*arm64.Size), sigreturn) {
 		return []rules{a.sigreturnRules()}
 	}
 	for _, exit := range arm64.Exits(fetcher(code), uint64(pc)) {
@@ -58,7 +59,8 @@ func (aarch64) exitsThread(code []byte) bool {
 func (aarch64) afterPrologue(code []byte) symbolic.State { return arm64.Prologue(code) }
 
 func (aarch64) entryRules() rules {
-	return rules{cfa: cfi.Rule{Kind: cfi.InRegister, Register: arm64.SP}, returnAddress: cfi.Rule{Kind: cfi.InRegister, Register: arm64.LR}}
+	return rules{cfa: cfi.Rule{Kind: cfi.InRegister, Register: arm64.SP},
+		returnAddress: cfi.Rule{Kind: cfi.InRegister, Register: arm64.LR}}
 }
 
 // framePointerRules give only a lower bound for the CFA, as the frame record may lie anywhere in its frame.

@@ -23,7 +23,8 @@ func (s *Space) NeverReturns(frames []Frame, symbol string, calleeNeverReturns b
 	}
 	// Unoptimised code has its return all the same, after a call that nothing leads around.
 	before := Range{function.Start, frames[0].PC}
-	if targets, unknown := u.tailCalls(before); calleeNeverReturns && !unknown && len(targets) == 0 && !u.machine.returns(s.codeOf(before)) {
+	if targets, unknown := u.tailCalls(before); calleeNeverReturns && !unknown && len(targets) == 0 &&
+		!u.machine.returns(s.codeOf(before)) {
 		return true
 	}
 	const mostParts = 8

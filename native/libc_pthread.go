@@ -43,7 +43,8 @@ func (b controlBlocks) recordedID(mem Memory, pthread Addr) (int, bool) {
 	if word(pthread) != pthread {
 		return 0, false
 	}
-	// musl begins with its own address, and links all threads in a ring. Fork breaks the ring, and marks those that it leaves behind.
+	// musl begins with its own address, and links all threads in a ring. Fork breaks the ring, and marks those that it
+	// leaves behind.
 	const leftBehind = -1
 	id, next := int(int32(word(pthread+b.muslID))), word(pthread+b.muslLinks+wordSize)
 	return id, next != 0 && (id == leftBehind || word(next+b.muslLinks) == pthread)
@@ -74,7 +75,8 @@ func (a Arch) GuardEnd(mem Memory, pthread Addr) (Addr, bool) {
 		start, _ := ReadPointer(mem, at)
 		size, _ := ReadPointer(mem, at+wordSize)
 		guard, _ := ReadPointer(mem, at+2*wordSize)
-		if (start|guard)%pageSize == 0 && size < largestStack && guard < size && (Range{start, start + size}).Contains(pthread) {
+		if (start|guard)%pageSize == 0 && size < largestStack && guard < size &&
+			(Range{start, start + size}).Contains(pthread) {
 			return start + guard, true
 		}
 	}

@@ -32,7 +32,8 @@ func (m *Module) mayBeOverwritten(info confined.Info) bool {
 // writtenInPlace is the doubt that remains where the new file is laid out just as the old.
 func (m *Module) writtenInPlace(info confined.Info) bool {
 	started := m.space.target.Process().SourcesAsOf
-	return m.mapping.Inode != 0 && !started.IsZero() && !info.Born.IsZero() && info.Born.Before(started) && info.Modified.After(started)
+	return m.mapping.Inode != 0 && !started.IsZero() && !info.Born.IsZero() && info.Born.Before(started) &&
+		info.Modified.After(started)
 }
 
 // contradictsMemory compares a file with what the loader has made of it.
@@ -55,7 +56,8 @@ func (m *Module) contradictsMemory(file *elfmap.File) bool {
 	}
 	word := binary.LittleEndian.Uint64
 	glibc := slices.ContainsFunc(m.space.Modules(), isGlibcLoader)
-	for ; len(stored) >= entrySize && word(stored) != uint64(elf.DT_NULL); stored, loaded = stored[entrySize:], loaded[entrySize:] {
+	for ; len(stored) >= entrySize && word(stored) != uint64(elf.DT_NULL); stored, loaded = stored[entrySize:],
+		loaded[entrySize:] {
 		tag, value, now := elf.DynTag(word(stored)), word(stored[wordSize:]), word(loaded[wordSize:])
 		switch {
 		case tag == elf.DT_DEBUG:

@@ -32,7 +32,8 @@ func (r *Regs) Set(number int, value Addr) {
 func (r *Regs) forget(number int) { r.known &^= 1 << number }
 
 func (r *Regs) kept(calleeSaved uint64) *Kept {
-	kept := &Kept{Values: make([]Addr, 0, bits.OnesCount64(calleeSaved)), All: calleeSaved&^r.known == 0, numbers: calleeSaved & r.known}
+	kept := &Kept{Values: make([]Addr, 0, bits.OnesCount64(calleeSaved)), All: calleeSaved&^r.known == 0,
+		numbers: calleeSaved & r.known}
 	for left := r.known & calleeSaved; left != 0; left &= left - 1 {
 		kept.Values = append(kept.Values, r.values[bits.TrailingZeros64(left)])
 	}

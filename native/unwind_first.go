@@ -10,11 +10,13 @@ func (w *walk) isFirst(s *site, pc Addr) bool {
 		return false
 	}
 	entry := s.module.file.Entry
-	return entry != 0 && uint64(s.addr-s.module.bias)-entry < startSize && s.module.Path == w.space.target.Process().Executable ||
+	return entry != 0 && uint64(s.addr-s.module.bias)-entry < startSize &&
+		s.module.Path == w.space.target.Process().Executable ||
 		w.machine.exitsThread(readUpTo(w.space, pc, inspected))
 }
 
-// stepToFirst is for the function that such code calls. It never returns, so it has no epilogue to read, but its frame is small.
+// stepToFirst is for the function that such code calls. It never returns, so it has no epilogue to read, but its frame
+// is small.
 func (w *walk) stepToFirst(at, caller *position) outcome {
 	const largestFrame = 256
 	if len(w.anchors.Addrs) > 0 || at.interrupted {

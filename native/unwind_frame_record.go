@@ -43,7 +43,8 @@ func (w *walk) recordHeight(s *site, r *rules) (Addr, bool) {
 	return 0, false
 }
 
-// placeByCallee is for code with no frame pointers. The function that was called shows, in its prologue, where in its frame it saves the link register.
+// placeByCallee is for code with no frame pointers. The function that was called shows, in its prologue, where in its
+// frame it saves the link register.
 func (w *walk) placeByCallee(caller *position, slot Addr) bool {
 	callee := w.callAt(caller.pc).target
 	for jumps := 0; callee != 0 && jumps < maxTailCalls; jumps++ {

@@ -64,7 +64,8 @@ func (w *walk) extentOf(s *site) Range {
 	const likelyFunctionSize = 64 << 10
 	extent := Range{s.addr - min(s.addr, likelyFunctionSize), s.addr + 1}
 	if s.module != nil && s.module.open() {
-		extent.Start = min(max(extent.Start, s.module.bias+Addr(s.module.ehFrame.EndBefore(uint64(s.addr-s.module.bias)))), s.addr)
+		extent.Start = min(max(extent.Start, s.module.bias+Addr(s.module.ehFrame.EndBefore(uint64(s.addr-s.module.bias)))),
+			s.addr)
 	}
 	return extent
 }

@@ -137,7 +137,8 @@ func (w *walk) resumeAtAnchor(anchor Addr, caller *position) bool {
 	w.passAnchor(anchor)
 	body := w.anchors.Function[0]
 	for slot := anchor &^ (wordSize - 1); slot < anchor+farthestFromAnchor && w.spend(); slot += wordSize {
-		if w.candidateAt(slot, caller) && w.mayHaveCalled(caller.pc, body) && (w.abi.link == 0 || w.surelyCalled(caller.pc, body)) && w.validateCandidate(*caller, Range{}) {
+		if w.candidateAt(slot, caller) && w.mayHaveCalled(caller.pc, body) &&
+			(w.abi.link == 0 || w.surelyCalled(caller.pc, body)) && w.validateCandidate(*caller, Range{}) {
 			w.addAnchored(caller)
 			return true
 		}

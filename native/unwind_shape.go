@@ -56,7 +56,8 @@ func (u *Unwinder) prologueRules(s *site, interrupted bool) *rules {
 	if extent.Size() == 0 {
 		extent = Range{s.addr, s.addr + 1}
 	}
-	function := handWritten{extent, u.rulesAfter(u.machine.afterPrologue(readUpTo(u.space, extent.Start, int(min(extent.Size(), prologueSize)))))}
+	function := handWritten{extent, u.rulesAfter(u.machine.afterPrologue(readUpTo(u.space, extent.Start,
+		int(min(extent.Size(), prologueSize)))))}
 	const remembered = 64
 	u.handWritten = append(u.handWritten[max(len(u.handWritten)-remembered, 0):], function)
 	return function.at(s.addr, interrupted)
@@ -81,7 +82,8 @@ func (u *Unwinder) rulesAfter(state symbolic.State) *rules {
 	// A function that aligns sp keeps the old one in a register.
 	base := u.abi.sp
 	for number, value := range state.Regs {
-		if u.abi.calleeSaved>>number&1 == 1 && value.From(u.abi.sp) && (number == u.abi.fp || !state.Regs[u.abi.sp].From(u.abi.sp)) {
+		if u.abi.calleeSaved>>number&1 == 1 && value.From(u.abi.sp) &&
+			(number == u.abi.fp || !state.Regs[u.abi.sp].From(u.abi.sp)) {
 			base = number
 		}
 	}

@@ -23,7 +23,8 @@ func (amd64) interruption(mem Memory, frame Addr) (Interruption, error) {
 		found.Info = signal
 	}
 	// The syscall instruction leaves its own end in rcx. To repeat a call, the kernel steps back over it.
-	if pc := register(rip); (register(rcx) == pc || register(rcx) == pc+2) && string(readUpTo(mem, register(rcx)-2, 2)) == "\x0f\x05" {
+	if pc := register(rip); (register(rcx) == pc || register(rcx) == pc+2) &&
+		string(readUpTo(mem, register(rcx)-2, 2)) == "\x0f\x05" {
 		return found, nil
 	}
 	switch pc := register(rip); register(trapNumber) {
@@ -46,10 +47,11 @@ func (amd64) interruption(mem Memory, frame Addr) (Interruption, error) {
 }
 
 func (amd64) disassemble(code Memory, pc Addr, regs *Regs, address Addr) (text string, reads, writes bool) {
-	return x86.Disassemble(readUpTo(code, pc, x86.LongestInstruction), uint64(pc), uint64(address), func(number int) (uint64, bool) {
-		value, known := regs.Get(number)
-		return uint64(value), known
-	})
+	return x86.Disassemble(readUpTo(code, pc, x86.LongestInstruction), uint64(pc), uint64(address),
+		func(number int) (uint64, bool) {
+			value, known := regs.Get(number)
+			return uint64(value), known
+		})
 }
 
 func (amd64) returns(body []byte) bool { return x86.Returns(body) }

@@ -25,7 +25,8 @@ func (a amd64) kernelThread(set []byte) (Thread, error) {
 	t.Pointer = Addr(c.U64())
 	// A call that the stop cut short returns EINTR or one of the kernel's restart codes.
 	const eintr, firstRestart, lastRestart = 4, 512, 516
-	if errno := -int64(t.Regs.values[x86.RAX]); syscall >= 0 && (errno == eintr || errno >= firstRestart && errno <= lastRestart) {
+	if errno := -int64(t.Regs.values[x86.RAX]); syscall >= 0 &&
+		(errno == eintr || errno >= firstRestart && errno <= lastRestart) {
 		t.Syscall = &Syscall{Name: syscallName(amd64Syscalls[:], int(syscall))}
 		for i, number := range a.syscallArguments() {
 			t.Syscall.Args[i] = uint64(t.Regs.values[number])

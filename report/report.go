@@ -34,7 +34,8 @@ type Report struct {
 
 // New returns a report with no findings yet.
 func New(processes ...*Process) *Report {
-	return &Report{Schema: Schema, Version: version.Number, Findings: []*Finding{}, Processes: append([]*Process{}, processes...)}
+	return &Report{Schema: Schema, Version: version.Number, Findings: []*Finding{},
+		Processes: append([]*Process{}, processes...)}
 }
 
 // All returns Processes, and then Followed.

@@ -17,7 +17,8 @@ func addManualCommand(root *cobra.Command) {
 		Args:   cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			root.DisableAutoGenTag = true
-			return doc.GenManTree(root, &doc.GenManHeader{Source: "pystackx " + version.Number, Manual: "pystackx manual"}, args[0])
+			return doc.GenManTree(root, &doc.GenManHeader{Source: "pystackx " + version.Number, Manual: "pystackx manual"},
+				args[0])
 		},
 	})
 }

@@ -80,7 +80,8 @@ func textOptionsFor(out *os.File) render.TextOptions {
 	if err != nil {
 		return render.TextOptions{}
 	}
-	options := render.TextOptions{Width: int(size.Col), Height: int(size.Row), Colour: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	options := render.TextOptions{Width: int(size.Col), Height: int(size.Row), Colour: os.Getenv("NO_COLOR") == "" &&
+		os.Getenv("TERM") != "dumb"}
 	if options.Width == 0 {
 		options.Width = 80
 	}

@@ -38,7 +38,8 @@ func boundOf(process *report.Process, top bool) (report.Addr, error) {
 	const useTop = "--stack-base=top gives a bound that needs none"
 	switch {
 	case len(process.Threads) > 1:
-		return 0, fmt.Errorf("%d threads have that name; choose one by its id, such as --thread %d", len(process.Threads), t.TID)
+		return 0, fmt.Errorf("%d threads have that name; choose one by its id, such as --thread %d", len(process.Threads),
+			t.TID)
 	case t.State == report.Exited:
 		return 0, fmt.Errorf("the main thread of process %d has exited; choose another with --thread", process.PID)
 	case top && t.StackTop != 0:
@@ -48,7 +49,8 @@ func boundOf(process *report.Process, top bool) (report.Addr, error) {
 	case len(t.Frames) == 0 || t.Frames[0].Kind == report.Python && t.Frames[len(t.Frames)-1].Kind == report.Python:
 		return 0, fmt.Errorf("the C stack of thread %d cannot be read: %s", t.TID, lastOf(process.Warnings, "it has none"))
 	case top:
-		return 0, fmt.Errorf("thread %d is on a stack that is not its own, such as a coroutine's, and its top is not known", t.TID)
+		return 0, fmt.Errorf("thread %d is on a stack that is not its own, such as a coroutine's, and its top is not known",
+			t.TID)
 	case process.PythonVersion == "" && !hasEval:
 		return 0, fmt.Errorf("process %d has no eval frame, as it runs no Python; %s", process.PID, useTop)
 	case hasEval || t.Incomplete:

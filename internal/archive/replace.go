@@ -38,7 +38,8 @@ func CheckWritable(path string) error {
 
 // Replace writes a file whole, or leaves what was there.
 func Replace(path string, fill func(io.Writer) error) error {
-	return cannotWrite(path, writeIn(filepath.Dir(path), fill, func(temporary string) error { return os.Rename(temporary, path) }))
+	return cannotWrite(path, writeIn(filepath.Dir(path), fill,
+		func(temporary string) error { return os.Rename(temporary, path) }))
 }
 
 func cannotWrite(path string, err error) error {

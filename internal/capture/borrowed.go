@@ -17,14 +17,16 @@ const maxBorrowable = 256
 // mayHaveBorrowed reports whether a thread's states and its eval frames do not account for each other.
 func (c *reader) mayHaveBorrowed(got *Thread) bool {
 	d := c.states.Load()
-	if c.Python == nil || len(d.all) > maxBorrowable || got.chainErr != nil || got.Stack.Switching || got.hasGap() || len(got.Stack.Frames) == 0 {
+	if c.Python == nil || len(d.all) > maxBorrowable || got.chainErr != nil || got.Stack.Switching || got.hasGap() ||
+		len(got.Stack.Frames) == 0 {
 		return false
 	}
 	entries := got.Merged.Entries
 	for i, entry := range entries {
 		idle := entry.Eval && !entry.Native.Interrupted && (i+1 == len(entries) || entries[i+1].Python == nil)
 		// Only a thread that has made several states can have lent one.
-		if idle && len(d.all) > len(d.byIdent) || entry.Python != nil && entry.Evidence == merge.Unpaired && len(got.Chains) > 1 {
+		if idle && len(d.all) > len(d.byIdent) ||
+			entry.Python != nil && entry.Evidence == merge.Unpaired && len(got.Chains) > 1 {
 			return true
 		}
 	}
@@ -51,7 +53,8 @@ func (c *reader) reassignStates(got *Thread) {
 // runsHere takes a stack slot, which may be stale, as evidence only for a state that names this thread.
 func (c *reader) runsHere(chain cpython.Chain, stack native.Stack, own bool) bool {
 	return slices.ContainsFunc(merge.Merge(stack, []cpython.Chain{chain}, c.memory).Entries, func(e merge.Entry) bool {
-		return e.Evidence == merge.ByAddress || e.Evidence == merge.ByRegister || e.Evidence == merge.BySlot && (own || e.Python == &chain.Frames[0])
+		return e.Evidence == merge.ByAddress || e.Evidence == merge.ByRegister ||
+			e.Evidence == merge.BySlot && (own || e.Python == &chain.Frames[0])
 	})
 }
 

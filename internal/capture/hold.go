@@ -240,7 +240,10 @@ func (h *hold) settleTasks() {
 	h.taskMemory.Seal()
 	h.ifTasksWanted(func() (err error) {
 		if h.tasksCopied {
-			h.taskMemory.Confine(func() { h.result.Tasks, err = h.Python.CopiedTasks(h.taskMemory, h.greenlets, h.config.Locals) })
+			h.taskMemory.Confine(func() {
+				h.result.Tasks,
+					err = h.Python.CopiedTasks(h.taskMemory, h.greenlets, h.config.Locals)
+			})
 		}
 		if h.tasksCopied && h.taskMemory.Refusals() == 0 {
 			return err

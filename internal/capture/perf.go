@@ -138,7 +138,8 @@ func (k *Tracker) stillCalls(caller, callee *native.Frame, sample *perf.Sample) 
 // A laterStack is a sample's part of the stack, as it was just before the Python frames were read, and just after.
 type laterStack struct {
 	copies [2][]byte
-	// sound is false if a copy failed, or if we were kept from running for so long between them that anything may have come and gone.
+	// sound is false if a copy failed, or if we were kept from running for so long between them that anything may have
+	// come and gone.
 	sound bool
 }
 
@@ -150,7 +151,8 @@ func (l *laterStack) around(mem native.Memory, sample *perf.Sample, read func())
 	start, used := time.Now(), processorTime()
 	before := mem.Read(sample.Copied.Start, l.copies[0])
 	read()
-	l.sound = mem.Read(sample.Copied.Start, l.copies[1]) == nil && before == nil && time.Since(start)-(processorTime()-used) < longest
+	l.sound = mem.Read(sample.Copied.Start, l.copies[1]) == nil && before == nil &&
+		time.Since(start)-(processorTime()-used) < longest
 }
 
 func processorTime() time.Duration {
@@ -164,5 +166,6 @@ func (l *laterStack) stayed(sample *perf.Sample, part native.Range) bool {
 		return false
 	}
 	then, from := make([]byte, part.Size()), part.Start-sample.Copied.Start
-	return sample.Read(part.Start, then) == nil && bytes.HasPrefix(l.copies[0][from:], then) && bytes.HasPrefix(l.copies[1][from:], then)
+	return sample.Read(part.Start, then) == nil && bytes.HasPrefix(l.copies[0][from:], then) &&
+		bytes.HasPrefix(l.copies[1][from:], then)
 }

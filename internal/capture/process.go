@@ -25,7 +25,8 @@ type Config struct {
 	Tasks, SomeTasks bool
 	// Names says that frames and threads will be named, so that an idle processor can prepare for that.
 	Names bool
-	// Meanwhile, if set, is called with the ids of all threads while the interpreter is being found. It ends before any is read.
+	// Meanwhile, if set, is called with the ids of all threads while the interpreter is being found. It ends before
+	// any is read.
 	Meanwhile func(p *Process, tids []int)
 	// HoldAll, if set, stops all threads until its result is called.
 	HoldAll func() (release func())

@@ -145,7 +145,8 @@ func sameFrames(a, b *Thread) bool {
 	}
 	return slices.EqualFunc(a.Chains, b.Chains, func(x, y cpython.Chain) bool {
 		return slices.EqualFunc(x.Frames, y.Frames, func(f, g cpython.Frame) bool {
-			return f.Addr == g.Addr && f.Code.Name == g.Code.Name && f.Code.File == g.Code.File && (f.Addr == x.Frames[0].Addr || f.Line() == g.Line())
+			return f.Addr == g.Addr && f.Code.Name == g.Code.Name && f.Code.File == g.Code.File &&
+				(f.Addr == x.Frames[0].Addr || f.Line() == g.Line())
 		})
 	})
 }

@@ -82,7 +82,8 @@ func (c *reader) noteOtherStack(r *reading) {
 	if i := slices.IndexFunc(r.Stack.Frames, func(f native.Frame) bool { return f.SP != 0 && !inUse.Contains(f.SP) }); i >= 0 {
 		sp := r.Stack.Frames[i].SP
 		mapping, _ := c.Space.MappingFrom(sp)
-		c.otherStacks[r.TID] = native.Range{Start: max(sp-margin, mapping.Start), End: min(c.Space.LiveStack(sp, r.Ident).End, sp+largest)}
+		c.otherStacks[r.TID] = native.Range{Start: max(sp-margin, mapping.Start),
+			End: min(c.Space.LiveStack(sp, r.Ident).End, sp+largest)}
 	}
 }
 

@@ -53,7 +53,8 @@ func (p *Process) readSomeTasks(result *Result) {
 		return slices.ContainsFunc(p.Space.Modules(), func(m *native.Module) bool { return matches(m.Path) })
 	}
 	gevent := hasModule(known.IsGevent)
-	if result.MayRunLoop = gevent || hasModule(known.MayRunLoop) || runsLoopCode(result.Threads); result.MayRunLoop && !p.config.Tasks {
+	if result.MayRunLoop = gevent || hasModule(known.MayRunLoop) ||
+		runsLoopCode(result.Threads); result.MayRunLoop && !p.config.Tasks {
 		p.Guard("reading tasks", func() {
 			var complete bool
 			result.Tasks, result.UnreadTasks, complete = p.Python.SomeTasks(p.Space, maxPlainTasks, gevent)

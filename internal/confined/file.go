@@ -53,7 +53,8 @@ func Local(file *os.File, err error) (*File, error) {
 		_ = file.Close()
 		return nil, err
 	}
-	info := Info{Device: stat.Dev, Inode: stat.Ino, Size: stat.Size, Modified: time.Unix(stat.Mtim.Unix()), Changed: time.Unix(stat.Ctim.Unix())}
+	info := Info{Device: stat.Dev, Inode: stat.Ino, Size: stat.Size, Modified: time.Unix(stat.Mtim.Unix()),
+		Changed: time.Unix(stat.Ctim.Unix())}
 	var more unix.Statx_t
 	if unix.Statx(int(file.Fd()), "", unix.AT_EMPTY_PATH, unix.STATX_BTIME, &more) == nil && more.Mask&unix.STATX_BTIME != 0 {
 		info.Born = time.Unix(more.Btime.Sec, int64(more.Btime.Nsec))

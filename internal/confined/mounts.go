@@ -28,7 +28,8 @@ type Mounts struct {
 // isLocal lists the file systems that the kernel serves alone. Any other may stop answering.
 func isLocal(kind string) bool {
 	switch kind {
-	case "ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs", "zfs", "bcachefs", "squashfs", "erofs", "vfat", "exfat", "ntfs3", "iso9660",
+	case "ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs", "zfs", "bcachefs", "squashfs", "erofs", "vfat", "exfat", "ntfs3",
+		"iso9660",
 		"overlay", "tmpfs", "ramfs", "rootfs", "devtmpfs", "hugetlbfs", "proc", "sysfs", "devpts", "mqueue", "cgroup", "cgroup2", "nsfs",
 		"bpf", "debugfs", "tracefs", "securityfs", "selinuxfs", "configfs", "pstore", "efivarfs", "fusectl", "binfmt_misc":
 		return true

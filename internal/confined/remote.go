@@ -122,7 +122,8 @@ func startProcess(socket int) {
 // receive returns a message that is valid until the next.
 func (h *helper) receive(within time.Duration) ([]byte, error) {
 	for deadline := time.Now().Add(within); ; {
-		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(h.socket), Events: unix.POLLIN}}, int(max(time.Until(deadline).Milliseconds(), 0)))
+		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(h.socket), Events: unix.POLLIN}},
+			int(max(time.Until(deadline).Milliseconds(), 0)))
 		if errors.Is(err, unix.EINTR) {
 			continue
 		} else if ready <= 0 {

@@ -30,7 +30,8 @@ func capabilities() (sets [2]unix.CapUserData, err error) {
 
 // covers reports whether the user may do all that other may.
 func (u User) covers(other User) bool {
-	return other.UID == u.UID && other.GID == u.GID && slices.Equal(other.Groups, u.Groups) && other.Capabilities&^u.Capabilities == 0
+	return other.UID == u.UID && other.GID == u.GID && slices.Equal(other.Groups, u.Groups) &&
+		other.Capabilities&^u.Capabilities == 0
 }
 
 // run calls job with no more access than the user has, or else tells it that we cannot become the user.
@@ -58,5 +59,6 @@ func (u User) become(own uint64) bool {
 	uid, _ := unix.SetfsuidRetUid(-1)
 	sets, err := capabilities()
 	sets[0].Effective, sets[1].Effective = uint32(own&u.Capabilities), uint32(own&u.Capabilities>>32)
-	return err == nil && gid == u.GID && uid == u.UID && unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]) == nil
+	return err == nil && gid == u.GID && uid == u.UID &&
+		unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]) == nil
 }

@@ -72,7 +72,8 @@ func (s *crashSite) lookBehindHandler() bool {
 		return false
 	}
 	handler, trap, number := s.names[:at], handled.Trap, s.signal.Number
-	if trap.Number == syscall.SIGSEGV && trap.Origin == native.Fault && (number == syscall.SIGBUS || handled.Info.Number == syscall.SIGBUS) {
+	if trap.Number == syscall.SIGSEGV && trap.Origin == native.Fault &&
+		(number == syscall.SIGBUS || handled.Info.Number == syscall.SIGBUS) {
 		trap.Number = syscall.SIGBUS
 	}
 	passedOn := s.raisedItself() && slices.ContainsFunc(handler, known.IsRaise) && !slices.ContainsFunc(handler, known.IsAbort)
@@ -134,5 +135,6 @@ func (s *crashSite) badJump() bool {
 	}
 	// A jump to an impossible address faults at the jump. One to a possible address faults there.
 	pc := s.frames[0].PC
-	return s.signal.Origin == native.Fault && s.signal.Address == pc || s.signal.Origin == native.Kernel && s.Space.TransfersControl(pc)
+	return s.signal.Origin == native.Fault && s.signal.Address == pc ||
+		s.signal.Origin == native.Kernel && s.Space.TransfersControl(pc)
 }

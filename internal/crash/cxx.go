@@ -62,7 +62,8 @@ func (s *crashSite) describeException(word func(native.Addr) native.Addr, typeIn
 	}
 	typeName = strings.TrimPrefix(typeName, "typeinfo name for ")
 	// PyTorch builds what() on demand. Its errors begin with their text, as a std::string.
-	if text := s.text(word(object + 8)); strings.HasPrefix(typeName, "c10::") && text != "" && word(object+16) >= native.Addr(len(text)) {
+	if text := s.text(word(object + 8)); strings.HasPrefix(typeName, "c10::") && text != "" &&
+		word(object+16) >= native.Addr(len(text)) {
 		return typeName, typeName + ": " + text
 	}
 	for range maxBases {

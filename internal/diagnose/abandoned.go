@@ -86,7 +86,8 @@ func (g *graph) leftByFork() (findings []*report.Finding) {
 			whose, waiters = "other", []*node{main}
 		}
 		if whose != "" {
-			f := newFinding(report.LeftByFork, waiters, "process %d probably waits for %s threads that stayed in its parent", p.PID, whose)
+			f := newFinding(report.LeftByFork, waiters,
+				"process %d probably waits for %s threads that stayed in its parent", p.PID, whose)
 			f.Steps, f.Inferred = waitSteps(waiters), true
 			findings = append(findings, f)
 		}
@@ -96,7 +97,8 @@ func (g *graph) leftByFork() (findings []*report.Finding) {
 
 // missingThreadsOf names the library in which a thread waits, if its process has none of that library's own threads.
 func (g *graph) missingThreadsOf(n *node) (library string) {
-	if !n.waitsFor(report.OnFutex, report.OnCondvar, report.OnCall) || n.wait.Timed && !n.hasLasted() || n.waitsFor(report.OnCall) && !n.hasLasted() {
+	if !n.waitsFor(report.OnFutex, report.OnCondvar, report.OnCall) || n.wait.Timed && !n.hasLasted() ||
+		n.waitsFor(report.OnCall) && !n.hasLasted() {
 		return ""
 	}
 	for _, f := range belowPython(n.frames) {
@@ -116,7 +118,8 @@ func isIdle(n *node) bool { return n != nil && n.hasLasted() && among(n.frames, 
 // lostMessages is for a queue or a pipe of multiprocessing, which has no end of file while its reader has the other end too.
 func (g *graph) lostMessages() (findings []*report.Finding) {
 	for _, n := range g.nodes {
-		if n.thread == nil || n.wait == nil || !n.hasLasted() || n.stuckIn != nil || n.process.SomeThreads || !among(n.frames, known.AwaitsWorker) {
+		if n.thread == nil || n.wait == nil || !n.hasLasted() || n.stuckIn != nil || n.process.SomeThreads ||
+			!among(n.frames, known.AwaitsWorker) {
 			continue
 		}
 		others := slices.DeleteFunc(slices.Clone(n.wait.Others), func(o report.Other) bool { return o.PID == n.process.PID })
@@ -151,9 +154,12 @@ func (g *graph) lostWork() (findings []*report.Finding) {
 			workers = append(workers, g.mainThread(g.byPID[processID{waiters[0].process.Host, other.PID}]))
 		}
 		helpers := those(g.threads[waiters[0].process], func(n *node) bool { return among(n.frames, known.RunsPool) })
-		if all(workers, isIdle) && all(helpers, func(n *node) bool { return n.hasLasted() && !among(n.frames, Rules{}.runsOwnPython) }) {
-			f := newFinding(report.LostWork, slices.Concat(waiters, workers), "a pool's worker probably died with a job whose result is awaited")
-			idle := fmt.Sprintf("all the pool's workers have been idle for %s", known.Duration(slices.MinFunc(workers, byStill).still()))
+		if all(workers, isIdle) && all(helpers,
+			func(n *node) bool { return n.hasLasted() && !among(n.frames, Rules{}.runsOwnPython) }) {
+			f := newFinding(report.LostWork, slices.Concat(waiters, workers),
+				"a pool's worker probably died with a job whose result is awaited")
+			idle := fmt.Sprintf("all the pool's workers have been idle for %s",
+				known.Duration(slices.MinFunc(workers, byStill).still()))
 			f.Steps, f.Inferred = append(waitSteps(waiters), workers[0].bareStep(idle)), true
 			findings = append(findings, f)
 		}
@@ -168,7 +174,8 @@ func (g *graph) standstills() (findings []*report.Finding) {
 		if !g.standsStill(p) || (p.HandlesSignals || p.ExpectsSignal) && !g.timedOut {
 			continue
 		}
-		f := newFinding(report.Standstill, g.threads[p], "every thread of process %d waits, and none is left to wake them", p.PID)
+		f := newFinding(report.Standstill, g.threads[p], "every thread of process %d waits, and none is left to wake them",
+			p.PID)
 		waiters := those(g.nodes, func(n *node) bool {
 			return n.process == p && n.wait != nil && (n.thread != nil || len(n.task.Awaits) == 0)
 		})

@@ -31,7 +31,8 @@ func (b *blame) culprit() *report.Frame {
 
 // isDeliberate is true if the process gave up, so that the innermost frames are those that did so for another.
 func isDeliberate(crash *report.Crash) bool {
-	return crash.Signal == "" || crash.Kind == report.IllegalInstruction || crash.Signal == "SIGABRT" && crash.SentBy != report.AnotherProcess
+	return crash.Signal == "" || crash.Kind == report.IllegalInstruction ||
+		crash.Signal == "SIGABRT" && crash.SentBy != report.AnotherProcess
 }
 
 // blameC looks in the C frames since the last Python frame. The interpreter and the C library seldom crash but for what
@@ -55,7 +56,8 @@ func blameC(inner []report.Frame, crash *report.Crash, rules Rules) (b blame) {
 			return blame{generated: &inner[i]}
 		}
 	}
-	for len(b.suspects) > 0 && rules.isHelper(b.suspects[0].Site) || len(b.suspects) > 1 && mayHelp && isHelper(b.suspects, crash) {
+	for len(b.suspects) > 0 && rules.isHelper(b.suspects[0].Site) ||
+		len(b.suspects) > 1 && mayHelp && isHelper(b.suspects, crash) {
 		b.helper, b.suspects = cmp.Or(b.helper, b.suspects[0]), b.suspects[1:]
 	}
 	if len(b.suspects) == 0 {
@@ -67,7 +69,8 @@ func blameC(inner []report.Frame, crash *report.Crash, rules Rules) (b blame) {
 // givesUp is true of a function below which all is only reporting, handlers that the program has installed included.
 func givesUp(f report.Frame) bool {
 	return !f.Unverified &&
-		(known.IsTerminate(f.Function) || known.IsFatalError(f.Function) && f.Role != "" || known.IsPanic(f.Site) || known.IsReporter(f.Function))
+		(known.IsTerminate(f.Function) || known.IsFatalError(f.Function) && f.Role != "" || known.IsPanic(f.Site) ||
+			known.IsReporter(f.Function))
 }
 
 func mayBeAtFault(f *report.Frame) bool {

@@ -43,7 +43,8 @@ func (s *scene) termination() (report.Cause, string) {
 
 // isShuttingDown takes a main thread that has no Python frames left, if that cannot be told from its C frames.
 func (s *scene) isShuttingDown() bool {
-	if through(s.inner, known.EndsThread) && among(s.inner, func(site *report.Site) bool { return site.Role == report.Interpreter }) {
+	if through(s.inner, known.EndsThread) && among(s.inner,
+		func(site *report.Site) bool { return site.Role == report.Interpreter }) {
 		return true
 	}
 	return slices.ContainsFunc(s.process.Threads, func(t *report.Thread) bool {
@@ -134,7 +135,8 @@ func (s *scene) victim() (report.Cause, string) {
 	}
 	below := s.belowOwnCode()
 	// A stripped interpreter shows only that a collection is running, and that no Python code is.
-	hidden := s.process.Collecting && !s.LacksGIL && s.culprit() == nil && len(below) > 0 && below[len(below)-1].Role == report.Interpreter &&
+	hidden := s.process.Collecting && !s.LacksGIL && s.culprit() == nil && len(below) > 0 &&
+		below[len(below)-1].Role == report.Interpreter &&
 		among(below, func(site *report.Site) bool { return site.Role == report.Interpreter && site.Function == "" })
 	switch {
 	case among(below, known.IsCollector) || hidden:

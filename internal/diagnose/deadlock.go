@@ -102,7 +102,8 @@ func deadlock(members []*node) *report.Finding {
 		f.Steps = append(f.Steps, first.suspendedHolder()...)
 	}
 	for _, n := range members {
-		f.Inferred = f.Inferred || n.wait != nil && !isMember[n.loop] && (n.wait.Inferred || n.waitsFor(report.OnSemaphore, report.OnPipe))
+		f.Inferred = f.Inferred || n.wait != nil && !isMember[n.loop] &&
+			(n.wait.Inferred || n.waitsFor(report.OnSemaphore, report.OnPipe))
 	}
 	return f
 }
@@ -111,7 +112,8 @@ func deadlockSummary(members []*node) string {
 	const mostNamed = 4
 	first := members[0]
 	switch {
-	case first.thread != nil && first.thread.Pool != 0 && !slices.ContainsFunc(members, func(n *node) bool { return n.wait == nil || !n.wait.Queued }):
+	case first.thread != nil && first.thread.Pool != 0 &&
+		!slices.ContainsFunc(members, func(n *node) bool { return n.wait == nil || !n.wait.Queued }):
 		return "every worker of a pool waits for a job that is queued on that pool"
 	case len(members) == 1 && first.waitsFor(report.OnFuture) && first.thread != nil && first.thread.Loop != nil:
 		return "an event loop waits for a future that only it can complete"

@@ -46,7 +46,8 @@ func Findings(r *report.Report) (findings []*report.Finding, inferred map[*repor
 
 // repeats is true of a vague finding about a process for which a precise one has been made.
 func (g *graph) repeats(f *report.Finding, earlier []*report.Finding) bool {
-	vague := f.Kind == report.Standstill || f.Kind == report.LeftByFork || f.Kind == report.LostWork || f.Kind == report.ExitBlocked
+	vague := f.Kind == report.Standstill || f.Kind == report.LeftByFork || f.Kind == report.LostWork ||
+		f.Kind == report.ExitBlocked
 	return vague && slices.ContainsFunc(earlier, func(other *report.Finding) bool {
 		return other.Kind != f.Kind && other.Kind != report.Contention &&
 			slices.ContainsFunc(f.PIDs, func(pid int) bool { return slices.Contains(other.PIDs, pid) })

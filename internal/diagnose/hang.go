@@ -29,7 +29,8 @@ func Hang(r *report.Report, rules Rules) {
 		places, firstPlaces = append(places, placeOf(culprit)), append(firstPlaces, placeOf(firstPythonFrame(frames)))
 		if len(hang.Stuck) < maxStuck {
 			where = culprit.Function
-			hang.Stuck = append(hang.Stuck, report.Stuck{PID: p.PID, Test: p.Test, Worker: p.Worker, PythonFrame: projectLine(frames, rules)})
+			hang.Stuck = append(hang.Stuck, report.Stuck{PID: p.PID, Test: p.Test, Worker: p.Worker,
+				PythonFrame: projectLine(frames, rules)})
 		}
 	}
 	switch {
@@ -90,7 +91,8 @@ func runsTest(thread *report.Thread) bool {
 // stuckFrames prefers the thread that runs a test, which under xdist need not be the main one.
 func stuckFrames(p *report.Process) (frames []report.Frame) {
 	for _, thread := range p.Threads {
-		if (frames == nil || runsTest(thread)) && slices.ContainsFunc(thread.Frames, func(f report.Frame) bool { return runsPython(f.Site) }) {
+		if (frames == nil || runsTest(thread)) &&
+			slices.ContainsFunc(thread.Frames, func(f report.Frame) bool { return runsPython(f.Site) }) {
 			frames = thread.Frames
 		}
 	}

@@ -49,7 +49,8 @@ func (s *scene) kind() report.CrashKind {
 // inSanitizer looks only below the program's last frame, since a sanitizer also starts threads and wraps calls.
 func (s *scene) inSanitizer() bool {
 	for _, f := range slices.Backward(s.inner) {
-		wraps := strings.Contains(f.Function, "interceptor_") || known.IsAbort(f.Function) || strings.HasSuffix(f.Function, "exit") && !strings.Contains(f.Function, "::")
+		wraps := strings.Contains(f.Function, "interceptor_") || known.IsAbort(f.Function) ||
+			strings.HasSuffix(f.Function, "exit") && !strings.Contains(f.Function, "::")
 		switch {
 		case known.InSanitizer(f.Site) && !wraps:
 			return true
@@ -130,7 +131,8 @@ func (s *scene) takeMessage() {
 	switch s.Kind {
 	case report.UncaughtException:
 		// Memory gives what() only if that is a plain getter.
-		if thrown, what := known.ThrownMessage(s.stderr); thrown != "" && s.Message == s.CxxException && cmp.Or(s.CxxException, thrown) == thrown {
+		if thrown, what := known.ThrownMessage(s.stderr); thrown != "" && s.Message == s.CxxException &&
+			cmp.Or(s.CxxException, thrown) == thrown {
 			s.CxxException, s.Message, message = thrown, "", strings.TrimSuffix(thrown+": "+what, ": ")
 		}
 	case report.Panic:

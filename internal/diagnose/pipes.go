@@ -32,9 +32,11 @@ func fullPipe(parent, child *node) *report.Finding {
 	}
 	f := newFinding(report.FullPipe, []*node{parent, child},
 		"process %d waits for its child %d, which is blocked on a full pipe to it", parent.process.PID, writer.PID)
-	stream := cmp.Or(map[int]string{1: "its standard output", 2: "its standard error"}[writer.FD], fmt.Sprint("its descriptor ", writer.FD))
+	stream := cmp.Or(map[int]string{1: "its standard output", 2: "its standard error"}[writer.FD],
+		fmt.Sprint("its descriptor ", writer.FD))
 	f.Steps = []report.Step{
-		parent.step(fmt.Sprintf("%v waits for %s, and does not read %s", parent, cmp.Or(parent.wait.Name, known.Awaited(parent.wait)), writer.Pipe)),
+		parent.step(fmt.Sprintf("%v waits for %s, and does not read %s", parent,
+			cmp.Or(parent.wait.Name, known.Awaited(parent.wait)), writer.Pipe)),
 		child.step(fmt.Sprintf("%s waits to write to %s, %s", child.withProcess(), writer.Pipe, stream)),
 	}
 	return f
@@ -44,16 +46,20 @@ func fullPipe(parent, child *node) *report.Finding {
 func (g *graph) openPipes() (findings []*report.Finding) {
 	const mostNamed = 4
 	for _, n := range g.nodes {
-		if !n.waitsFor(report.OnPipe) || len(n.wait.Others) == 0 || !n.hasLasted() || n.stuckIn != nil || among(n.frames, known.AwaitsWorker) {
+		if !n.waitsFor(report.OnPipe) || len(n.wait.Others) == 0 || !n.hasLasted() || n.stuckIn != nil ||
+			among(n.frames, known.AwaitsWorker) {
 			continue
 		}
 		w := n.wait
 		if w.ExitedPID == 0 && slices.ContainsFunc(w.Others, func(o report.Other) bool { return !o.Stray }) {
 			continue
 		}
-		keeper := w.Others[slices.IndexFunc(w.Others, func(o report.Other) bool { return o.PID != n.process.PID || len(w.Others) == 1 })]
-		f := newFinding(report.OpenPipe, []*node{n}, "a read waits for the end of a pipe that %s keeps open", n.nameOther(keeper))
-		f.Steps, f.Inferred = []report.Step{n.step(fmt.Sprintf("%v has waited %s to read %s", n, known.Duration(n.still()), w.Name))}, w.ExitedPID == 0
+		keeper := w.Others[slices.IndexFunc(w.Others,
+			func(o report.Other) bool { return o.PID != n.process.PID || len(w.Others) == 1 })]
+		f := newFinding(report.OpenPipe, []*node{n}, "a read waits for the end of a pipe that %s keeps open",
+			n.nameOther(keeper))
+		f.Steps, f.Inferred = []report.Step{n.step(fmt.Sprintf("%v has waited %s to read %s", n, known.Duration(n.still()),
+			w.Name))}, w.ExitedPID == 0
 		if w.ExitedPID != 0 {
 			f.Steps = append(f.Steps, n.bareStep(fmt.Sprintf("its child %d has exited", w.ExitedPID)))
 		}

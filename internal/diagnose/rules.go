@@ -19,10 +19,11 @@ type Rules struct {
 
 func (r Rules) isHelper(site *report.Site) bool {
 	return site.Function != "" && slices.ContainsFunc(r.Helpers, func(pattern string) bool {
-		return slices.ContainsFunc([]string{known.PlainName(site.Function), known.BaseName(site.Function), site.Qualname}, func(name string) bool {
-			matches, _ := path.Match(pattern, name)
-			return matches && name != ""
-		})
+		return slices.ContainsFunc([]string{known.PlainName(site.Function), known.BaseName(site.Function), site.Qualname},
+			func(name string) bool {
+				matches, _ := path.Match(pattern, name)
+				return matches && name != ""
+			})
 	})
 }
 

@@ -64,7 +64,8 @@ func digest(parts []string) string {
 // hasOwnCycle is false for a cycle inside the interpreter, whose names change between versions.
 func (s *scene) hasOwnCycle() bool {
 	return s.caller != nil && slices.Contains(s.Cycle, s.caller.Function) ||
-		s.blamed() != nil && slices.ContainsFunc(s.suspects, func(f *report.Frame) bool { return slices.Contains(s.Cycle, label(f)) })
+		s.blamed() != nil && slices.ContainsFunc(s.suspects,
+			func(f *report.Frame) bool { return slices.Contains(s.Cycle, label(f)) })
 }
 
 // lastingWords prefers what the frames say to standard error, which a core does not have.

@@ -18,7 +18,8 @@ func (g *graph) blockedLoops() (findings []*report.Finding) {
 		}
 		loop := n.thread.Loop
 		starved := n.waitsFor(report.OnGIL) && n.owner != nil && n.owner.thread.KeptGIL
-		if !loop.Busy || loop.Tasks == 0 || max(n.still(), loop.BusySeconds) < known.Long || starved || among(n.frames, known.BlocksLoopByDesign) {
+		if !loop.Busy || loop.Tasks == 0 || max(n.still(), loop.BusySeconds) < known.Long || starved ||
+			among(n.frames, known.BlocksLoopByDesign) {
 			continue
 		}
 		how := "has been in one call for " + known.Duration(n.still())
@@ -123,7 +124,8 @@ func exhaustedPool(waiters, users []*node, what string) *report.Finding {
 	if len(users) == 0 {
 		f.Summary, f.Inferred = f.Summary+", and those in use have probably not been given back", true
 	} else {
-		f.Summary += fmt.Sprintf(", and all have been in use for %s or more", known.Duration(slices.MinFunc(users, byStill).still()))
+		f.Summary += fmt.Sprintf(", and all have been in use for %s or more",
+			known.Duration(slices.MinFunc(users, byStill).still()))
 	}
 	for _, group := range bySpot(users, (*node).activity) {
 		lead := subjectOf(group, "has one, and", "have one each; the first")
@@ -160,7 +162,8 @@ func (g *graph) blockedExits() (findings []*report.Finding) {
 		if blockers[0] != main {
 			what = map[bool]string{true: blockers[0].nameFrom(p), false: count(blockers)}[len(blockers) == 1]
 		}
-		f := newFinding(report.ExitBlocked, blockers, "the program has ended, but waits for %s, in %s", what, blockers[0].function())
+		f := newFinding(report.ExitBlocked, blockers, "the program has ended, but waits for %s, in %s", what,
+			blockers[0].function())
 		for _, group := range bySpot(blockers, (*node).activity) {
 			lead := subjectOf(group, "is no daemon, and", "are no daemons; the first")
 			if group[0] == main {
@@ -187,7 +190,8 @@ func (g *graph) silentPeers() (findings []*report.Finding) {
 		if len(waiters) < several && peer.State == report.Unanswered && longest(waiters) < veryLong && !g.timedOut {
 			continue
 		}
-		f := newFinding(report.SilentPeer, waiters, "%s for %s, which %s", counted(waiters, "waits", "wait"), peer.Address, silence(peer, longest(waiters)))
+		f := newFinding(report.SilentPeer, waiters, "%s for %s, which %s", counted(waiters, "waits", "wait"), peer.Address,
+			silence(peer, longest(waiters)))
 		f.Steps = waitSteps(waiters)
 		findings = append(findings, f)
 	}
@@ -201,7 +205,8 @@ func bySize(a, b *report.Finding) int {
 
 // awaitsWork is true of the one idle worker, in a server or a multiprocessing pool, that listens on behalf of the others.
 func (n *node) awaitsWork() bool {
-	return n.thread != nil && n.thread.GIL != report.Holding && (known.IsIdleSyscall(n.thread.Syscall) || among(n.frames, known.IsIdleSite))
+	return n.thread != nil && n.thread.GIL != report.Holding &&
+		(known.IsIdleSyscall(n.thread.Syscall) || among(n.frames, known.IsIdleSite))
 }
 
 // queues passes over the GIL unless its holder is asleep: taking turns with it is how threads run.
@@ -214,11 +219,14 @@ func (g *graph) queues() (findings []*report.Finding) {
 	}) {
 		holder := waiters[0].owner
 		// A holder that sleeps says itself that the queue will stand for a second.
-		stands := isOneInstant(holder.process) || holder.isBlocked() || holder.waitsFor(report.OnSleep) && holder.wait.LeftSeconds >= 2*known.Long
-		if len(waiters) >= fewestQueued && (stands || len(those(waiters, func(n *node) bool { return n.thread != nil && n.hasLasted() })) >= fewestQueued) {
+		stands := isOneInstant(holder.process) || holder.isBlocked() ||
+			holder.waitsFor(report.OnSleep) && holder.wait.LeftSeconds >= 2*known.Long
+		if len(waiters) >= fewestQueued && (stands ||
+			len(those(waiters, func(n *node) bool { return n.thread != nil && n.hasLasted() })) >= fewestQueued) {
 			f := newFinding(report.Contention, append([]*node{holder}, waiters...),
 				"%s are queued behind %v, for %s", count(waiters), holder, known.Awaited(waiters[0].wait))
-			f.Steps = []report.Step{waitSteps(waiters)[0], holder.step(fmt.Sprintf("%v holds it, and %s", holder, holder.activity()))}
+			f.Steps = []report.Step{waitSteps(waiters)[0],
+				holder.step(fmt.Sprintf("%v holds it, and %s", holder, holder.activity()))}
 			f.Inferred = waiters[0].wait.Inferred
 			findings = append(findings, f)
 		}

@@ -76,7 +76,8 @@ func (n *node) nameOther(other report.Other) string {
 func count(nodes []*node) string {
 	var parts []string
 	for _, group := range groupBy(nodes, func(n *node) (string, bool) { return n.noun(), true }) {
-		parts = append(parts, strings.TrimSuffix(fmt.Sprint(len(group), " ", group[0].noun(), "s"), map[bool]string{true: "s"}[len(group) == 1]))
+		parts = append(parts, strings.TrimSuffix(fmt.Sprint(len(group), " ", group[0].noun(), "s"),
+			map[bool]string{true: "s"}[len(group) == 1]))
 	}
 	return strings.Join(parts, " and ")
 }
@@ -116,7 +117,8 @@ func (n *node) step(summary string) report.Step {
 	step.PythonFrame = withoutLocals(projectLine(n.frames, Rules{}))
 	inner := belowPython(n.frames)
 	// The C code of a package that the line has called says no more than the line.
-	if caller := len(n.frames) - len(inner) - 1; caller >= 0 && n.frames[caller].Origin == report.FromPackage && n.frames[caller].Site != step.PythonFrame.Site {
+	if caller := len(n.frames) - len(inner) - 1; caller >= 0 && n.frames[caller].Origin == report.FromPackage &&
+		n.frames[caller].Site != step.PythonFrame.Site {
 		return step
 	}
 	for _, f := range inner {

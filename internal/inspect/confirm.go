@@ -100,7 +100,8 @@ func watchGILHolders(processes []*report.Process) {
 	for started := time.Now(); len(sleeps) > 0 && time.Since(started) < holdPeriod; time.Sleep(interval) {
 		for t, before := range sleeps {
 			status, _ := procfs.Thread(t.TID).Status()
-			if sleeps[t] = status.Sleeps; status.State != 'R' || status.Switches == 0 || before >= 0 && status.Sleeps != before {
+			if sleeps[t] = status.Sleeps; status.State != 'R' || status.Switches == 0 ||
+				before >= 0 && status.Sleeps != before {
 				delete(sleeps, t)
 			}
 		}
@@ -123,7 +124,8 @@ func sleptOn(r *report.Report, findings []*report.Finding) []*report.Finding {
 	sleeps := map[int]procfs.RunCounter{}
 	for _, f := range findings {
 		for _, tid := range f.TIDs {
-			if f.Kind == report.FullPipe || !wakes[tid] && !mayGrow(f) && f.Kind != report.LoopBlocked && (r.Hang == nil || f.Kind != report.ExitBlocked) {
+			if f.Kind == report.FullPipe || !wakes[tid] && !mayGrow(f) && f.Kind != report.LoopBlocked &&
+				(r.Hang == nil || f.Kind != report.ExitBlocked) {
 				sleeps[tid] = procfs.Thread(tid).WatchSleep()
 			}
 		}
@@ -147,7 +149,8 @@ func readAgain(ctx context.Context, r *report.Report, findings []*report.Finding
 	}
 	for _, p := range r.All() {
 		for _, t := range p.Threads {
-			if t.Wait != nil && slices.ContainsFunc(findings, func(f *report.Finding) bool { return slices.Contains(f.TIDs, t.TID) }) {
+			if t.Wait != nil && slices.ContainsFunc(findings,
+				func(f *report.Finding) bool { return slices.Contains(f.TIDs, t.TID) }) {
 				for _, other := range t.Wait.Others {
 					wanted[other.PID] = true
 				}
@@ -175,7 +178,8 @@ func carryOver(threads []*report.Thread, earlier *report.Process) {
 		before[t.TID] = t
 	}
 	for _, t := range threads {
-		if first := before[t.TID]; first != nil && first.Syscall == t.Syscall || first != nil && t.Syscall == "restart_syscall" {
+		if first := before[t.TID]; first != nil && first.Syscall == t.Syscall ||
+			first != nil && t.Syscall == "restart_syscall" {
 			t.AsleepSeconds, t.Progress = max(t.AsleepSeconds, first.AsleepSeconds), first.Progress
 			t.KeptGIL = first.KeptGIL && t.GIL == report.Holding
 		}

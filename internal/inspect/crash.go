@@ -50,7 +50,8 @@ func keepBlamedVariables(process *report.Process) {
 	for i := range process.Threads[0].Frames {
 		f := &process.Threads[0].Frames[i]
 		reached = reached || f == crash.Frame
-		if !reached || crash.Kind == report.StackOverflow || f != crash.Frame && (known.IsRuntimeCode(f.Site) || known.IsGlue(f.Site)) {
+		if !reached || crash.Kind == report.StackOverflow ||
+			f != crash.Frame && (known.IsRuntimeCode(f.Site) || known.IsGlue(f.Site)) {
 			f.Locals = nil
 		}
 	}

@@ -91,6 +91,7 @@ func describeTasks(process *report.Process, reading *capture.Result, table *symb
 // sortTasks has shorter names first, which puts Task-2 before Task-10.
 func sortTasks(tasks []*report.Task) {
 	slices.SortFunc(tasks, func(a, b *report.Task) int {
-		return cmp.Or(cmp.Compare(a.Kind, b.Kind), len(a.Name)-len(b.Name), cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), len(a.Name)-len(b.Name), cmp.Compare(a.Name, b.Name),
+			cmp.Compare(a.ID, b.ID))
 	})
 }

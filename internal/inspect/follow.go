@@ -37,7 +37,8 @@ func awaitedDescendants(p *report.Process, t *report.Thread) (pids []int) {
 	const brief = 0.2
 	wait := t.Wait
 	isOwn := func(f report.Frame) bool { return f.Kind == report.Python && !known.InLibrary(f.Site) }
-	if wait == nil || !wait.Timed && t.AsleepSeconds > 0 && t.AsleepSeconds < brief || t.TID != p.PID && !slices.ContainsFunc(t.Frames, isOwn) {
+	if wait == nil || !wait.Timed && t.AsleepSeconds > 0 && t.AsleepSeconds < brief ||
+		t.TID != p.PID && !slices.ContainsFunc(t.Frames, isOwn) {
 		return nil
 	}
 	if wait.Kind == report.OnChild {

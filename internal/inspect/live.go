@@ -48,7 +48,8 @@ func addStatus(process *report.Process) {
 	const mostThreadsAsked = 64 // for their children, of which the main thread has most
 	// Python catches SIGINT itself, and libraries catch the rest of these, none of which ends a wait.
 	const glibcCancel, glibcSetID = 32, 33
-	usual := procfs.SignalSet(unix.SIGINT, unix.SIGSEGV, unix.SIGBUS, unix.SIGFPE, unix.SIGILL, unix.SIGABRT, unix.SIGWINCH, glibcCancel, glibcSetID)
+	usual := procfs.SignalSet(unix.SIGINT, unix.SIGSEGV, unix.SIGBUS, unix.SIGFPE, unix.SIGILL, unix.SIGABRT, unix.SIGWINCH,
+		glibcCancel, glibcSetID)
 	status := procfs.StatusOf(process.PID)
 	process.MemoryBytes, process.HandlesSignals = status.Resident, status.Caught&^usual != 0
 	if process.Forked {

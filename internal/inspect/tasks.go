@@ -55,7 +55,8 @@ func samplesOf(tasks []*report.Task) (samples []*report.Task) {
 		}
 		if sample := first[key]; sample != nil {
 			// What they do not have in common is not said of the sample.
-			if sample.Alike++; sample.Wait != nil && (sample.Wait.Name != task.Wait.Name || sample.Wait.Address != task.Wait.Address) {
+			if sample.Alike++; sample.Wait != nil &&
+				(sample.Wait.Name != task.Wait.Name || sample.Wait.Address != task.Wait.Address) {
 				sample.Wait = &report.Wait{Kind: key.kind, Timed: sample.Wait.Timed, Peer: sample.Wait.Peer}
 			}
 		} else {

@@ -88,7 +88,8 @@ func (o *observation) note(threads []*report.Thread) {
 	}
 }
 
-// callsOf describes a stack, but for where it is within its innermost Python function. With no Python it takes the outer C frames.
+// callsOf describes a stack, but for where it is within its innermost Python function. With no Python it takes the
+// outer C frames.
 func callsOf(t *report.Thread) string {
 	const varyingC = 2
 	var text strings.Builder
@@ -124,7 +125,8 @@ func (o *observation) addTo(r *report.Report) {
 				continue
 			}
 			t.CPUShare = min(math.Round(100*float64(h.last-h.first)/float64(o.lasted))/100, 1)
-			if t.Progress = h.progress(t, r.WatchSeconds); h.last == h.first && t.State != report.Running && t.AsleepSeconds == 0 {
+			if t.Progress = h.progress(t, r.WatchSeconds); h.last == h.first && t.State != report.Running &&
+				t.AsleepSeconds == 0 {
 				t.AsleepSeconds = r.WatchSeconds
 			}
 		}
@@ -144,7 +146,8 @@ func (h *history) progress(t *report.Thread, watched float64) report.Progress {
 	case wait == nil:
 		return report.Moving
 	// These wake now and then, only to wait again.
-	case wait.Kind == report.OnGIL && !h.rested, wait.Kind == report.OnWorld, wait.Kind == report.OnFileLock, wait.Kind == report.OnChild && wait.Timed,
+	case wait.Kind == report.OnGIL && !h.rested, wait.Kind == report.OnWorld, wait.Kind == report.OnFileLock,
+		wait.Kind == report.OnChild && wait.Timed,
 		wait.Peer != nil && wait.Peer.SilentSeconds >= watched, t.AsleepSeconds >= watched:
 		return report.Blocked
 	}

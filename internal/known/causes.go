@@ -21,7 +21,8 @@ var (
 	runsCallback = pattern{exact: []string{"closure_fcn", "_CallPythonObject"}, prefixes: []string{"ffi_closure_"}}
 	// needsNoGIL is the part of the C API that any thread may call.
 	needsNoGIL = pattern{
-		prefixes:   []string{"PyGILState_", "PyThread", "PyMem_Raw", "PyEval_RestoreThread", "PyEval_Acquire", "PyOS_", "PyMutex_"},
+		prefixes: []string{"PyGILState_", "PyThread", "PyMem_Raw", "PyEval_RestoreThread", "PyEval_Acquire", "PyOS_",
+			"PyMutex_"},
 		substrings: []string{"Py_FatalError", "Py_Initialize"},
 	}
 )

@@ -10,7 +10,8 @@ import (
 // Where an idle worker of a server or a pool waits for its next job.
 var (
 	idleSyscalls = pattern{prefixes: []string{"epoll_", "accept"}}
-	idlePlaces   = []Place{{"/multiprocessing/queues.py", "get"}, {"/billiard/pool.py", "receive"}, {"/gevent/_threading.py", "get acquire_with_timeout"}}
+	idlePlaces   = []Place{{"/multiprocessing/queues.py", "get"}, {"/billiard/pool.py", "receive"},
+		{"/gevent/_threading.py", "get acquire_with_timeout"}}
 	// longPolls are requests that a healthy server may leave unanswered.
 	longPolls = pattern{exact: []string{
 		"blpop", "brpop", "blmpop", "blmove", "brpoplpush", "bzpopmin", "bzpopmax", "xread", "xreadgroup", "listen", "get_message",
@@ -123,7 +124,8 @@ func Reattaches(function string) bool {
 var machinery = map[string][]Place{
 	"threading": {{"/threading.py", "_bootstrap _bootstrap_inner run __bootstrap __bootstrap_inner"}},
 	"the event loop": {
-		{"/asyncio/runners.py", ""}, {"/asyncio/base_events.py", "run_until_complete run_forever _run_once"}, {"/asyncio/events.py", "_run"},
+		{"/asyncio/runners.py", ""}, {"/asyncio/base_events.py",
+			"run_until_complete run_forever _run_once"}, {"/asyncio/events.py", "_run"},
 		{"/uvloop/__init__.py", ""}, {"/trio/_core/_run.py", "run unrolled_run"},
 	},
 }
@@ -151,5 +153,6 @@ func Communicates(file, function string) bool {
 
 // AwaitsWorker reports whether a site is where a process waits for word from another, through multiprocessing.
 func AwaitsWorker(site *report.Site) bool {
-	return isAt([]Place{{"/multiprocessing/queues.py", "get join"}, {"/multiprocessing/connection.py", "recv recv_bytes"}}, site)
+	return isAt([]Place{{"/multiprocessing/queues.py", "get join"}, {"/multiprocessing/connection.py", "recv recv_bytes"}},
+		site)
 }

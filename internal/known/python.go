@@ -50,7 +50,8 @@ func InLibrary(site *report.Site) bool { return originOf(site) != report.FromPro
 
 // IsLauncher reports whether a site is the script that an installer has written to start a package's command.
 func IsLauncher(site *report.Site) bool {
-	return site.Function == "<module>" && (path.Base(path.Dir(site.File)) == "bin" && path.Ext(site.File) != ".py" || site.File == "<string>")
+	return site.Function == "<module>" && (path.Base(path.Dir(site.File)) == "bin" && path.Ext(site.File) != ".py" ||
+		site.File == "<string>")
 }
 
 // SplitAtPackages returns the folder of installed packages that a file is in, and its path inside that.

@@ -27,7 +27,8 @@ func (p Place) Has(file, function string) bool {
 }
 
 func isAt(places []Place, site *report.Site) bool {
-	return site.Kind == report.Python && slices.ContainsFunc(places, func(p Place) bool { return p.Has(site.File, site.Function) })
+	return site.Kind == report.Python && slices.ContainsFunc(places,
+		func(p Place) bool { return p.Has(site.File, site.Function) })
 }
 
 // A Waiter is a library's function that waits. Of several on one stack, the outermost counts.
@@ -48,7 +49,8 @@ type Waiter struct {
 
 var waiters = []Waiter{
 	{Place: Place{"/asyncio/locks.py", "acquire"}, Class: "Lock", Kind: report.OnLock, Object: "self"},
-	{Place: Place{"/asyncio/locks.py", "acquire"}, Class: "Semaphore", Kind: report.OnSemaphore, Object: "self", Size: "self._bound_value"},
+	{Place: Place{"/asyncio/locks.py", "acquire"}, Class: "Semaphore", Kind: report.OnSemaphore, Object: "self",
+		Size: "self._bound_value"},
 	{Place: Place{"/asyncio/locks.py", "wait"}, Class: "Event", Kind: report.OnEvent, Object: "self"},
 	{Place: Place{"/asyncio/locks.py", "wait"}, Class: "Condition", Kind: report.OnCondition, Object: "self"},
 	{Place: Place{"/asyncio/locks.py", "wait"}, Class: "Barrier", Kind: report.OnBarrier, Object: "self"},
@@ -61,42 +63,60 @@ var waiters = []Waiter{
 	{Place: Place{"/asyncio/subprocess.py", "wait"}, Kind: report.OnChild, Object: "self.pid"},
 
 	{Place: Place{"/threading.py", "wait"}, Class: "Condition", Kind: report.OnCondition, Object: "self", FromThreads: true},
-	{Place: Place{"/threading.py", "wait"}, Class: "Event", Calls: "wait", Kind: report.OnEvent, Object: "self", FromThreads: true},
-	{Place: Place{"/threading.py", "_wait _enter"}, Class: "Barrier", Kind: report.OnBarrier, Object: "self", FromThreads: true},
+	{Place: Place{"/threading.py", "wait"}, Class: "Event", Calls: "wait", Kind: report.OnEvent, Object: "self",
+		FromThreads: true},
+	{Place: Place{"/threading.py", "_wait _enter"}, Class: "Barrier", Kind: report.OnBarrier, Object: "self",
+		FromThreads: true},
 	{Place: Place{"/queue.py", "get put join"}, Calls: "wait", Kind: report.OnQueue, Object: "self", FromThreads: true},
-	{Place: Place{"/threading.py", "acquire"}, Calls: "wait", Kind: report.OnSemaphore, Object: "self", Size: "self._initial_value", FromThreads: true},
-	{Place: Place{"/concurrent/futures/_base.py", "result exception"}, Calls: "wait", Kind: report.OnFuture, Object: "self", FromThreads: true},
-	{Place: Place{"/concurrent/futures/_base.py", "as_completed"}, Calls: "wait", Kind: report.OnFuture, Object: "pending.*", Any: true, FromThreads: true},
-	{Place: Place{"/concurrent/futures/_base.py", "wait"}, Calls: "wait", Kind: report.OnFuture, Object: "not_done.*", FromThreads: true},
-	{Place: Place{"/multiprocessing/pool.py", "wait next"}, Calls: "wait", Kind: report.OnResult, Object: "self._pool", FromThreads: true},
-	{Place: Place{"/multiprocessing/process.py", "join"}, Kind: report.OnChild, Object: "self._popen.pid", Timeout: "timeout", FromThreads: true},
+	{Place: Place{"/threading.py", "acquire"}, Calls: "wait", Kind: report.OnSemaphore, Object: "self",
+		Size: "self._initial_value", FromThreads: true},
+	{Place: Place{"/concurrent/futures/_base.py", "result exception"}, Calls: "wait", Kind: report.OnFuture, Object: "self",
+		FromThreads: true},
+	{Place: Place{"/concurrent/futures/_base.py", "as_completed"}, Calls: "wait", Kind: report.OnFuture,
+		Object: "pending.*", Any: true, FromThreads: true},
+	{Place: Place{"/concurrent/futures/_base.py", "wait"}, Calls: "wait", Kind: report.OnFuture, Object: "not_done.*",
+		FromThreads: true},
+	{Place: Place{"/multiprocessing/pool.py", "wait next"}, Calls: "wait", Kind: report.OnResult, Object: "self._pool",
+		FromThreads: true},
+	{Place: Place{"/multiprocessing/process.py", "join"}, Kind: report.OnChild, Object: "self._popen.pid",
+		Timeout: "timeout", FromThreads: true},
 	{Place: Place{"/subprocess.py", "_wait"}, Kind: report.OnChild, Object: "self.pid", Timeout: "timeout", FromThreads: true},
 
 	{Place: Place{"/trio/_sync.py", "acquire"}, Class: "_LockImpl", Kind: report.OnLock, Object: "self", Owner: "self._owner"},
-	{Place: Place{"/trio/_sync.py", "acquire"}, Class: "Semaphore", Kind: report.OnSemaphore, Object: "self", Size: "self._max_value"},
-	{Place: Place{"/trio/_sync.py", "acquire_on_behalf_of"}, Kind: report.OnSemaphore, Object: "self", Size: "self._total_tokens"},
+	{Place: Place{"/trio/_sync.py", "acquire"}, Class: "Semaphore", Kind: report.OnSemaphore, Object: "self",
+		Size: "self._max_value"},
+	{Place: Place{"/trio/_sync.py", "acquire_on_behalf_of"}, Kind: report.OnSemaphore, Object: "self",
+		Size: "self._total_tokens"},
 	{Place: Place{"/trio/_sync.py", "wait"}, Class: "Event", Kind: report.OnEvent, Object: "self"},
 	{Place: Place{"/trio/_timeouts.py", "sleep sleep_until"}, Kind: report.OnSleep, Timeout: "seconds"},
 	{Place: Place{"/trio/_core/_io_epoll.py", "_epoll_wait"}, Kind: report.OnSocket, Object: "fd"},
 
-	{Place: Place{"/anyio/_backends/_asyncio.py", "receive send"}, Calls: "wait", Kind: report.OnSocket, Object: "self._transport"},
-	{Place: Place{"/anyio/_backends/_asyncio.py", "acquire_on_behalf_of"}, Calls: "wait", Kind: report.OnSemaphore, Object: "self",
-		Size: "self._total_tokens"},
-	{Place: Place{"/anyio/_backends/_asyncio.py", "acquire"}, Class: "Lock", Kind: report.OnLock, Object: "self", Owner: "self._owner_task"},
+	{Place: Place{"/anyio/_backends/_asyncio.py", "receive send"}, Calls: "wait", Kind: report.OnSocket,
+		Object: "self._transport"},
+	{Place: Place{"/anyio/_backends/_asyncio.py", "acquire_on_behalf_of"}, Calls: "wait", Kind: report.OnSemaphore,
+		Object: "self",
+		Size:   "self._total_tokens"},
+	{Place: Place{"/anyio/_backends/_asyncio.py", "acquire"}, Class: "Lock", Kind: report.OnLock, Object: "self",
+		Owner: "self._owner_task"},
 	{Place: Place{"/aiohttp/streams.py", "_wait read"}, Kind: report.OnSocket, Object: "self._protocol.transport"},
 	{Place: Place{"/psycopg/waiting.py", "wait_async"}, Kind: report.OnSocket, Object: "fileno"},
 
 	{Place: Place{"/gevent/thread.py", "acquire"}, Kind: report.OnLock, Object: "self", Timeout: "timeout"},
-	{Place: Place{"/gevent/lock.py", "acquire"}, Class: "RLock", Kind: report.OnRLock, Object: "self", Owner: "self._owner", Timeout: "timeout"},
+	{Place: Place{"/gevent/lock.py", "acquire"}, Class: "RLock", Kind: report.OnRLock, Object: "self", Owner: "self._owner",
+		Timeout: "timeout"},
 	{Place: Place{"/gevent/hub.py", "sleep"}, Kind: report.OnSleep, Timeout: "seconds"},
-	{Place: Place{"/gevent/_socketcommon.py", "recv recv_into send _internal_connect"}, Kind: report.OnSocket, Object: "self._sock"},
+	{Place: Place{"/gevent/_socketcommon.py", "recv recv_into send _internal_connect"}, Kind: report.OnSocket,
+		Object: "self._sock"},
 	{Place: Place{"/gevent/ssl.py", "read send do_handshake"}, Kind: report.OnSocket, Object: "self._sock"},
 
-	{Place: Place{"/sqlalchemy/pool/impl.py", "_do_get"}, Calls: "get", Kind: report.OnConnection, Object: "self", Timeout: "self._timeout",
+	{Place: Place{"/sqlalchemy/pool/impl.py", "_do_get"}, Calls: "get", Kind: report.OnConnection, Object: "self",
+		Timeout:     "self._timeout",
 		FromThreads: true},
-	{Place: Place{"/urllib3/connectionpool.py", "_get_conn"}, Calls: "get", Kind: report.OnConnection, Object: "self", Timeout: "timeout",
+	{Place: Place{"/urllib3/connectionpool.py", "_get_conn"}, Calls: "get", Kind: report.OnConnection, Object: "self",
+		Timeout:     "timeout",
 		FromThreads: true},
-	{Place: Place{"/redis/connection.py", "get_connection"}, Calls: "get", Kind: report.OnConnection, Object: "self", Timeout: "self.timeout",
+	{Place: Place{"/redis/connection.py", "get_connection"}, Calls: "get", Kind: report.OnConnection, Object: "self",
+		Timeout:     "self.timeout",
 		FromThreads: true},
 	{Place: Place{"/grpc/_channel.py", "_blocking"}, Kind: report.OnCall, Object: "state.target", Timeout: "timeout",
 		Since: "state.rpc_start_time", FromThreads: true},
@@ -121,7 +141,8 @@ func LeasePath(class string) []string {
 	case "_ConnectionFairy":
 		return []string{"_pool"}
 	case "Session", "AsyncSession":
-		return []string{"_transaction._connections.*.*." + sqlalchemy, "sync_session._transaction._connections.*.*." + sqlalchemy}
+		return []string{"_transaction._connections.*.*." + sqlalchemy,
+			"sync_session._transaction._connections.*.*." + sqlalchemy}
 	case "HTTPResponse":
 		return []string{"_pool"}
 	}
@@ -164,7 +185,8 @@ func TimeoutIn(file, function string) string { return pathAt(timeoutFrames, file
 // A Worker is the function in which a pool's thread takes its jobs.
 type Worker struct {
 	Place
-	// These are paths: to what all the pool's workers share, to the future of this one's job, and to those of the jobs that wait.
+	// These are paths: to what all the pool's workers share, to the future of this one's job, and to those of the jobs
+	// that wait.
 	Pool, Running, Queued string
 }
 

@@ -121,7 +121,8 @@ func (q *MappingQuery) ask(addr, flags uint64) (Mapping, bool) {
 	}
 	m := Mapping{
 		Start: r.start, End: r.end, Offset: r.offset, Device: unix.Mkdev(r.major, r.minor), Inode: r.inode,
-		Read: r.permissions&queryReadable != 0, Write: r.permissions&queryWritable != 0, Exec: r.permissions&queryExecutable != 0,
+		Read: r.permissions&queryReadable != 0, Write: r.permissions&queryWritable != 0,
+		Exec: r.permissions&queryExecutable != 0,
 	}
 	m.Path, m.Deleted = strings.CutSuffix(string(bytes.TrimRight(q.name[:r.nameSize], "\x00")), deletedSuffix)
 	return m, true

@@ -130,7 +130,8 @@ func WriterFor(name string) (Writer, error) {
 		endings string
 		write   Writer
 	}{
-		{".pb.gz .pprof", writePprof}, {".folded", writeFolded}, {".speedscope.json", writeSpeedscope}, {".html", writeFlameGraph},
+		{".pb.gz .pprof", writePprof}, {".folded", writeFolded}, {".speedscope.json", writeSpeedscope}, {".html",
+			writeFlameGraph},
 	} {
 		for ending := range strings.FieldsSeq(format.endings) {
 			if strings.HasSuffix(strings.ToLower(name), ending) {
@@ -138,5 +139,6 @@ func WriterFor(name string) (Writer, error) {
 			}
 		}
 	}
-	return nil, fmt.Errorf("the ending of %s picks the format: .html, .pb.gz, .folded or .speedscope.json", cmp.Or(name, "the file"))
+	return nil, fmt.Errorf("the ending of %s picks the format: .html, .pb.gz, .folded or .speedscope.json",
+		cmp.Or(name, "the file"))
 }

@@ -64,7 +64,8 @@ type Recorder struct {
 // New fails if the kernel refuses the source, which is best known before a command is started.
 func New(options Options) (r *Recorder, err error) {
 	options.ByProcess = options.Tree
-	r = &Recorder{Options: options, family: family{sampling: options.Config, into: profile.NewRecording(), members: map[int]*member{}}}
+	r = &Recorder{Options: options, family: family{sampling: options.Config, into: profile.NewRecording(),
+		members: map[int]*member{}}}
 	if r.source = (&ticker{Recorder: r}); options.Perf {
 		r.source, err = newPerfSource(r)
 	}

@@ -34,7 +34,8 @@ func (t *ticker) start() error {
 func (t *ticker) next() {
 	if wait := time.Until(t.due); wait > 0 {
 		pause := unix.NsecToTimespec(int64(min(wait, longestWait)))
-		// If Go's scheduler knew of this sleep, it would wake its monitor thread many times around each sample, on the target's processor.
+		// If Go's scheduler knew of this sleep, it would wake its monitor thread many times around each sample, on the
+		// target's processor.
 		if _, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&pause)), 0, 0); time.Until(t.due) > 0 {
 			return
 		}

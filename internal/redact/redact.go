@@ -69,7 +69,8 @@ func Command(words []string) []string {
 			previous = words[i-1]
 		}
 		switch {
-		case strings.HasPrefix(previous, "-") && p.option.FindString(previous) == previous && !strings.HasSuffix(previous, "=") && !strings.HasPrefix(word, "--"):
+		case strings.HasPrefix(previous, "-") && p.option.FindString(previous) == previous &&
+			!strings.HasSuffix(previous, "=") && !strings.HasPrefix(word, "--"):
 			masked[i] = Mask
 		case strings.HasSuffix(name, "="):
 			masked[i] = name + Mask

@@ -17,7 +17,8 @@ func (t *textWriter) finding(f *report.Finding) {
 	for _, step := range f.Steps[:shown] {
 		t.paragraph(" ", view.Escape(step.Summary))
 		for _, frame := range view.Places(step) {
-			t.paragraph("     ", view.DescribeFrameIn(frame, max(t.columns-lipgloss.Width(view.ShortName(frame))-8, widestNameCell)))
+			t.paragraph("     ", view.DescribeFrameIn(frame,
+				max(t.columns-lipgloss.Width(view.ShortName(frame))-8, widestNameCell)))
 			t.source(frame, 8)
 		}
 	}

@@ -32,7 +32,8 @@ func Annotation(r *report.Report, workspace string) string {
 			lines = append(lines, strings.TrimPrefix(f.Label+": "+f.Text, ": "))
 		}
 	}
-	return fmt.Sprintf("::error %stitle=%s::%s\n", place, property.Replace(i.Label+": "+i.Title), message.Replace(strings.Join(lines, "\n")))
+	return fmt.Sprintf("::error %stitle=%s::%s\n", place, property.Replace(i.Label+": "+i.Title),
+		message.Replace(strings.Join(lines, "\n")))
 }
 
 // WithoutWorkflowCommands keeps GitHub Actions from obeying a line of a target's text.

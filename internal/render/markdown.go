@@ -47,7 +47,8 @@ func writeIndex(out *bufio.Writer, bugs []*view.Bug) {
 			tests = append(tests, cell(test))
 		}
 		fmt.Fprintf(out, "| %d | %s: %s | %s | %s |\n",
-			bug.Count, bug.Label, cell(bug.Title), cell(bug.Signature), view.Join(" ", strings.Join(tests, ", "), bug.MoreTests()))
+			bug.Count, bug.Label, cell(bug.Title), cell(bug.Signature), view.Join(" ", strings.Join(tests, ", "),
+				bug.MoreTests()))
 	}
 	fmt.Fprint(out, "\n")
 }

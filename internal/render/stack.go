@@ -22,7 +22,8 @@ func (t *textWriter) group(g view.Group, title string, crash *report.Crash) {
 	}
 	t.row(2, header...)
 	if len(g) > 1 {
-		t.flow(" ", 2, t.paint(faintStyle, "  tids "+g.IDs()+";"), t.paint(faintStyle, fmt.Sprintf("addresses are those of %d", first.TID)))
+		t.flow(" ", 2, t.paint(faintStyle, "  tids "+g.IDs()+";"),
+			t.paint(faintStyle, fmt.Sprintf("addresses are those of %d", first.TID)))
 	}
 	t.stack(first, crash)
 }

@@ -81,7 +81,8 @@ func (t *textWriter) summary(r *report.Report, processes []*report.Process) {
 			rightIn(indent-2, view.Commas(line.Count)) + "  " + leftIn(who, t.paint(headingStyle, line.Who)),
 			leftIn(doing, line.Doing), rightIn(age, t.paint(doubtStyle, line.Age)), t.paint(pythonStyle, line.Where),
 		}
-		if callee := " → " + line.Callee; line.Callee != "" && lipgloss.Width(view.Join("  ", slices.Clone(cells)...)+callee) <= t.columns {
+		if callee := " → " + line.Callee; line.Callee != "" &&
+			lipgloss.Width(view.Join("  ", slices.Clone(cells)...)+callee) <= t.columns {
 			cells[3] += t.paint(faintStyle, callee)
 		}
 		t.flow("  ", indent+2, cells...)

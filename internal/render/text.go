@@ -130,7 +130,8 @@ func (t *textWriter) warnings(warnings []string) {
 // stacks has a followed process only if a finding names it. Of any other, the summary says enough.
 func (t *textWriter) stacks(r *report.Report, together bool) {
 	separate := slices.DeleteFunc(slices.Clone(r.Followed), func(p *report.Process) bool {
-		return !t.AllFrames && !slices.ContainsFunc(r.Findings, func(f *report.Finding) bool { return slices.Contains(f.PIDs, p.PID) })
+		return !t.AllFrames && !slices.ContainsFunc(r.Findings,
+			func(f *report.Finding) bool { return slices.Contains(f.PIDs, p.PID) })
 	})
 	if together {
 		t.tree(r.Processes)

@@ -13,7 +13,8 @@ type Action struct{ Handler, Flags, Restorer, Mask uint64 }
 // Swap sets a signal's action, unless that is nil, and returns the one before.
 func Swap(signal unix.Signal, action *Action) (previous Action, err error) {
 	const maskSize = 8
-	if _, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal), uintptr(unsafe.Pointer(action)), uintptr(unsafe.Pointer(&previous)), maskSize, 0, 0); errno != 0 {
+	if _, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal), uintptr(unsafe.Pointer(action)),
+		uintptr(unsafe.Pointer(&previous)), maskSize, 0, 0); errno != 0 {
 		return previous, errno
 	}
 	return previous, nil

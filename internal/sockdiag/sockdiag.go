@@ -99,14 +99,16 @@ func parse(message []byte) (found Connection, ok bool) {
 	if len(message) < messageSize {
 		return found, false
 	}
-	found.Connecting, found.Established = message[stateAt] == unix.BPF_TCP_SYN_SENT, message[stateAt] == unix.BPF_TCP_ESTABLISHED
+	found.Connecting, found.Established = message[stateAt] == unix.BPF_TCP_SYN_SENT,
+		message[stateAt] == unix.BPF_TCP_ESTABLISHED
 	found.Owned = binary.NativeEndian.Uint32(message[inodeAt:]) != 0
 	for rest := message[messageSize:]; len(rest) >= unix.SizeofRtAttr; {
 		size := int(binary.NativeEndian.Uint16(rest))
 		if size < unix.SizeofRtAttr || size > len(rest) {
 			break
 		}
-		if info := rest[unix.SizeofRtAttr:size]; binary.NativeEndian.Uint16(rest[2:]) == infoAttribute && len(info) > segmentsOutAt+3 {
+		if info := rest[unix.SizeofRtAttr:size]; binary.NativeEndian.Uint16(rest[2:]) == infoAttribute &&
+			len(info) > segmentsOutAt+3 {
 			field := func(at int) uint32 { return binary.NativeEndian.Uint32(info[at:]) }
 			found.SinceSent = time.Duration(field(lastSentAt)) * time.Millisecond
 			found.SinceReceived = time.Duration(field(lastReceivedAt)) * time.Millisecond

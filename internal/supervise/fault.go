@@ -23,7 +23,8 @@ import (
 const maxHandledCaptures = 4
 
 func faultSignals() []syscall.Signal {
-	return []syscall.Signal{syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGILL, syscall.SIGFPE, syscall.SIGABRT, syscall.SIGTRAP, syscall.SIGSYS, syscall.SIGXCPU}
+	return []syscall.Signal{syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGILL, syscall.SIGFPE, syscall.SIGABRT,
+		syscall.SIGTRAP, syscall.SIGSYS, syscall.SIGXCPU}
 }
 
 func isFault(signal syscall.Signal) bool { return slices.Contains(faultSignals(), signal) }

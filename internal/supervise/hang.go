@@ -27,7 +27,8 @@ func (s *supervisor) dumpTree(reason report.HangReason, after time.Duration) {
 			r.Warnings = append(r.Warnings, err.Error())
 		}
 	}
-	inspect.AddFindings(context.Background(), r, func(pid int) (*live.Process, error) { return s.tree.Open(pid, nil) }, s.Inspect)
+	inspect.AddFindings(context.Background(), r, func(pid int) (*live.Process, error) { return s.tree.Open(pid, nil) },
+		s.Inspect)
 	diagnose.Hang(r, s.Inspect.Rules)
 	s.report(r)
 }

@@ -34,7 +34,8 @@ func (s *supervisor) launch(args []string) (status int, err error) {
 	case err != nil:
 		return statusCannotRun, fmt.Errorf("%s: %w", args[0], err)
 	case s.tree.Refusal != nil:
-		s.Note(fmt.Sprintf("ptrace is refused (%v), so crashes will have no stacks; time-outs still dump what they can", s.tree.Refusal))
+		s.Note(fmt.Sprintf("ptrace is refused (%v), so crashes will have no stacks; time-outs still dump what they can",
+			s.tree.Refusal))
 	case s.NoTrace:
 		s.Note("not tracing (--no-trace), so crashes will have no stacks; time-outs still dump what they can")
 	}

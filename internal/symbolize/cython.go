@@ -19,7 +19,8 @@ func (t *Table) translateCython(ctx context.Context) {
 		for _, site := range chain {
 			if nameCython(site) && site.Line > 0 && !strings.HasSuffix(site.File, ".pyx") {
 				// Wheels are built elsewhere, and some bring the generated file along.
-				for _, file := range slices.Compact([]string{site.File, path.Join(path.Dir(site.Module), path.Base(site.File))}) {
+				for _, file := range slices.Compact([]string{site.File,
+					path.Join(path.Dir(site.Module), path.Base(site.File))}) {
 					byFile[file] = append(byFile[file], site)
 				}
 			}
@@ -76,7 +77,8 @@ func cythonName(function, module string) (qualname string, found bool) {
 	for first := true; ; first = false {
 		name := strings.TrimLeft(rest, "0123456789")
 		length, _ := strconv.Atoi(rest[:len(rest)-len(name)])
-		if length == 0 || length >= len(name)-1 || name[length] != '_' || !first && !inPackage && !isScope(role, name[:length], name[length+1:]) {
+		if length == 0 || length >= len(name)-1 || name[length] != '_' ||
+			!first && !inPackage && !isScope(role, name[:length], name[length+1:]) {
 			return strings.Join(append(scopes, name), "."), name != ""
 		}
 		rest = name[length+1:]
@@ -130,7 +132,8 @@ func findOrigin(lines [][]byte, at report.Generated) (origin cythonOrigin, found
 			}
 		}
 	}
-	for i := at.Line; strings.Contains(at.Function, "_gb_") && i < len(lines) && !bytes.HasPrefix(lines[i], []byte("static ")); i++ {
+	for i := at.Line; strings.Contains(at.Function, "_gb_") && i < len(lines) &&
+		!bytes.HasPrefix(lines[i], []byte("static ")); i++ {
 		if _, rest, named := bytes.Cut(lines[i], []byte(`__Pyx_AddTraceback("`)); named {
 			origin.generator, _, _ = strings.Cut(string(rest), `"`)
 		}

@@ -39,7 +39,8 @@ func (t *Table) cachedLines(objects *cpython.Objects, file string) []native.Addr
 	const fieldsWithoutTime = 3 // the size, the lines and the name
 	for _, interpreter := range t.process.Interpreters() {
 		for _, cache := range objects.InModule(interpreter, "linecache", "cache") {
-			if entry := objects.Follow(objects.Item(cache, file), "*"); len(entry) == fieldsWithoutTime && objects.Class(entry[1]) == "list" {
+			if entry := objects.Follow(objects.Item(cache, file), "*"); len(entry) == fieldsWithoutTime &&
+				objects.Class(entry[1]) == "list" {
 				return objects.Follow(entry[1], "*")
 			}
 		}

@@ -49,7 +49,8 @@ func (s *Store) locateAll(p *report.Process) map[string]func(native.Addr) []nati
 	found := map[string]func(native.Addr) []native.Location{}
 	for _, m := range p.Modules {
 		// Two builds that were loaded from one path cannot be told apart.
-		twin := slices.ContainsFunc(p.Modules, func(other report.Module) bool { return other.Path == m.Path && other.BuildID != m.BuildID })
+		twin := slices.ContainsFunc(p.Modules,
+			func(other report.Module) bool { return other.Path == m.Path && other.BuildID != m.BuildID })
 		if sites := wanted[m.Path]; sites != nil && !twin {
 			found[m.Path] = s.locate(m.Path, m.BuildID, sites, isOwn[m.Path])
 		}
@@ -67,7 +68,8 @@ func sitesOf(t *report.Thread) iter.Seq2[*report.Frame, native.Addr] {
 		for i := range t.Frames {
 			f, interrupted := &t.Frames[i], false
 			if f.Kind == report.Native {
-				next := slices.IndexFunc(t.Frames[i+1:], func(g report.Frame) bool { return g.Kind == report.Native && !g.Inlined })
+				next := slices.IndexFunc(t.Frames[i+1:],
+					func(g report.Frame) bool { return g.Kind == report.Native && !g.Inlined })
 				interrupted = f.UnwoundBy == report.UnwoundByRegisters || next >= 0 && t.Frames[i+1+next].SignalFrame
 			}
 			site := native.Addr(f.Offset)
@@ -96,7 +98,8 @@ func withLocations(f report.Frame, locations []native.Location) []report.Frame {
 			continue
 		}
 		site.FunctionOffset, site.Symbol = 0, ""
-		frames = append(frames, report.Frame{Site: site, SP: f.SP, CFA: f.CFA, UnwoundBy: f.UnwoundBy, Unverified: f.Unverified})
+		frames = append(frames, report.Frame{Site: site, SP: f.SP, CFA: f.CFA, UnwoundBy: f.UnwoundBy,
+			Unverified: f.Unverified})
 	}
 	return frames
 }

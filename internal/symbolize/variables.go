@@ -24,7 +24,8 @@ func (t *Table) ReadVariables(threads []*capture.Thread, limits *cpython.Limits)
 			// The registers of a frame that rests on a guess may be another's.
 			f := &frames[i]
 			if f.Kept != nil && f.Module != nil && f.PC != 0 && !f.Unverified && p.Role(f.Module) == "" {
-				byModule[f.Module] = append(byModule[f.Module], native.FrameState{Frame: f, Memory: mem, Vectors: t.vectorsOf(thread, i)})
+				byModule[f.Module] = append(byModule[f.Module],
+					native.FrameState{Frame: f, Memory: mem, Vectors: t.vectorsOf(thread, i)})
 			}
 		}
 	}

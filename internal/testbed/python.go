@@ -27,7 +27,8 @@ type Python struct {
 
 // matrix is what CI must have: conda-forge's builds, then Debian's stripped and debug builds.
 func matrix() []string {
-	return []string{"2.7", "3.6", "3.7", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15", "debian", "debian-debug"}
+	return []string{"2.7", "3.6", "3.7", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15",
+		"debian", "debian-debug"}
 }
 
 // Strict reports whether a missing interpreter or tool is a failure rather than a skip.

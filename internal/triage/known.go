@@ -30,7 +30,8 @@ func ParseKnown(input io.Reader) (Known, error) {
 		}
 		signature := strings.ToLower(words[0])
 		if len(signature) != signatureLength || strings.Trim(signature, "0123456789abcdef") != "" {
-			return nil, fmt.Errorf("line %d: %.40q is not a signature, which is %d hex digits; start a comment with #", i+1, words[0], signatureLength)
+			return nil, fmt.Errorf("line %d: %.40q is not a signature, which is %d hex digits; start a comment with #", i+1,
+				words[0], signatureLength)
 		}
 		known[signature] = true
 	}

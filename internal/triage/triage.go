@@ -69,7 +69,8 @@ func Group(paths []string, reader Reader) (result *report.Triage, readable int) 
 		}
 		readable++
 		if in.otherLines > 0 {
-			result.Warnings = append(result.Warnings, fmt.Sprintf("skipped lines of %s that are no report: %d", in.path, in.otherLines))
+			result.Warnings = append(result.Warnings,
+				fmt.Sprintf("skipped lines of %s that are no report: %d", in.path, in.otherLines))
 		}
 		for _, s := range in.sightings {
 			if groups[s.signature] == nil {
@@ -203,7 +204,8 @@ func sightingsIn(r *report.Report) (sightings []sighting) {
 		}
 	}
 	if hang := r.Hang; hang != nil && hang.Signature != "" {
-		s := sighting{signature: hang.Signature, title: "hang, " + hang.Title, previous: []string{hang.PreviousSignature}, time: when}
+		s := sighting{signature: hang.Signature, title: "hang, " + hang.Title, previous: []string{hang.PreviousSignature},
+			time: when}
 		for _, stuck := range hang.Stuck {
 			s.tests = append(s.tests, stuck.Test)
 		}

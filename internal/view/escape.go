@@ -10,7 +10,8 @@ import (
 // IsUnsafe is true of the characters that could move a terminal's cursor, or reorder or break its
 // line, and of the two more that XML forbids.
 func IsUnsafe(r rune) bool {
-	return r < ' ' || r >= 0x7f && (r <= 0x9f || r == '\u2028' || r == '\u2029' || r == '\ufffe' || r == '\uffff' || unicode.Is(unicode.Bidi_Control, r))
+	return r < ' ' || r >= 0x7f && (r <= 0x9f || r == '\u2028' || r == '\u2029' || r == '\ufffe' || r == '\uffff' ||
+		unicode.Is(unicode.Bidi_Control, r))
 }
 
 // Escape makes a target's text safe for a terminal.

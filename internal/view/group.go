@@ -107,7 +107,8 @@ func splitByObject(groups []Group, objectOf func(*report.Thread) object) (split 
 			parts[index[key]] = append(parts[index[key]], t)
 		}
 		isAlone := func(part Group) bool { return len(part) == 1 }
-		if alone := slices.DeleteFunc(slices.Clone(parts), func(part Group) bool { return !isAlone(part) }); len(alone) > mostAlone {
+		if alone := slices.DeleteFunc(slices.Clone(parts),
+			func(part Group) bool { return !isAlone(part) }); len(alone) > mostAlone {
 			parts = append(slices.DeleteFunc(parts, isAlone), slices.Concat(alone...))
 		}
 		split = append(split, parts...)

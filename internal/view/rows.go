@@ -78,7 +78,8 @@ func foldRuntime(rows []Row) []Row {
 		}
 		folded = append(folded, rows[i])
 		if rest := end - i - 1; rest >= fewestSaved {
-			folded, i = append(folded, Row{Note: fmt.Sprintf("%d more frames of the language's runtime", rest), frames: rest}), end-1
+			folded, i = append(folded, Row{Note: fmt.Sprintf("%d more frames of the language's runtime", rest),
+				frames: rest}), end-1
 		}
 	}
 	return folded
@@ -94,7 +95,8 @@ func machineryOf(r Row) string {
 	return known.MachineryOf(r.Frame.Site)
 }
 
-// foldMachinery replaces each run of the frames of pytest, threading or an event loop, and the built-ins between them, with a note.
+// foldMachinery replaces each run of the frames of pytest, threading or an event loop, and the built-ins between them,
+// with a note.
 func foldMachinery(rows []Row) []Row {
 	isBuiltin := func(r Row) bool { return r.Frame != nil && r.Frame.Role == report.Interpreter }
 	innermost := len(rows) - 1

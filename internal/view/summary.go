@@ -53,9 +53,12 @@ func Summarise(processes []*report.Process, findings []*report.Finding) (s Summa
 		}
 		// A task takes the shape of a thread.
 		for _, task := range slices.Concat(p.Tasks, p.TaskSamples) {
-			if rank := ranks[partyID{task: task.ID}]; rank != 0 || len(task.Awaits) == 0 && slices.ContainsFunc(task.Frames, isOwn) {
-				t := &report.Thread{Name: cmp.Or(task.Name, task.ID.String()), State: suspended, Wait: task.Wait, Frames: task.Frames}
-				threads, pidOf[t], alike[t], rankOf[t] = append(threads, t), p.PID, task.Alike, cmp.Or(rank, usualRank(t, false)+1)
+			if rank := ranks[partyID{task: task.ID}]; rank != 0 ||
+				len(task.Awaits) == 0 && slices.ContainsFunc(task.Frames, isOwn) {
+				t := &report.Thread{Name: cmp.Or(task.Name, task.ID.String()), State: suspended, Wait: task.Wait,
+					Frames: task.Frames}
+				threads, pidOf[t], alike[t], rankOf[t] = append(threads, t), p.PID, task.Alike,
+					cmp.Or(rank, usualRank(t, false)+1)
 			}
 		}
 	}
@@ -134,7 +137,8 @@ func isOwn(f report.Frame) bool {
 
 // isIdle is true of a thread that waits for work. The program's own code counts as that only if it is all that the thread does.
 func isIdle(t *report.Thread) bool {
-	if t.State == report.Running || t.State == report.Uninterruptible || t.State == report.Stopped || t.GIL != "" || t.Unsure != "" {
+	if t.State == report.Running || t.State == report.Uninterruptible || t.State == report.Stopped || t.GIL != "" ||
+		t.Unsure != "" {
 		return false
 	}
 	own := false
@@ -187,7 +191,8 @@ func whereIs(t *report.Thread) (where, callee string) {
 	}
 	for _, inner := range t.Frames[at+1:] {
 		special := strings.HasPrefix(inner.Function, "__") && inner.Function != "__init__"
-		if !special && (inner.Kind == report.Python || inner.Role == "" && inner.Function != "" && !inner.Unverified && !known.IsGlue(inner.Site)) {
+		if !special && (inner.Kind == report.Python ||
+			inner.Role == "" && inner.Function != "" && !inner.Unverified && !known.IsGlue(inner.Site)) {
 			return where, known.LocalName(ShortName(&inner))
 		}
 	}

@@ -31,7 +31,8 @@ func GroupAcross(processes []*report.Process) (stacks []SharedStack) {
 	for i, t := range threads {
 		byStack[i] = Group{t}
 	}
-	byStack = merge(merge(byStack, func(t *report.Thread) []report.Frame { return t.Frames }, outlineOf), visibleFrames, outlineOf)
+	byStack = merge(merge(byStack, func(t *report.Thread) []report.Frame { return t.Frames }, outlineOf), visibleFrames,
+		outlineOf)
 	for _, g := range splitAcross(byStack, pidOf) {
 		stacks = append(stacks, SharedStack{g, inProcesses(g, pidOf)})
 	}

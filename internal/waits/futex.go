@@ -18,7 +18,8 @@ type futex struct {
 func futexOf(call *native.Syscall) (f futex, waits bool) {
 	const wait, lockPI, waitBitset, lockPI2, private, command = 0, 6, 9, 13, 0x80, 0x7f
 	op := call.Args[1] & command
-	f = futex{native.Addr(call.Args[0]), uint32(call.Args[2]), op == lockPI || op == lockPI2, call.Args[3] != 0, call.Args[1]&private != 0}
+	f = futex{native.Addr(call.Args[0]), uint32(call.Args[2]), op == lockPI ||
+		op == lockPI2, call.Args[3] != 0, call.Args[1]&private != 0}
 	return f, op == wait || op == waitBitset || f.inherits
 }
 

@@ -119,7 +119,8 @@ func (w *reader) addHold(each *waiter, id report.LockID, hold cpython.Hold) (add
 	}
 	var heldIn []report.Suspended
 	if f := hold.Suspended; f != nil {
-		site := &report.Site{Kind: report.Python, Function: f.Code.Name, Qualname: f.Code.Qualname, File: f.Code.File, Line: f.Line()}
+		site := &report.Site{Kind: report.Python, Function: f.Code.Name, Qualname: f.Code.Qualname, File: f.Code.File,
+			Line: f.Line()}
 		heldIn = []report.Suspended{{Lock: id, Frame: &report.Frame{Site: site}}}
 	}
 	if t := each.thread; t != nil {

@@ -51,7 +51,8 @@ func (w *reader) readLoops(tasks []cpython.Task) {
 // isDormant is only for asyncio's own loop, which always watches one socket.
 func (w *reader) isDormant(thread int, library known.LoopLibrary) bool {
 	call := w.captured[thread].Syscall
-	return library == known.AsyncioLoop && w.Descriptors != nil && call != nil && (call.Name == "epoll_wait" || call.Name == "epoll_pwait") &&
+	return library == known.AsyncioLoop && w.Descriptors != nil && call != nil &&
+		(call.Name == "epoll_wait" || call.Name == "epoll_pwait") &&
 		int32(call.Args[3]) < 0 && w.Descriptors.Watched(w.threads[thread].TID, int(int32(call.Args[0]))) == 1
 }
 

@@ -52,7 +52,8 @@ func muslNodesOf(mem native.Memory, within native.Range) map[native.Addr]bool {
 		for pending := pointersIn(variables); len(pending) > 0 && len(seen) < maxNodes; pending = pending[1:] {
 			var node [muslNodeSize]byte
 			if at := pending[0]; !seen[at] && mem.Read(at, node[:]) == nil &&
-				binary.LittleEndian.Uint32(node[muslNodeState:]) == muslNodeWaiting && binary.LittleEndian.Uint32(node[muslNodeWord:]) == muslNodeLocked {
+				binary.LittleEndian.Uint32(node[muslNodeState:]) == muslNodeWaiting &&
+				binary.LittleEndian.Uint32(node[muslNodeWord:]) == muslNodeLocked {
 				seen[at], nodes[at], pending = true, true, append(pending, pointersIn(node[:muslNodeState])...)
 			}
 		}

@@ -19,7 +19,8 @@ func (w *reader) readInitialisers() {
 		guard := slices.IndexFunc(t.Frames, func(f report.Frame) bool { return known.GuardsStatic(f.Function) })
 		const inProgress, stateBits = 1, 3
 		f, _ := futexOf(w.captured[i].Syscall)
-		once := guard < 0 && f.value&stateBits == inProgress && at < len(t.Frames) && known.LibraryOf(t.Frames[at].Module).HasGlibcLocks()
+		once := guard < 0 && f.value&stateBits == inProgress && at < len(t.Frames) &&
+			known.LibraryOf(t.Frames[at].Module).HasGlibcLocks()
 		if guard > 0 {
 			at = guard
 		} else if !once {
@@ -28,7 +29,8 @@ func (w *reader) readInitialisers() {
 		caller := physicalFrame(t.Frames, at-1)
 		owners := w.threadsInside(caller, once)
 		if guard > 0 {
-			*t.Wait = report.Wait{Kind: report.OnOnce, Address: t.Wait.Address, Name: "a static in " + cmp.Or(t.Frames[at-1].Function, "a function")}
+			*t.Wait = report.Wait{Kind: report.OnOnce, Address: t.Wait.Address,
+				Name: "a static in " + cmp.Or(t.Frames[at-1].Function, "a function")}
 		} else if len(owners) == 1 || callsLibc(t.Frames, known.Once) {
 			t.Wait.Kind = report.OnOnce
 		}

@@ -43,7 +43,8 @@ func (w *reader) readOtherEnds() {
 				searches++
 			}
 		}
-		if search && !w.servesIdly(each) && slices.ContainsFunc(t.Frames, func(f report.Frame) bool { return known.AwaitsWorker(f.Site) }) {
+		if search && !w.servesIdly(each) && slices.ContainsFunc(t.Frames,
+			func(f report.Frame) bool { return known.AwaitsWorker(f.Site) }) {
 			w.readDeadWorker(wait)
 			searches++
 		}
@@ -73,7 +74,8 @@ func (w *reader) readDeadWorker(wait *report.Wait) {
 
 // servesIdly is true of a library's own thread.
 func (w *reader) servesIdly(each *waiter) bool {
-	return each.thread.TID != w.process.Info.PID && !slices.ContainsFunc(each.frames, func(f cpython.Frame) bool { return w.factsOf(f.Code).own })
+	return each.thread.TID != w.process.Info.PID &&
+		!slices.ContainsFunc(each.frames, func(f cpython.Frame) bool { return w.factsOf(f.Code).own })
 }
 
 func (w *reader) readWriters(each *waiter, isInput bool) {

@@ -49,9 +49,11 @@ func (p *liveProcess) Describe(pid int) report.Other {
 	const mostWords = 16
 	own := p.host.stat(p.pid)
 	command := procfs.Process(pid).CommandLine()
-	other := report.Other{PID: pid, Command: command[:min(len(command), mostWords)], Descendant: slices.Contains(p.descendants(), pid)}
+	other := report.Other{PID: pid, Command: command[:min(len(command), mostWords)],
+		Descendant: slices.Contains(p.descendants(), pid)}
 	// A sibling in a shell's pipeline has a parent in common, which is older than both.
-	other.Stray = !other.Descendant && pid != p.pid && !stat.StartedBefore(&own) && (stat.Parent != own.Parent || own.StartedBefore(&stat))
+	other.Stray = !other.Descendant && pid != p.pid && !stat.StartedBefore(&own) &&
+		(stat.Parent != own.Parent || own.StartedBefore(&stat))
 	return other
 }
 

@@ -66,7 +66,8 @@ func stateOf(ours, theirs sockdiag.Connection) report.PeerState {
 	case ours.Sent == 0 && ours.Received == 0:
 		return report.Unasked
 	// Within one tick, only the counts tell who spoke last.
-	case ours.Received == 0, ours.SinceSent < ours.SinceReceived, ours.SinceSent == ours.SinceReceived && ours.Sent > ours.Received:
+	case ours.Received == 0, ours.SinceSent < ours.SinceReceived, ours.SinceSent == ours.SinceReceived &&
+		ours.Sent > ours.Received:
 		return report.Unanswered
 	}
 	return report.Answered

@@ -75,7 +75,8 @@ func (w *reader) sleepWait(c *capture.Thread, t *report.Thread, call string) *re
 	if w.Descriptors == nil {
 		return wait
 	}
-	if below := belowPython(t.Frames); slices.ContainsFunc(below, func(f report.Frame) bool { return known.IsSQLite(f.Module) }) {
+	if below := belowPython(t.Frames); slices.ContainsFunc(below,
+		func(f report.Frame) bool { return known.IsSQLite(f.Module) }) {
 		if name, holder := w.Descriptors.DatabaseLock(c.TID); holder != 0 {
 			return &report.Wait{Kind: report.OnFileLock, Name: name, OwnerPID: holder, Timed: true}
 		}
@@ -107,7 +108,8 @@ func belowPython(frames []report.Frame) []report.Frame {
 	return frames[first:]
 }
 
-// originalCall sees through restart_syscall, by which the kernel resumes a timed wait after a stop. The arguments are still there.
+// originalCall sees through restart_syscall, by which the kernel resumes a timed wait after a stop. The arguments are
+// still there.
 func originalCall(call *native.Syscall, frames []report.Frame) string {
 	const clocks = 16
 	switch {

@@ -146,7 +146,8 @@ func (w *reader) expectsSignal(frames []cpython.Frame) bool {
 		if !w.factsOf(f.Code).own {
 			continue
 		}
-		if w.objects.Mentions(f, "SIGINT", "SIGALRM", "SIGUSR1", "SIGUSR2", "SIGHUP") || innermost && w.objects.Mentions(f, "KeyboardInterrupt") ||
+		if w.objects.Mentions(f, "SIGINT", "SIGALRM", "SIGUSR1", "SIGUSR2", "SIGHUP") ||
+			innermost && w.objects.Mentions(f, "KeyboardInterrupt") ||
 			f.Code.Name != "<module>" && w.objects.Mentions(f, "signal") {
 			return true
 		}

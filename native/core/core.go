@@ -119,7 +119,8 @@ func (f *File) describeTruncation(fullSize uint64) string {
 		cause = "a core size limit (ulimit -c, or systemd's ProcessSizeMax) or a full disk"
 	}
 	missing := fullSize - f.size
-	return fmt.Sprintf("the core is truncated, probably by %s: %s of %s (%.0f%%) is missing", cause, Size(missing), Size(fullSize), 100*float64(missing)/float64(fullSize))
+	return fmt.Sprintf("the core is truncated, probably by %s: %s of %s (%.0f%%) is missing", cause, Size(missing),
+		Size(fullSize), 100*float64(missing)/float64(fullSize))
 }
 
 // A Size is a number of bytes that prints in a unit that suits it.

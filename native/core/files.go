@@ -197,7 +197,8 @@ func (f *File) search(name string) (*confined.File, error) {
 		return nil, err
 	}
 	if original != nil && original.BuildID() != nil {
-		return nil, fmt.Errorf("the file is missing (build id %x; see --sysroot, --lib-path and --debuginfod)", original.BuildID())
+		return nil, fmt.Errorf("the file is missing (build id %x; see --sysroot, --lib-path and --debuginfod)",
+			original.BuildID())
 	}
 	return nil, errors.New("the file is missing (see --sysroot and --lib-path)")
 }
@@ -235,7 +236,10 @@ func (f *File) candidates(name string, original *elfmap.File) (all []opener) {
 		inRoot(f.own.Get(), name)
 	}
 	if id := original.BuildID(); id != nil {
-		all = append(all, func() (*confined.File, error) { return confined.Local(f.fetch(hex.EncodeToString(id), "executable")) })
+		all = append(all, func() (*confined.File,
+			error) {
+			return confined.Local(f.fetch(hex.EncodeToString(id), "executable"))
+		})
 	}
 	return all
 }

@@ -128,9 +128,11 @@ func identifyOther(head []byte) error {
 		return errors.New("it is a saved report, not a core file; print it with: pystackx show FILE")
 	case strings.HasPrefix(text, "MDMP"):
 		return errors.New("it is a minidump, not an ELF core file; convert it with minidump-2-core")
-	case strings.HasPrefix(text, "BZh"), strings.HasPrefix(text, "PK\x03\x04"), len(head) > 262 && string(head[257:262]) == "ustar":
+	case strings.HasPrefix(text, "BZh"), strings.HasPrefix(text, "PK\x03\x04"), len(head) > 262 &&
+		string(head[257:262]) == "ustar":
 		return errors.New("it is a bzip2, zip or tar archive; extract the core file from it first")
-	case !bytes.ContainsRune(head, 0) && utf8.Valid(head[:max(len(head)-utf8.UTFMax, 0)]), !bytes.ContainsRune(head, 0) && strings.Contains(text, "\n"):
+	case !bytes.ContainsRune(head, 0) && utf8.Valid(head[:max(len(head)-utf8.UTFMax, 0)]), !bytes.ContainsRune(head, 0) &&
+		strings.Contains(text, "\n"):
 		return errors.New("it is a text file, not a core file; give the core that the crash left (see coredumpctl, or ulimit -c unlimited), or the id of a running process")
 	}
 	return errors.New("it is not a core file: it begins as neither ELF, gzip, zstd, xz nor lz4 data")

@@ -50,7 +50,8 @@ func (f *File) readNotes(headers []elf.ProgHeader) error {
 		for note := range elfmap.Notes(data) {
 			if note.Owner == "CORE" {
 				f.readNote(note)
-			} else if c := cursor.At(note.Data, 0); note.Owner == "LINUX" && note.Type == noteARMThreadPointer && f.latest != nil {
+			} else if c := cursor.At(note.Data, 0); note.Owner == "LINUX" && note.Type == noteARMThreadPointer &&
+				f.latest != nil {
 				f.latest.Pointer = native.Addr(c.U64())
 			}
 		}
@@ -108,7 +109,8 @@ func parseFiles(data []byte) []native.Mapping {
 	count, unit := min(c.U64(), uint64(len(data))), c.U64()
 	var mappings []native.Mapping
 	for entries := c.Sub(count * entrySize); entries.More() && c.More(); {
-		m := native.Mapping{Range: native.Range{Start: native.Addr(entries.U64()), End: native.Addr(entries.U64())}, Offset: entries.U64() * unit}
+		m := native.Mapping{Range: native.Range{Start: native.Addr(entries.U64()), End: native.Addr(entries.U64())},
+			Offset: entries.U64() * unit}
 		if m.Path, m.Stale = strings.CutSuffix(string(c.CString()), " (deleted)"); m.Start < m.End {
 			mappings = append(mappings, m)
 		}

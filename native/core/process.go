@@ -45,7 +45,8 @@ func (f *File) readStartUpData(mem native.Memory) {
 		return value, err == nil && addr > random-maxStartUpData
 	}
 	at := random &^ (wordSize - 1)
-	for firstKey, firstValue := binary.LittleEndian.Uint64(f.auxiliary), binary.LittleEndian.Uint64(f.auxiliary[wordSize:]); ; at -= wordSize {
+	for firstKey, firstValue := binary.LittleEndian.Uint64(f.auxiliary),
+		binary.LittleEndian.Uint64(f.auxiliary[wordSize:]); ; at -= wordSize {
 		key, ok := word(at)
 		if value, _ := word(at + wordSize); uint64(key) == firstKey && uint64(value) == firstValue {
 			break

@@ -78,12 +78,14 @@ func (f *File) spool(ctx context.Context, contents io.Reader, format string) err
 	var disk unix.Statfs_t
 	if unix.Fstatfs(int(temporary.Fd()), &disk) == nil && disk.Blocks > 0 {
 		if free := disk.Bavail * uint64(disk.Bsize); layout.size+min(diskReserve, free/4) > free {
-			return fmt.Errorf("the core is %s and would fill %s, which has %s free; set TMPDIR to a larger disk", Size(layout.size), dir, Size(free))
+			return fmt.Errorf("the core is %s and would fill %s, which has %s free; set TMPDIR to a larger disk",
+				Size(layout.size), dir, Size(free))
 		}
 	}
 	f.data = temporary
 	// Whatever follows the last segment is of no use, however long it is.
-	return f.copySparsely(ctx, temporary, io.LimitReader(io.MultiReader(&headers, contents), int64(layout.size)), layout.size, format)
+	return f.copySparsely(ctx, temporary, io.LimitReader(io.MultiReader(&headers, contents), int64(layout.size)),
+		layout.size, format)
 }
 
 func isChecksumError(err error) bool {
@@ -109,7 +111,8 @@ func (f *File) copySparsely(ctx context.Context, to *os.File, from io.Reader, to
 			continue
 		}
 		if f.size < total && !errors.Is(readErr, io.EOF) && !errors.Is(readErr, io.ErrUnexpectedEOF) {
-			f.warnf("the %s data is damaged after %s, and what comes just before that may be wrong: %v", format, Size(f.size), readErr)
+			f.warnf("the %s data is damaged after %s, and what comes just before that may be wrong: %v", format,
+				Size(f.size), readErr)
 		}
 		return to.Truncate(int64(f.size))
 	}

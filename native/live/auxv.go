@@ -61,7 +61,8 @@ func (p *Process) findStackStart() native.Addr {
 		return 0
 	}
 	stack, inVector := native.NewSnapshot(p, 4), true
-	first := [2]native.Addr{native.Addr(binary.LittleEndian.Uint64(vector)), native.Addr(binary.LittleEndian.Uint64(vector[8:]))}
+	first := [2]native.Addr{native.Addr(binary.LittleEndian.Uint64(vector)),
+		native.Addr(binary.LittleEndian.Uint64(vector[8:]))}
 	var above native.Addr
 	// The random bytes lie above the vector, with the strings of argv and the environment perhaps in between.
 	for at, left := lookUpAuxiliary(vector, auxRandom)&^7, 2*maxPointers; left > 0; at, left = at-8, left-1 {

@@ -157,7 +157,8 @@ func (f *files) Mapped(m native.Mapping) (*confined.File, error) {
 		file, err := open()
 		if err == nil {
 			// Overlay and btrfs mounts report another device than /proc does, so trust that only outside the root.
-			if file.Inode == m.Inode && (file.Device == m.Device || i == 0 && !m.Stale || i == 1 && m.Path == f.info.Executable) {
+			if file.Inode == m.Inode && (file.Device == m.Device || i == 0 && !m.Stale ||
+				i == 1 && m.Path == f.info.Executable) {
 				return file, nil
 			}
 			_ = file.Close()

@@ -79,7 +79,8 @@ func (p *Process) stopEveryThread(guard *childGuard) (stops []*stop) {
 			}
 		}
 		asked := time.Now()
-		running := slices.DeleteFunc(slices.Clone(stops[first:]), func(s *stop) bool { return s.before.State != native.Running })
+		running := slices.DeleteFunc(slices.Clone(stops[first:]),
+			func(s *stop) bool { return s.before.State != native.Running })
 		coverForks := func() {
 			running = slices.DeleteFunc(running, func(s *stop) bool {
 				_, stopped, err := pollStop(s.before.TID)

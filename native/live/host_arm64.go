@@ -58,7 +58,8 @@ func (r *registerSet) returnFrom(c *call) {
 }
 
 func (r *registerSet) threadPointer(tid int) (pointer native.Addr) {
-	_ = transfer(unix.PTRACE_GETREGSET, tid, unix.NT_ARM_TLS, unsafe.Slice((*byte)(unsafe.Pointer(&pointer)), unsafe.Sizeof(pointer)))
+	_ = transfer(unix.PTRACE_GETREGSET, tid, unix.NT_ARM_TLS,
+		unsafe.Slice((*byte)(unsafe.Pointer(&pointer)), unsafe.Sizeof(pointer)))
 	return pointer
 }
 
@@ -70,7 +71,8 @@ func recoverFirstArgument(tid int, regs *registerSet, c *call, seen *sightings) 
 		return errEndedByHandler
 	}
 	setNumber := func(number int32) error {
-		return transfer(unix.PTRACE_SETREGSET, tid, unix.NT_ARM_SYSTEM_CALL, binary.LittleEndian.AppendUint32(nil, uint32(number)))
+		return transfer(unix.PTRACE_SETREGSET, tid, unix.NT_ARM_SYSTEM_CALL,
+			binary.LittleEndian.AppendUint32(nil, uint32(number)))
 	}
 	if err := setNumber(int32(regs.Regs[8])); err != nil {
 		return err

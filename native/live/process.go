@@ -87,7 +87,8 @@ func (p *Process) describe() (err error) {
 		return explainMissing(pid, err)
 	}
 	if owner := p.status.Process; owner != pid {
-		return newError(ErrNoProcess, "%d is a thread of process %d, not a process; run: pystackx --thread %[1]d %[2]d", pid, owner)
+		return newError(ErrNoProcess, "%d is a thread of process %d, not a process; run: pystackx --thread %[1]d %[2]d",
+			pid, owner)
 	}
 	p.via.Store(int64(pid))
 	if p.status.State == 'Z' && !p.switchThread() {
@@ -99,7 +100,8 @@ func (p *Process) describe() (err error) {
 		return explainMissing(pid, err)
 	}
 	if stat.KernelThread {
-		return fmt.Errorf("%d is a kernel thread (%s) and has no user-space stack; /proc/%d/stack has its kernel stack", pid, stat.Name, pid)
+		return fmt.Errorf("%d is a kernel thread (%s) and has no user-space stack; /proc/%d/stack has its kernel stack",
+			pid, stat.Name, pid)
 	}
 	// The kernel checks permission before the address, so a fault means yes.
 	err = p.readOnce(0, make([]byte, 1))
@@ -139,7 +141,8 @@ func (p *Process) checkWordSize() error {
 	header := make([]byte, 64)
 	n, _ := exe.Read(header)
 	if _, err := elfmap.Parse(header[:n]); errors.Is(err, elfmap.Err32Bit) {
-		return fmt.Errorf("process %d is a 32-bit program (%s), and pystackx reads only 64-bit ones; try gdb -p %d", p.info.PID, p.info.Executable, p.info.PID)
+		return fmt.Errorf("process %d is a 32-bit program (%s), and pystackx reads only 64-bit ones; try gdb -p %d",
+			p.info.PID, p.info.Executable, p.info.PID)
 	}
 	return nil
 }

@@ -27,7 +27,8 @@ func (r *registerSet) bytes() []byte {
 
 func transfer(request, tid int, set elf.NType, data []byte) error {
 	vector := unix.Iovec{Base: &data[0], Len: uint64(len(data))}
-	_, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, uintptr(request), uintptr(tid), uintptr(set), uintptr(unsafe.Pointer(&vector)), 0, 0)
+	_, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, uintptr(request), uintptr(tid), uintptr(set),
+		uintptr(unsafe.Pointer(&vector)), 0, 0)
 	if errno != 0 {
 		return errno
 	}
@@ -109,7 +110,8 @@ type childEvent struct {
 const childKilled, childTrapped, childStopped = 2, 4, 5
 
 func waitFor(kind, id, options int) (event childEvent, err error) {
-	if _, _, errno := unix.Syscall6(unix.SYS_WAITID, uintptr(kind), uintptr(id), uintptr(unsafe.Pointer(&event)), uintptr(options|unix.WALL), 0, 0); errno != 0 {
+	if _, _, errno := unix.Syscall6(unix.SYS_WAITID, uintptr(kind), uintptr(id), uintptr(unsafe.Pointer(&event)),
+		uintptr(options|unix.WALL), 0, 0); errno != 0 {
 		return event, errno
 	}
 	if event.code == childKilled && event.status == misreportedStop {
@@ -135,7 +137,8 @@ func (e *childEvent) correctStop() {
 }
 
 func signalInfo(tid int) (info [128]byte, err error) {
-	_, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, unix.PTRACE_GETSIGINFO, uintptr(tid), 0, uintptr(unsafe.Pointer(&info)), 0, 0)
+	_, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, unix.PTRACE_GETSIGINFO, uintptr(tid), 0,
+		uintptr(unsafe.Pointer(&info)), 0, 0)
 	if errno != 0 {
 		return info, errno
 	}

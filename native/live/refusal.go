@@ -72,9 +72,11 @@ func (c *circumstances) cause(err error) string {
 		return "Yama's kernel.yama.ptrace_scope is 3, which forbids it to everyone until the next boot; inspect a core file instead"
 	case capable:
 	case [3]int(c.target.UIDs[:3]) != [3]int{uid, uid, uid}:
-		return fmt.Sprintf("it belongs to another user (uid %d; pystackx runs as uid %d), which takes CAP_SYS_PTRACE; %s", otherThan(uid, c.target.UIDs), uid, remedy)
+		return fmt.Sprintf("it belongs to another user (uid %d; pystackx runs as uid %d), which takes CAP_SYS_PTRACE; %s",
+			otherThan(uid, c.target.UIDs), uid, remedy)
 	case [3]int(c.target.GIDs[:3]) != [3]int{gid, gid, gid}:
-		return fmt.Sprintf("it runs under another group (gid %d; pystackx under gid %d), which takes CAP_SYS_PTRACE; %s", otherThan(gid, c.target.GIDs), gid, remedy)
+		return fmt.Sprintf("it runs under another group (gid %d; pystackx under gid %d), which takes CAP_SYS_PTRACE; %s",
+			otherThan(gid, c.target.GIDs), gid, remedy)
 	case !c.dumpable:
 		return "it is not dumpable (it changed its user or called prctl(PR_SET_DUMPABLE, 0)), which takes CAP_SYS_PTRACE; " + remedy
 	case c.target.Permitted&^c.self.Permitted != 0:

@@ -70,7 +70,8 @@ func (p *Process) await(s *stop, asked time.Time, meanwhile func()) error {
 			// Such a thread runs no more of its program until it is released, so it is as good as stopped.
 			// One in a transfer is waited for, since the interrupt will cut that short even after a release.
 			s.thread, err = p.peek(tid)
-			if err != nil || s.thread.State == native.Uninterruptible && !inTransfer(s.thread) || s.thread.State == native.Exited {
+			if err != nil || s.thread.State == native.Uninterruptible && !inTransfer(s.thread) ||
+				s.thread.State == native.Exited {
 				return err
 			}
 		}

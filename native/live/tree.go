@@ -116,10 +116,12 @@ func StartWithExits(path string, args []string, wanted ExitFilter, watched ...sy
 
 func (t *Tree) launch(path string, args []string) (err error) {
 	start := func(traced bool) (int, error) {
-		return syscall.ForkExec(path, args, &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Ptrace: traced}})
+		return syscall.ForkExec(path, args, &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2},
+			Sys: &syscall.SysProcAttr{Ptrace: traced}})
 	}
 	t.traced = len(t.watched) > 0
-	if t.PID, err = start(t.traced); t.traced && (errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EACCES)) {
+	if t.PID, err = start(t.traced); t.traced &&
+		(errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EACCES)) {
 		t.traced, t.Refusal = false, err
 		t.PID, err = start(false)
 	}

@@ -45,7 +45,8 @@ func (t *Tree) handle(seen childEvent) {
 		return
 	}
 	// The parent wakes as soon as this is consumed, so look at it first.
-	parentAsleep := seen.code == childKilled && seen.status == int32(unix.SIGKILL) && t.processOf[tid] == tid && parentIsAsleep(tid)
+	parentAsleep := seen.code == childKilled && seen.status == int32(unix.SIGKILL) && t.processOf[tid] == tid &&
+		parentIsAsleep(tid)
 	t.guardParent(tid)
 	var status unix.WaitStatus
 	if found, _ := unix.Wait4(tid, &status, unix.WALL|unix.WUNTRACED|unix.WNOHANG, nil); found != tid {

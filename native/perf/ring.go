@@ -60,7 +60,8 @@ func openRing(cpu, size int) (*ring, error) {
 		return nil, errLockedMemory
 	}
 	control := (*unix.PerfEventMmapPage)(unsafe.Pointer(&mapped[0]))
-	return &ring{cpu: cpu, fd: fd, mapped: mapped, head: &control.Data_head, tail: &control.Data_tail, data: mapped[os.Getpagesize():]}, nil
+	return &ring{cpu: cpu, fd: fd, mapped: mapped, head: &control.Data_head, tail: &control.Data_tail,
+		data: mapped[os.Getpagesize():]}, nil
 }
 
 // drain passes on the records that are there now, each without its header.

@@ -37,7 +37,8 @@ func hostRegisters() registers { return registersOf(runtime.GOARCH) }
 
 func registersOf(arch string) registers {
 	if arch == "arm64" { // x0 to x30, sp and pc, in both
-		return registers{[]int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32}, 31}
+		return registers{[]int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25,
+			26, 27, 28, 29, 30, 31, 32}, 31}
 	}
 	return registers{[]int{
 		x86.RAX, x86.RBX, x86.RCX, x86.RDX, x86.RSI, x86.RDI, x86.RBP, x86.RSP, x86.RIP,

@@ -55,7 +55,8 @@ func Exits(code symbolic.Code, pc uint64) []symbolic.Exit {
 
 func (m *machine) appendExit(exits []symbolic.Exit) []symbolic.Exit {
 	cfa, link := m.Regs[SP].Plus(0), m.Regs[LR]
-	if !cfa.Known || !link.Known || link.Register == zero || slices.ContainsFunc(exits, func(e symbolic.Exit) bool { return e.CFA == cfa && e.Regs[LR] == link }) {
+	if !cfa.Known || !link.Known || link.Register == zero ||
+		slices.ContainsFunc(exits, func(e symbolic.Exit) bool { return e.CFA == cfa && e.Regs[LR] == link }) {
 		return exits
 	}
 	return append(exits, symbolic.Exit{CFA: cfa, Regs: m.Regs})

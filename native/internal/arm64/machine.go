@@ -142,11 +142,13 @@ func (m *machine) execute(i Instruction, pc uint64) {
 		m.set(to, constant(int64(pc&^0xfff)+(i.signed(5, 19)<<2+int64(i.bits(29, 2)))<<12))
 	case i.is(0x0a000000, 0x08000000):
 		m.loadOrStore(i)
-	case i.is(0x3fe00000, 0x0b200000), i.is(0x3f800000, 0x11000000), i.is(0x1f800000, 0x12000000) && i.bits(29, 2) != 3: // may write sp
+	case i.is(0x3fe00000, 0x0b200000), i.is(0x3f800000, 0x11000000), i.is(0x1f800000, 0x12000000) &&
+		i.bits(29, 2) != 3: // may write sp
 		m.Regs[to] = symbolic.Value{}
 	case i.is(0x1fe00000, 0x1a400000): // ccmp, which has flags in place of a register
 	case i.is(0x1c000000, 0x10000000), i.is(0x0e000000, 0x0a000000), // other arithmetic
-		i.is(0xfff00000, 0xd5300000), i.is(0x5f20fc00, 0x1e200000), i.is(0xbfe0ec00, 0x0e002c00): // from system and vector registers
+		i.is(0xfff00000, 0xd5300000), i.is(0x5f20fc00, 0x1e200000), i.is(0xbfe0ec00,
+			0x0e002c00): // from system and vector registers
 		m.set(to, symbolic.Value{})
 	}
 }

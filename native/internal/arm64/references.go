@@ -55,7 +55,8 @@ func DataReferences(body []byte, addr uint64) (accessed []uint64) {
 		}
 		if m.execute(i, pc); m.accessed.From(zero) {
 			accessed = append(accessed, uint64(m.accessed.Offset))
-		} else if result := m.Regs[i.bits(0, 5)]; result.From(zero) && (i.is(0xff800000, 0x91000000) || i.is(0x9f000000, 0x10000000)) {
+		} else if result := m.Regs[i.bits(0, 5)]; result.From(zero) &&
+			(i.is(0xff800000, 0x91000000) || i.is(0x9f000000, 0x10000000)) {
 			computed = append(computed, uint64(result.Offset))
 		}
 	}

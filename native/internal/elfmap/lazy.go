@@ -37,7 +37,8 @@ func openRemote(source *confined.File) (*File, error) {
 	if source.Size < headerSize {
 		return nil, ErrNotELF
 	}
-	data, err := unix.Mmap(-1, 0, int(source.Size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE)
+	data, err := unix.Mmap(-1, 0, int(source.Size), unix.PROT_READ|unix.PROT_WRITE,
+		unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE)
 	if err != nil {
 		return nil, err
 	}

@@ -54,7 +54,8 @@ func DebugFile(f *elfmap.File, location string, open func(string) (*confined.Fil
 			continue
 		}
 		if id != nil && bytes.Equal(debug.BuildID(), id) ||
-			id == nil && len(debug.Data) <= maxChecksummed && crc32.ChecksumIEEE(debug.Slice(0, uint64(len(debug.Data)))) == checksum {
+			id == nil && len(debug.Data) <= maxChecksummed &&
+				crc32.ChecksumIEEE(debug.Slice(0, uint64(len(debug.Data)))) == checksum {
 			return debug, nil
 		}
 		debug.Close()

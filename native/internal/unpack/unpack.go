@@ -46,7 +46,8 @@ func NewReader(source io.Reader) (contents io.ReadCloser, format string, err err
 		}
 	case "zstd":
 		var decoder *zstd.Decoder
-		if decoder, err = zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow)); err == nil {
+		if decoder, err = zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1),
+			zstd.WithDecoderMaxWindow(maxWindow)); err == nil {
 			return decoder.IOReadCloser(), format, nil
 		}
 	}

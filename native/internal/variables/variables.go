@@ -145,7 +145,8 @@ func (r *reader) add(entry lines.Entry) {
 		return
 	}
 	// An inner block's variable hides an outer one of its name.
-	r.found = append(slices.DeleteFunc(r.found, func(outer Variable) bool { return outer.Name == v.Name && !outer.Argument }), v)
+	r.found = append(slices.DeleteFunc(r.found,
+		func(outer Variable) bool { return outer.Name == v.Name && !outer.Argument }), v)
 }
 
 func (r *reader) valueOf(entry, typ lines.Entry) string {

@@ -95,7 +95,8 @@ func (p *path) appendExit(exits []symbolic.Exit) []symbolic.Exit {
 	cfa, returnAddress := sp.Plus(8), p.Load(sp)
 	misaligned := p.spAtCall.Known && p.spAtCall.Register == cfa.Register && (cfa.Offset-p.spAtCall.Offset)%16 != 0
 	overwritten := returnAddress != symbolic.Value{Known: true, Loaded: true, Register: sp.Register, Offset: sp.Offset}
-	if !cfa.Known || misaligned || overwritten || slices.ContainsFunc(exits, func(e symbolic.Exit) bool { return e.CFA == cfa }) {
+	if !cfa.Known || misaligned || overwritten ||
+		slices.ContainsFunc(exits, func(e symbolic.Exit) bool { return e.CFA == cfa }) {
 		return exits
 	}
 	return append(exits, symbolic.Exit{CFA: cfa, Regs: p.Regs})

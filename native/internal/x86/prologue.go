@@ -31,7 +31,8 @@ func runPrologue(code []byte, m *machine, execute func(*x86asm.Inst)) (length in
 		}
 		leaves := branches || inst.Op == x86asm.CALL || inst.Op == x86asm.JMP || inst.Op == x86asm.RET
 		// A quick exit may come before the frame is built.
-		if leaves && (m.Regs[RSP] != symbolic.Original(RSP) || inst.Op == x86asm.CALL) || inst.Op == x86asm.POP || inst.Op == x86asm.LEAVE {
+		if leaves && (m.Regs[RSP] != symbolic.Original(RSP) || inst.Op == x86asm.CALL) || inst.Op == x86asm.POP ||
+			inst.Op == x86asm.LEAVE {
 			break
 		}
 		if !leaves {

@@ -81,7 +81,8 @@ func (b Build) compile(source string) (map[string][]byte, error) {
 	if b.Compiler == nil {
 		b.Compiler = []string{"cc"}
 	}
-	cc := exec.Command(b.Compiler[0], slices.Concat(b.Compiler[1:], []string{"-w", "-c", "-xc", "-", "-o", object, "-I" + b.Include, "-I" + filepath.Join(b.Include, "internal", "mimalloc")})...)
+	cc := exec.Command(b.Compiler[0], slices.Concat(b.Compiler[1:], []string{"-w", "-c", "-xc", "-", "-o", object,
+		"-I" + b.Include, "-I" + filepath.Join(b.Include, "internal", "mimalloc")})...)
 	if b.FreeThreaded {
 		cc.Args = append(cc.Args, "-DPy_GIL_DISABLED=1")
 	}
