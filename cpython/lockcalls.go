@@ -76,7 +76,7 @@ func (o *Objects) lockCallsOf(code *Code) []lockCall {
 		if v.Code.LocalKinds == offsets.Absent {
 			firstCell = v.count(v.pointer(code.addr, v.Code.LocalNames), v.Object.Size, maxVariables)
 		}
-		calls = findLockCalls(v.bytecodeOf(code), names, &v.traits.loads, firstCell)
+		calls = findLockCalls(v.bytecodeOf(code), names, v.traits.loads, firstCell)
 	}
 	o.calls[code] = calls
 	return calls

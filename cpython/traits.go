@@ -36,7 +36,7 @@ type traits struct {
 	// ringQueues: a SimpleQueue keeps its items in a ring.
 	ringQueues bool
 
-	loads loadOpcodes
+	loads *loadOpcodes
 }
 
 // A lineFormat is how a code object maps instructions to lines.
@@ -50,7 +50,7 @@ const (
 )
 
 func traitsOf(v offsets.Version) traits {
-	t := traits{loads: loadOpcodesOf(v)}
+	t := traits{loads: new(loadOpcodesOf(v))}
 	since := func(minor int) bool { return v.AtLeast(3, minor) }
 	if since(0) {
 		t.lineFormat = signedSteps
