@@ -1,4 +1,4 @@
-"""A gRPC server whose handlers call it again, and its clients. With too few workers, none is left for the inner calls."""
+"""A gRPC server whose handlers call it again, and its clients. When hung, no worker is left for the inner calls."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""Usage: stage.py SERVICE hung|idle|loaded [ARGUMENT]. Starts a real service on loopback, and prints READY with the pid to look at."""
+"""Usage: stage.py SERVICE hung|idle|loaded [ARGUMENT]. Starts a service on loopback. Prints READY and its pid."""
 
 import contextlib
 import http.server
