@@ -24,6 +24,8 @@ type Report struct {
 	// Tree says that the processes are a family, each after its parent.
 	Tree      bool       `json:"tree,omitempty"`
 	Processes []*Process `json:"processes"`
+	// Merged says that the processes were found by a search, or are from several reports.
+	Merged bool `json:"merged,omitempty"`
 	// Followed are processes that were not asked for, and were read because one of Processes waits for them.
 	Followed []*Process `json:"followed,omitempty"`
 	// WatchSeconds is for how long the threads were watched, to learn their Progress.
@@ -57,6 +59,15 @@ type Process struct {
 	PythonVersion string    `json:"python_version,omitempty"`
 	FreeThreaded  bool      `json:"free_threaded,omitempty"`
 	Time          time.Time `json:"time,omitzero"`
+	// Rank is its number in a job of WorldSize, by the launcher's variable RankVariable. A rank's children have it too.
+	Rank         *int   `json:"rank,omitempty"`
+	WorldSize    int    `json:"world_size,omitempty"`
+	RankVariable string `json:"rank_variable,omitempty"`
+	// Name is what its launcher calls it, such as the name of an actor.
+	Name string `json:"name,omitempty"`
+	// User and CPUSeconds are given by a listing.
+	User       string  `json:"user,omitempty"`
+	CPUSeconds float64 `json:"cpu_seconds,omitempty"`
 	// Test and Worker are as in Crash. They are read only for a crash or a hang.
 	Test   string `json:"test,omitempty"`
 	Worker string `json:"worker,omitempty"`

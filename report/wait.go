@@ -152,6 +152,7 @@ type FindingKind string
 
 // Values of Finding.Kind, gravest first.
 const (
+	OddOneOut      FindingKind = "odd-one-out"
 	Deadlock       FindingKind = "deadlock"
 	OrphanedLock   FindingKind = "orphaned-lock"
 	LeftByFork     FindingKind = "left-by-fork"
@@ -173,6 +174,9 @@ type Finding struct {
 	Summary string      `json:"summary"`
 	TIDs    []int       `json:"tids"`
 	PIDs    []int       `json:"pids"`
+	// Hosts are the machines on which those ids hold. Ranks are the odd ones.
+	Hosts []string `json:"hosts,omitempty"`
+	Ranks []int    `json:"ranks,omitempty"`
 	// Tasks has the ids of the tasks that take part.
 	Tasks []Addr `json:"tasks,omitempty"`
 	Steps []Step `json:"steps"`

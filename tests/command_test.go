@@ -31,7 +31,7 @@ func (r result) refusal(t *testing.T, status int, phrases ...string) {
 	}
 }
 
-func mustContain(t *testing.T, text string, patterns ...string) {
+func mustContain(t testing.TB, text string, patterns ...string) {
 	t.Helper()
 	for _, pattern := range patterns {
 		if !regexp.MustCompile(pattern).MatchString(text) {

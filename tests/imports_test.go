@@ -27,11 +27,13 @@ func TestImportsPointDown(t *testing.T) {
 		"merge":       "native cpython",
 		"known":       "report",
 		"redact":      "report",
-		"diagnose":    "report known",
-		"view":        "report known",
+		"ranks":       "report known",
+		"cluster":     "archive report procfs",
+		"diagnose":    "report known ranks",
+		"view":        "report known ranks",
 		"render":      "report known view",
 		"profile":     "report known view",
-		"archive":     "report redact render view",
+		"archive":     "report redact render view work",
 		"triage":      "report archive",
 		"capture":     "native native/perf cpython merge report known procfs work",
 		"symbolize":   "capture native cpython merge report known work",
@@ -41,10 +43,10 @@ func TestImportsPointDown(t *testing.T) {
 		"inspect": "capture symbolize waits crash diagnose native native/live native/core cpython report known " +
 			"procfs work",
 		"record":    "sample symbolize profile view native/live native/perf procfs redact terminal",
-		"supervise": "inspect diagnose waits native native/live report known redact confined procfs sigaction terminal",
+		"supervise": "inspect diagnose symbolize waits native native/live report known redact confined procfs sigaction terminal",
 		".":         "inspect capture symbolize diagnose debuginfod native/live native/core cpython report",
 		"cmd/pystackx": ". inspect symbolize supervise record triage archive profile render view native/core cpython " +
-			"report diagnose redact debuginfod confined procfs version",
+			"report cluster capture work diagnose redact debuginfod confined procfs version",
 	}
 	nameOf := func(path string) (name string, checked bool) {
 		rest, ours := strings.CutPrefix(path, module)

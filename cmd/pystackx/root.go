@@ -26,6 +26,7 @@ type dumpFlags struct {
 	stackBase  string
 	stop, tree bool
 	watch      duration
+	search     searchFlags
 }
 
 func (f *dumpFlags) options() pystackx.Options {
@@ -56,6 +57,8 @@ Exit status: 0 if there is a report, even a partial one; 1 if there is none;
   pystackx --tasks --locals 4242     with asyncio tasks, greenlets and variables
   pystackx --thread worker-3 4242    one thread, with its own addresses
   pystackx --all-frames 4242         hide nothing; lines for all C frames
+  pystackx ps                        which Python processes are there?
+  pystackx --match train.py          all that match; which rank is the odd one?
   pystackx --json 4242 4243          for programs
   pystackx --stack-base 4242         address of the outermost eval frame
   pystackx --stack-base=top 4242     a bound for the thread's whole life
@@ -73,6 +76,7 @@ Exit status: 0 if there is a report, even a partial one; 1 if there is none;
 	command.Flags().BoolVar(&flags.stop, "stop", false, "hold all threads still at one instant")
 	command.Flags().BoolVar(&flags.tree, "tree", false, "all descendants too, with like stacks grouped")
 	command.Flags().Var(&flags.watch, "watch", "watch for `TIME`, and say which threads move")
+	flags.search.register(command)
 	// "pystackx FILE" takes these too, but they are explained under "core".
 	flags.cores.register(command)
 	for _, name := range []string{"sysroot", "lib-path", "debuginfod", "max-size", "helper", "package"} {
@@ -80,6 +84,7 @@ Exit status: 0 if there is a report, even a partial one; 1 if there is none;
 	}
 	command.AddCommand(
 		newCoreCommand(), newRunCommand(), newRecordCommand(), newTriageCommand(), newShowCommand(), newCallerCommand(),
+		newPSCommand(), newMergeCommand(), newClusterCommand(), newNodeCommand(),
 	)
 	addManualCommand(command)
 	return command
@@ -112,6 +117,8 @@ func (f *dumpFlags) run(command *cobra.Command, args []string) error {
 		return err
 	}
 	switch isCore := namesCore(args); {
+	case f.search.given(command):
+		return f.runSearch(command, args)
 	case isCore && f.tree:
 		return errors.New("--tree needs a running process: a core holds only one")
 	case isCore && f.watch > 0:

@@ -25,6 +25,8 @@ type Config struct {
 	Tasks, SomeTasks bool
 	// Names says that frames and threads will be named, so that an idle processor can prepare for that.
 	Names bool
+	// Serially keeps to one processor.
+	Serially bool
 	// Meanwhile, if set, is called with the ids of all threads while the interpreter is being found. It ends before
 	// any is read.
 	Meanwhile func(p *Process, tids []int)
@@ -71,7 +73,8 @@ func Open(target native.Target, config Config) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.tids, p.idleProcessors = tids, work.IdleProcessors()
+	p.tids = tids
+	p.countIdleProcessors()
 	if target.Identify(p.Info.PID) == p.Info.PID {
 		p.sortedIDs = slices.Sorted(slices.Values(tids))
 	}
@@ -85,9 +88,15 @@ func Open(target native.Target, config Config) (*Process, error) {
 	p.findPython()
 	meanwhile()
 	// The first look may have met our own start-up, or our parent's last steps.
-	p.idleProcessors = max(p.idleProcessors, work.IdleProcessors())
+	p.countIdleProcessors()
 	p.Prepare(p.readNames)
 	return p, nil
+}
+
+func (p *Process) countIdleProcessors() {
+	if !p.config.Serially {
+		p.idleProcessors = max(p.idleProcessors, work.IdleProcessors())
+	}
 }
 
 func newProcess(target native.Target, config Config) (*Process, error) {

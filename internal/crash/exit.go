@@ -16,8 +16,8 @@ func MayBeUnexpected(p *capture.Process, pc native.Addr, status int, inherited [
 		return true
 	}
 	// A test's children have the variable too, by fork or by inheritance.
-	test := environmentValues(p, testVariable)[0]
-	return test != "" && !p.Info.Forked && !slices.Contains(inherited, testVariable+test)
+	test := p.Getenv(testVariable)[testVariable]
+	return test != "" && !p.Info.Forked && !slices.Contains(inherited, testVariable+"="+test)
 }
 
 func inSanitizer(p *capture.Process, pc native.Addr) bool {

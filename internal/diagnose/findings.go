@@ -26,12 +26,13 @@ func (o Owner) Set(wait *report.Wait) {
 func Findings(r *report.Report) (findings []*report.Finding, inferred map[*report.Wait]Owner) {
 	g := newGraph(r)
 	findings = []*report.Finding{}
+	explained := map[processID]report.FindingKind{}
 	for _, rule := range []func() []*report.Finding{
-		g.deadlocks, g.orphans, g.leftByFork, g.lostWork, g.lostMessages, g.fullPipes, g.openPipes,
+		g.oddOnesOut, g.deadlocks, g.orphans, g.leftByFork, g.lostWork, g.lostMessages, g.fullPipes, g.openPipes,
 		g.blockedLoops, g.spinners, g.exhaustedPools, g.blockedExits, g.silentPeers, g.queues, g.standstills,
 	} {
 		for _, f := range rule() {
-			if !g.repeats(f, findings) {
+			if !repeats(f, explained) {
 				findings = append(findings, f)
 			}
 		}
@@ -45,13 +46,20 @@ func Findings(r *report.Report) (findings []*report.Finding, inferred map[*repor
 }
 
 // repeats is true of a vague finding about a process for which a precise one has been made.
-func (g *graph) repeats(f *report.Finding, earlier []*report.Finding) bool {
-	vague := f.Kind == report.Standstill || f.Kind == report.LeftByFork || f.Kind == report.LostWork ||
-		f.Kind == report.ExitBlocked
-	return vague && slices.ContainsFunc(earlier, func(other *report.Finding) bool {
-		return other.Kind != f.Kind && other.Kind != report.Contention &&
-			slices.ContainsFunc(f.PIDs, func(pid int) bool { return slices.Contains(other.PIDs, pid) })
-	})
+// explained has the first kind for each process, and is brought up to date.
+func repeats(f *report.Finding, explained map[processID]report.FindingKind) bool {
+	if f.Kind == report.Contention || f.Kind == report.OddOneOut || len(f.Hosts) > 1 {
+		return false
+	}
+	vague := slices.Contains([]report.FindingKind{report.Standstill, report.LeftByFork, report.LostWork, report.ExitBlocked}, f.Kind)
+	host := strings.Join(f.Hosts, "")
+	if vague && slices.ContainsFunc(f.PIDs, func(pid int) bool { return cmp.Or(explained[processID{host, pid}], f.Kind) != f.Kind }) {
+		return true
+	}
+	for _, pid := range f.PIDs {
+		explained[processID{host, pid}] = cmp.Or(explained[processID{host, pid}], f.Kind)
+	}
+	return false
 }
 
 // still returns for how long a thread or a task is known to have been in its wait.

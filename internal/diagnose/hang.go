@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/pystackx/pystackx/internal/known"
+	"github.com/pystackx/pystackx/internal/ranks"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -20,6 +21,11 @@ func Hang(r *report.Report, rules Rules) {
 	var places, firstPlaces []string
 	var where string
 	hang.Stuck = nil
+	// In a job, one rank stands for each place that ranks are in.
+	heads := map[*report.Process]bool{}
+	for _, group := range ranks.Of(processes).Groups() {
+		heads[group[0].Process] = true
+	}
 	for _, p := range processes {
 		frames := stuckFrames(p)
 		if frames == nil || testing && !isTesting(p) {
@@ -27,7 +33,7 @@ func Hang(r *report.Report, rules Rules) {
 		}
 		culprit := culpritInPython(frames, rules)
 		places, firstPlaces = append(places, placeOf(culprit)), append(firstPlaces, placeOf(firstPythonFrame(frames)))
-		if len(hang.Stuck) < maxStuck {
+		if len(hang.Stuck) < maxStuck && (len(heads) == 0 || heads[p]) {
 			where = culprit.Function
 			hang.Stuck = append(hang.Stuck, report.Stuck{PID: p.PID, Test: p.Test, Worker: p.Worker,
 				PythonFrame: projectLine(frames, rules)})
@@ -63,6 +69,13 @@ func causeOf(f *report.Finding) (title string, places []string) {
 		return "", nil
 	}
 	switch f.Kind {
+	case report.OddOneOut:
+		// Which rank is the odd one may be chance too.
+		culprit, what := steps[0].PythonFrame, ranks.Name(f.Ranks)+" stuck"
+		if f.Inferred {
+			what = ranks.Name(f.Ranks) + " missing, and the others stuck"
+		}
+		return titleOf(what, culprit.Function), []string{string(f.Kind) + "\n" + placeOf(culprit)}
 	case report.Contention:
 		steps = steps[len(steps)-1:]
 	case report.SpinningThread, report.PoolExhausted:

@@ -22,8 +22,12 @@ func newFinding(kind report.FindingKind, members []*node, format string, args ..
 		default:
 			f.TIDs = append(f.TIDs, n.thread.TID)
 		}
-		listed[n], f.PIDs = true, append(f.PIDs, n.process.PID)
+		if listed[n], f.PIDs = true, append(f.PIDs, n.process.PID); n.process.Host != "" {
+			f.Hosts = append(f.Hosts, n.process.Host)
+		}
 	}
+	slices.Sort(f.Hosts)
+	f.Hosts = slices.Compact(f.Hosts)
 	slices.Sort(f.PIDs)
 	f.PIDs = slices.Compact(f.PIDs)
 	return f

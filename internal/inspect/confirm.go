@@ -8,6 +8,7 @@ import (
 	"github.com/pystackx/pystackx/internal/diagnose"
 	"github.com/pystackx/pystackx/internal/known"
 	"github.com/pystackx/pystackx/internal/procfs"
+	"github.com/pystackx/pystackx/internal/symbolize"
 	"github.com/pystackx/pystackx/internal/waits"
 	"github.com/pystackx/pystackx/native/live"
 	"github.com/pystackx/pystackx/report"
@@ -29,7 +30,7 @@ type Opener func(pid int) (*live.Process, error)
 // AddFindings is for a report of processes that are running on this machine, and were read with options. Threads are
 // read at different moments, so a finding counts only if they then sleep on, and a second reading agrees.
 func AddFindings(ctx context.Context, r *report.Report, open Opener, options Options) {
-	plain := Options{Threads: options.Threads, AmongOthers: true, Host: options.Host}
+	plain := Options{Threads: options.Threads, AmongOthers: true, Host: options.Host, Names: &symbolize.Cache{}}
 	if options.Threads.All() {
 		follow(ctx, r, open, plain)
 	}
@@ -55,7 +56,7 @@ func namesTasks(f *report.Finding) bool { return len(f.Tasks) > 0 }
 
 // needsNoSecondReading is true of the findings that say only who has waited for how long.
 func needsNoSecondReading(f *report.Finding) bool {
-	return f.Kind == report.Contention || f.Kind == report.SilentPeer
+	return f.Kind == report.Contention || f.Kind == report.SilentPeer || f.Kind == report.OddOneOut
 }
 
 // mayGrow is true of the findings to which a busy service keeps adding waiters, after the first member.

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"iter"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/pystackx/pystackx/internal/capture"
@@ -94,4 +95,20 @@ func sortTasks(tasks []*report.Task) {
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), len(a.Name)-len(b.Name), cmp.Compare(a.Name, b.Name),
 			cmp.Compare(a.ID, b.ID))
 	})
+}
+
+// readRank takes nothing else from the environment, and only numbers.
+func readRank(p *capture.Process, process *report.Process) {
+	var names []string
+	for _, launcher := range known.Launchers() {
+		names = append(names, launcher.Rank, launcher.Size)
+	}
+	values := p.Getenv(names...)
+	for _, launcher := range known.Launchers() {
+		if rank, err := strconv.ParseUint(values[launcher.Rank], 10, 30); err == nil {
+			size, _ := strconv.Atoi(values[launcher.Size])
+			process.Rank, process.WorldSize, process.RankVariable = new(int(rank)), max(size, 0), launcher.Rank
+			return
+		}
+	}
 }

@@ -4,8 +4,10 @@ import (
 	"context"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/pystackx/pystackx/internal/known"
+	"github.com/pystackx/pystackx/internal/procfs"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -18,18 +20,44 @@ func follow(ctx context.Context, r *report.Report, open Opener, options Options)
 		seen[p.PID] = true
 	}
 	for pending := slices.Clone(r.Processes); len(pending) > 0; pending = pending[1:] {
+		pids := launchedRanks(pending[0])
 		for _, t := range pending[0].Threads {
-			for _, pid := range awaitedDescendants(pending[0], t) {
-				if seen[pid] || len(r.Followed) == maxFollowed {
-					continue
-				}
-				seen[pid] = true
-				if process, err := openLive(ctx, open, pid, options); err == nil {
-					r.Followed, pending = append(r.Followed, process), append(pending, process)
-				}
+			pids = append(pids, awaitedDescendants(pending[0], t)...)
+		}
+		for _, pid := range pids {
+			if seen[pid] || len(r.Followed) == maxFollowed {
+				continue
+			}
+			seen[pid] = true
+			if process, err := openLive(ctx, open, pid, options); err == nil {
+				r.Followed, pending = append(r.Followed, process), append(pending, process)
 			}
 		}
 	}
+}
+
+// launchedRanks returns the children of a launcher, which waits for them all, and then their children.
+func launchedRanks(p *report.Process) []int {
+	if p.Children < 2 {
+		return nil
+	}
+	children, values := procfs.Children(p.PID), map[string]map[string]bool{}
+	for _, child := range children[:min(len(children), maxFollowed)] {
+		for _, variable := range procfs.Process(child).Environment() {
+			name, value, _ := strings.Cut(variable, "=")
+			if !slices.ContainsFunc(known.Launchers(), func(l known.Launcher) bool { return l.Rank == name }) {
+				continue
+			}
+			if values[name] == nil {
+				values[name] = map[string]bool{}
+			}
+			if values[name][value] = true; len(values[name]) > 1 {
+				family, _ := procfs.Family(children, maxFollowed)
+				return append(children, family...)
+			}
+		}
+	}
+	return nil
 }
 
 // awaitedDescendants passes over a wait that has only just begun, and over a library's own threads, which always wait.

@@ -40,6 +40,11 @@ type Options struct {
 	// Host, if set, is shared by the processes of one report.
 	Host *waits.Host
 
+	// Names, if set, is shared too.
+	Names *symbolize.Cache
+
+	// serially is set if other processes are being read on the other processors.
+	serially bool
 	// earlier is set for a second reading.
 	earlier *report.Process
 	// descriptors is set for a running process.
@@ -67,7 +72,7 @@ func run(ctx context.Context, target native.Target, o Options) (*report.Process,
 	named := o.Detail != symbolize.AddressesOnly
 	var stamps map[int]waits.Stamp
 	p, err := capture.Open(target, capture.Config{
-		Threads: o.Threads, Locals: o.Locals, Tasks: o.Tasks, Names: named, HoldAll: o.HoldAll,
+		Threads: o.Threads, Locals: o.Locals, Tasks: o.Tasks, Names: named, HoldAll: o.HoldAll, Serially: o.serially,
 		SomeTasks: o.explains() && o.Threads.All() && !o.isOwnCrash(target),
 		Meanwhile: func(p *capture.Process, tids []int) { stamps = readStamps(p, tids, o) },
 	})
@@ -87,7 +92,7 @@ func run(ctx context.Context, target native.Target, o Options) (*report.Process,
 	if o.explains() {
 		p.Prepare(func() { sleeps(); modules() })
 	}
-	table := symbolize.Resolve(ctx, p, reading, o.Detail)
+	table := symbolize.Resolve(ctx, p, reading, o.Detail, o.Names)
 	crashed := named && p.Info.Signal != nil
 	at := slices.IndexFunc(reading.Threads, func(t *capture.Thread) bool { return crashed && t.TID == p.Info.Signal.TID })
 	addDetails(ctx, p, table, reading.Threads, at, o)
@@ -99,6 +104,7 @@ func run(ctx context.Context, target native.Target, o Options) (*report.Process,
 	}
 	describeTasks(process, reading, table, o.Tasks)
 	if o.explains() {
+		readRank(p, process)
 		process.SomeThreads = !o.Threads.All()
 		config := waits.Config{Descriptors: o.descriptors, AmongOthers: o.AmongOthers, SomeThreads: o.Threads.Name != ""}
 		p.Guard("reading what the threads wait for", func() { waits.Read(p, reading, process, config) })

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/pystackx/pystackx/internal/procfs"
 	"github.com/pystackx/pystackx/internal/symbolize"
 	"github.com/pystackx/pystackx/internal/waits"
+	"github.com/pystackx/pystackx/internal/work"
 	"github.com/pystackx/pystackx/native/live"
 	"github.com/pystackx/pystackx/report"
 )
@@ -40,9 +42,9 @@ func Running(ctx context.Context, scope Scope, options Options) (*report.Report,
 	}
 	r.Tree, options.AmongOthers, options.Host = scope.Tree, len(pids) > 1, &waits.Host{}
 	watched := watch(ctx, pids, scope.Watch, options)
-	for _, pid := range pids {
-		process, err := openAndInspect(ctx, pid, options, scope.Together)
-		switch {
+	read, errs := readEach(ctx, pids, options, scope.Together)
+	for i, pid := range pids {
+		switch process, err := read[i], errs[i]; {
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
 		case err == nil:
@@ -78,4 +80,24 @@ func Running(ctx context.Context, scope Scope, options Options) (*report.Report,
 		return nil, err
 	}
 	return r, nil
+}
+
+// readEach reads processes side by side, on the processors that are idle.
+func readEach(ctx context.Context, pids []int, options Options, together bool) ([]*report.Process, []error) {
+	const processesPerWorker = 4
+	read, errs := make([]*report.Process, len(pids)), make([]error, len(pids))
+	workers := 1
+	if len(pids) > 1 {
+		options.Names = &symbolize.Cache{}
+		workers = min(work.IdleProcessors(), len(pids)/processesPerWorker)
+		options.serially = workers > 1
+	}
+	work.InParallel(len(pids), workers, func(indexes iter.Seq[int]) {
+		for i := range indexes {
+			if errs[i] = ctx.Err(); errs[i] == nil {
+				read[i], errs[i] = openAndInspect(ctx, pids[i], options, together)
+			}
+		}
+	})
+	return read, errs
 }

@@ -122,7 +122,8 @@ func ProcessName(other report.Other) string {
 // FindingName heads a finding.
 func FindingName(kind report.FindingKind) string {
 	return cmp.Or(map[report.FindingKind]string{
-		report.Deadlock: "Deadlock", report.OrphanedLock: "Orphaned lock", report.LeftByFork: "Left by fork", report.LostWork: "Lost work",
+		report.OddOneOut: "Odd one out",
+		report.Deadlock:  "Deadlock", report.OrphanedLock: "Orphaned lock", report.LeftByFork: "Left by fork", report.LostWork: "Lost work",
 		report.FullPipe: "Full pipe", report.OpenPipe: "Open pipe", report.LoopBlocked: "Event loop blocked",
 		report.SpinningThread: "Spinning", report.PoolExhausted: "Pool exhausted", report.ExitBlocked: "Exit blocked",
 		report.SilentPeer: "Silent peer", report.Contention: "Contention", report.Standstill: "Standstill",

@@ -12,7 +12,11 @@ func (t *textWriter) finding(f *report.Finding) {
 	if f.Kind == report.Contention {
 		style = doubtStyle
 	}
-	t.paragraph(t.paint(style, view.Heading(f)+":"), t.paint(headingStyle, view.Escape(f.Summary)))
+	summary := f.Summary
+	if t.manyHosts && len(f.Hosts) == 1 && f.Kind != report.OddOneOut {
+		summary += ", on " + f.Hosts[0]
+	}
+	t.paragraph(t.paint(style, view.Heading(f)+":"), t.paint(headingStyle, view.Escape(summary)))
 	shown := min(len(f.Steps), t.most(view.StepsShown))
 	for _, step := range f.Steps[:shown] {
 		t.paragraph(" ", view.Escape(step.Summary))

@@ -2,7 +2,6 @@ package render
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"charm.land/lipgloss/v2"
@@ -28,9 +27,17 @@ func (t *textWriter) overview(r *report.Report, together bool) {
 		t.line(view.Commas(more), " more findings; --all-frames shows them")
 		t.line()
 	}
+	if r.Merged { // a node that did not answer may be the cause
+		const mostWarnings = 8
+		t.warnings(r.Warnings[:min(len(r.Warnings), t.most(mostWarnings))])
+		if more := len(r.Warnings) - t.most(mostWarnings); more > 0 {
+			t.line(view.Counted(more, "more warning"), "; --all-frames shows them")
+		}
+	}
+	t.ranks(r.All())
 	if together {
 		t.family(r.Processes)
-		if when := view.When(r.Processes[0]); when != "" {
+		if when := view.When(r.Processes[0]); when != "" && !t.manyHosts {
 			t.line("  ", t.paint(faintStyle, when))
 		}
 		t.summary(r, r.Processes)
@@ -51,8 +58,23 @@ func (t *textWriter) overview(r *report.Report, together bool) {
 	}
 }
 
+func (t *textWriter) ranks(processes []*report.Process) {
+	const mostLines = 10
+	lines := view.RankLines(processes)
+	for _, line := range lines[:min(len(lines), t.most(mostLines))] {
+		indent := 2 * min(line.Depth, 8)
+		t.flow("  ", indent+4, blank(indent)+t.paint(headingStyle, line.Who), t.paint(pythonStyle, line.Where), line.Doing)
+	}
+	if more := len(lines) - t.most(mostLines); more > 0 {
+		t.line("  and ", view.Counted(more, "more branch"), "; --all-frames shows them")
+	}
+	if len(lines) > 0 {
+		t.line()
+	}
+}
+
 func (t *textWriter) heading(p *report.Process) {
-	title, vitals := fmt.Sprintf("Process %d", p.PID), view.Vitals(p)
+	title, vitals := view.Title(p), view.Vitals(p)
 	command := t.command(p, t.columns-len(title)-2)
 	t.flow("  ", 2, t.paint(headingStyle, title), command, t.paint(faintStyle, vitals), t.paint(faintStyle, view.When(p)))
 	if p.Collecting {

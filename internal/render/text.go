@@ -38,6 +38,8 @@ type textWriter struct {
 	out     *bufio.Writer
 	columns int
 	theme   map[style]lipgloss.Style // nil without colour
+	// manyHosts is set if ids need their machines' names.
+	manyHosts bool
 	// lines is how many have been written.
 	lines int
 	// terse leaves out the source lines of libraries, but for the innermost.
@@ -60,12 +62,13 @@ func newTextWriter(w io.Writer, options TextOptions) *textWriter {
 // Text writes a report for people: outermost call first, as in a Python traceback.
 func Text(w io.Writer, r *report.Report, options TextOptions) error {
 	t := newTextWriter(w, options)
-	together := r.Tree && !t.AllFrames && len(r.Processes) > 1
+	together := (r.Tree || r.Merged || r.Hang != nil && len(view.RankLines(r.Processes)) > 0) && !t.AllFrames && len(r.Processes) > 1
+	t.manyHosts = len(view.Hosts(r.Processes)) > 1
 	t.overview(r, together)
 	if !t.Brief {
 		t.stacks(r, together)
 	}
-	if len(r.Warnings) > 0 {
+	if len(r.Warnings) > 0 && !r.Merged {
 		t.line()
 		t.warnings(r.Warnings)
 	}
@@ -142,6 +145,9 @@ func (t *textWriter) stacks(r *report.Report, together bool) {
 		where := ""
 		if len(r.Processes)+len(r.Followed) > 1 {
 			where = fmt.Sprint(" in process ", p.PID)
+		}
+		if t.manyHosts {
+			where += " on " + view.Escape(p.Host)
 		}
 		for _, g := range view.Groups(p, t.AllFrames) {
 			t.line()

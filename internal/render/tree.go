@@ -12,7 +12,12 @@ import (
 // family lists the processes, with each distinct warning once.
 func (t *textWriter) family(processes []*report.Process) {
 	const mostListed = 8
-	family := view.Family(processes)
+	var family []view.Siblings
+	if t.manyHosts {
+		t.line(t.paint(headingStyle, view.Counted(len(processes), "process")+" on "+view.Counted(len(view.Hosts(processes)), "host")))
+	} else {
+		family = view.Family(processes)
+	}
 	for _, siblings := range family[:min(len(family), t.most(mostListed))] {
 		t.siblings(siblings)
 	}
@@ -22,11 +27,14 @@ func (t *textWriter) family(processes []*report.Process) {
 	shown := map[string]bool{}
 	for _, p := range processes {
 		for _, warning := range p.Warnings {
-			if !shown[warning] {
+			if !shown[warning] && len(shown) < t.most(mostListed) {
 				t.warnings([]string{fmt.Sprintf("process %d: %s", p.PID, warning)})
 			}
 			shown[warning] = true
 		}
+	}
+	if more := len(shown) - t.most(mostListed); more > 0 {
+		t.line(view.Counted(more, "more warning"), "; --all-frames shows them")
 	}
 }
 

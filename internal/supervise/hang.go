@@ -10,6 +10,7 @@ import (
 	"github.com/pystackx/pystackx/internal/diagnose"
 	"github.com/pystackx/pystackx/internal/inspect"
 	"github.com/pystackx/pystackx/internal/procfs"
+	"github.com/pystackx/pystackx/internal/symbolize"
 	"github.com/pystackx/pystackx/internal/waits"
 	"github.com/pystackx/pystackx/native/live"
 	"github.com/pystackx/pystackx/report"
@@ -18,8 +19,8 @@ import (
 func (s *supervisor) dumpTree(reason report.HangReason, after time.Duration) {
 	r := report.New()
 	r.Hang = &report.Hang{Reason: reason, Seconds: after.Round(time.Millisecond).Seconds()}
-	s.Inspect.Host = &waits.Host{}
-	defer func() { s.Inspect.Host = nil }()
+	s.Inspect.Host, s.Inspect.Names = &waits.Host{}, &symbolize.Cache{}
+	defer func() { s.Inspect.Host, s.Inspect.Names = nil, nil }()
 	for _, pid := range s.tree.Processes() {
 		if process, err := s.inspect(pid, nil, nil); err == nil {
 			r.Processes = append(r.Processes, process)

@@ -3,12 +3,9 @@ package triage
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -42,7 +39,10 @@ type input struct {
 
 // Group reads files and folders. It returns the groups, and how many files it could read.
 func Group(paths []string, reader Reader) (result *report.Triage, readable int) {
-	inputs := collect(paths)
+	var inputs []*input
+	for path, err := range archive.Files(paths, isCandidate) {
+		inputs = append(inputs, &input{path: path, err: err})
+	}
 	next := make(chan *input)
 	var workers sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), 8) {
@@ -64,7 +64,7 @@ func Group(paths []string, reader Reader) (result *report.Triage, readable int) 
 	groups := map[string]*report.Group{}
 	for _, in := range inputs {
 		if in.err != nil {
-			result.Warnings = append(result.Warnings, fmt.Sprintf("skipped %s: %v", in.path, withoutPath(in.err)))
+			result.Warnings = append(result.Warnings, fmt.Sprintf("skipped %s: %v", in.path, archive.WithoutPath(in.err)))
 			continue
 		}
 		readable++
@@ -90,13 +90,6 @@ func Group(paths []string, reader Reader) (result *report.Triage, readable int) 
 	return result, readable
 }
 
-func withoutPath(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
-	}
-	return err
-}
-
 func (s sighting) addTo(g *report.Group, path string) {
 	g.Count, g.Reports = g.Count+1, append(g.Reports, path)
 	g.Tests = append(g.Tests, slices.DeleteFunc(s.tests, func(test string) bool { return test == "" })...)
@@ -113,40 +106,10 @@ func (s sighting) addTo(g *report.Group, path string) {
 	}
 }
 
-// collect takes from a folder only what is named like a report or a core, as CI keeps much else there.
-func collect(paths []string) (inputs []*input) {
-	seen := map[string]bool{}
-	add := func(path string, err error) {
-		if full, _ := filepath.Abs(path); !seen[full] {
-			seen[full], inputs = true, append(inputs, &input{path: path, err: err})
-		}
-	}
-	for _, root := range paths {
-		if root == "-" {
-			add(root, nil)
-			continue
-		}
-		if stat, err := os.Stat(root); err != nil || !stat.IsDir() {
-			add(root, err)
-			continue
-		}
-		_ = filepath.WalkDir(root+"/", func(path string, entry fs.DirEntry, err error) error {
-			if stat, _ := os.Stat(path); err != nil || stat != nil && stat.Mode().IsRegular() && isCandidate(entry.Name()) {
-				add(path, err)
-			}
-			return nil
-		})
-	}
-	return inputs
-}
-
+// isCandidate takes from a folder only what is named like a report or a core, as CI keeps much else there.
 func isCandidate(name string) bool {
 	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return r == '.' || r == '-' || r == '_' })
-	return isJSON(name) || slices.Contains(words, "core") || slices.Contains(words, "coredump")
-}
-
-func isJSON(name string) bool {
-	return slices.Contains([]string{".json", ".jsonl"}, strings.ToLower(filepath.Ext(name)))
+	return archive.IsJSON(name) || slices.Contains(words, "core") || slices.Contains(words, "coredump")
 }
 
 func (in *input) read(reader Reader) error {
@@ -163,7 +126,7 @@ func (in *input) read(reader Reader) error {
 		load = archive.Load
 	}
 	contents, err := load(file)
-	if err != nil && !isJSON(in.path) && rewind(file) {
+	if err != nil && !archive.IsJSON(in.path) && rewind(file) {
 		contents.Reports = make([]*report.Report, 1)
 		contents.Reports[0], err = reader.Core(file)
 		reader.Revise = nil

@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/pystackx/pystackx/report"
 )
@@ -48,6 +49,9 @@ func Incidents(reports []*report.Report) (incidents []Incident) {
 		}
 		for _, finding := range r.Findings[:min(len(r.Findings), FindingsShown)] {
 			i.Facts = append(i.Facts, findingFacts(finding)...)
+		}
+		for n, line := range RankLines(r.All()) {
+			i.Facts = append(i.Facts, Fact{map[bool]string{true: "ranks"}[n == 0], strings.Repeat("› ", line.Depth) + Join("  ", line.Who, line.Where, line.Doing)})
 		}
 		i.Title, i.Kind, i.Test = Escape(i.Title), Escape(i.Kind), Escape(i.Test)
 		i.Signature = Escape(i.Signature)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pystackx/pystackx/internal/known"
+	"github.com/pystackx/pystackx/internal/ranks"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -31,38 +32,41 @@ type SummaryLine struct {
 // Summarise has first what findings name, then what runs, and last what only sleeps.
 func Summarise(processes []*report.Process, findings []*report.Finding) (s Summary) {
 	const first = -1 << 30
-	ranks, pidOf := map[partyID]int{}, map[*report.Thread]int{}
+	named, pidOf := map[partyID]int{}, map[*report.Thread]int{}
 	for _, f := range slices.Backward(findings) {
 		for i, tid := range f.TIDs {
-			ranks[partyID{tid: tid}] = first + min(i, 1)
+			named[partyID{tid: tid}] = first + min(i, 1)
 		}
 		for _, task := range f.Tasks {
-			ranks[partyID{task: task}] = first + 1
+			named[partyID{task: task}] = first + 1
 		}
 	}
+	processOf := map[*report.Thread]*report.Process{}
 	var threads []*report.Thread
 	rankOf, alike := map[*report.Thread]int{}, map[*report.Thread]int{}
 	for _, p := range processes {
 		for _, t := range p.Threads {
 			isMain := t.TID == p.PID && p == processes[0]
-			if pidOf[t] = p.PID; ranks[partyID{tid: t.TID}] == 0 && !isMain && isIdle(t) {
+			if pidOf[t] = p.PID; named[partyID{tid: t.TID}] == 0 && !isMain && isIdle(t) {
 				s.Idle++
 				continue
 			}
-			threads, rankOf[t] = append(threads, t), cmp.Or(ranks[partyID{tid: t.TID}], usualRank(t, isMain))
+			processOf[t] = p
+			threads, rankOf[t] = append(threads, t), cmp.Or(named[partyID{tid: t.TID}], usualRank(t, isMain))
 		}
 		// A task takes the shape of a thread.
 		for _, task := range slices.Concat(p.Tasks, p.TaskSamples) {
-			if rank := ranks[partyID{task: task.ID}]; rank != 0 ||
+			if rank := named[partyID{task: task.ID}]; rank != 0 ||
 				len(task.Awaits) == 0 && slices.ContainsFunc(task.Frames, isOwn) {
 				t := &report.Thread{Name: cmp.Or(task.Name, task.ID.String()), State: suspended, Wait: task.Wait,
 					Frames: task.Frames}
+				processOf[t] = p
 				threads, pidOf[t], alike[t], rankOf[t] = append(threads, t), p.PID, task.Alike,
 					cmp.Or(rank, usualRank(t, false)+1)
 			}
 		}
 	}
-	groups := splitAcross(bySpot(threads), pidOf)
+	groups := splitAcross(bySpot(threads), processOf)
 	slices.SortStableFunc(groups, func(a, b Group) int { return cmp.Or(rankOf[a[0]]-rankOf[b[0]], len(b)-len(a)) })
 	for _, g := range groups {
 		line := SummaryLine{Count: len(g), Who: g.who(), Doing: g.doing(), Age: g.age()}
@@ -73,7 +77,7 @@ func Summarise(processes []*report.Process, findings []*report.Finding) (s Summa
 			line.Who = g.whichTasks(line.Count)
 		}
 		if line.Where, line.Callee = whereIs(g[0]); len(processes) > 1 {
-			line.Who += " (" + Ranges(pidsOf(g, pidOf)) + ")"
+			line.Who += " (" + g.whose(pidOf, processOf) + ")"
 		}
 		s.Lines = append(s.Lines, line)
 	}
@@ -219,6 +223,22 @@ func (g Group) who() string {
 	return Clip(Escape(name), room)
 }
 
+// whose names the processes of a group, by their ranks if they all have one.
+func (g Group) whose(pidOf map[*report.Thread]int, processOf map[*report.Thread]*report.Process) string {
+	var numbers []int
+	for _, t := range g {
+		p := processOf[t]
+		if p.Name != "" && len(g) == 1 {
+			return Clip(Escape(p.Name), 30)
+		}
+		if p.Rank == nil {
+			return Ranges(pidsOf(g, pidOf))
+		}
+		numbers = append(numbers, *p.Rank)
+	}
+	return ranks.Name(numbers)
+}
+
 func (g Group) whichTasks(count int) string {
 	switch isGreenlet := strings.EqualFold(g[0].Name, "greenlet"); {
 	case isGreenlet && count == 1:
@@ -325,4 +345,17 @@ func When(p *report.Process) string {
 		when = p.Time.UTC().Format(time.DateTime) + " UTC"
 	}
 	return Join(", ", host, when)
+}
+
+// MainPlace says where a process's main thread is.
+func MainPlace(p *report.Process) string {
+	main := ranks.MainThread(p)
+	switch {
+	case main == nil:
+		return "-"
+	case main.Unsure != "":
+		return "(moving)"
+	}
+	where, _ := whereIs(main)
+	return cmp.Or(strings.Replace(where, "  ", " ", 1), "-")
 }

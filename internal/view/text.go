@@ -35,7 +35,7 @@ func Counted(n int, noun string) string {
 	switch {
 	case n == 1:
 		return "1 " + noun
-	case strings.HasSuffix(noun, "s"):
+	case strings.HasSuffix(noun, "s"), strings.HasSuffix(noun, "ch"):
 		noun += "e"
 	}
 	return Commas(n) + " " + noun + "s"

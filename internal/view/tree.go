@@ -21,10 +21,10 @@ type SharedStack struct {
 // GroupAcross groups the threads of several processes.
 func GroupAcross(processes []*report.Process) (stacks []SharedStack) {
 	var threads []*report.Thread
-	pidOf := map[*report.Thread]int{}
+	pidOf, processOf, manyHosts := map[*report.Thread]int{}, map[*report.Thread]*report.Process{}, len(Hosts(processes)) > 1
 	for _, p := range processes {
 		for _, t := range p.Threads {
-			threads, pidOf[t] = append(threads, t), p.PID
+			threads, pidOf[t], processOf[t] = append(threads, t), p.PID, p
 		}
 	}
 	byStack := make([]Group, len(threads))
@@ -33,28 +33,41 @@ func GroupAcross(processes []*report.Process) (stacks []SharedStack) {
 	}
 	byStack = merge(merge(byStack, func(t *report.Thread) []report.Frame { return t.Frames }, outlineOf), visibleFrames,
 		outlineOf)
-	for _, g := range splitAcross(byStack, pidOf) {
-		stacks = append(stacks, SharedStack{g, inProcesses(g, pidOf)})
+	for _, g := range splitAcross(byStack, processOf) {
+		where := inProcesses(g, pidOf)
+		var theirs []*report.Process
+		for _, t := range g {
+			theirs = append(theirs, processOf[t])
+		}
+		if !slices.ContainsFunc(theirs, func(p *report.Process) bool { return p.Rank == nil }) {
+			where += " (" + g.whose(pidOf, processOf) + ")"
+		}
+		if hosts := Hosts(theirs); manyHosts && len(hosts) == 1 {
+			where += " on " + hosts[0]
+		} else if manyHosts {
+			where += " on " + Counted(len(hosts), "host")
+		}
+		stacks = append(stacks, SharedStack{g, where})
 	}
 	return stacks
 }
 
 // splitAcross is splitByObject for processes that each have their own locks. It joins the first of each, and so on.
-func splitAcross(groups []Group, pidOf map[*report.Thread]int) (split []Group) {
+func splitAcross(groups []Group, processOf map[*report.Thread]*report.Process) (split []Group) {
 	for _, g := range groups {
-		ordinals := map[int]map[object]int{}
+		ordinals := map[*report.Process]map[object]int{}
 		split = append(split, splitByObject([]Group{g}, func(t *report.Thread) object {
-			key, pid := objectOf(t), pidOf[t]
+			key, p := objectOf(t), processOf[t]
 			if t.Wait != nil && (t.Wait.Peer != nil || t.Wait.Kind == report.OnFileLock) {
 				return key
 			}
-			if ordinals[pid] == nil {
-				ordinals[pid] = map[object]int{}
+			if ordinals[p] == nil {
+				ordinals[p] = map[object]int{}
 			}
-			if _, seen := ordinals[pid][key]; !seen {
-				ordinals[pid][key] = len(ordinals[pid])
+			if _, seen := ordinals[p][key]; !seen {
+				ordinals[p][key] = len(ordinals[p])
 			}
-			return object{address: report.Addr(ordinals[pid][key])}
+			return object{address: report.Addr(ordinals[p][key])}
 		})...)
 	}
 	return split
@@ -102,7 +115,7 @@ func Family(processes []*report.Process) (family []Siblings) {
 	index := map[kin]int{}
 	for _, p := range processes {
 		self := id{p.Host, p.PID}
-		key := kin{parent: id{p.Host, p.ParentPID}, command: strings.Join(p.Command, "\x00"), version: p.PythonVersion}
+		key := kin{parent: id{p.Host, p.ParentPID}, command: strings.Join(p.Command, "\x00"), version: p.PythonVersion + p.Name}
 		if isParent[self] {
 			key.self = p.PID
 		}
@@ -123,7 +136,26 @@ func (s Siblings) Title() string {
 	if len(pids) > 1 {
 		return Counted(len(pids), "process") + " " + Ranges(pids)
 	}
-	return fmt.Sprint("Process ", pids[0])
+	return Join(" ", fmt.Sprint("Process ", pids[0]), rankOf(s.Processes[0]), Escape(s.Processes[0].Name))
+}
+
+func rankOf(p *report.Process) string {
+	if p.Rank == nil {
+		return ""
+	}
+	return fmt.Sprintf("(rank %d)", *p.Rank)
+}
+
+// Title is for one process.
+func Title(p *report.Process) string { return Siblings{Processes: []*report.Process{p}}.Title() }
+
+// Hosts returns those of some processes.
+func Hosts(processes []*report.Process) (hosts []string) {
+	for _, p := range processes {
+		hosts = append(hosts, Escape(p.Host))
+	}
+	slices.Sort(hosts)
+	return slices.Compact(hosts)
 }
 
 // Facts gives their threads and their interpreter.

@@ -3,24 +3,28 @@ package waits
 import (
 	"os"
 	"strings"
+	"sync"
 
 	"github.com/pystackx/pystackx/internal/procfs"
 	"github.com/pystackx/pystackx/report"
 )
 
 // A Host keeps what has been read of the machine's other processes, so that a report of many reads each only once.
-// Its zero value is ready. Only Asleep is safe for concurrent use.
+// Its zero value is ready. It is safe for concurrent use.
 type Host struct {
 	clocks
-	pids  []int
-	stats map[int]procfs.Stat
+	tables sync.Mutex
+	pids   []int
+	stats  map[int]procfs.Stat
 	// writeEnds and sharedFiles are by process.
 	writeEnds   map[int]map[string]bool
 	sharedFiles map[int]map[report.LockID]bool
 }
 
 // remembered reads what a table lacks.
-func remembered[V any](table *map[int]V, pid int, read func() V) V {
+func remembered[V any](h *Host, table *map[int]V, pid int, read func() V) V {
+	h.tables.Lock()
+	defer h.tables.Unlock()
 	value, known := (*table)[pid]
 	if !known {
 		if *table == nil {
@@ -33,6 +37,8 @@ func remembered[V any](table *map[int]V, pid int, read func() V) V {
 }
 
 func (h *Host) processes() []int {
+	h.tables.Lock()
+	defer h.tables.Unlock()
 	if h.pids == nil {
 		h.pids = procfs.Processes()
 	}
@@ -40,14 +46,14 @@ func (h *Host) processes() []int {
 }
 
 func (h *Host) stat(pid int) procfs.Stat {
-	return remembered(&h.stats, pid, func() procfs.Stat {
+	return remembered(h, &h.stats, pid, func() procfs.Stat {
 		stat, _ := procfs.Process(pid).Stat()
 		return stat
 	})
 }
 
 func (h *Host) writesTo(pid int, pipe string) bool {
-	return remembered(&h.writeEnds, pid, func() map[string]bool {
+	return remembered(h, &h.writeEnds, pid, func() map[string]bool {
 		const mostDescriptors = 4096
 		pipes, dir := map[string]bool{}, procfs.Thread(pid)
 		fds := dir.Descriptors()
@@ -62,7 +68,7 @@ func (h *Host) writesTo(pid int, pipe string) bool {
 }
 
 func (h *Host) maps(pid int, lock report.LockID) bool {
-	return remembered(&h.sharedFiles, pid, func() map[report.LockID]bool {
+	return remembered(h, &h.sharedFiles, pid, func() map[report.LockID]bool {
 		files := map[report.LockID]bool{}
 		mappings, _ := procfs.Process(pid).Mappings()
 		for _, m := range mappings {

@@ -1,0 +1,137 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pystackx/pystackx"
+	"github.com/pystackx/pystackx/internal/cluster"
+	"github.com/pystackx/pystackx/internal/procfs"
+	"github.com/pystackx/pystackx/report"
+)
+
+type clusterFlags struct {
+	outputFlags
+	contents            contentFlags
+	search              searchFlags
+	slurm, ray, program string
+	timeout, watch      duration
+	stop                bool
+}
+
+func newClusterCommand() *cobra.Command {
+	f := &clusterFlags{timeout: duration(time.Minute)}
+	command := &cobra.Command{
+		Use:   "cluster [flags] (--slurm JOB | --ray[=ADDRESS] | -- LAUNCHER...)",
+		Short: "Dump a job on all its machines, and name the odd one out",
+		Long: `Dump a job on all its machines, through the launcher that it already has, and
+merge the reports. Each machine needs pystackx. One that does not answer in
+time is named, and the others are still reported.`,
+		Example: `  pystackx cluster --slurm 4242
+  pystackx cluster --ray
+  pystackx cluster --match train.py -- clush -w 'node[1-64]'
+  pystackx cluster --all -- kubectl exec trainer-0 --`,
+		RunE: f.run,
+	}
+	f.register(command)
+	f.contents.register(command)
+	f.search.register(command)
+	set := command.Flags()
+	set.SetInterspersed(false)
+	set.StringVar(&f.slurm, "slurm", "", "the processes of the Slurm job `JOB`")
+	set.StringVar(&f.ray, "ray", "", "the workers of the Ray cluster at `ADDRESS`")
+	set.Lookup("ray").NoOptDefVal = "auto"
+	set.StringVar(&f.program, "program", "", "the `PATH` of pystackx on the machines")
+	set.Var(&f.timeout, "timeout", "give up on a machine after `TIME`")
+	set.Var(&f.watch, "watch", "watch for `TIME`, and say which threads move")
+	set.BoolVar(&f.stop, "stop", false, "hold all threads of a process still at once")
+	return command
+}
+
+func (f *clusterFlags) run(command *cobra.Command, launcher []string) error {
+	_, err := matcher(f.search.match)
+	if err := errors.Join(err, f.check(command)); err != nil {
+		return err
+	}
+	if ways := min(len(f.slurm), 1) + min(len(f.ray), 1) + min(len(launcher), 1); ways != 1 {
+		return errors.New("give one of --slurm JOB, --ray, or a launcher after --")
+	}
+	if f.timeout == 0 {
+		return errors.New("--timeout must be more than 0")
+	}
+	node, err := cluster.NodeCommand(f.program, cluster.Request{
+		Match: f.search.match, SlurmJob: f.slurm, AllFrames: f.allFrames, Tasks: f.contents.tasks, Stop: f.stop, Watch: time.Duration(f.watch),
+		Locals: f.contents.wantsLocals(), LocalsDepth: f.contents.depth.value, LocalsLength: f.contents.length.value,
+	})
+	if err != nil {
+		return err
+	}
+	signal.Ignore(syscall.SIGPIPE)
+	spareMemory()
+	// After Ctrl-C, what has come so far is still reported.
+	ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	launch, err := f.launch(ctx, launcher, node)
+	if err != nil {
+		return failure{err}
+	}
+	bar := newProgress()
+	reports, warnings, err := cluster.Gather(ctx, launch, time.Duration(f.timeout+f.watch), func(answered, expected int) {
+		bar.show("%d of %d nodes have answered", answered, expected)
+	})
+	stop()
+	if bar.clear(); err != nil {
+		return failure{err}
+	}
+	return f.printMerged(reports, warnings, "no node has reported such a Python process")
+}
+
+func (f *clusterFlags) launch(ctx context.Context, launcher, node []string) (cluster.Launch, error) {
+	switch {
+	case f.slurm != "":
+		ctx, cancel := context.WithTimeout(ctx, time.Duration(f.timeout))
+		defer cancel()
+		return cluster.Slurm(ctx, f.slurm, node)
+	case f.ray != "":
+		return cluster.Ray(f.ray, node)
+	}
+	return cluster.Through(launcher, node), nil
+}
+
+// newNodeCommand is what "cluster" runs on each machine.
+func newNodeCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "node REQUEST", Hidden: true, Args: cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			request, err := cluster.ParseRequest(args[0])
+			matches, problem := matcher(request.Match)
+			if err := errors.Join(err, problem); err != nil {
+				return err
+			}
+			options := pystackx.Options{
+				Detail: (&outputFlags{allFrames: request.AllFrames}).detail(), Tasks: request.Tasks, Stop: request.Stop, Watch: request.Watch,
+				Locals: request.Locals, LocalsDepth: request.LocalsDepth, LocalsLength: request.LocalsLength,
+			}
+			signal.Ignore(syscall.SIGTSTP)
+			err = cluster.Answer(os.Stdout, request, func(isMember func(int) bool) (*report.Report, error) {
+				return dumpFound(command.Context(), func(pid int) bool { return isMember(pid) && matches(pid) && !isOurLauncher(pid, args[0]) }, options)
+			})
+			if err != nil {
+				return failure{err}
+			}
+			return nil
+		},
+	}
+}
+
+// isOurLauncher is for one that is written in Python, as clush is, on the machine from which it was started.
+func isOurLauncher(pid int, request string) bool {
+	return slices.Contains(procfs.Process(pid).CommandLine(), request)
+}
