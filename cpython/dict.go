@@ -3,6 +3,7 @@ package cpython
 import (
 	"iter"
 
+	"github.com/pystackx/pystackx/internal/work"
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/offsets"
 )
@@ -73,19 +74,40 @@ func (v *view) lookup(t table, name string) native.Addr {
 	if found := v.lastFound[name]; found.keys == t.keys && found.index < t.count {
 		return v.pointer(t.values, found.index*t.valueStride)
 	}
+	index := v.search(t, name)
+	if index < 0 {
+		return 0
+	}
+	if v.lastFound == nil {
+		v.lastFound = map[string]position{}
+	}
+	v.lastFound[name] = position{t.keys, index}
+	return v.pointer(t.values, index*t.valueStride)
+}
+
+// search returns the index of a str key, or -1. It first looks where another process had it, as each key costs a read.
+func (v *view) search(t table, name string) int {
+	type likeTable struct {
+		name  string
+		count int
+	}
+	isAt := func(i int) bool {
+		key := v.pointer(t.keys, i*t.keyStride)
+		return key != 0 && v.textIs(key, name)
+	}
+	if i, found := work.Recall[int](v.memo, likeTable{name, t.count}); found && isAt(i) {
+		return i
+	}
 	for i := 0; i < t.count && v.err == nil; i++ {
 		if i == maxLookup {
 			v.err = errTooLarge
 		}
-		if key := v.pointer(t.keys, i*t.keyStride); key != 0 && v.textIs(key, name) {
-			if v.lastFound == nil {
-				v.lastFound = map[string]position{}
-			}
-			v.lastFound[name] = position{t.keys, i}
-			return v.pointer(t.values, i*t.valueStride)
+		if isAt(i) {
+			work.Keep(v.memo, likeTable{name, t.count}, i)
+			return i
 		}
 	}
-	return 0
+	return -1
 }
 
 // A position is an index in the keys at an address.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pystackx/pystackx/internal/work"
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/offsets"
 )
@@ -23,6 +24,7 @@ type Runtime struct {
 	Module *native.Module
 
 	space  *native.Space
+	memo   *work.Memo
 	layout *offsets.Layout // nil for an unsupported version
 	traits traits
 	// Addresses of variables. state is _PyRuntime, which 2.7 and 3.6 lack; they have the two after it.
@@ -48,7 +50,7 @@ func Find(space *native.Space, executable string) (*Runtime, error) {
 	idleErr := ErrNotPython
 	for _, locate := range []func(*Runtime) error{(*Runtime).locateBySymbols, (*Runtime).locateByScanning} {
 		for _, module := range modules {
-			r := &Runtime{Module: module, space: space}
+			r := &Runtime{Module: module, space: space, memo: space.Shared()}
 			err := locate(r)
 			if errors.Is(err, ErrNotPython) {
 				continue

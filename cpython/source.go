@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pystackx/pystackx/internal/work"
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/offsets"
 )
@@ -23,8 +24,22 @@ func (r *Runtime) Contradicts(mem native.Memory, code *Code, line int, lines []s
 	const mostReads = 1 << 18
 	v := r.view(mem)
 	v.reads = mostReads
-	// The target has run on, and may have freed the object.
-	return contradicts(code, codeInMemory{v, code.addr, 0}, line, lines) && r.NewReader().isUnchanged(v, code) && v.err == nil
+	check := func() bool {
+		// The target has run on, and may have freed the object.
+		return contradicts(code, codeInMemory{v, code.addr, 0}, line, lines) && r.NewReader().isUnchanged(v, code) && v.err == nil
+	}
+	if r.memo == nil || len(lines) == 0 {
+		return check()
+	}
+	// Forks of one process have its code objects at the same addresses, and are given the very same lines.
+	type inherited struct {
+		addr     native.Addr
+		identity codeIdentity
+		table    string
+		line     int
+		lines    *string
+	}
+	return work.Remember(r.memo, inherited{code.addr, code.identity, string(code.table), line, &lines[0]}, check)
 }
 
 type codeInMemory struct {

@@ -3,6 +3,7 @@ package cpython
 import (
 	"fmt"
 
+	"github.com/pystackx/pystackx/internal/work"
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/offsets"
 )
@@ -35,6 +36,7 @@ type view struct {
 	traits *traits
 	mem    native.Memory
 	binary *native.Module
+	memo   *work.Memo
 	err    error
 	// reads is how many more are allowed. It bounds loops within loops, whose own limits multiply.
 	reads int
@@ -45,7 +47,7 @@ type view struct {
 }
 
 func (r *Runtime) view(mem native.Memory) *view {
-	return &view{Layout: r.layout, traits: &r.traits, mem: mem, binary: r.Module, reads: maxReads, scan: maxScan}
+	return &view{Layout: r.layout, traits: &r.traits, mem: mem, binary: r.Module, memo: r.memo, reads: maxReads, scan: maxScan}
 }
 
 func (v *view) failf(format string, args ...any) {

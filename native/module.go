@@ -32,6 +32,7 @@ type Module struct {
 	file      *elfmap.File // nil if it cannot be had
 	firstPage []byte       // of a mapped file, as it was at first
 	modified  time.Time
+	identity  fileIdentity // zero unless its image is shared
 	bias      Addr
 	ehFrame   *cfi.Table
 	changed   atomic.Bool // the file was, or may have been, written to after it was loaded
@@ -130,7 +131,7 @@ func (m *Module) mapFile() (*elfmap.File, error) {
 	suspect := m.mayBeOverwritten(f.Info)
 	// A file that is neither mapped nor named as a library may be a JIT's.
 	wasLibrary := suspect && m.mapping.Inode != 0 && len(m.ownMappings()) > 1 && strings.Contains(path.Base(m.Path), ".so")
-	file, err := elfmap.Open(f)
+	file, identity, err := m.space.openImage(f)
 	if errors.Is(err, elfmap.ErrNotELF) && wasLibrary {
 		return nil, errOverwritten
 	} else if err != nil {
@@ -151,7 +152,7 @@ func (m *Module) mapFile() (*elfmap.File, error) {
 		return nil, err
 	}
 	m.firstPage = bytes.Clone(file.Slice(0, min(pageSize, uint64(len(file.Data)))))
-	m.modified = f.Modified
+	m.modified, m.identity = f.Modified, identity
 	m.keep(file)
 	return file, nil
 }

@@ -39,6 +39,14 @@ func (s *Space) extentAt(pc Addr) (Range, bool) {
 // the compiler moved away because they seldom run. It needs no symbols: such a
 // part is known by the jumps into it and back.
 func (s *Space) FunctionAt(pc Addr) Ranges {
+	module, _ := s.layout.Load().codeAt(pc)
+	if module == nil {
+		return nil
+	}
+	return module.sharedRanges(pc, func() Ranges { return s.findFunction(pc) })
+}
+
+func (s *Space) findFunction(pc Addr) Ranges {
 	body, found := s.extentAt(pc)
 	if !found {
 		return nil

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/pystackx/pystackx/internal/confined"
+	"github.com/pystackx/pystackx/internal/work"
 )
 
 // A Space is a target's mappings and the modules loaded in them. It is safe for concurrent use.
@@ -14,6 +15,7 @@ type Space struct {
 	memory  Memory
 	files   confined.Source[Mapping]
 	machine machine
+	memo    *work.Memo
 	layout  atomic.Pointer[layout]
 
 	remote    remoteFiles

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"syscall"
@@ -114,6 +115,26 @@ func TestStacks(t *testing.T) {
 			})
 		})
 	}
+}
+
+// Processes that are read together share what is found in their files, though each has those at other addresses.
+func TestStacksTogether(t *testing.T) {
+	onEachPython(t, distinct, func(t *testing.T, python testbed.Python) {
+		args, truths := []any{"--json"}, []*truth{}
+		for _, p := range []testbed.Python{python, anyPython(), python} {
+			for _, name := range []string{"callback", "python_thread", "callback"} {
+				_, want := park(t, scenario(p, name))
+				args, truths = append(args, want.PID), append(truths, want)
+			}
+		}
+		together := pystackx(t, args...).document(t).Processes
+		for i, want := range truths {
+			thread, alone := want.check(t, together[i], leeway{}), threadOf(t, dump(t, want.PID), want.TID)
+			if thread.Name != alone.Name || !reflect.DeepEqual(thread.Frames, alone.Frames) {
+				t.Errorf("together:\n%s\nalone:\n%s", describe(thread), describe(alone))
+			}
+		}
+	})
 }
 
 // With --stop all registers are known, which takes other paths through the unwinder and the merge.

@@ -27,6 +27,8 @@ type Config struct {
 	Names bool
 	// Serially keeps to one processor.
 	Serially bool
+	// Memo, if set, is shared with other processes.
+	Memo *work.Memo
 	// Meanwhile, if set, is called with the ids of all threads while the interpreter is being found. It ends before
 	// any is read.
 	Meanwhile func(p *Process, tids []int)
@@ -42,6 +44,7 @@ type Process struct {
 	// Interpreter is nil if there is none. Python is the same, but is also nil if its version cannot be read.
 	Interpreter, Python *cpython.Runtime
 	Warnings            *work.Warnings
+	Memo                *work.Memo
 
 	config  Config
 	anchors native.Anchors
@@ -105,9 +108,10 @@ func newProcess(target native.Target, config Config) (*Process, error) {
 		space.Close()
 		return nil, err
 	}
+	space.Share(config.Memo)
 	p := &Process{
 		Target: target, Info: target.Process(), Space: space, Warnings: &work.Warnings{},
-		config: config, idleProcessors: 1,
+		Memo: config.Memo, config: config, idleProcessors: 1,
 	}
 	p.states.Store(&stateIndex{})
 	return p, nil

@@ -60,7 +60,7 @@ type Program interface {
 }
 
 // Track fails for a process that is between two programs.
-func Track(target Program, filter Filter) (*Tracker, error) {
+func Track(target Program, filter Filter, memo *work.Memo) (*Tracker, error) {
 	k := &Tracker{
 		filter: filter, randomAt: target.RandomBytes(), searchInterval: soonestSearch,
 		headers: map[*native.Module]*[1024]byte{}, roles: map[*native.Module]report.Role{},
@@ -72,7 +72,7 @@ func Track(target Program, filter Filter) (*Tracker, error) {
 	if target.Read(k.randomAt, k.random[:]) != nil || k.randomAt-info.StackStart > 1<<24 {
 		return nil, between
 	}
-	p, err := newProcess(target, Config{})
+	p, err := newProcess(target, Config{Memo: memo})
 	if err != nil {
 		return nil, between
 	}

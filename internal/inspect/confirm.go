@@ -8,8 +8,8 @@ import (
 	"github.com/pystackx/pystackx/internal/diagnose"
 	"github.com/pystackx/pystackx/internal/known"
 	"github.com/pystackx/pystackx/internal/procfs"
-	"github.com/pystackx/pystackx/internal/symbolize"
 	"github.com/pystackx/pystackx/internal/waits"
+	"github.com/pystackx/pystackx/internal/work"
 	"github.com/pystackx/pystackx/native/live"
 	"github.com/pystackx/pystackx/report"
 )
@@ -30,7 +30,8 @@ type Opener func(pid int) (*live.Process, error)
 // AddFindings is for a report of processes that are running on this machine, and were read with options. Threads are
 // read at different moments, so a finding counts only if they then sleep on, and a second reading agrees.
 func AddFindings(ctx context.Context, r *report.Report, open Opener, options Options) {
-	plain := Options{Threads: options.Threads, AmongOthers: true, Host: options.Host, Names: &symbolize.Cache{}}
+	plain := Options{Threads: options.Threads, AmongOthers: true, Host: options.Host, Memo: &work.Memo{}}
+	defer plain.Memo.Close()
 	if options.Threads.All() {
 		follow(ctx, r, open, plain)
 	}

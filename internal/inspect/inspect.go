@@ -37,11 +37,9 @@ type Options struct {
 	// HoldAll, if set, stops all threads until its result is called.
 	HoldAll func() (release func())
 
-	// Host, if set, is shared by the processes of one report.
+	// Host and Memo, if set, are shared by the processes of one report.
 	Host *waits.Host
-
-	// Names, if set, is shared too.
-	Names *symbolize.Cache
+	Memo *work.Memo
 
 	// serially is set if other processes are being read on the other processors.
 	serially bool
@@ -72,7 +70,7 @@ func run(ctx context.Context, target native.Target, o Options) (*report.Process,
 	named := o.Detail != symbolize.AddressesOnly
 	var stamps map[int]waits.Stamp
 	p, err := capture.Open(target, capture.Config{
-		Threads: o.Threads, Locals: o.Locals, Tasks: o.Tasks, Names: named, HoldAll: o.HoldAll, Serially: o.serially,
+		Threads: o.Threads, Locals: o.Locals, Tasks: o.Tasks, Names: named, HoldAll: o.HoldAll, Serially: o.serially, Memo: o.Memo,
 		SomeTasks: o.explains() && o.Threads.All() && !o.isOwnCrash(target),
 		Meanwhile: func(p *capture.Process, tids []int) { stamps = readStamps(p, tids, o) },
 	})
@@ -92,7 +90,7 @@ func run(ctx context.Context, target native.Target, o Options) (*report.Process,
 	if o.explains() {
 		p.Prepare(func() { sleeps(); modules() })
 	}
-	table := symbolize.Resolve(ctx, p, reading, o.Detail, o.Names)
+	table := symbolize.Resolve(ctx, p, reading, o.Detail)
 	crashed := named && p.Info.Signal != nil
 	at := slices.IndexFunc(reading.Threads, func(t *capture.Thread) bool { return crashed && t.TID == p.Info.Signal.TID })
 	addDetails(ctx, p, table, reading.Threads, at, o)

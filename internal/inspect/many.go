@@ -88,7 +88,8 @@ func readEach(ctx context.Context, pids []int, options Options, together bool) (
 	read, errs := make([]*report.Process, len(pids)), make([]error, len(pids))
 	workers := 1
 	if len(pids) > 1 {
-		options.Names = &symbolize.Cache{}
+		options.Memo = &work.Memo{}
+		defer options.Memo.Close()
 		workers = min(work.IdleProcessors(), len(pids)/processesPerWorker)
 		options.serially = workers > 1
 	}

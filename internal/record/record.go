@@ -16,6 +16,7 @@ import (
 	"github.com/pystackx/pystackx/internal/sample"
 	"github.com/pystackx/pystackx/internal/symbolize"
 	"github.com/pystackx/pystackx/internal/view"
+	"github.com/pystackx/pystackx/internal/work"
 	"github.com/pystackx/pystackx/native/live"
 )
 
@@ -86,6 +87,10 @@ func (r *Recorder) Record(pid int, command []string) (result Result, err error) 
 	// A small heap is soon used again, where a fresh page would fault while a thread is stopped.
 	defer debug.SetGCPercent(debug.SetGCPercent(100))
 	r.root = pid
+	if r.Tree {
+		r.sampling.Memo = &work.Memo{}
+		defer r.sampling.Memo.Close()
+	}
 	live.Repeat(func(open func(int) (*live.Process, error)) bool {
 		if r.open = open; about.Start.IsZero() {
 			about.Title, err = r.begin(command)

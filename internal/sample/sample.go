@@ -18,6 +18,8 @@ type Config struct {
 	Idle, GIL           bool
 	ByProcess, ByThread bool
 	Detail              symbolize.Detail
+	// Memo, if set, is shared by the programs of one recording.
+	Memo *work.Memo
 }
 
 func (c Config) filter() capture.Filter {
@@ -52,7 +54,7 @@ type thread struct {
 // New fails for a process that is between two programs.
 func New(target capture.Program, config Config, into *profile.Recording) (s *Sampler, err error) {
 	s = &Sampler{config: config, into: into, calls: newCalls(), threads: map[int]*thread{}}
-	problem := work.Guard(func() { s.tracker, err = capture.Track(target, config.filter()) })
+	problem := work.Guard(func() { s.tracker, err = capture.Track(target, config.filter(), config.Memo) })
 	if err := cmp.Or(problem, err); err != nil {
 		return nil, err
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/pystackx/pystackx/internal/diagnose"
 	"github.com/pystackx/pystackx/internal/inspect"
 	"github.com/pystackx/pystackx/internal/procfs"
-	"github.com/pystackx/pystackx/internal/symbolize"
 	"github.com/pystackx/pystackx/internal/waits"
+	"github.com/pystackx/pystackx/internal/work"
 	"github.com/pystackx/pystackx/native/live"
 	"github.com/pystackx/pystackx/report"
 )
@@ -19,8 +19,9 @@ import (
 func (s *supervisor) dumpTree(reason report.HangReason, after time.Duration) {
 	r := report.New()
 	r.Hang = &report.Hang{Reason: reason, Seconds: after.Round(time.Millisecond).Seconds()}
-	s.Inspect.Host, s.Inspect.Names = &waits.Host{}, &symbolize.Cache{}
-	defer func() { s.Inspect.Host, s.Inspect.Names = nil, nil }()
+	s.Inspect.Host, s.Inspect.Memo = &waits.Host{}, &work.Memo{}
+	defer func() { s.Inspect.Host, s.Inspect.Memo = nil, nil }()
+	defer s.Inspect.Memo.Close()
 	for _, pid := range s.tree.Processes() {
 		if process, err := s.inspect(pid, nil, nil); err == nil {
 			r.Processes = append(r.Processes, process)

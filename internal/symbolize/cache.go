@@ -1,14 +1,10 @@
 package symbolize
 
 import (
-	"sync"
-
+	"github.com/pystackx/pystackx/internal/capture"
+	"github.com/pystackx/pystackx/internal/work"
 	"github.com/pystackx/pystackx/native"
 )
-
-// A Cache spares the processes of one report from looking up the same places in the same files. Its zero value is ready.
-// It is safe for concurrent use.
-type Cache struct{ places sync.Map }
 
 type cachedPlace struct {
 	device, inode uint64
@@ -17,10 +13,11 @@ type cachedPlace struct {
 	withSource    bool
 }
 
-// locate is [native.Module.Locate]. A module with any warning is left out, as its file may not be what it has loaded.
-func (c *Cache) locate(space *native.Space, module *native.Module, addrs []native.Addr, withSource bool) map[native.Addr][]native.Location {
-	mapping, _ := space.MappingFrom(addrs[0])
-	if c == nil || mapping.Inode == 0 || module.Modified().IsZero() || len(module.Warnings()) > 0 {
+// locate is [native.Module.Locate], but spares other processes the same places in the same files.
+// A module with any warning is left out, as its file may not be what it has loaded.
+func locate(p *capture.Process, module *native.Module, addrs []native.Addr, withSource bool) map[native.Addr][]native.Location {
+	mapping, _ := p.Space.MappingFrom(addrs[0])
+	if p.Memo == nil || mapping.Inode == 0 || module.Modified().IsZero() || len(module.Warnings()) > 0 {
 		return module.Locate(addrs, withSource)
 	}
 	placeOf := func(addr native.Addr) cachedPlace {
@@ -29,8 +26,8 @@ func (c *Cache) locate(space *native.Space, module *native.Module, addrs []nativ
 	found := map[native.Addr][]native.Location{}
 	var missing []native.Addr
 	for _, addr := range addrs {
-		if locations, cached := c.places.Load(placeOf(addr)); cached {
-			found[addr], _ = locations.([]native.Location)
+		if locations, cached := work.Recall[[]native.Location](p.Memo, placeOf(addr)); cached {
+			found[addr] = locations
 		} else {
 			missing = append(missing, addr)
 		}
@@ -41,7 +38,7 @@ func (c *Cache) locate(space *native.Space, module *native.Module, addrs []nativ
 	located := module.Locate(missing, withSource)
 	for _, addr := range missing {
 		if found[addr] = located[addr]; len(module.Warnings()) == 0 {
-			c.places.Store(placeOf(addr), located[addr])
+			work.Keep(p.Memo, placeOf(addr), located[addr])
 		}
 	}
 	return found

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/pystackx/pystackx/internal/capture"
@@ -16,10 +17,11 @@ import (
 )
 
 const (
-	maxSourceFile  = 16 << 20
-	maxSourceFiles = 512
-	maxSourceLine  = 400
-	maxSourceLines = 1 << 20
+	maxSourceFile   = 16 << 20
+	maxSharedSource = 256 << 10
+	maxSourceFiles  = 512
+	maxSourceLine   = 400
+	maxSourceLines  = 1 << 20
 	// sourceDeadline is for all the files together.
 	sourceDeadline = 3 * time.Second
 )
@@ -40,8 +42,8 @@ func (t *Table) addSourceLines(ctx context.Context) {
 		}
 	}
 	files := readSources(ctx, p, wanted, func(file *os.File, last int) sourceFile {
-		text, changed := readStart(file)
-		return sourceFile{firstLines(text, last), !p.Info.SourcesAsOf.IsZero() && changed.After(p.Info.SourcesAsOf)}
+		lines, changed := readLines(p.Memo, file, last)
+		return sourceFile{lines, !p.Info.SourcesAsOf.IsZero() && changed.After(p.Info.SourcesAsOf)}
 	})
 	t.addCachedLines(files)
 	// A running process may have loaded the file after it changed. A dead one cannot have.
@@ -113,6 +115,24 @@ func readSources[Want, Found any](
 	}
 }
 
+// readLines reads a small file once for all the processes that may open it.
+func readLines(memo *work.Memo, file *os.File, count int) ([]string, time.Time) {
+	type identity struct {
+		device, inode uint64
+		changed       syscall.Timespec
+	}
+	var stat syscall.Stat_t
+	if memo == nil || syscall.Fstat(int(file.Fd()), &stat) != nil || stat.Size > maxSharedSource {
+		text, changed := readStart(file)
+		return firstLines(text, count), changed
+	}
+	lines := work.Remember(memo, identity{stat.Dev, stat.Ino, stat.Ctim}, func() []string {
+		text, _ := readStart(file)
+		return firstLines(text, len(text)+1)
+	})
+	return lines[:min(len(lines), count)], time.Unix(stat.Mtim.Unix())
+}
+
 func readStart(file *os.File) (text []byte, changed time.Time) {
 	stat, err := file.Stat()
 	if err != nil {
@@ -138,7 +158,7 @@ func firstLines(data []byte, count int) []string {
 	if strings.IndexByte(text, '\r') >= 0 {
 		text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
 	}
-	lines := strings.SplitN(text, "\n", min(count, maxSourceLines)+1)
+	lines := strings.SplitN(text, "\n", min(count, maxSourceLines, strings.Count(text, "\n"))+1)
 	return lines[:min(len(lines), count, maxSourceLines)]
 }
 

@@ -35,7 +35,6 @@ const (
 type Table struct {
 	process *capture.Process
 	detail  Detail
-	cache   *Cache
 	// A C frame has one site for its function, then one for each call inlined there.
 	native map[Key][]*report.Site
 	python map[pythonKey]*report.Site
@@ -47,10 +46,9 @@ type Table struct {
 	firstNames map[*report.Site]*report.Site
 }
 
-// Resolve looks up every frame of a reading. If ctx ends, source lines may be missing. cache may be nil.
-func Resolve(ctx context.Context, p *capture.Process, reading *capture.Result, detail Detail, cache *Cache) *Table {
+// Resolve looks up every frame of a reading. If ctx ends, source lines may be missing.
+func Resolve(ctx context.Context, p *capture.Process, reading *capture.Result, detail Detail) *Table {
 	t := newTable(p, detail)
-	t.cache = cache
 	for _, thread := range reading.Threads {
 		for _, entry := range thread.Merged.Entries {
 			if entry.Python == nil {
@@ -154,7 +152,7 @@ func (t *Table) locate() map[*native.Module]map[native.Addr][]native.Location {
 			// The DWARF of the interpreter and of libc takes ten times as long as all the rest.
 			module := modules[i]
 			withSource := t.detail == Everything || t.process.Role(module) == ""
-			t.process.Guard(module.Path, func() { results[i] = t.cache.locate(t.process.Space, module, addrs[module], withSource) })
+			t.process.Guard(module.Path, func() { results[i] = locate(t.process, module, addrs[module], withSource) })
 		}
 	})
 	located := map[*native.Module]map[native.Addr][]native.Location{}

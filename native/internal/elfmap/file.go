@@ -84,6 +84,13 @@ func (f *File) Close() {
 	}
 }
 
+// Borrow returns a file with the same data, whose Close leaves that mapped.
+func (f *File) Borrow() *File {
+	borrowed := *f
+	borrowed.mapped = false
+	return &borrowed
+}
+
 // Parse reads the headers of an image. A damaged section table is treated as
 // absent, as the loader treats it.
 func Parse(data []byte) (*File, error) { return parse(data, nil) }
