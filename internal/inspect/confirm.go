@@ -55,9 +55,10 @@ func AddFindings(ctx context.Context, r *report.Report, open Opener, options Opt
 
 func namesTasks(f *report.Finding) bool { return len(f.Tasks) > 0 }
 
-// needsNoSecondReading is true of the findings that say only who has waited for how long.
+// needsNoSecondReading is true of the findings that say only who has waited for how long, or that rest on a whole watch.
 func needsNoSecondReading(f *report.Finding) bool {
-	return f.Kind == report.Contention || f.Kind == report.SilentPeer || f.Kind == report.OddOneOut
+	return f.Kind == report.Contention || f.Kind == report.SilentPeer || f.Kind == report.OddOneOut ||
+		f.Kind == report.SpinningThread && !f.Inferred
 }
 
 // mayGrow is true of the findings to which a busy service keeps adding waiters, after the first member.

@@ -143,7 +143,7 @@ func (t *textWriter) stacks(r *report.Report, together bool) {
 	}
 	for _, p := range separate {
 		where := ""
-		if len(r.Processes)+len(r.Followed) > 1 {
+		if len(r.Processes) > 1 || len(separate) > 1 {
 			where = fmt.Sprint(" in process ", p.PID)
 		}
 		if t.manyHosts {
