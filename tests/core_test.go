@@ -317,8 +317,9 @@ func TestDebuginfod(t *testing.T) {
 	}
 	named := stackCase{shows: []string{"call_back", "inlined_step", "park"}}
 	named.check(t, anyPython(), want, read("--debuginfod"))
-	server.Close()
+	shell(t, kept, "rm debuginfo executable")
 	named.check(t, anyPython(), want, read("--debuginfod")) // from the cache
+	server.Close()
 	cache = t.TempDir()
 	mustContain(t, fmt.Sprint(read("--debuginfod="+server.URL).Warnings), "debuginfod server "+server.URL)
 }

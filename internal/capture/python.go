@@ -145,9 +145,9 @@ func (p *Process) BlocksExit(t *Thread) bool {
 // Subinterpreters returns the numbers of those in which a thread has frames.
 func (p *Process) Subinterpreters(t *Thread) (ids []int) {
 	all := p.states.Load().all
-	for i, state := range t.States {
+	for i, chain := range t.Chains {
 		// The main one is last in the list.
-		if len(t.Chains[i].Frames) > 0 && len(all) > 0 && state.Interpreter != all[len(all)-1].Interpreter {
+		if state := t.States[i]; len(chain.Frames) > 0 && len(all) > 0 && state.Interpreter != all[len(all)-1].Interpreter {
 			ids = append(ids, p.Python.InterpreterID(p.Space, state))
 		}
 	}

@@ -15,7 +15,7 @@ type Thread struct {
 	InnerID int
 	// Ident is its pthread_t, and Top the upper bound of its stack. Each is 0 if not known.
 	Ident, Top native.Addr
-	// States has more than one with subinterpreters. Chains has the Python frames of each.
+	// States has more than one with subinterpreters. Chains has the Python frames of each, or is nil if they were dropped as torn.
 	States []cpython.ThreadState
 	Chains []cpython.Chain
 	GIL    cpython.GIL
