@@ -68,9 +68,19 @@ func (t *Tree) guardParent(pid int) {
 	if t.processOf[creator] == 0 || s.Threads <= 1 || !s.Discarded().Has(unix.SIGCHLD) || s.Blocked.Has(unix.SIGCHLD) {
 		return
 	}
-	if s.State != 'S' || mayBeCut(peekCall(creator)) {
+	// Any sleeper may wake and begin a fragile call before the signal comes. Among very many, that is left to chance.
+	const mostGuarded = 128
+	switch {
+	case s.Threads <= mostGuarded:
+		t.interruptThreads(s.Process, func(thread native.Thread) bool { return mayBeCut(thread) || isResumed(thread) })
+	case s.State != 'S' || mayBeCut(peekCall(creator)):
 		t.interruptThreads(s.Process, mayBeCut)
 	}
+}
+
+// isResumed is true of a thread in a call that the kernel takes up again after a stop, or that mayBeCut has passed over as one.
+func isResumed(t native.Thread) bool {
+	return t.Syscall != nil && (kindOfCall(t.Syscall.Name) == resumable || t.Syscall.Name == "read")
 }
 
 // mayBeCut leaves out the calls that cannot be continued, which are better left to chance.
