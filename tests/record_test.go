@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/pystackx/pystackx/internal/testbed"
 )
 
@@ -272,8 +274,25 @@ func TestPerfCountsWhatTheRingLost(t *testing.T) {
 		start := runtime()
 		testbed.Await(t, "the target has run for 0.4 s", func() bool { return runtime()-start > 4e8 })
 	}
+	var allowed unix.CPUSet
+	testbed.Check(t, unix.SchedGetaffinity(0, &allowed))
+	var processors []unix.CPUSet
+	for cpu := 0; len(processors) < allowed.Count(); cpu++ {
+		var only unix.CPUSet
+		if only.Set(cpu); allowed.IsSet(cpu) {
+			processors = append(processors, only)
+		}
+	}
+	testbed.Check(t, unix.SchedSetaffinity(target.PID(), &processors[0]))
 	testbed.Check(t, recorder.Process.Signal(syscall.SIGSTOP))
 	spend()
+	// A ring tells of a loss only with its next sample, which now never comes. Older kernels keep no other count.
+	var system unix.Utsname
+	testbed.Check(t, unix.Uname(&system))
+	release, _, _ := strings.Cut(unix.ByteSliceToString(system.Release[:]), ".")
+	if major, _ := strconv.Atoi(release); major >= 6 {
+		testbed.Check(t, unix.SchedSetaffinity(target.PID(), &processors[len(processors)-1]))
+	}
 	testbed.Check(t, recorder.Process.Signal(syscall.SIGCONT))
 	spend()
 	testbed.Check(t, recorder.Process.Signal(syscall.SIGINT))

@@ -66,5 +66,6 @@ func (p *perfSource) next() {
 
 func (p *perfSource) finish(elapsed time.Duration) string {
 	p.events.Close()
+	p.into.Lost += p.events.Lost
 	return fmt.Sprintf("%.1f Hz (%d for each busy thread)", float64(p.into.Samples)/max(elapsed, p.period()).Seconds(), p.Rate)
 }

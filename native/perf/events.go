@@ -3,6 +3,7 @@
 package perf
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
@@ -24,9 +25,11 @@ type Events struct {
 	rings  []*ring
 	polled []unix.PollFd
 	events []int
+	// overflows is the part of Lost that the rings had no room for.
+	overflows int
 	// UserOnly is set if the kernel does not allow samples of the time spent in system calls.
 	UserOnly bool
-	// Lost counts the samples that the kernel had no room for, or gave without registers.
+	// Lost counts the samples that the kernel had no room for, or gave without registers. Close adds the last.
 	Lost int
 }
 
@@ -36,7 +39,7 @@ func Open(period time.Duration) (*Events, error) {
 		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_CPU_CLOCK, Size: uint32(unsafe.Sizeof(unix.PerfEventAttr{})),
 		Sample: uint64(period), Wakeup: 1, Bits: unix.PerfBitInherit | unix.PerfBitExcludeHv,
 		Sample_type:      unix.PERF_SAMPLE_TID | unix.PERF_SAMPLE_REGS_USER | unix.PERF_SAMPLE_STACK_USER,
-		Sample_regs_user: hostRegisters().mask(), Sample_stack_user: stackSize,
+		Sample_regs_user: hostRegisters().mask(), Sample_stack_user: stackSize, Read_format: unix.PERF_FORMAT_LOST,
 	}}
 	var err error
 	// All rings share one allowance of locked memory, so a size must fit on every processor or on none.
@@ -57,11 +60,7 @@ func Open(period time.Duration) (*Events, error) {
 // Follow samples a thread, and all the threads and processes that it starts from now on. One that has exited is no error.
 func (e *Events) Follow(tid int) error {
 	for _, r := range e.rings {
-		fd, err := unix.PerfEventOpen(&e.attributes, tid, r.cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
-		if errors.Is(err, unix.EACCES) && !e.UserOnly {
-			e.UserOnly, e.attributes.Bits = true, e.attributes.Bits|unix.PerfBitExcludeKernel
-			fd, err = unix.PerfEventOpen(&e.attributes, tid, r.cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
-		}
+		fd, err := e.open(tid, r.cpu)
 		if errors.Is(err, unix.ESRCH) {
 			return nil
 		} else if err == nil {
@@ -75,6 +74,21 @@ func (e *Events) Follow(tid int) error {
 	return nil
 }
 
+// open asks for less if the kernel refuses, now and from then on.
+func (e *Events) open(tid, cpu int) (int, error) {
+	for {
+		fd, err := unix.PerfEventOpen(&e.attributes, tid, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
+		switch {
+		case errors.Is(err, unix.EINVAL) && e.attributes.Read_format != 0: // before Linux 6.0
+			e.attributes.Read_format = 0
+		case errors.Is(err, unix.EACCES) && !e.UserOnly:
+			e.UserOnly, e.attributes.Bits = true, e.attributes.Bits|unix.PerfBitExcludeKernel
+		default:
+			return fd, err
+		}
+	}
+}
+
 // Read waits for samples for at most a time, and passes on those that there are. Each is valid only during its call.
 func (e *Events) Read(patience time.Duration, use func(*Sample)) {
 	timeout := unix.NsecToTimespec(int64(patience))
@@ -83,8 +97,12 @@ func (e *Events) Read(patience time.Duration, use func(*Sample)) {
 		r.drain(func(kind uint32, body []byte) {
 			if sample, ok := hostRegisters().parse(body); kind == unix.PERF_RECORD_SAMPLE && ok {
 				use(&sample)
-			} else {
-				e.Lost += lostIn(kind, body)
+				return
+			}
+			lost := lostIn(kind, body)
+			e.Lost += lost
+			if kind == unix.PERF_RECORD_LOST {
+				e.overflows += lost
 			}
 		})
 	}
@@ -92,12 +110,24 @@ func (e *Events) Read(patience time.Duration, use func(*Sample)) {
 
 // Close ends the sampling.
 func (e *Events) Close() {
+	// A ring tells of a loss only with its next sample, which never comes if the threads have left its processor.
+	overflows := 0
 	for _, fd := range e.events {
+		overflows += overflowsOf(fd)
 		_ = unix.Close(fd)
 	}
+	e.Lost += max(overflows-e.overflows, 0)
 	for _, r := range e.rings {
 		r.close()
 	}
+	e.events, e.rings, e.polled = nil, nil, nil
+}
+
+// overflowsOf reads the kernel's own count of an event's lost samples. It is 0 where there is none.
+func overflowsOf(event int) int {
+	var counts [16]byte // the event's value, then its losses
+	_, _ = unix.Read(event, counts[:])
+	return int(binary.NativeEndian.Uint64(counts[8:]))
 }
 
 var errLockedMemory = errors.New("kernel.perf_event_mlock_kb and ulimit -l leave too little locked memory for the samples; " +
