@@ -143,7 +143,7 @@ func (m *Module) mapFile() (*elfmap.File, error) {
 		err = errOverwritten
 	case !fits:
 		err = errors.New("its segments do not match its mapping")
-	case m.writtenInPlace(f.Info):
+	case suspect && m.writtenInPlace(f.Info):
 		m.changed.Store(true)
 		m.warn(errWrittenTo)
 	}

@@ -141,6 +141,24 @@ func TestReplacedFiles(t *testing.T) {
 	}
 }
 
+// A wrapper updates a file in place, and then becomes the interpreter. Only a library could have been loaded before that.
+func TestFilesWrittenBeforeExec(t *testing.T) {
+	python := pythonNamed(t, "debian")
+	for written, doubted := range map[string]bool{"python": false, "truth.so": true} {
+		t.Run(written, func(t *testing.T) {
+			dir := t.TempDir()
+			shell(t, dir, fmt.Sprintf("cp %s python; cp %s truth.so; cp %s new", python.Path, truthLibrary, written))
+			// The pause sets the write apart from the start, which is known to 10 ms.
+			c := command("sh", "-ec", `sleep 0.05; cp new "$0"; exec ./python "$1" callback`, written, fixture("stacks.py"))
+			c.Dir, c.Env = dir, append(append(c.Env, homeOf(python)...), "TRUTH="+filepath.Join(dir, "truth.so"))
+			_, want := park(t, c)
+			if warnings := dump(t, want.PID).Warnings; strings.Contains(fmt.Sprint(warnings), "has been written to") != doubted {
+				t.Errorf("warnings: %q", warnings)
+			}
+		})
+	}
+}
+
 func TestUnusualMappings(t *testing.T) {
 	onEachPython(t, func(p testbed.Python) bool { return p == anyPython() || p.Name == "debian" }, func(t *testing.T, python testbed.Python) {
 		for _, name := range []string{"mapped_as_data", "text_on_anonymous_pages"} {
