@@ -57,6 +57,11 @@ func (c *reader) readOnce(tid, id int, effort native.Effort, careful bool) (*Thr
 	r := &reading{thread: &Thread{Thread: native.Thread{TID: tid}, InnerID: id, careful: careful}}
 	before := c.previous
 	again := before != nil && before.TID == tid && before.partial()
+	if again {
+		r.stopped = &before.Thread
+	} else if before != nil && before.TID == tid && before.moved {
+		r.stopped = before.stopped // going back to sleep after a stop counts as a move
+	}
 	if again || c.prefetched {
 		c.memory.Again()
 	} else {
@@ -70,14 +75,13 @@ func (c *reader) readOnce(tid, id int, effort native.Effort, careful bool) (*Thr
 		case thread.Paused:
 			c.copyInStop(r, stopBudget)
 		default:
-			if again {
-				r.keepRegisters(&before.Thread)
-			}
+			r.keepRegisters(r.stopped, c.Info.Arch)
 			c.copyState(r.thread)
 			c.interpret(r.thread, true)
 			c.readLocals(r.thread)
 		}
 	})
+	r.moved = errors.Is(err, native.ErrMoved)
 	if err == nil && r.copied {
 		c.decode(r)
 	}

@@ -142,6 +142,45 @@ func TestMemoryThatWasReadAfterAStopIsCopiedInTheNext(t *testing.T) {
 	}
 }
 
+func TestRegistersOfAShortStopOutliveAMove(t *testing.T) {
+	built := fake.Assemble(t).NewStack().Call("plain", "chained", "plain")
+	built.Script = []fake.Observation{{Thread: built.Sleeping(), Err: native.ErrMoved}, {Thread: built.Sleeping()}}
+	p, err := Open(built, Config{})
+	testbed.Check(t, err)
+	defer p.Close()
+	c, stopped := p.newReader(false), built.Stopped(native.Sleeping)
+	stopped.TID = built.TIDs[0]
+	c.previous = &reading{thread: &Thread{Thread: stopped}, late: true}
+	for i, kept := range []bool{true, true, false} { // a move, a whole reading, and one that starts afresh
+		if got, _ := c.readOnce(stopped.TID, stopped.TID, native.Gently, false); (got.Regs == stopped.Regs) != kept {
+			t.Errorf("reading %d has %v", i, got.Regs)
+		}
+	}
+}
+
+func TestLiesAsItDid(t *testing.T) {
+	const pc, sp = 0x1004, 0x8000
+	for _, c := range []struct {
+		name   string
+		arch   native.Arch
+		pc, sp native.Addr // in the stop
+		same   bool
+	}{
+		{"in place", native.AMD64, pc, sp, true},
+		{"in another call", native.AMD64, pc - 4, sp, false},
+		{"at another depth", native.AMD64, pc, sp + 16, false},
+		{"in place on arm64", native.ARM64, pc, sp, true},
+		{"stepped back on arm64", native.ARM64, pc - 4, sp, true},
+		{"in another call on arm64", native.ARM64, pc - 8, sp, false},
+		{"at another depth on arm64", native.ARM64, pc - 4, sp - 4, false},
+	} {
+		asleep, stopped := c.arch.ThreadInSyscall(0, [6]uint64{}, sp, pc), c.arch.ThreadInSyscall(0, [6]uint64{}, c.sp, c.pc)
+		if liesAsItDid(&asleep, &stopped, c.arch) != c.same {
+			t.Errorf("%s: want %v", c.name, c.same)
+		}
+	}
+}
+
 func TestStackThatNoStopIsLongEnoughFor(t *testing.T) {
 	built := fake.Assemble(t).NewStack().Call("plain", "allocates")
 	const first, stacks, size = 0x6000_0000, 2 * maxAttempts, 1 << 20

@@ -24,6 +24,9 @@ type reading struct {
 	late, lacksLocals bool
 	// keptLocals is set if the variables are those of an earlier reading.
 	keptLocals bool
+	// stopped is the thread in an earlier stop that was too short. moved is set if it ran during this reading.
+	stopped *native.Thread
+	moved   bool
 }
 
 func (r *reading) partial() bool { return r.late || r.lacksLocals }
@@ -88,8 +91,8 @@ func (c *reader) noteOtherStack(r *reading) {
 }
 
 // keepRegisters gives a sleeping thread the registers from a stop that was too short for its stack, if it lies where it did.
-func (r *reading) keepRegisters(stopped *native.Thread) {
-	if liesAsItDid(&r.Thread, stopped) {
+func (r *reading) keepRegisters(stopped *native.Thread, arch native.Arch) {
+	if stopped != nil && liesAsItDid(&r.Thread, stopped, arch) {
 		r.Regs, r.Pointer = stopped.Regs, stopped.Pointer
 	}
 }
@@ -104,14 +107,18 @@ func (r *reading) keepLocals(asleep *Thread) {
 }
 
 // liesAsItDid compares the few registers that /proc gives of a sleeper with those from a stop.
-func liesAsItDid(asleep, stopped *native.Thread) bool {
-	const mostRegisters = 64
+func liesAsItDid(asleep, stopped *native.Thread, arch native.Arch) bool {
+	const arm64InstructionSize = 4
 	if asleep.State == native.Running || stopped.State != asleep.State {
 		return false
 	}
-	for number := range mostRegisters {
+	pc := len(arch.RegisterNames()) - 1
+	for number := range pc + 1 {
 		now, known := asleep.Regs.Get(number)
-		if then, _ := stopped.Regs.Get(number); known && now != then {
+		then, _ := stopped.Regs.Get(number)
+		// On arm64 a stop shows a thread already stepped back to the call that it will repeat.
+		rewound := arch == native.ARM64 && number == pc && stopped.Syscall != nil && now == then+arm64InstructionSize
+		if known && now != then && !rewound {
 			return false
 		}
 	}
