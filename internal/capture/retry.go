@@ -52,11 +52,13 @@ func (c *reader) read(tid int) *Thread {
 		case err != nil && got.Paused && attempt < maxAttempts:
 			// We lost the processor during the stop, and the thread was let go.
 		case err != nil:
-			if agreed := got.Unstoppable != nil && sameFrames(previous, got); last || agreed && attempt > gentleAttempts {
+			agreed := got.Unstoppable != nil && sameFrames(previous, got)
+			stopTried := effort == native.Firmly || got.Unstoppable != nil || attempt >= maxAttempts
+			if last && stopTried || agreed && attempt > gentleAttempts {
 				return c.settleForMoving(got, agreed)
 			}
 			previous = got
-			if attempt >= gentleAttempts {
+			if last || attempt >= gentleAttempts {
 				effort = native.Firmly
 			}
 		case r.partial() && (last || overruns >= maxOverruns):

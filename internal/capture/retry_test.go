@@ -48,6 +48,14 @@ func TestEachArmOfTheRetryLoop(t *testing.T) {
 			},
 		},
 		{
+			name: "out of time, it is still stopped once", calls: "plain", efforts: efforts{gently, gently, gently, firmly},
+			script: func(s *fake.Stack) script {
+				woke := slices.Repeat(script{moved(s.Sleeping())}, 3)
+				woke[0].Before = func() { time.Sleep(retryWindow) }
+				return append(woke, fake.Observation{Thread: s.Stopped(native.Sleeping)})
+			},
+		},
+		{
 			name: "let go in its stops, which is no reason to be firmer", calls: "plain",
 			efforts: slices.Repeat(efforts{gently}, 7),
 			script: func(s *fake.Stack) script {
