@@ -55,11 +55,12 @@ func (c *reader) endSharing() map[*cpython.Code]bool {
 // If that was not enough, memory has Missed, and the next reading copies in bulk what this one wanted.
 func (c *reader) readOnce(tid, id int, effort native.Effort, careful bool) (*Thread, error) {
 	r := &reading{thread: &Thread{Thread: native.Thread{TID: tid}, InnerID: id, careful: careful}}
-	before := c.previous
-	again := before != nil && before.TID == tid && before.partial()
-	if again {
-		r.stopped = &before.Thread
-	} else if before != nil && before.TID == tid && before.moved {
+	again := false
+	switch before := c.previous; {
+	case before == nil || before.TID != tid:
+	case before.partial():
+		again, r.stopped = true, &before.Thread
+	case before.moved:
 		r.stopped = before.stopped // going back to sleep after a stop counts as a move
 	}
 	if again || c.prefetched {

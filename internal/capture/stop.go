@@ -112,7 +112,7 @@ func liesAsItDid(asleep, stopped *native.Thread, arch native.Arch) bool {
 	if asleep.State == native.Running || stopped.State != asleep.State {
 		return false
 	}
-	pc := len(arch.RegisterNames()) - 1
+	pc := pcRegister(arch)
 	for number := range pc + 1 {
 		now, known := asleep.Regs.Get(number)
 		then, _ := stopped.Regs.Get(number)

@@ -64,7 +64,10 @@ func (t *Thread) hasGap() bool {
 // PC returns where a thread that is being held is, or 0.
 func (p *Process) PC(tid int) (pc native.Addr) {
 	_ = p.Target.Observe(tid, native.Gently, func(t native.Thread) {
-		pc, _ = t.Regs.Get(len(p.Info.Arch.RegisterNames()) - 1) // it comes last
+		pc, _ = t.Regs.Get(pcRegister(p.Info.Arch))
 	})
 	return pc
 }
+
+// pcRegister is the number of the program counter, which comes last on both architectures.
+func pcRegister(arch native.Arch) int { return len(arch.RegisterNames()) - 1 }
