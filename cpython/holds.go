@@ -74,6 +74,15 @@ func (o *Objects) HoldsInReach(frame *Frame, processLocks bool) []Hold {
 	return s.holds
 }
 
+// ProcessLocks finds the locks of multiprocessing, among a frame's variables, that record that their process has them.
+func (o *Objects) ProcessLocks(frame *Frame) []Hold {
+	s := holdSearch{Objects: o}
+	for _, object := range s.Variables(frame, false) {
+		s.addTakenProcessLocks(object)
+	}
+	return s.holds
+}
+
 type holdSearch struct {
 	*Objects
 	// inner is the frames that have run since the one being searched took its locks.

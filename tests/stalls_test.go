@@ -139,7 +139,7 @@ func TestHealthyTwins(t *testing.T) {
 		"block_loop,briefly", "busy_workers,0.2", "busy_workers,3", "peers,answer", "pool_job,fork,sleep", "process_lock,sleep", "closed_gate",
 		"slow_reader,helper", "slow_reader,queue", "stray_writer,sleep 9999", "executor_after_fork,fresh", "openmp,LIBRARY,after",
 		"initialiser,LIBRARY,get_static", "keep_gil,briefly", "keep_gil,python", "leaked,heartbeat", "peers,unasked",
-		"queue_job,fork,sleep,3", "queue_job,fork,sleep,1,join",
+		"queue_job,fork,sleep,3", "queue_job,fork,sleep,1,join", "idle_executor,fork", "idle_executor,spawn", "late_reader",
 	} {
 		t.Run(args, func(t *testing.T) {
 			t.Parallel()

@@ -53,15 +53,21 @@ func (w *reader) readHolds(process *report.Process) {
 	if len(unheld) == 0 && !processLocks {
 		return
 	}
-	for each, frame := range w.distinctOwnFrames() {
+	for each, frame := range w.distinctFrames(true) {
 		add(each, slices.DeleteFunc(w.objects.HoldsInReach(frame, processLocks), func(hold cpython.Hold) bool {
 			return !hold.OfProcess && !unheld[w.lockID(hold.Lock)]
 		}))
 	}
+	// A worker may be in no code but its library's. Were its lock missed, it would pass for a dead process's.
+	if processLocks {
+		for each, frame := range w.distinctFrames(false) {
+			add(each, w.objects.ProcessLocks(frame))
+		}
+	}
 }
 
-// distinctOwnFrames yields the frames of the program's own code, but only the first few at each place.
-func (w *reader) distinctOwnFrames() iter.Seq2[*waiter, *cpython.Frame] {
+// distinctFrames yields the frames of the program's own code, or all the others, but only the first few at each place.
+func (w *reader) distinctFrames(own bool) iter.Seq2[*waiter, *cpython.Frame] {
 	const mostAlike, most = 4, 512
 	type place struct {
 		file         string
@@ -73,7 +79,7 @@ func (w *reader) distinctOwnFrames() iter.Seq2[*waiter, *cpython.Frame] {
 			for i := range each.frames {
 				f := &each.frames[i]
 				at := place{f.Code.File, f.Code.FirstLine, f.Offset()}
-				if !w.factsOf(f.Code).own || seen[at] == mostAlike {
+				if w.factsOf(f.Code).own != own || seen[at] == mostAlike {
 					continue
 				}
 				if seen[at]++; len(seen) > most || !yield(each, f) {
