@@ -127,6 +127,15 @@ func TestProjectsOwnLineAndPackages(t *testing.T) {
 	}
 }
 
+// The kernel gives such memory a file's name, but it is no library.
+func TestGeneratedCodeInSharedMemory(t *testing.T) {
+	t.Parallel()
+	for _, memory := range []string{"shared", "memfd"} {
+		process := crashOf(t, causing(anyPython(), causesLibrary(t), "generated_fault", "", memory))
+		mustContain(t, process.Crash.Title, "^null pointer dereference in generated code, called from generate$")
+	}
+}
+
 func TestGeneratedCodeIsNamed(t *testing.T) {
 	t.Parallel()
 	removeMap := func(pid int) { _ = os.Remove(fmt.Sprintf("/tmp/perf-%d.map", pid)) }

@@ -50,7 +50,7 @@ func blameC(inner []report.Frame, crash *report.Crash, rules Rules) (b blame) {
 	for i, f := range slices.Backward(inner) {
 		switch {
 		case !mayBeAtFault(&f):
-		case f.Module != "" || f.Function != "":
+		case !known.IsUnnamedGeneratedCode(f.Site):
 			b.suspects = append(b.suspects, &inner[i])
 		case len(b.suspects) == 0:
 			return blame{generated: &inner[i]}

@@ -3,6 +3,8 @@ package known
 import (
 	"path"
 	"strings"
+
+	"github.com/pystackx/pystackx/report"
 )
 
 // A Library is one of the system's shared libraries.
@@ -51,6 +53,14 @@ func LibraryOf(module string) Library {
 		}
 	}
 	return NotSystem
+}
+
+// sharedMemory is how the kernel names memory that is in no file on disk.
+var sharedMemory = pattern{prefixes: []string{"/dev/zero", "/memfd:", "/SYSV"}}
+
+// IsUnnamedGeneratedCode tells it from a stripped library that was loaded from memory, whose functions have known starts.
+func IsUnnamedGeneratedCode(site *report.Site) bool {
+	return site.Function == "" && (site.Module == "" || sharedMemory.matches(site.Module) && site.FunctionOffset == 0)
 }
 
 // stemOf is a module's name without its ending, its version and a wheel's hash. "libc-client" stays as it is.
