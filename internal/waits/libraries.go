@@ -70,7 +70,7 @@ func (w *reader) refine(each *waiter, tid int) {
 	}
 	wait := &report.Wait{Kind: row.Kind, Timed: row.Kind == report.OnSleep || w.number(frame, row.Timeout) > 0}
 	if each.wait != nil {
-		wait.Timed = wait.Timed || each.wait.Timed
+		wait.Timed, wait.Shared = wait.Timed || each.wait.Timed, each.wait.Shared
 	}
 	if w.describe(each, wait, row, frame, tid) {
 		each.wait = wait
