@@ -19,7 +19,7 @@ func (v *view) contents(object native.Addr) (items []native.Addr) {
 				}
 			}
 		}
-	case class == "weakref" || class == "weakref.ReferenceType":
+	case class == "weakref" || class == "weakref.ReferenceType" || class == "KeyedRef":
 		return []native.Addr{v.pointer(object, v.Builtin.WeakTarget)}
 	case class == "collections.deque" && v.Version.Major == 3:
 		all = v.dequeItems(object)

@@ -74,10 +74,10 @@ func (o *Objects) HoldsInReach(frame *Frame, processLocks bool) []Hold {
 	return s.holds
 }
 
-// ProcessLocks finds the locks of multiprocessing, among a frame's variables, that record that their process has them.
-func (o *Objects) ProcessLocks(frame *Frame) []Hold {
+// ProcessLocks finds the locks of multiprocessing, among some objects, that record that their process has them.
+func (o *Objects) ProcessLocks(objects []native.Addr) []Hold {
 	s := holdSearch{Objects: o}
-	for _, object := range s.Variables(frame, false) {
+	for _, object := range objects {
 		s.addTakenProcessLocks(object)
 	}
 	return s.holds

@@ -55,7 +55,7 @@ func FuzzInterpreterMemory(f *testing.F) {
 		frames := []Frame{{Addr: 1 << 16, Code: &Code{addr: 1 << 16, size: 64}, inBlock: true}}
 		objects.Holds(frames)
 		objects.HoldsInReach(&frames[0], true)
-		objects.ProcessLocks(&frames[0])
+		objects.ProcessLocks([]native.Addr{1 << 16})
 		states, _ := r.ThreadStates(mem)
 		reader := r.NewReader()
 		reader.codeType = 8

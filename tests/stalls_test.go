@@ -140,6 +140,7 @@ func TestHealthyTwins(t *testing.T) {
 		"slow_reader,helper", "slow_reader,queue", "stray_writer,sleep 9999", "executor_after_fork,fresh", "openmp,LIBRARY,after",
 		"initialiser,LIBRARY,get_static", "keep_gil,briefly", "keep_gil,python", "leaked,heartbeat", "peers,unasked",
 		"queue_job,fork,sleep,3", "queue_job,fork,sleep,1,join", "idle_executor,fork", "idle_executor,spawn", "late_reader",
+		"stored_gate,fork", "stored_gate,spawn", "process_barrier,fork", "process_barrier,spawn",
 	} {
 		t.Run(args, func(t *testing.T) {
 			t.Parallel()

@@ -58,12 +58,23 @@ func (w *reader) readHolds(process *report.Process) {
 			return !hold.OfProcess && !unheld[w.lockID(hold.Lock)]
 		}))
 	}
-	// A worker may be in no code but its library's. Were its lock missed, it would pass for a dead process's.
 	if processLocks {
-		for each, frame := range w.distinctFrames(false) {
-			add(each, w.objects.ProcessLocks(frame))
-		}
+		add(nil, w.objects.ProcessLocks(w.multiprocessingObjects()))
 	}
+}
+
+// multiprocessingObjects returns where else a lock may be. One that is missed passes for a dead process's.
+func (w *reader) multiprocessingObjects() (objects []native.Addr) {
+	// This has all that the process made or got by fork.
+	for _, interpreter := range w.process.Interpreters() {
+		objects = append(objects, w.objects.InModule(interpreter, "multiprocessing.util", "_afterfork_registry.data.*.*")...)
+	}
+	// A spawned worker's come as arguments, and it may be in no code but its library's.
+	for _, frame := range w.distinctFrames(false) {
+		objects = append(objects, w.objects.Variables(frame, false)...)
+	}
+	slices.Sort(objects)
+	return slices.Compact(objects)
 }
 
 // distinctFrames yields the frames of the program's own code, or all the others, but only the first few at each place.
