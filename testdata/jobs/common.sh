@@ -8,9 +8,10 @@ hostname localhost
 await() { until "$@" >/dev/null 2>&1; do sleep 0.1; done; }
 await_ranks() { for rank in "$@"; do await test -e "ready-$rank"; done; }
 
-# await_finding FILE COMMAND... asks until the ranks have stayed for long enough.
+# await_finding FILE COMMAND... asks until the culprit has stayed for long enough to be named. A rank can be
+# the odd one before that, as it waits for a loader that is slow to start.
 await_finding() {
     file=$1
     shift
-    until "$@" >"$file" && grep -q '"odd-one-out"' "$file"; do sleep 0.3; done
+    until "$@" >"$file" && grep -q '"summary": *"rank 1[^"]*save_checkpoint' "$file"; do sleep 0.3; done
 }
