@@ -13,6 +13,7 @@ import (
 	"github.com/pystackx/pystackx/internal/inspect"
 	"github.com/pystackx/pystackx/internal/symbolize"
 	"github.com/pystackx/pystackx/native/core"
+	"github.com/pystackx/pystackx/report"
 )
 
 // Options say what to read. The zero value gives the stacks of all threads, with names and lines.
@@ -34,6 +35,8 @@ type Options struct {
 
 	// Stop holds all the threads of a running process still at one instant.
 	Stop bool
+	// PythonOnly leaves out the C frames. No thread is stopped, and no ptrace call is made. It overrides Stop.
+	PythonOnly bool
 	// Tree adds a running process's descendants.
 	Tree bool
 	// Watch is for how long a running process is watched first, to learn whether each thread moves.
@@ -87,7 +90,7 @@ type Files struct {
 func (o *Options) inspect() inspect.Options {
 	options := inspect.Options{
 		Threads: capture.Selection{Name: o.Thread, Main: o.MainThread}, Detail: symbolize.Detail(o.Detail), Tasks: o.Tasks,
-		Rules: diagnose.Rules{Helpers: o.Helpers, Packages: o.Packages},
+		Rules: diagnose.Rules{Helpers: o.Helpers, Packages: o.Packages}, Unstopped: o.PythonOnly,
 	}
 	if o.Locals {
 		options.Locals = &cpython.Limits{
@@ -96,6 +99,14 @@ func (o *Options) inspect() inspect.Options {
 		}
 	}
 	return options
+}
+
+// trim passes on an error, and drops from a report what was not wanted.
+func (o *Options) trim(r *report.Report, err error) (*report.Report, error) {
+	if err == nil && o.PythonOnly {
+		inspect.DropCFrames(r)
+	}
+	return r, err
 }
 
 func (f *Files) core(ctx context.Context) core.Options {

@@ -32,8 +32,8 @@ func DumpAll(ctx context.Context, pids []int, options Options) (*report.Report, 
 	if len(pids) == 0 {
 		return nil, fmt.Errorf("%w: no id was given", ErrNoProcess)
 	}
-	scope := inspect.Scope{PIDs: pids, Tree: options.Tree, Together: options.Stop, Watch: options.Watch}
-	return inspect.Running(ctx, scope, options.inspect())
+	scope := inspect.Scope{PIDs: pids, Tree: options.Tree, Together: options.Stop && !options.PythonOnly, Watch: options.Watch}
+	return options.trim(inspect.Running(ctx, scope, options.inspect()))
 }
 
 // Core reads a core file, which may be compressed with gzip, zstd, xz or lz4.
@@ -52,5 +52,5 @@ func Core(ctx context.Context, path string, options Options) (*report.Report, er
 
 // CoreFrom is [Core] for an open file or a pipe, which it leaves open.
 func CoreFrom(ctx context.Context, input *os.File, options Options) (*report.Report, error) {
-	return inspect.Core(ctx, input, options.Files.core(ctx), options.inspect())
+	return options.trim(inspect.Core(ctx, input, options.Files.core(ctx), options.inspect()))
 }

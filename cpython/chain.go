@@ -188,13 +188,12 @@ func (w *walker) readFrameObjects() {
 func (w *walker) readFrameObject(addr native.Addr) {
 	frame := Frame{
 		Addr: addr, Code: w.reader.code(w.view, w.pointer(addr, w.Frame.Code)),
-		offset: w.int32(addr, w.Frame.LastIndex), inBlock: w.int32(addr, w.Frame.BlockCount) > 0,
+		offset: w.offsetOf(addr, 0), inBlock: w.int32(addr, w.Frame.BlockCount) > 0,
 	}
 	if w.Frame.StackSize == offsets.Absent {
 		frame.Suspended = w.pointer(addr, w.Frame.StackTop) != 0
 	} else {
 		frame.Suspended = w.int32(addr, w.Frame.StackSize) != -1
-		frame.offset *= 2 // 3.10 counts instructions
 	}
 	if w.err == nil {
 		w.chain.Frames = append(w.chain.Frames, frame)

@@ -78,12 +78,7 @@ func (w *walker) frameOfRecord(i int) native.Addr {
 func (w *walker) readInterpreterFrame(addr native.Addr, owner int) {
 	object := w.pointer(addr, w.Frame.Code) &^ tagBits
 	code := w.reader.code(w.view, object)
-	bytecode := object.Add(w.Code.Instructions)
-	if w.Frame.CodeCopy != offsets.Absent {
-		// The array of copies begins with its length.
-		bytecode = w.pointer(w.pointer(object, w.Code.Copies), wordSize*(1+w.int32(addr, w.Frame.CodeCopy)))
-	}
-	offset := int(w.pointer(addr, w.Frame.Instruction) - bytecode)
+	offset := w.offsetOf(addr, object)
 	switch {
 	case w.err != nil:
 	case code.FirstLine == 0 && code.Name == "__init__":
@@ -95,6 +90,22 @@ func (w *walker) readInterpreterFrame(addr native.Addr, owner int) {
 	default:
 		w.chain.Frames = append(w.chain.Frames, Frame{Addr: addr, Code: code, offset: offset})
 	}
+}
+
+// offsetOf returns where a frame is in the bytecode of its code object.
+func (v *view) offsetOf(frame, code native.Addr) int {
+	switch {
+	case v.Frame.Owner == offsets.Absent && v.Frame.StackSize == offsets.Absent:
+		return v.int32(frame, v.Frame.LastIndex)
+	case v.Frame.Owner == offsets.Absent:
+		return 2 * v.int32(frame, v.Frame.LastIndex) // 3.10 counts instructions
+	}
+	bytecode := code.Add(v.Code.Instructions)
+	if v.Frame.CodeCopy != offsets.Absent {
+		// The array of copies begins with its length.
+		bytecode = v.pointer(v.pointer(code, v.Code.Copies), wordSize*(1+v.int32(frame, v.Frame.CodeCopy)))
+	}
+	return int(v.pointer(frame, v.Frame.Instruction) - bytecode)
 }
 
 // checkInnermostIsLive catches a record that still names a frame from an earlier call.

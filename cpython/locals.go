@@ -13,6 +13,8 @@ const (
 type Local struct {
 	Name, Value string
 	Argument    bool
+	// Address is that of the object, as id gives it.
+	Address native.Addr
 }
 
 // Limits bound the text of one value.
@@ -108,7 +110,7 @@ func (l *localsReader) read(frames []Frame) (locals [][]Local, complete bool) {
 			}
 			l.textSpent += len(each.name) + len(text)
 			if !l.copying {
-				bound = append(bound, Local{each.name, text, each.argument})
+				bound = append(bound, Local{each.name, text, each.argument, value})
 			}
 		}
 		locals = append(locals, bound)

@@ -36,7 +36,8 @@ type traits struct {
 	// ringQueues: a SimpleQueue keeps its items in a ring.
 	ringQueues bool
 
-	loads *loadOpcodes
+	loads   *loadOpcodes
+	returns []byte
 }
 
 // A lineFormat is how a code object maps instructions to lines.
@@ -50,7 +51,7 @@ const (
 )
 
 func traitsOf(v offsets.Version) traits {
-	t := traits{loads: new(loadOpcodesOf(v))}
+	t := traits{loads: new(loadOpcodesOf(v)), returns: returnOpcodesOf(v)}
 	since := func(minor int) bool { return v.AtLeast(3, minor) }
 	if since(0) {
 		t.lineFormat = signedSteps

@@ -28,6 +28,8 @@ type Snapshot struct {
 	recentAt  Addr
 	spare     []*block
 	maxBlocks int
+	// used lists the blocks that were wanted since Refill, with repeats. It is nil without one.
+	used []Addr
 
 	prefetch
 	limit
@@ -145,6 +147,9 @@ func (s *Snapshot) restOfBlock(addr Addr) ([]byte, error) {
 	start := addr &^ (blockSize - 1)
 	if s.recent != nil && s.recentAt == start {
 		return s.recent[addr-start:], nil
+	}
+	if s.used != nil && len(s.used) < s.maxBlocks {
+		s.used = append(s.used, start)
 	}
 	if b := s.known(start); b != nil {
 		s.recent, s.recentAt = b, start

@@ -67,6 +67,27 @@ func (s *Snapshot) Again() {
 	s.expected = append(s.expected, wanted...)
 }
 
+// Refill is Reset, followed by a copy of some blocks in as few system calls as can be.
+//
+// Deprecated: It is only for pystackx's own packages.
+func (s *Snapshot) Refill(blocks []Addr) {
+	s.Reset()
+	s.used = slices.Grow(s.used[:0], 1)
+	for s.expected = blocks; len(s.expected) > 0; {
+		s.gather()
+	}
+	s.expected = nil
+}
+
+// Used appends the blocks that have been read from since Refill.
+//
+// Deprecated: It is only for pystackx's own packages.
+func (s *Snapshot) Used(blocks []Addr) []Addr {
+	slices.Sort(s.used)
+	s.used = slices.Compact(s.used)
+	return append(blocks, s.used...)
+}
+
 // CopyStack copies a range, from its start, for as long as the limit allows. What is left is read when wanted.
 //
 // Deprecated: It is only for pystackx's own packages.
@@ -140,12 +161,20 @@ func (s *Snapshot) gather(others ...Piece) bool {
 	return othersFilled
 }
 
+// Gather returns how many of the first pieces it has read in one system call. That is none if the target cannot do so.
+//
+// Deprecated: It is only for pystackx's own packages.
+func (s *Space) Gather(pieces []Piece) (filled int) {
+	if target, can := s.target.(gatherer); can {
+		return target.Gather(pieces)
+	}
+	return 0
+}
+
 // fill returns how many of the first pieces it has read.
 func (s *Snapshot) fill(pieces []Piece) (filled int) {
 	if space, is := s.source.(*Space); is {
-		if target, can := space.target.(gatherer); can {
-			filled = target.Gather(pieces)
-		}
+		filled = space.Gather(pieces)
 	}
 	if filled > 0 {
 		return filled

@@ -181,6 +181,8 @@ type Thread struct {
 	Syscall string      `json:"syscall,omitempty"`
 	GIL     GILState    `json:"gil,omitempty"`
 	Wait    *Wait       `json:"wait,omitempty"`
+	// Ident is threading.get_ident(), for a thread that the interpreter knows.
+	Ident Addr `json:"ident,omitempty"`
 	// Holds are the locks that it seems to have taken. They are read only if something may wait for them.
 	// HeldIn has those of them that a suspended generator has taken for it.
 	Holds  []LockID    `json:"holds,omitempty"`
@@ -257,6 +259,8 @@ type Local struct {
 	Name     string `json:"name"`
 	Value    string `json:"value"`
 	Argument bool   `json:"argument,omitempty"`
+	// Address is that of a Python object, as id gives it.
+	Address Addr `json:"address,omitempty"`
 }
 
 // A FrameKind is the language of a frame.

@@ -32,21 +32,23 @@ func TestImportsPointDown(t *testing.T) {
 		"diagnose":    "report known ranks",
 		"view":        "report known ranks",
 		"render":      "report known view",
-		"profile":     "report known view",
+		"profile":     "report known view version",
+		"pyspy":       "report known view native/live",
 		"archive":     "report redact render view work",
 		"triage":      "report archive",
 		"capture":     "native native/perf cpython merge report known procfs work",
 		"symbolize":   "capture native cpython merge report known work",
 		"waits":       "capture native cpython report known procfs sockdiag",
 		"crash":       "capture diagnose native report known",
-		"sample":      "capture symbolize profile native native/perf merge report redact procfs work",
+		"sample":      "capture symbolize profile native native/perf cpython merge report redact procfs work",
 		"inspect": "capture symbolize waits crash diagnose native native/live native/core cpython report known " +
 			"procfs work",
 		"record":    "sample symbolize profile view native/live native/perf procfs redact terminal work",
+		"top":       "record inspect profile render view report known work",
 		"supervise": "inspect diagnose symbolize waits native native/live report known redact confined procfs sigaction terminal work",
 		".":         "inspect capture symbolize diagnose debuginfod native/live native/core cpython report",
-		"cmd/pystackx": ". inspect symbolize supervise record triage archive profile render view native/core cpython " +
-			"report cluster capture work diagnose redact debuginfod confined procfs version",
+		"cmd/pystackx": ". inspect symbolize supervise record top pyspy triage archive profile render view native/core cpython " +
+			"report cluster capture work diagnose redact debuginfod confined procfs terminal version",
 	}
 	nameOf := func(path string) (name string, checked bool) {
 		rest, ours := strings.CutPrefix(path, module)

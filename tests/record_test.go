@@ -312,8 +312,7 @@ func TestRecordOfACommand(t *testing.T) {
 	titled := t.TempDir() + "/titled.html"
 	recorded(t, "-o", titled, "--", "sleep", "0.05")
 	mustContain(t, readFile(t, titled), `"Title":"sleep 0.05"`)
-	pystackx(t, "record", 1).refusal(t, 2, "-o profile.html")
-	pystackx(t, "record", "-o", "x.svg", 1).refusal(t, 2, ".speedscope.json")
+	pystackx(t, "record", "-o", "x.png", 1).refusal(t, 2, ".speedscope.json")
 	pystackx(t, "record", "-o", out, "--perf", "--idle", 1).refusal(t, 2, "--idle")
 	pystackx(t, "record", "-o", out, "--rate", 0, 1).refusal(t, 2, "from 1 to")
 	pystackx(t, "record", "-o", out, "python").refusal(t, 2, "after --")

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"runtime/debug"
 	"syscall"
 
@@ -52,7 +53,11 @@ func execute() (status int) {
 	debug.SetGCPercent(800)
 	debug.SetMemoryLimit(1 << 30)
 
-	command, err := newRootCommand().ExecuteC()
+	newCommand := newRootCommand
+	if len(os.Args) > 0 && path.Base(os.Args[0]) == pySpyName {
+		newCommand = newPySpyCommand
+	}
+	command, err := newCommand().ExecuteC()
 	failed, hasFailed := errors.AsType[failure](err)
 	chosen, isStatus := errors.AsType[exitStatus](err)
 	switch {

@@ -25,6 +25,8 @@ type dumpFlags struct {
 	thread     string
 	stackBase  string
 	stop, tree bool
+	pythonOnly bool
+	spy        pySpyFlags
 	watch      duration
 	search     searchFlags
 }
@@ -32,7 +34,8 @@ type dumpFlags struct {
 func (f *dumpFlags) options() pystackx.Options {
 	return pystackx.Options{
 		Thread: f.thread, Detail: f.detail(), Stop: f.stop, Tree: f.tree, Tasks: f.contents.tasks, Watch: time.Duration(f.watch),
-		Locals: f.contents.wantsLocals(), LocalsDepth: f.contents.depth.value, LocalsLength: f.contents.length.value,
+		PythonOnly: f.pythonOnly,
+		Locals:     f.contents.wantsLocals(), LocalsDepth: f.contents.depth.value, LocalsLength: f.contents.length.value,
 	}
 }
 
@@ -64,6 +67,7 @@ Exit status: 0 if there is a report, even a partial one; 1 if there is none;
   pystackx --stack-base=top 4242     a bound for the thread's whole life
   pystackx core.4242                 why did it crash?
   pystackx run -- make test          explain each crash and hang in CI
+  pystackx top 4242                  watch it, live
   pystackx record -o cpu.html 4242   where does its time go?`,
 		Version:           version.Number,
 		Args:              cobra.ArbitraryArgs,
@@ -72,22 +76,27 @@ Exit status: 0 if there is a report, even a partial one; 1 if there is none;
 		SilenceUsage:      true,
 		RunE:              flags.run,
 	}
-	flags.registerCommon(command)
-	command.Flags().BoolVar(&flags.stop, "stop", false, "hold all threads still at one instant")
-	command.Flags().BoolVar(&flags.tree, "tree", false, "all descendants too, with like stacks grouped")
-	command.Flags().Var(&flags.watch, "watch", "watch for `TIME`, and say which threads move")
-	flags.search.register(command)
-	// "pystackx FILE" takes these too, but they are explained under "core".
-	flags.cores.register(command)
-	for _, name := range []string{"sysroot", "lib-path", "debuginfod", "max-size", "helper", "package"} {
-		_ = command.Flags().MarkHidden(name)
-	}
+	flags.registerAll(command)
 	command.AddCommand(
-		newCoreCommand(), newRunCommand(), newRecordCommand(), newTriageCommand(), newShowCommand(), newCallerCommand(),
+		newCoreCommand(), newRunCommand(), newRecordCommand(false), newTopCommand(false), newDumpCommand(false),
+		newTriageCommand(), newShowCommand(), newCallerCommand(),
 		newPSCommand(), newMergeCommand(), newClusterCommand(), newNodeCommand(),
 	)
 	addManualCommand(command)
 	return command
+}
+
+func (f *dumpFlags) registerAll(command *cobra.Command) {
+	f.registerCommon(command)
+	set := command.Flags()
+	set.BoolVar(&f.stop, "stop", false, "hold all threads still at one instant")
+	set.BoolVar(&f.pythonOnly, "python-only", false, "no C frames, so that nothing is ever stopped")
+	set.BoolVar(&f.tree, "tree", false, "all descendants too, with like stacks grouped")
+	set.Var(&f.watch, "watch", "watch for `TIME`, and say which threads move")
+	f.search.register(command)
+	// "pystackx FILE" takes these too, but they are explained under "core".
+	f.cores.register(command)
+	hide(command, "sysroot", "lib-path", "debuginfod", "max-size", "helper", "package")
 }
 
 // registerCommon adds the flags that apply to both processes and cores.
@@ -117,6 +126,10 @@ func (f *dumpFlags) run(command *cobra.Command, args []string) error {
 		return err
 	}
 	switch isCore := namesCore(args); {
+	case f.pythonOnly && f.stop:
+		return errors.New("--python-only stops nothing, so it cannot be used with --stop")
+	case f.pythonOnly && command.Flags().Changed("stack-base"):
+		return errors.New("--stack-base needs the C frames that --python-only leaves out")
 	case f.search.given(command):
 		return f.runSearch(command, args)
 	case isCore && f.tree:
@@ -150,6 +163,9 @@ func (f *dumpFlags) readAndPrint(command *cobra.Command, read reader) error {
 	r, err := read(f.options())
 	if err != nil {
 		return failure{err}
+	}
+	if f.spy.byName {
+		return f.printAsPySpy(r)
 	}
 	return f.print(r)
 }

@@ -76,6 +76,9 @@ func (d *duration) String() string {
 }
 
 func (d *duration) Set(text string) error {
+	if text == "unlimited" { // as py-spy has it
+		text = "0"
+	}
 	if _, err := strconv.ParseFloat(text, 64); err == nil {
 		text += "s"
 	}

@@ -92,7 +92,11 @@ func (p *Process) readSingly(ctx context.Context, tids []int) []*Thread {
 }
 
 func (c *reader) readGuarded(tid int) (got *Thread) {
-	if err := work.Guard(func() { got = c.read(tid) }); err != nil {
+	read := c.read
+	if c.config.Unstopped {
+		read = c.readUnstopped
+	}
+	if err := work.Guard(func() { got = read(tid) }); err != nil {
 		c.Warnings.Addf("thread %d: %v", tid, err)
 		return &Thread{Thread: native.Thread{TID: tid}, Unsure: "it could not be read"}
 	}

@@ -58,11 +58,4 @@ func (c *reader) runsHere(chain cpython.Chain, stack native.Stack, own bool) boo
 	})
 }
 
-func (c *reader) readGIL(got *Thread) {
-	got.GIL = cpython.GIL{}
-	for _, state := range got.States {
-		if !got.GIL.Held {
-			got.GIL = c.Python.GIL(c.memory, state)
-		}
-	}
-}
+func (c *reader) readGIL(got *Thread) { got.GIL = c.gilOf(c.memory, got.States) }

@@ -1,29 +1,166 @@
 package capture
 
 import (
+	"errors"
+	"slices"
+	"time"
+
 	"github.com/pystackx/pystackx/cpython"
 	"github.com/pystackx/pystackx/native"
 )
 
-// Glimpse reads a thread's Python frames as it runs, with no ptrace call. It gives none unless two readings in a row agree.
-func (p *Process) Glimpse(tid int) (frames []cpython.Frame, agreed bool) {
-	const tries = 16
-	if p.Python == nil {
-		return nil, true
-	}
-	c, id := p.newReader(false), p.Target.Identify(tid)
-	var previous *Thread
-	for range tries {
-		got := &Thread{Thread: native.Thread{TID: tid, State: native.Running}, InnerID: id}
-		c.memory.Reset()
-		got.Ident = c.identOf(c.memory, &got.Thread, id)
-		if c.readChains(got); sameFrames(previous, got) {
-			for _, chain := range got.Chains {
-				frames = append(frames, chain.Frames...)
-			}
-			return frames, true
+const (
+	// witnesses is how many copies, taken back to back, must agree on a frame. A tight loop of short calls gives the
+	// same torn copy three times in a row in one try of 400.
+	witnesses = 6
+	// glimpseRounds bounds the tries at getting that many which are not damaged.
+	glimpseRounds = 8
+	glimpseBlocks = 4 << 10
+)
+
+// A Glimpse is a thread's Python frames, read with no stop and no ptrace call.
+type Glimpse struct {
+	// Frames is innermost first.
+	Frames []cpython.Frame
+	// Whole is false if inner frames were dropped, because they changed while they were being read.
+	Whole bool
+	// Unchanged is set if it differs from the one before at most in where the innermost frame is.
+	Unchanged bool
+	GIL       cpython.GIL
+
+	taken, codesChecked time.Time
+	footprint           footprint
+	// blocks is the memory that the frames were found in.
+	blocks []native.Addr
+}
+
+// A sighting is the frames in one copy.
+type sighting struct {
+	frames []cpython.Frame
+	// returned is set if inner frames were left over from calls that had ended.
+	returned bool
+}
+
+// glimpse replaces a thread's last glimpse. It returns false if no frame could be confirmed.
+func (c *reader) glimpse(states []cpython.ThreadState, g *Glimpse) bool {
+	if c.copies[0] == nil {
+		for i := range c.copies {
+			c.copies[i] = native.NewSnapshot(c.Space, glimpseBlocks)
 		}
-		previous = got
 	}
-	return nil, false
+	// The first copy shows where the frames are now, so that each of the others takes one system call.
+	probe := c.copies[0]
+	probe.Refill(g.blocks)
+	c.sight(probe, states)
+	g.GIL, g.Unchanged, g.footprint = c.gilOf(probe, states), false, footprint{}
+	g.blocks = probe.Used(g.blocks[:0])
+	for range 2 { // the second is for code objects that have been replaced
+		if c.confirm(states, g) {
+			return true
+		}
+	}
+	g.Frames, g.Whole = nil, false
+	return false
+}
+
+// confirm never waits for the stack to settle, which would credit the time of short calls to their slower neighbours.
+func (c *reader) confirm(states []cpython.ThreadState, g *Glimpse) bool {
+	var sightings [][]cpython.Frame
+	steady, needed := true, witnesses
+	for round := 0; round < glimpseRounds && len(sightings) < needed; round++ {
+		for _, copied := range c.copies {
+			copied.Refill(g.blocks)
+		}
+		for _, copied := range c.copies {
+			seen, sound := c.sight(copied, states)
+			if steady = steady && sound && !seen.returned; sound {
+				sightings = append(sightings, seen.frames)
+			}
+		}
+		if len(sightings) == 0 {
+			continue
+		}
+		// Up to 3.10 the frames lie apart, so that a copy of a changing stack has each from another moment.
+		if _, whole := agreedFrames(sightings); c.anchors.KeepRegisters && (!whole || !steady) {
+			needed, steady = 3*witnesses, false
+		}
+		before := len(sightings)
+		sightings = withOneRoot(sightings)
+		steady = steady && len(sightings) == before
+	}
+	if len(sightings) < needed {
+		c.chains = c.Python.NewReader() // a cached code object may be to blame
+		return false
+	}
+	g.Frames, g.Whole = agreedFrames(sightings)
+	g.Whole = g.Whole && steady
+	return c.checkCodes(g) && (g.Whole || len(g.Frames) > 0)
+}
+
+// checkCodes reports whether the cached code objects in a glimpse are still the target's.
+func (c *reader) checkCodes(g *Glimpse) bool {
+	c.memory.Refill(c.codeBlocks)
+	unchanged := c.chains.Unchanged(c.memory, []cpython.Chain{{Frames: g.Frames}})
+	c.codeBlocks, g.codesChecked = c.memory.Used(c.codeBlocks[:0]), time.Now()
+	return unchanged
+}
+
+func (c *reader) sight(copied *native.Snapshot, states []cpython.ThreadState) (seen sighting, sound bool) {
+	for _, state := range states {
+		c.chains.Share = true
+		chain, err := c.chains.Chain(copied, state)
+		if err != nil && !errors.Is(err, cpython.ErrStale) {
+			return seen, false
+		}
+		if seen.frames == nil {
+			seen.frames = chain.Frames
+		} else {
+			seen.frames = append(seen.frames, chain.Frames...)
+		}
+	}
+	for len(seen.frames) > 0 && c.chains.HasReturned(copied, &seen.frames[0]) {
+		seen.frames, seen.returned = seen.frames[1:], true
+	}
+	return seen, true
+}
+
+// withOneRoot keeps the sightings that begin as the deepest does. A generator that yields is cut off from its callers.
+func withOneRoot(sightings [][]cpython.Frame) [][]cpython.Frame {
+	rootOf := func(frames []cpython.Frame) native.Addr {
+		if len(frames) == 0 {
+			return 0
+		}
+		return frames[len(frames)-1].Addr
+	}
+	root := rootOf(slices.MaxFunc(sightings, func(a, b []cpython.Frame) int { return len(a) - len(b) }))
+	return slices.DeleteFunc(sightings, func(frames []cpython.Frame) bool { return rootOf(frames) != root })
+}
+
+// agreedFrames returns the outer frames that all the sightings have, and whether that is all of each.
+// The last of them may have moved on within its function, but then has no callee that can be trusted.
+func agreedFrames(sightings [][]cpython.Frame) (frames []cpython.Frame, whole bool) {
+	first, depth := sightings[0], len(sightings[0])
+	for _, other := range sightings[1:] {
+		same := 0
+		for same < min(depth, len(other)) {
+			a, b := &first[len(first)-1-same], &other[len(other)-1-same]
+			if a.Addr != b.Addr || a.Code != b.Code {
+				break
+			}
+			if same++; a.Offset() != b.Offset() {
+				break
+			}
+		}
+		depth = same
+	}
+	return first[len(first)-depth:], !slices.ContainsFunc(sightings, func(s []cpython.Frame) bool { return len(s) != depth })
+}
+
+func (c *reader) gilOf(mem native.Memory, states []cpython.ThreadState) (gil cpython.GIL) {
+	for _, state := range states {
+		if !gil.Held {
+			gil = c.Python.GIL(mem, state)
+		}
+	}
+	return gil
 }

@@ -17,11 +17,11 @@ import (
 // FromPerf completes a sample that the kernel has taken. That holds no heap, so Python's frames are read now, from
 // a thread that has run on, and kept only where the two agree. It returns nil if the [Filter] leaves the thread out.
 // The result is valid until the next call.
-func (k *Tracker) FromPerf(t *Sampled, sample *perf.Sample) *Thread {
+func (k *Tracker) FromPerf(t *Sampled, sample *perf.Sample, filter Filter) *Thread {
 	got := &Thread{Thread: native.Thread{TID: t.TID, Regs: sample.Regs}, InnerID: t.innerID, RanOn: true}
 	readChains := func() { k.later.around(k.Space, sample, func() { k.readRunningChains(t, got) }) }
 	readChains()
-	if k.filter == HoldingGIL && !k.holdsGIL(k.memory, t) {
+	if filter == HoldingGIL && !k.holdsGIL(k.memory, t) {
 		return nil
 	}
 	k.unwindSample(sample, got)

@@ -25,6 +25,8 @@ type Config struct {
 	Tasks, SomeTasks bool
 	// Names says that frames and threads will be named, so that an idle processor can prepare for that.
 	Names bool
+	// Unstopped says that the target stops no thread, so that one which runs has only its Python frames read.
+	Unstopped bool
 	// Serially keeps to one processor.
 	Serially bool
 	// Memo, if set, is shared with other processes.

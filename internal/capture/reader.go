@@ -28,6 +28,9 @@ type reader struct {
 	otherStacks map[int]native.Range
 	// previous is the last reading of a single thread.
 	previous *reading
+	// These are for glimpses. codeBlocks has the memory of the code objects that were last checked.
+	copies     [witnesses]*native.Snapshot
+	codeBlocks []native.Addr
 }
 
 func (p *Process) newReader(share bool) *reader {

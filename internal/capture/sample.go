@@ -17,7 +17,19 @@ type Sampled struct {
 	// careful is set once its stack has proved to need more than is copied at first.
 	careful bool
 	last    native.Thread
+	glimpse Glimpse
 }
+
+// A Filter says which threads are read.
+type Filter uint8
+
+// The filters.
+const (
+	OnlyRunning Filter = iota
+	AllThreads
+	// HoldingGIL takes the GIL's holder, running or not.
+	HoldingGIL
+)
 
 // An Outcome is what became of a sample.
 type Outcome uint8
@@ -40,8 +52,9 @@ func (k *Tracker) Follow(tid int) *Sampled {
 }
 
 // Sample reads a thread again at once if the reading does not hold together, which takes microseconds.
-func (k *Tracker) Sample(t *Sampled) (*Thread, Outcome) {
+func (k *Tracker) Sample(t *Sampled, filter Filter) (*Thread, Outcome) {
 	careful, refreshed := false, false
+	k.runningOnly = filter == OnlyRunning
 	k.prefetch(t)
 	for attempt := 1; attempt <= sampleAttempts; attempt++ {
 		got, err := k.readOnce(t.TID, t.innerID, native.Gently, t.careful || careful)
@@ -55,7 +68,7 @@ func (k *Tracker) Sample(t *Sampled) (*Thread, Outcome) {
 			k.Warnings.Addf("some samples were lost: %v", err)
 			return nil, k.lostOrEnded()
 		case err != nil:
-		case k.runningOnly && got.State != native.Running, k.filter == HoldingGIL && !got.GIL.Held:
+		case k.runningOnly && got.State != native.Running, filter == HoldingGIL && !got.GIL.Held:
 			t.last = got.Thread
 			return got, Filtered
 		case !refreshed && !last && (k.isOutOfDate(got) || k.memory.Missed() || k.lacksState(got)):
@@ -78,6 +91,9 @@ func (k *Tracker) Sample(t *Sampled) (*Thread, Outcome) {
 	}
 	return nil, k.lostOrEnded()
 }
+
+// KnowsPython reports whether a thread had a thread state when they were last listed.
+func (k *Tracker) KnowsPython(t *Sampled) bool { return len(k.statesOf(t)) > 0 }
 
 func (k *Tracker) lostOrEnded() Outcome {
 	if k.StillRuns() {
@@ -116,18 +132,21 @@ func (k *Tracker) HoldsGIL(t *Sampled) bool { return k.holdsGIL(k.scratch, t) }
 func (k *Tracker) holdsGIL(mem native.Memory, t *Sampled) bool {
 	states := k.statesOf(t)
 	// A thread whose state is not known may have just been given one.
-	if len(states) == 0 && k.Python != nil && k.mayRefresh() {
-		k.Refresh()
+	if len(states) == 0 && k.Python != nil && k.relisting.Do(k.indexStates) {
 		states = k.statesOf(t)
 	}
 	return slices.ContainsFunc(states, func(state cpython.ThreadState) bool { return k.Python.GIL(mem, state).Held })
 }
 
-// CurrentName is [Process.Name] for a thread that may have been named since the names were read.
-func (k *Tracker) CurrentName(t *Thread) string {
-	k.readNames()
-	if name, found := k.names[t.Ident]; k.Python != nil && (!found || name.NativeID != t.InnerID) {
+// RereadNames catches up with the threads that have been started or renamed.
+func (k *Tracker) RereadNames() {
+	k.namesOnce.Do(func() {})
+	if k.Python != nil {
 		k.names = k.Python.ThreadNames(native.NewSnapshot(k.Space, nameBlocks))
 	}
-	return k.Name(t)
+}
+
+// NameOf is as of the last [Tracker.RereadNames].
+func (k *Tracker) NameOf(t *Sampled) string {
+	return k.nameOf(t.TID, t.innerID, k.states.Load().identByID[t.innerID])
 }

@@ -78,3 +78,23 @@ func runsLoopCode(threads []*Thread) bool {
 	}
 	return false
 }
+
+// Greenlets searches the heap for them, which may take seconds.
+func (k *Tracker) Greenlets() (greenlets []native.Addr) {
+	if k.Python != nil {
+		greenlets, _ = k.Python.Greenlets(k.Space) // a list that changed underfoot is searched again soon
+	}
+	return greenlets
+}
+
+// SuspendedTasks stops nothing. It takes the result of an earlier [Tracker.Greenlets].
+func (k *Tracker) SuspendedTasks(greenlets []native.Addr) (tasks []cpython.Task) {
+	if k.Python != nil {
+		var err error
+		if tasks, err = k.Python.TasksWith(k.Space, greenlets, nil); err != nil && k.StillRuns() {
+			first, _, _ := strings.Cut(err.Error(), "\n")
+			k.Warnings.Addf("%s", first)
+		}
+	}
+	return tasks
+}

@@ -19,25 +19,15 @@ const (
 	reloadInterval = 250 * time.Millisecond
 )
 
-// A Filter says which threads a [Tracker] reads.
-type Filter uint8
-
-// The filters.
-const (
-	OnlyRunning Filter = iota
-	AllThreads
-	// HoldingGIL takes the GIL's holder, running or not.
-	HoldingGIL
-)
-
 // A Tracker follows a process's mappings and interpreter across dlopen, until it exits or calls exec.
 // It is not safe for concurrent use.
 type Tracker struct {
 	*reader
 	// Unstoppable is why a thread could not be stopped, if one could not.
 	Unstoppable error
+	// TracksGIL keeps that of every [Glimpse] up to date.
+	TracksGIL bool
 
-	filter  Filter
 	scratch *native.Snapshot
 	later   laterStack
 	roles   map[*native.Module]report.Role
@@ -51,20 +41,23 @@ type Tracker struct {
 
 	reloaded, searched time.Time
 	searchInterval     time.Duration
+	// relisting is for thread states that may have appeared.
+	relisting work.Pace
 }
 
 // A Program is a target that goes on running.
 type Program interface {
 	native.Target
 	RandomBytes() native.Addr
+	NeverStop()
 }
 
 // Track fails for a process that is between two programs.
-func Track(target Program, filter Filter, memo *work.Memo) (*Tracker, error) {
+func Track(target Program, memo *work.Memo) (*Tracker, error) {
 	k := &Tracker{
-		filter: filter, randomAt: target.RandomBytes(), searchInterval: soonestSearch,
+		randomAt: target.RandomBytes(), searchInterval: soonestSearch,
 		headers: map[*native.Module]*[1024]byte{}, roles: map[*native.Module]report.Role{},
-		loads: map[*native.Module]Load{},
+		loads: map[*native.Module]Load{}, relisting: work.Pace{Least: soonestSearch, Ratio: 20},
 	}
 	info := target.Process()
 	between := fmt.Errorf("process %d is starting or ending", info.PID)
@@ -79,7 +72,7 @@ func Track(target Program, filter Filter, memo *work.Memo) (*Tracker, error) {
 	// This opens the process's root, through which names are still to be found after its end.
 	_, _ = target.OpenDebug("")
 	k.reader, k.scratch = p.newReader(false), native.NewSnapshot(p.Space, threadBlocks)
-	k.runningOnly, k.keepCodes = filter == OnlyRunning, true
+	k.keepCodes = true
 	k.noteModules()
 	k.Update()
 	return k, nil

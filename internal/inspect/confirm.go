@@ -30,7 +30,7 @@ type Opener func(pid int) (*live.Process, error)
 // AddFindings is for a report of processes that are running on this machine, and were read with options. Threads are
 // read at different moments, so a finding counts only if they then sleep on, and a second reading agrees.
 func AddFindings(ctx context.Context, r *report.Report, open Opener, options Options) {
-	plain := Options{Threads: options.Threads, AmongOthers: true, Host: options.Host, Memo: &work.Memo{}}
+	plain := Options{Threads: options.Threads, Unstopped: options.Unstopped, AmongOthers: true, Host: options.Host, Memo: &work.Memo{}}
 	defer plain.Memo.Close()
 	if options.Threads.All() {
 		follow(ctx, r, open, plain)
@@ -48,7 +48,7 @@ func AddFindings(ctx context.Context, r *report.Report, open Opener, options Opt
 		doubted = slices.DeleteFunc(doubted, func(f *report.Finding) bool { return f.Confirmed })
 	}
 	r.Findings = slices.DeleteFunc(r.Findings, func(f *report.Finding) bool { return slices.Contains(doubted, f) })
-	if !options.Tasks {
+	if !options.Tasks && !options.SomeTasks {
 		dropOtherTasks(r)
 	}
 }

@@ -59,6 +59,9 @@ func describeThread(c *capture.Thread, table *symbolize.Table) *report.Thread {
 		StackBase: report.Addr(c.Merged.Base), StackTop: report.Addr(c.Top),
 		Incomplete: len(c.Stack.Frames) > 0 && !c.Stack.Complete, InGreenlet: c.Stack.Host != nil && c.Stack.Complete,
 	}
+	if len(c.States) > 0 {
+		t.Ident = report.Addr(c.Ident)
+	}
 	if c.Syscall != nil {
 		t.Syscall = c.Syscall.Name
 	}

@@ -25,7 +25,10 @@ type Options struct {
 	Detail  symbolize.Detail
 	// Locals, if set, asks for the variables of each Python frame.
 	Locals *cpython.Limits
-	Tasks  bool
+	// Tasks asks for all of them. SomeTasks keeps those that a plain dump reads, where only a few would be kept.
+	Tasks, SomeTasks bool
+	// Unstopped has no thread stopped, so that one which runs has no C frames.
+	Unstopped bool
 	// AmongOthers says that the report has other processes, which may wait for this one.
 	AmongOthers bool
 	// NameTest reads which pytest test is running. For a crash that is always done.
@@ -71,6 +74,7 @@ func run(ctx context.Context, target native.Target, o Options) (*report.Process,
 	var stamps map[int]waits.Stamp
 	p, err := capture.Open(target, capture.Config{
 		Threads: o.Threads, Locals: o.Locals, Tasks: o.Tasks, Names: named, HoldAll: o.HoldAll, Serially: o.serially, Memo: o.Memo,
+		Unstopped: o.Unstopped && o.descriptors != nil,
 		SomeTasks: o.explains() && o.Threads.All() && !o.isOwnCrash(target),
 		Meanwhile: func(p *capture.Process, tids []int) { stamps = readStamps(p, tids, o) },
 	})

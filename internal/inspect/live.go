@@ -27,6 +27,9 @@ const noPython = "no Python interpreter was found in this process, so it has onl
 
 // Live is [Process] for a running one, whose host and descriptors are known too.
 func Live(ctx context.Context, target *live.Process, options Options) (*report.Process, error) {
+	if options.Unstopped {
+		target.NeverStop()
+	}
 	options.Host = cmp.Or(options.Host, &waits.Host{})
 	options.descriptors = waits.LiveDescriptors(target.Process().PID, options.Host)
 	defer options.descriptors.Close()
@@ -82,7 +85,7 @@ func openAndInspect(ctx context.Context, pid int, options Options, together bool
 		options.HoldAll = target.HoldAll
 	}
 	process, err := Live(ctx, target, options)
-	if name, tracer, traced := target.Tracer(); traced && err == nil {
+	if name, tracer, traced := target.Tracer(); traced && err == nil && !options.Unstopped {
 		process.Warnings = append(process.Warnings,
 			fmt.Sprintf("the process is traced by %s (pid %d), so it was read without stopping any thread", name, tracer))
 	}

@@ -39,6 +39,7 @@ func watch(ctx context.Context, pids []int, duration time.Duration, options Opti
 	}
 	// The arguments tell one call of a function from the next.
 	quick := Options{Detail: symbolize.AddressesOnly, Locals: &cpython.Limits{Depth: 1, Length: 40}, Host: options.Host}
+	quick.Unstopped = options.Unstopped
 	for look := 0; look <= looks; look++ {
 		select {
 		case <-ctx.Done():

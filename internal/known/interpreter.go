@@ -72,6 +72,9 @@ var (
 	callingConventions = pattern{substrings: []string{"vectorcall", "fastcall"}}
 )
 
+// IsOpcodeHandler reports whether a function is one instruction of the eval function, in a build that uses tail calls.
+func IsOpcodeHandler(function string) bool { return strings.HasPrefix(function, "_TAIL_CALL_") }
+
 // IsPlumbing reports whether a function of the interpreter only passes a call on.
 func IsPlumbing(function string) bool {
 	if traitsOf(function)&ctypesCall != 0 {

@@ -55,8 +55,7 @@ func (c *RunCounter) AwaitsProcessor() bool {
 
 // SpareDescriptors closes the counter if half of the descriptors that this process may have are in use.
 func (c *RunCounter) SpareDescriptors() {
-	var limit unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil || c.schedstat >= 0 && uint64(c.schedstat) > limit.Cur/2 {
+	if isScarce(c.schedstat) {
 		c.Close()
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 )
 
@@ -12,22 +11,16 @@ import (
 func writeFolded(p *Profile, w io.Writer) error {
 	labels := make([]string, len(p.frames))
 	for i, f := range p.frames {
-		label := f.name
-		if place := f.place(); f.line > 0 {
-			label = fmt.Sprintf("%s (%s:%d)", f.name, place, f.line)
-		} else if place != "" {
-			label = fmt.Sprintf("%s (%s)", f.name, place)
-		}
-		labels[i] = strings.ReplaceAll(label, ";", `\x3b`)
+		labels[i] = strings.ReplaceAll(f.label(), ";", `\x3b`)
 	}
 	out := bufio.NewWriter(w)
-	for stack, count := range p.tree.stacks {
+	for leaf, stack := range p.tree.stacks {
 		separator := ""
-		for _, index := range slices.Backward(stack) {
+		for _, index := range stack {
 			fmt.Fprint(out, separator, labels[index])
 			separator = ";"
 		}
-		fmt.Fprintf(out, " %d\n", count)
+		fmt.Fprintf(out, " %d\n", p.tree.nodes[leaf].count)
 	}
 	return out.Flush()
 }

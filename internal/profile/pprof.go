@@ -3,6 +3,7 @@ package profile
 import (
 	"cmp"
 	"io"
+	"slices"
 
 	pprof "github.com/google/pprof/profile"
 
@@ -10,7 +11,7 @@ import (
 )
 
 func writePprof(p *Profile, w io.Writer) error {
-	clock := &pprof.ValueType{Type: p.Clock, Unit: "nanoseconds"}
+	clock := &pprof.ValueType{Type: string(p.Clock), Unit: "nanoseconds"}
 	b := pprofBuilder{functions: map[[2]string]*pprof.Function{}, mappings: map[Mapping]*pprof.Mapping{}}
 	b.Profile = &pprof.Profile{
 		SampleType: []*pprof.ValueType{{Type: "samples", Unit: "count"}, clock},
@@ -28,9 +29,10 @@ func writePprof(p *Profile, w io.Writer) error {
 		}
 		b.Location = append(b.Location, location)
 	}
-	for stack, count := range p.tree.stacks {
+	for leaf, stack := range p.tree.stacks {
+		count := p.tree.nodes[leaf].count
 		sample := &pprof.Sample{Value: []int64{int64(count), int64(count) * int64(p.Period)}}
-		for _, index := range stack {
+		for _, index := range slices.Backward(stack) {
 			sample.Location = append(sample.Location, b.Location[index])
 		}
 		b.Sample = append(b.Sample, sample)

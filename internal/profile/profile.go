@@ -1,37 +1,62 @@
 package profile
 
 import (
-	"cmp"
 	"fmt"
-	"io"
-	"path"
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/pystackx/pystackx/internal/known"
-	"github.com/pystackx/pystackx/internal/view"
 	"github.com/pystackx/pystackx/report"
 )
 
 // A Profile is a finished recording, in which equal frames are one.
 type Profile struct {
 	About
-	frames []frame
+	// Holds counts, by thread id, the turns at which it had the GIL. It is only kept with examples.
+	Holds map[int]int
+	// TimelineFrom is 0 unless the timeline has had to drop its beginning.
+	TimelineFrom time.Duration
+
+	style   Style
+	frames  []frame
+	indexes map[frame]int32
 	// places has, for each C frame, the first address at which it was seen.
 	places map[int32]place
 	tree   tree[int32] // of indexes in frames
+	// spans are in order of their ends.
+	spans    []span
+	examples map[int32]*Example
 }
 
 // About says how a profile was taken.
 type About struct {
-	Title string
-	// Clock is "cpu", "wall" or "gil".
-	Clock            string
+	Title            string
+	Clock            Clock
 	Start            time.Time
 	Duration, Period time.Duration
+	// Tree is set if descendants were sampled too.
+	Tree bool
 	// Summary is for people: the rate achieved, and what was lost.
 	Summary string
+}
+
+// A Style says how frames and roots are named.
+type Style struct {
+	// AllFrames keeps the interpreter's plumbing.
+	AllFrames bool
+	// Processes keeps like workers apart.
+	Processes bool
+	NoLines   bool
+	// PySpy has py-spy's names, and its shapes of the formats.
+	PySpy bool
+	// Shorten, if set, replaces the usual way to shorten the path of a Python file.
+	Shorten func(file string) string
+}
+
+// New returns a profile with no samples, for others to be merged into.
+func New(about About, style Style) *Profile {
+	return &Profile{
+		About: about, style: style, tree: newTree[int32](),
+		indexes: map[frame]int32{}, places: map[int32]place{}, examples: map[int32]*Example{},
+	}
 }
 
 // Values of frame.kind.
@@ -43,61 +68,35 @@ const (
 
 // A frame's texts are safe for a terminal.
 type frame struct {
-	kind, name, file, module string
-	line                     int
+	function
+	file, module string
+	line         int
 }
 
-// place is the short form of where a frame is.
-func (f frame) place() string {
+// A function is a frame, whatever its line.
+type function struct {
+	// place is the short form of where it is.
+	kind, name, place string
+}
+
+// label is such as "name (file:line)".
+func (f frame) label() string {
 	switch {
-	case f.file != "" && f.kind == pythonKind:
-		return known.ImportPath(f.file)
-	case f.file != "":
-		return path.Base(f.file)
-	case f.module != "":
-		return known.ModuleName(f.module)
+	case f.line > 0:
+		return fmt.Sprintf("%s (%s:%d)", f.name, f.place, f.line)
+	case f.place != "":
+		return fmt.Sprintf("%s (%s)", f.name, f.place)
 	}
-	return ""
+	return f.name
 }
 
-// Finish leaves out the interpreter's plumbing, as a dump does, unless allFrames is set. All calls must have been named.
-func (r *Recording) Finish(about About, allFrames bool) *Profile {
-	p := &Profile{About: about, tree: newTree[int32](), places: map[int32]place{}}
-	byValue, bySite := map[frame]int32{}, map[*report.Site]int32{}
-	intern := func(f frame) int32 {
-		if _, seen := byValue[f]; !seen {
-			byValue[f], p.frames = int32(len(p.frames)), append(p.frames, f)
-		}
-		return byValue[f]
+func (p *Profile) intern(f frame) int32 {
+	index, seen := p.indexes[f]
+	if !seen {
+		index = int32(len(p.frames))
+		p.indexes[f], p.frames = index, append(p.frames, f)
 	}
-	var frames []report.Frame
-	for stack, count := range r.tree.stacks {
-		frames = frames[:0]
-		for _, call := range slices.Backward(stack) {
-			frames = append(frames, call.Frames...)
-		}
-		shown, at := view.Visible(&report.Thread{Frames: frames}), int32(0)
-		for _, call := range slices.Backward(stack) {
-			if call.Label != "" {
-				at = p.tree.child(at, intern(frame{kind: labelKind, name: view.Escape(call.Label)}))
-			}
-			for i, f := range call.Frames {
-				if _, seen := bySite[f.Site]; !seen {
-					bySite[f.Site] = intern(frameAt(f))
-					p.notePlace(bySite[f.Site], call.Mapping, f.PC)
-				}
-				if allFrames || shown[i] && !f.Eval {
-					at = p.tree.child(at, bySite[f.Site])
-				}
-			}
-			shown = shown[len(call.Frames):]
-		}
-		if at == 0 {
-			at = p.tree.child(0, intern(frame{kind: labelKind, name: "[interpreter]"}))
-		}
-		p.tree.nodes[at].count += count
-	}
-	return p
+	return index
 }
 
 // A place is an address in a module.
@@ -112,33 +111,45 @@ func (p *Profile) notePlace(index int32, mapping *Mapping, pc *report.Addr) {
 	}
 }
 
-func frameAt(at report.Frame) frame {
-	f := frame{kind: nativeKind, name: view.Name(&at), line: at.Line}
-	f.file, f.module = view.Escape(at.File), view.Escape(at.Module)
-	if at.Kind == report.Python {
-		f.kind = pythonKind
+func (p *Profile) samples() (total int) {
+	for _, n := range p.tree.nodes {
+		total += n.count
 	}
-	return f
+	return total
 }
 
-// A Writer writes one format.
-type Writer func(*Profile, io.Writer) error
+// maxMerged is less than maxNodes, as a live view may be left open for days.
+const maxMerged = 1 << 16
 
-// WriterFor picks the format by the ending of a file's name.
-func WriterFor(name string) (Writer, error) {
-	for _, format := range []struct {
-		endings string
-		write   Writer
-	}{
-		{".pb.gz .pprof", writePprof}, {".folded", writeFolded}, {".speedscope.json", writeSpeedscope}, {".html",
-			writeFlameGraph},
-	} {
-		for ending := range strings.FieldsSeq(format.endings) {
-			if strings.HasSuffix(strings.ToLower(name), ending) {
-				return format.write, nil
+// Merge adds the samples of a later profile, but not its timeline. It reports whether there was room for every stack.
+func (p *Profile) Merge(later *Profile) (whole bool) {
+	p.Duration += later.Duration
+	whole = true
+	for leaf, stack := range later.tree.stacks {
+		at, fits := int32(0), true
+		for i := 0; i < len(stack) && fits; i++ {
+			f := later.frames[stack[i]]
+			if index, known := p.indexes[f]; len(p.tree.nodes) >= maxMerged && (!known || !p.tree.has(at, index)) {
+				f, fits = labelFrame(overflowLabel), false
+			}
+			at = p.tree.child(at, p.intern(f))
+			if place, isMapped := later.places[stack[i]]; isMapped && fits {
+				p.places[p.indexes[f]] = place
 			}
 		}
+		p.tree.nodes[at].add(later.tree.nodes[leaf].counts)
+		whole = whole && fits
 	}
-	return nil, fmt.Errorf("the ending of %s picks the format: .html, .pb.gz, .folded or .speedscope.json",
-		cmp.Or(name, "the file"))
+	return whole
+}
+
+// OnCPU returns the part of a profile in which threads were running.
+func (p *Profile) OnCPU() *Profile {
+	part := *p
+	part.Clock, part.tree.nodes = CPU, make([]node[int32], len(p.tree.nodes))
+	for i, n := range p.tree.nodes {
+		n.count = n.running
+		part.tree.nodes[i] = n
+	}
+	return &part
 }

@@ -1,37 +1,227 @@
 package profile
 
 import (
+	"encoding/json"
+	"encoding/xml"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/pystackx/pystackx/internal/testbed"
 	"github.com/pystackx/pystackx/report"
 )
 
+func python(name string, line int) *Call {
+	return &Call{Frames: []report.Frame{{Site: &report.Site{Kind: report.Python, Function: name, File: "app.py", Line: line}}}}
+}
+
+func c(name, module string) *Call {
+	return &Call{Frames: []report.Frame{{Site: &report.Site{Kind: report.Native, Function: name, Module: module}}}}
+}
+
+func written(t *testing.T, p *Profile, file string) string {
+	t.Helper()
+	format, err := FormatOf(file)
+	testbed.Check(t, err)
+	var text strings.Builder
+	testbed.Check(t, format.Write(p, &text))
+	return text.String()
+}
+
 func TestNamesStayText(t *testing.T) {
-	r := NewRecording()
-	hostile := "a;b\n</script><img src=x>\x1b"
-	r.Count(r.Stack([]*Call{{Label: hostile}, {Frames: []report.Frame{{Site: &report.Site{Kind: report.Python, Function: hostile, File: hostile, Line: 1}}}}}))
+	const hostile = "a;b\n</script><img src=x>]]>&\x1b\xff\uffff"
+	r, thread := NewRecording(CPU, Keep{Timeline: true}), &Thread{Process: &Process{Command: []string{hostile}}, Name: hostile}
+	r.SetTime(1, 0, 1)
+	r.Count(thread, r.Extend(Stack{}, &Call{Thread: thread}, python(hostile, 1)), true)
+	r.HoldsGIL(thread)
+	r.EndThread(thread)
+	r.EndProcess(thread.Process)
 	for name, sound := range map[string]func(string) bool{
 		"x.folded": func(text string) bool { return strings.Count(text, ";") == 1 && strings.Count(text, "\n") == 1 },
 		"x.html": func(text string) bool {
 			return strings.Count(text, "</script>") == 2 && !strings.Contains(text, "<img")
 		},
+		"x.svg": func(text string) bool {
+			return xml.Unmarshal([]byte(text), new(struct{})) == nil && !strings.Contains(text, "<img") && strings.Contains(text, "&lt;img")
+		},
+		"x.trace.json":      func(text string) bool { return json.Valid([]byte(text)) },
+		"x.speedscope.json": func(text string) bool { return json.Valid([]byte(text)) },
 	} {
+		for _, style := range []Style{{}, {PySpy: true}} {
+			if text := written(t, r.Finish(About{Title: "</text><img>"}, style), name); !sound(text) || strings.Contains(text, "\x1b") {
+				t.Error(name, text)
+			}
+		}
+	}
+}
+
+func TestAnEmptyProfileIsWritten(t *testing.T) {
+	for _, format := range formats() {
 		var text strings.Builder
-		write, _ := WriterFor(name)
-		if err := write(r.Finish(About{Title: hostile}, false), &text); err != nil || !sound(text.String()) || strings.Contains(text.String(), "\x1b") {
-			t.Error(name, err, text.String())
+		testbed.Check(t, format.Write(NewRecording(CPU, Keep{Timeline: true}).Finish(About{}, Style{}), &text))
+		if strings.HasSuffix(format.Endings[0], ".json") && !json.Valid([]byte(text.String())) {
+			t.Error(text.String())
 		}
 	}
 }
 
 func TestEndlessVarietyIsBoundedAndCounted(t *testing.T) {
-	r, root := NewRecording(), &Call{Label: "root"}
+	r, root := NewRecording(CPU, Keep{}), &Call{Label: "root"}
 	const samples = maxNodes + 1000
 	for range samples {
-		r.Count(r.Stack([]*Call{root, {}}))
+		r.CountMany(r.Extend(Stack{}, root, &Call{}), 1)
 	}
 	if len(r.tree.nodes) > maxNodes+1 || r.Samples != samples || r.Cut < 1000 {
 		t.Errorf("%d nodes, %+v", len(r.tree.nodes), r.Tally)
+	}
+}
+
+func TestMergingIsBoundedAndLosesNoSample(t *testing.T) {
+	const each = maxMerged / 4
+	merged, root, wholes := New(About{}, Style{}), python("main", 1), []bool{}
+	for window := range 6 {
+		r := NewRecording(CPU, Keep{})
+		for i := range each {
+			r.CountMany(r.Extend(Stack{}, root, python(fmt.Sprint("f", window*each+i), 1)), 1)
+		}
+		wholes = append(wholes, merged.Merge(r.Finish(About{}, Style{})))
+	}
+	if len(merged.tree.nodes) > maxMerged+1 || len(merged.frames) > maxMerged || merged.samples() != 6*each ||
+		!slices.Equal(wholes, []bool{true, true, true, false, false, false}) {
+		t.Errorf("%d nodes, %d frames, %d samples; %v", len(merged.tree.nodes), len(merged.frames), merged.samples(), wholes)
+	}
+}
+
+func TestOwnAndTotalTime(t *testing.T) {
+	r := NewRecording(CPU, Keep{})
+	r.CountMany(r.Extend(Stack{}, python("main", 1), python("walk", 2), python("walk", 3), c("crc", "/app/libz.so")), 6)
+	r.CountMany(r.Extend(Stack{}, python("main", 9), python("walk", 2)), 3)
+	r.CountMany(r.Extend(Stack{}, python("main", 9), r.PythonUnknown), 1)
+	var text strings.Builder
+	testbed.Check(t, WriteTable(r.Finish(About{Title: "app"}, Style{}), &text, 0))
+	const want = `CPU time of app
+   OWN   TOTAL      FUNCTION          FILE
+ 60.0%   60.0%  C   crc               libz.so
+ 30.0%   90.0%  py  walk              app.py
+ 10.0%   10.0%      [Python unknown]  below main
+  0.0%  100.0%  py  main              app.py
+`
+	if text.String() != want {
+		t.Error(text.String())
+	}
+}
+
+func TestOpcodeHandlersArePlumbing(t *testing.T) {
+	handler := c("_TAIL_CALL_BINARY_OP", "/usr/bin/python3.14")
+	handler.Frames[0].Role = report.Interpreter
+	r := NewRecording(CPU, Keep{})
+	r.CountMany(r.Extend(Stack{}, python("main", 1), handler), 1)
+	if text := written(t, r.Finish(About{}, Style{}), "x.folded"); text != "main (app.py:1) 1\n" {
+		t.Error(text)
+	}
+	if text := written(t, r.Finish(About{}, Style{AllFrames: true}), "x.folded"); !strings.Contains(text, "_TAIL_CALL_BINARY_OP") {
+		t.Error(text)
+	}
+}
+
+func TestLikeWorkersShareARoot(t *testing.T) {
+	for _, each := range []struct {
+		children []string
+		style    Style
+		want     string
+	}{
+		{[]string{"python3 app.py", "python3 app.py"}, Style{}, "process 1 python3 app.py|2 processes python3 app.py"},
+		{[]string{"python3 w.py --rank 0", "python3 w.py --rank 11"}, Style{}, "process 1 python3 app.py|2 processes python3 w.py --rank *"},
+		{[]string{"python3.11 w.py", "python3.12 w.py"}, Style{}, "process 1 python3 app.py|process 2 python3.11 w.py|process 3 python3.12 w.py"},
+		{[]string{"python3 stage1.py", "python3 stage2.py"}, Style{}, "process 1 python3 app.py|process 2 python3 stage1.py|process 3 python3 stage2.py"},
+		{[]string{"w", "w"}, Style{Processes: true}, "process 1 python3 app.py|process 2 w|process 3 w"},
+	} {
+		r, parent := NewRecording(CPU, Keep{}), &Process{PID: 1, Command: []string{"/usr/bin/python3", "app.py"}}
+		r.CountMany(r.Extend(Stack{}, &Call{Process: parent}), 1)
+		for i, command := range each.children {
+			r.CountMany(r.Extend(Stack{}, &Call{Process: &Process{PID: 2 + i, Command: strings.Fields(command), Parent: parent}}), 1)
+		}
+		var roots []string
+		for line := range strings.Lines(written(t, r.Finish(About{}, each.style), "x.folded")) {
+			roots = append(roots, line[:strings.LastIndexByte(line, ' ')])
+		}
+		if got := strings.Join(roots, "|"); got != each.want {
+			t.Errorf("%s, want %s", got, each.want)
+		}
+	}
+}
+
+func TestLongNativeNamesAreShortened(t *testing.T) {
+	const long = "at::native::(anonymous namespace)::sum_kernel<std::vector<float, std::allocator<float> >, true>(at::TensorIterator&, long)"
+	if short := (Function{Language: "C", Name: long}).ShortName(); len(short) > 60 || !strings.Contains(short, "sum_kernel") {
+		t.Error(short)
+	}
+}
+
+// played has one thread in a function for each letter, a millisecond each. It is not seen at a space, and asleep at a capital.
+func played(script string) *Profile {
+	r, thread, main, calls := NewRecording(CPU, Keep{Timeline: true}), &Thread{Process: &Process{PID: 7}, TID: 8}, python("main", 1), map[rune]*Call{}
+	for i, letter := range script {
+		if calls[letter] == nil {
+			calls[letter] = python(string(letter), 1)
+		}
+		r.SetTime(time.Duration(i+1)*time.Millisecond, time.Duration(i)*time.Millisecond, time.Millisecond)
+		if letter != ' ' {
+			r.Count(thread, r.Extend(Stack{}, main, calls[letter]), letter >= 'a')
+		}
+		if letter == 'b' {
+			r.HoldsGIL(thread)
+		}
+	}
+	r.EndThread(thread)
+	r.EndProcess(thread.Process)
+	return r.Finish(About{Period: time.Millisecond}, Style{})
+}
+
+func TestTraceHasEachCallAtItsTime(t *testing.T) {
+	var trace struct{ TraceEvents []event }
+	testbed.Check(t, json.Unmarshal([]byte(written(t, played("aabbbSa  a"), "x.trace.json")), &trace))
+	var got []string
+	for _, e := range trace.TraceEvents {
+		switch e.Phase {
+		case "B", "E":
+			got = append(got, fmt.Sprint(e.Phase, " ", e.Name, " ", e.Time/1000))
+		case "X":
+			got = append(got, fmt.Sprint("GIL ", e.Name, " ", e.Time/1000, "+", *e.Duration/1000))
+		}
+	}
+	const want = "B main 1, B a 1, E a 3, B b 3, E b 6, B S 6, E S 7, B a 7, E a 8, E main 8, B main 10, B a 10, E a 11, E main 11, GIL thread 8 3+3"
+	if strings.Join(got, ", ") != want {
+		t.Error(got)
+	}
+}
+
+func TestSpeedscopeKeepsTheOrderOfTime(t *testing.T) {
+	var file struct {
+		Shared   struct{ Frames []struct{ Name string } }
+		Profiles []struct {
+			Samples [][]int
+			Weights []float64
+		}
+	}
+	testbed.Check(t, json.Unmarshal([]byte(written(t, played("aabbbSa"), "x.speedscope.json")), &file))
+	got := ""
+	for i, stack := range file.Profiles[0].Samples {
+		got += strings.Repeat(file.Shared.Frames[stack[1]].Name, int(file.Profiles[0].Weights[i]*1000+0.5))
+	}
+	if got != "aabbba" || len(file.Profiles) != 1 {
+		t.Error(got, len(file.Profiles))
+	}
+}
+
+func TestTimelineKeepsItsEndAndAllCounts(t *testing.T) {
+	const extra = 1000
+	p := played(strings.Repeat("ac", (MaxSpans+extra)/2))
+	last := p.spans[len(p.spans)-1]
+	if len(p.spans) != MaxSpans || p.TimelineFrom != p.spans[0].start || p.TimelineFrom != (extra+1)*time.Millisecond ||
+		last.start != (MaxSpans+extra)*time.Millisecond || p.samples() != MaxSpans+extra {
+		t.Errorf("%d spans from %v to %v; %d samples", len(p.spans), p.TimelineFrom, last.start, p.samples())
 	}
 }

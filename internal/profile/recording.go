@@ -1,19 +1,27 @@
 // Package profile counts sampled stacks, and writes them for other tools and for people.
 package profile
 
-import "github.com/pystackx/pystackx/report"
+import (
+	"slices"
+
+	"github.com/pystackx/pystackx/report"
+)
 
 // maxNodes bounds the distinct beginnings of stacks, and so the memory, whatever the target does.
 const maxNodes = 1 << 19
+
+const overflowLabel = "[too many distinct stacks]"
 
 // A Call is one level of a stack. Stacks are told apart by its address, so that it can be named later.
 type Call struct {
 	// Frames has more than one if calls were inlined.
 	Frames []report.Frame
-	// Label is for what is no frame: a process, a thread or a mark.
-	Label string
 	// Mapping is set for a C frame in a module.
 	Mapping *Mapping
+	// One of these is set for what is no frame: a mark, or the root of a process or a thread.
+	Label   string
+	Process *Process
+	Thread  *Thread
 }
 
 // A Mapping is where a module's code was, and from what file.
@@ -31,100 +39,126 @@ type Tally struct {
 	Lost, Cut, Unknown int
 }
 
+// A Clock says which samples count.
+type Clock string
+
+// The clocks. Their values are the types of pprof's samples.
+const (
+	CPU  Clock = "cpu"
+	Wall Clock = "wall"
+	GIL  Clock = "gil"
+)
+
+// Describe is for a heading.
+func (c Clock) Describe() string {
+	return map[Clock]string{CPU: "CPU time", Wall: "Wall time", GIL: "Time holding the GIL"}[c]
+}
+
+// Keep says what a recording keeps beyond its counts.
+type Keep struct {
+	// Timeline is when each thread was where.
+	Timeline bool
+	// Examples is the addresses of one sample of each stack, and who had the GIL how often.
+	Examples bool
+}
+
 // A Recording is a tree of calls, with a count where each stack ends.
 type Recording struct {
 	Tally
+	Keep
+	Clock Clock
 	// These marks stand for the frames that a sample lacks.
 	CutShort, Gap, PythonUnknown *Call
+	// Inferred comes between a Python call and the thread that seems to work for it. Suspended is the root of the tasks.
+	Inferred, Suspended *Call
+	// Overflow ends a stack for whose further calls there is no room.
+	Overflow *Call
 
-	tree tree[*Call]
-	// overflow ends a stack for whose further calls there is no room.
-	overflow *Call
+	tree      tree[*Call]
+	timeline  timeline
+	addresses map[int32][]report.Addr
+	holds     map[int]int
 }
 
 // NewRecording returns an empty one.
-func NewRecording() *Recording {
-	return &Recording{
+func NewRecording(clock Clock, keep Keep) *Recording {
+	r := &Recording{
+		Clock: clock, Keep: keep, Overflow: &Call{Label: overflowLabel},
 		CutShort: &Call{Label: "[stack cut short]"}, Gap: &Call{Label: "[gap]"}, PythonUnknown: &Call{Label: "[Python unknown]"},
-		overflow: &Call{Label: "[too many distinct stacks]"}, tree: newTree[*Call](),
+		Inferred: &Call{Label: "[worker thread, inferred]"}, Suspended: &Call{Label: "[suspended tasks]"},
 	}
+	r.Clear()
+	return r
+}
+
+// Clear forgets all samples. No earlier [Stack] may be used again.
+func (r *Recording) Clear() {
+	r.Tally, r.tree, r.timeline = Tally{}, newTree[*Call](), timeline{}
+	r.addresses, r.holds = map[int32][]report.Addr{}, map[int]int{}
 }
 
 // Full reports whether new calls are no longer told apart.
 func (r *Recording) Full() bool { return len(r.tree.nodes) >= maxNodes }
 
-// A Stack is a place in a recording. The zero value is none.
+// A Stack is a place in a recording. The zero value is the empty one.
 type Stack struct {
-	node         int32
-	cut, unknown bool
+	node                     int32
+	cut, unknown, overflowed bool
 }
 
-// Stack finds or adds a stack, which is outermost first.
-func (r *Recording) Stack(calls []*Call) (s Stack) {
-	for _, call := range calls {
-		s.cut, s.unknown = s.cut || call == r.CutShort || call == r.Gap, s.unknown || call == r.PythonUnknown
-		if r.Full() && r.tree.children[edge[*Call]{s.node, call}] == 0 {
-			s.node, s.cut = r.tree.child(s.node, r.overflow), true
-			break
+// Extend finds or adds the stack that goes on from another with some calls, outermost first.
+func (r *Recording) Extend(s Stack, calls ...*Call) Stack {
+	for i := 0; i < len(calls) && !s.overflowed; i++ {
+		call := calls[i]
+		if r.Full() && !r.tree.has(s.node, call) {
+			call = r.Overflow
 		}
-		s.node = r.tree.child(s.node, call)
+		s.node, s.overflowed = r.tree.child(s.node, call), call == r.Overflow
+		s.cut = s.cut || call == r.CutShort || call == r.Gap || s.overflowed
+		s.unknown = s.unknown || call == r.PythonUnknown
 	}
 	return s
 }
 
-// Count adds one sample.
-func (r *Recording) Count(s Stack) {
-	r.tree.nodes[s.node].count++
-	r.Samples++
+// NoteAddresses takes one for each of a stack's calls, unless it has an example already.
+func (r *Recording) NoteAddresses(s Stack, addresses []report.Addr) {
+	if r.Examples && r.addresses[s.node] == nil {
+		r.addresses[s.node] = slices.Clone(addresses)
+	}
+}
+
+// Count adds one sample of a thread. Under the CPU clock, one that is asleep goes only on the timeline.
+func (r *Recording) Count(t *Thread, s Stack, running bool) {
+	counted := running || r.Clock != CPU
+	if counted {
+		r.CountMany(s, 1)
+	}
+	if running {
+		r.tree.nodes[s.node].running++
+	}
+	if r.Timeline {
+		r.timeline.add(&t.open, span{thread: t, node: s.node, counted: counted})
+	}
+}
+
+// CountMany adds samples that are of no thread.
+func (r *Recording) CountMany(s Stack, samples int) {
+	r.tree.nodes[s.node].count += samples
+	r.Samples += samples
 	if s.cut {
-		r.Cut++
+		r.Cut += samples
 	}
 	if s.unknown {
-		r.Unknown++
+		r.Unknown += samples
 	}
 }
 
-// A tree keeps each common beginning of its stacks once. Node 0 is its root.
-type tree[T comparable] struct {
-	nodes    []node[T]
-	children map[edge[T]]int32
-}
-
-type edge[T comparable] struct {
-	parent int32
-	value  T
-}
-
-type node[T comparable] struct {
-	edge[T]
-	count int
-}
-
-func newTree[T comparable]() tree[T] { return tree[T]{make([]node[T], 1), map[edge[T]]int32{}} }
-
-func (t *tree[T]) child(parent int32, value T) int32 {
-	key := edge[T]{parent, value}
-	index := t.children[key]
-	if index == 0 {
-		index = int32(len(t.nodes))
-		t.children[key], t.nodes = index, append(t.nodes, node[T]{edge: key})
+// HoldsGIL notes the thread that has its process's GIL now.
+func (r *Recording) HoldsGIL(t *Thread) {
+	if r.Examples {
+		r.holds[t.TID]++
 	}
-	return index
-}
-
-// stacks yields those that have samples, innermost first. The slice is used again.
-func (t *tree[T]) stacks(yield func(stack []T, count int) bool) {
-	var stack []T
-	for i, leaf := range t.nodes {
-		if leaf.count == 0 {
-			continue
-		}
-		stack = stack[:0]
-		for at := int32(i); at != 0; at = t.nodes[at].parent {
-			stack = append(stack, t.nodes[at].value)
-		}
-		if !yield(stack, leaf.count) {
-			return
-		}
+	if r.Timeline {
+		r.timeline.add(&t.Process.open, span{thread: t, gil: true})
 	}
 }

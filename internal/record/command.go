@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -18,14 +19,23 @@ const grace = 5 * time.Second
 // A Command is a program that was started in order to be recorded.
 type Command struct{ *exec.Cmd }
 
-// Start gives a program our own standard files.
-func Start(args []string) (*Command, error) {
+// NewCommand gives a program our own standard files.
+func NewCommand(args []string) *Command {
 	c := &Command{exec.Command(args[0], args[1:]...)}
 	if errors.Is(c.Err, exec.ErrDot) { // a shell would run it
 		c.Err = nil
 	}
 	c.Stdin, c.Stdout, c.Stderr = os.Stdin, os.Stdout, os.Stderr
-	return c, c.Start()
+	return c
+}
+
+// DropSudo has the command run as the user who called sudo, if one did.
+func (c *Command) DropSudo() {
+	uid, uidErr := strconv.ParseUint(os.Getenv("SUDO_UID"), 10, 32)
+	gid, gidErr := strconv.ParseUint(os.Getenv("SUDO_GID"), 10, 32)
+	if os.Geteuid() == 0 && uidErr == nil && gidErr == nil {
+		c.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}}
+	}
 }
 
 // End asks a command that still runs, and its descendants, to end, and returns how the command did by

@@ -25,14 +25,16 @@ type family struct {
 	members  map[int]*member
 	warnings []string
 	// These explain an empty profile.
-	everOpened bool
-	openError  error
+	everOpened, everPython bool
+	openError              error
 }
 
 type member struct {
 	// These are nil while it cannot be opened.
 	target  *live.Process
 	sampler *sample.Sampler
+	// process is its last program.
+	process *profile.Process
 
 	failures int
 	tried    time.Time
@@ -53,8 +55,8 @@ func (f *family) sampler(pid int) *sample.Sampler {
 	}
 	target, err := f.open(pid)
 	if err == nil {
-		if m.sampler, err = sample.New(target, f.sampling, f.into); err == nil {
-			m.target, m.failures, f.everOpened = target, 0, true
+		if m.sampler, err = sample.New(target, f.parentOf(target), f.sampling, f.into); err == nil {
+			m.target, m.process, m.failures, f.everOpened = target, m.sampler.Process, 0, true
 			return m.sampler
 		}
 		target.Close()
@@ -66,10 +68,22 @@ func (f *family) sampler(pid int) *sample.Sampler {
 	return nil
 }
 
+// parentOf takes the root for that of a descendant whose own has gone.
+func (f *family) parentOf(target *live.Process) *profile.Process {
+	info := target.Process()
+	for _, pid := range []int{info.Parent, f.root} {
+		if m := f.members[pid]; info.PID != f.root && m != nil && m.process != nil {
+			return m.process
+		}
+	}
+	return nil
+}
+
 func (f *family) retire(m *member) {
 	if m.sampler == nil {
 		return
 	}
+	f.everPython = f.everPython || m.sampler.RunsPython()
 	for _, warning := range m.sampler.Close() {
 		f.warn(warning)
 	}

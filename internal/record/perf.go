@@ -52,7 +52,10 @@ func (p *perfSource) next() {
 			return
 		}
 		if sampler := p.sampler(sample.PID); sampler != nil {
-			sampler.Add(sample)
+			// The samples of a busy thread come a period apart, but are read as soon as can be.
+			now, recently := time.Since(p.about.Start), 3*p.period()
+			p.into.SetTime(now, now-recently, p.period())
+			sampler.Add(sample, recently)
 		} else {
 			p.into.Lost++
 		}

@@ -28,8 +28,14 @@ type Options struct {
 	sample.Config
 	Rate     int
 	Duration time.Duration // 0 for until the target ends
-	// Tree follows all descendants. Perf has the kernel take the samples.
-	Tree, Perf bool
+	// Tree follows all descendants.
+	Tree  bool
+	Style profile.Style
+	// Formats are those that the profile will be written in.
+	Formats []profile.Format
+	// Live, if set, is given the samples of each Interval in turn, and the result then has none. No thread is stopped while it runs.
+	Live     func(Window)
+	Interval time.Duration
 	// Signals end the recording, but for SIGTSTP, which suspends it between two samples.
 	Signals <-chan os.Signal
 	// Warn is told at once of any disturbance to the target.
@@ -37,9 +43,20 @@ type Options struct {
 	Progress func(elapsed time.Duration, tally profile.Tally)
 }
 
+// A Window is the samples of one interval.
+type Window struct {
+	*profile.Profile
+	profile.Tally
+	// Turns is how often the threads were read.
+	Turns int
+	// Last is set for what was left when the recording ended.
+	Last bool
+}
+
 // A Result is a finished recording.
 type Result struct {
 	*profile.Profile
+	profile.Tally
 	Warnings []string
 	// Signal is the one that ended it, if one did.
 	Signal os.Signal
@@ -60,13 +77,30 @@ type Recorder struct {
 	Options
 	family
 	source source
+	about  profile.About
+	// turns counts the ticks since the last window, which began at windowStart.
+	turns       int
+	windowStart time.Time
 }
 
 // New fails if the kernel refuses the source, which is best known before a command is started.
 func New(options Options) (r *Recorder, err error) {
-	options.ByProcess = options.Tree
-	r = &Recorder{Options: options, family: family{sampling: options.Config, into: profile.NewRecording(),
-		members: map[int]*member{}}}
+	clock, keep := profile.CPU, profile.Keep{Examples: options.Live != nil}
+	if options.GIL {
+		clock = profile.GIL
+	} else if options.Idle || options.Tasks {
+		clock = profile.Wall
+	}
+	config := options.Config
+	config.Idle, config.ByProcess = clock == profile.Wall, options.Tree && options.Live == nil
+	for _, format := range options.Formats {
+		keep.Timeline = keep.Timeline || format.Ordered
+		config.Idle = config.Idle || format.Wall && !options.Style.PySpy && !options.Perf
+	}
+	if options.Style.AllFrames {
+		config.Detail = symbolize.Everything
+	}
+	r = &Recorder{Options: options, family: family{sampling: config, into: profile.NewRecording(clock, keep), members: map[int]*member{}}}
 	if r.source = (&ticker{Recorder: r}); options.Perf {
 		r.source, err = newPerfSource(r)
 	}
@@ -78,12 +112,8 @@ func (r *Recorder) period() time.Duration { return time.Second / time.Duration(r
 // Record samples a process until it ends, the time is up or a signal comes. command is for
 // one that was just started: it has no arguments to read yet, and may end before it is seen.
 func (r *Recorder) Record(pid int, command []string) (result Result, err error) {
-	about := profile.About{Clock: "cpu", Period: r.period()}
-	if r.GIL {
-		about.Clock = "gil"
-	} else if r.Idle {
-		about.Clock = "wall"
-	}
+	about := &r.about
+	about.Period, about.Tree = r.period(), r.Tree
 	// A small heap is soon used again, where a fresh page would fault while a thread is stopped.
 	defer debug.SetGCPercent(debug.SetGCPercent(100))
 	r.root = pid
@@ -95,6 +125,7 @@ func (r *Recorder) Record(pid int, command []string) (result Result, err error) 
 		if r.open = open; about.Start.IsZero() {
 			about.Title, err = r.begin(command)
 			about.Start = time.Now()
+			r.windowStart = about.Start
 			return err == nil
 		}
 		r.source.next()
@@ -103,6 +134,9 @@ func (r *Recorder) Record(pid int, command []string) (result Result, err error) 
 		}
 		about.Duration = time.Since(about.Start)
 		r.Progress(about.Duration, r.into.Tally)
+		if r.Live != nil && time.Since(r.windowStart) >= r.windowLength() {
+			r.endWindow(false)
+		}
 		result.Signal = r.takeSignal()
 		return result.Signal == nil && (r.Duration == 0 || about.Duration < r.Duration) && r.rootLives()
 	})
@@ -111,12 +145,48 @@ func (r *Recorder) Record(pid int, command []string) (result Result, err error) 
 	}
 	rate := r.source.finish(about.Duration)
 	r.closeAll()
-	if r.into.Samples == 0 {
+	if r.Live != nil {
+		r.endWindow(true)
+	} else if r.into.Samples == 0 {
 		r.warn("the profile is empty: " + r.whyEmpty(about.Duration))
 	}
 	about.Summary = summarise(r.into.Tally, about.Duration, rate)
-	result.Profile, result.Warnings = r.into.Finish(about, r.Detail == symbolize.Everything), r.warnings
+	result.Profile, result.Tally = r.into.Finish(*about, r.Style), r.into.Tally
+	if from := result.TimelineFrom; from > 0 {
+		r.warn(fmt.Sprintf("the timeline holds %s changes of stack, so it lacks the first %.1f s", view.Commas(profile.MaxSpans), from.Seconds()))
+	}
+	result.Warnings = r.warnings
 	return result, nil
+}
+
+// isOver is asked between threads, as one tick over thousands of them can take seconds.
+func (r *Recorder) isOver() bool {
+	return len(r.Signals) > 0 || r.Duration > 0 && time.Since(r.about.Start) >= r.Duration
+}
+
+// windowLength is short for the first, so that there is soon something to see.
+func (r *Recorder) windowLength() time.Duration {
+	if r.windowStart.Equal(r.about.Start) {
+		return min(r.Interval, 250*time.Millisecond)
+	}
+	return r.Interval
+}
+
+func (r *Recorder) endWindow(last bool) {
+	if r.turns == 0 {
+		return
+	}
+	for _, m := range r.members {
+		if m.sampler != nil {
+			m.sampler.Flush()
+		}
+	}
+	about, now := r.about, time.Now()
+	about.Duration = now.Sub(r.windowStart)
+	window := Window{r.into.Finish(about, r.Style), r.into.Tally, r.turns, last}
+	r.into.Clear()
+	r.turns, r.windowStart = 0, now
+	r.Live(window)
 }
 
 func (r *Recorder) begin(command []string) (title string, err error) {
@@ -145,11 +215,13 @@ func (r *Recorder) whyEmpty(elapsed time.Duration) string {
 		return "no thread could be read"
 	case elapsed < fewPeriods*r.period() || !r.everOpened:
 		return "the recording ended before a sample could be taken; a higher --rate may help"
+	case (r.PythonOnly || r.HideNative) && !r.everPython:
+		return "no Python interpreter was found; --tree follows the children too"
 	case r.GIL:
 		return "no thread was seen holding the GIL; --idle, in place of --gil, shows what they wait for"
 	case r.Perf:
 		return "no thread was seen running; --idle, in place of --perf, counts sleeping threads too"
-	case !r.Idle:
+	case r.into.Clock == profile.CPU:
 		return "no thread was seen running; --idle counts sleeping threads too, and --tree the children"
 	}
 	return "no thread was seen"

@@ -16,6 +16,9 @@ import (
 // familyInterval is how often new processes are looked for, which costs a read for each thread.
 const familyInterval = 20 * time.Millisecond
 
+// shortestSleep is the period below which waking from a sleep would take longer than the sleep.
+const shortestSleep = 40 * time.Microsecond
+
 // A ticker reads the threads itself, once in each period.
 type ticker struct {
 	*Recorder
@@ -23,6 +26,8 @@ type ticker struct {
 	slot, due     time.Time
 	surveyed      time.Time
 	ticks, missed int
+	// last is when the last tick was, since the start.
+	last time.Duration
 }
 
 func (t *ticker) start() error {
@@ -32,7 +37,10 @@ func (t *ticker) start() error {
 }
 
 func (t *ticker) next() {
-	if wait := time.Until(t.due); wait > 0 {
+	if wait := time.Until(t.due); wait > 0 && t.period() < shortestSleep {
+		for time.Now().Before(t.due) {
+		}
+	} else if wait > 0 {
 		pause := unix.NsecToTimespec(int64(min(wait, longestWait)))
 		// If Go's scheduler knew of this sleep, it would wake its monitor thread many times around each sample, on the
 		// target's processor.
@@ -40,11 +48,17 @@ func (t *ticker) next() {
 			return
 		}
 	}
-	for _, pid := range t.processes() {
+	now := time.Since(t.about.Start)
+	t.into.SetTime(now, t.last, t.period())
+	for i, pid := range t.processes() {
+		if i > 0 && t.isOver() {
+			break
+		}
 		if sampler := t.sampler(pid); sampler != nil {
-			sampler.Tick()
+			sampler.Tick(t.isOver)
 		}
 	}
+	t.last, t.turns = now, t.turns+1
 	// A period that is over is given up, since samples taken in a burst would all show one moment.
 	late := max(int(time.Since(t.slot)/t.period())-1, 0)
 	t.ticks, t.missed = t.ticks+1, t.missed+late

@@ -1,27 +1,24 @@
 package sample
 
 import (
-	"fmt"
 	"maps"
-	"path"
-	"strings"
 
-	"github.com/pystackx/pystackx/internal/capture"
+	"github.com/pystackx/pystackx/cpython"
 	"github.com/pystackx/pystackx/internal/profile"
-	"github.com/pystackx/pystackx/internal/redact"
 	"github.com/pystackx/pystackx/internal/symbolize"
 	"github.com/pystackx/pystackx/merge"
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/report"
 )
 
-// calls has one for each place that a sampler has seen. Those in C are named at the end, all at once.
+// calls has one for each place that a sampler has seen. Those in C are named later, many at once.
 type calls struct {
-	native   map[symbolize.Key]*profile.Call
+	native map[symbolize.Key]*profile.Call
+	// unnamed has where the function of each new one begins.
+	unnamed  map[symbolize.Key]native.Addr
 	python   map[pythonPlace]*profile.Call
 	process  *profile.Call
 	mappings map[*native.Module]*profile.Mapping
-	buffer   []*profile.Call
 }
 
 // A pythonPlace is by its texts, since code objects come and go.
@@ -30,76 +27,39 @@ type pythonPlace struct {
 	line                 int
 }
 
-func newCalls() calls {
+func newCalls(process *profile.Process) calls {
 	return calls{
-		native: map[symbolize.Key]*profile.Call{}, python: map[pythonPlace]*profile.Call{}, process: &profile.Call{},
-		mappings: map[*native.Module]*profile.Mapping{},
+		native: map[symbolize.Key]*profile.Call{}, unnamed: map[symbolize.Key]native.Addr{}, python: map[pythonPlace]*profile.Call{},
+		process: &profile.Call{Process: process}, mappings: map[*native.Module]*profile.Mapping{},
 	}
 }
 
-// A threadRoot is the first level of a thread's stacks. Its name may come after its first sample.
-type threadRoot struct {
-	call  *profile.Call
-	named bool
-	tries int
+// trim keeps the memory flat under a program that keeps making code. All calls must have been named.
+func (c *calls) trim() {
+	const mostKept = 1 << 15
+	if len(c.native)+len(c.python) > mostKept {
+		clear(c.native)
+		clear(c.python)
+	}
 }
 
-func (s *Sampler) stackOf(t *thread, got *capture.Thread) profile.Stack {
-	stack := s.calls.buffer[:0]
-	if s.config.ByProcess {
-		stack = append(stack, s.calls.process)
+// pythonCall, like nativeCall, adds to its map only while the recording has room.
+func (s *Sampler) pythonCall(frame *cpython.Frame) *profile.Call {
+	code := frame.Code
+	place := pythonPlace{code.Name, code.Qualname, code.File, code.FirstLine}
+	if !s.config.FirstLines {
+		place.line = frame.Line()
 	}
-	if s.config.ByThread {
-		stack = append(stack, s.rootOf(t, got))
-	}
-	if !got.Stack.Complete {
-		stack = append(stack, s.into.CutShort)
-	}
-	entries, trusted, gap := got.Merged.Entries, !got.Torn(), false
-	for i, entry := range entries {
-		if entry.Python != nil {
-			if trusted {
-				stack = append(stack, s.pythonCall(entry))
-			}
-			continue
-		}
-		// A profile has no room for a doubt about one frame.
-		if entry.Native.Unverified {
-			gap = true
-			continue
-		}
-		if gap {
-			stack = append(stack, s.into.Gap)
-		}
-		stack, gap = append(stack, s.nativeCall(entry)), entry.Native.Gap
-		// An eval frame in its prologue or epilogue has no Python frame to know.
-		runsPython := i+1 < len(entries) && entries[i+1].Python != nil
-		if entry.Eval && (!trusted || !runsPython && (!entry.Native.Interrupted || got.RanOn)) {
-			stack = append(stack, s.into.PythonUnknown)
-		}
-	}
-	s.calls.buffer = stack
-	return s.into.Stack(stack)
-}
-
-// callFor adds to a map only while the recording has room.
-func callFor[Key comparable](s *Sampler, known map[Key]*profile.Call, key Key, frames func() []report.Frame) *profile.Call {
-	call := known[key]
-	if call == nil && !s.into.Full() {
-		call = &profile.Call{Frames: frames()}
-		known[key] = call
+	call := s.calls.python[place]
+	if call == nil && s.into.Full() {
+		return s.into.Overflow
+	} else if call == nil {
+		call = &profile.Call{Frames: []report.Frame{{Site: &report.Site{
+			Kind: report.Python, Function: place.name, Qualname: place.qualname, File: place.file, Line: place.line,
+		}}}}
+		s.calls.python[place] = call
 	}
 	return call
-}
-
-func (s *Sampler) pythonCall(entry merge.Entry) *profile.Call {
-	code := entry.Python.Code
-	place := pythonPlace{code.Name, code.Qualname, code.File, entry.Python.Line()}
-	return callFor(s, s.calls.python, place, func() []report.Frame {
-		return []report.Frame{{Site: &report.Site{
-			Kind: report.Python, Function: place.name, Qualname: place.qualname, File: place.file, Line: place.line,
-		}}}
-	})
 }
 
 // nativeCall counts by function where no line will be looked up, which keeps the stacks few.
@@ -110,44 +70,38 @@ func (s *Sampler) nativeCall(entry merge.Entry) *profile.Call {
 		start, _ := s.tracker.Space.GeneratedAt(frame.Site())
 		key = key.At(start)
 	case frame.Function == 0, frame.Signal:
-	case entry.Eval, s.config.Detail != symbolize.Everything && s.tracker.Role(frame.Module) != "":
+	case entry.Eval, s.config.FirstLines, s.config.Detail != symbolize.Everything && s.tracker.Role(frame.Module) != "":
 		key = key.At(frame.Function)
 	}
-	return callFor(s, s.calls.native, key, func() []report.Frame { return nil })
-}
-
-func (s *Sampler) rootOf(t *thread, got *capture.Thread) *profile.Call {
-	const tries = 4
-	if t.root.call == nil {
-		t.root.call = &profile.Call{Label: fmt.Sprint("thread ", t.TID)}
+	call := s.calls.native[key]
+	if call == nil && s.into.Full() {
+		return s.into.Overflow
+	} else if call == nil {
+		call = &profile.Call{}
+		s.calls.native[key], s.calls.unnamed[key] = call, frame.Function
 	}
-	if !t.root.named && t.root.tries < tries {
-		t.root.tries++
-		if name := s.tracker.CurrentName(got); name != "" {
-			t.root.call.Label, t.root.named = fmt.Sprintf(`thread %d "%s"`, t.TID, name), true
-		}
-	}
-	return t.root.call
+	return call
 }
 
 func (s *Sampler) nameCalls() {
-	info := s.tracker.Info
-	words := append([]string{path.Base(info.Executable)}, info.Command[min(len(info.Command), 1):]...)
-	s.calls.process.Label = fmt.Sprintf("process %d %.100s", info.PID, strings.Join(redact.Command(words), " "))
-	table := symbolize.ResolveKeys(s.tracker.Process, maps.Keys(s.calls.native), s.config.Detail)
-	for key, call := range s.calls.native {
+	table := symbolize.ResolveKeys(s.tracker.Process, maps.Keys(s.calls.unnamed), s.config.Detail)
+	for key, start := range s.calls.unnamed {
+		call, module := s.calls.native[key], key.Module()
 		for _, site := range table.Native(key) {
-			if site.Module == "" && site.Function == "" {
+			if site.Function == "" && module == nil {
 				site.Function = "[generated code]"
+			} else if site.Function == "" && start != 0 { // it is known by its start, wherever it was sampled
+				site.Offset = report.Addr(start - module.Bias())
 			}
 			if !key.Eval() || !site.Inlined {
 				call.Frames = append(call.Frames, report.Frame{Site: site, Eval: key.Eval()})
 			}
 		}
-		if module := key.Module(); module != nil {
+		if module != nil {
 			call.Mapping = s.mappingOf(module)
 		}
 	}
+	clear(s.calls.unnamed)
 }
 
 // mappingOf describes a module once, for the tools that look for its file.

@@ -3,21 +3,31 @@ package sample
 
 import (
 	"cmp"
+	"sync"
+	"time"
 
 	"github.com/pystackx/pystackx/internal/capture"
-	"github.com/pystackx/pystackx/internal/procfs"
 	"github.com/pystackx/pystackx/internal/profile"
 	"github.com/pystackx/pystackx/internal/symbolize"
 	"github.com/pystackx/pystackx/internal/work"
+	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/native/perf"
 )
 
 // Config says which threads count, and what tells their stacks apart.
 type Config struct {
-	// Idle counts sleeping threads too. GIL counts only its holder, running or not.
-	Idle, GIL           bool
+	// Idle reads sleeping threads too. GIL reads only its holder, running or not.
+	Idle, GIL bool
+	// Tasks adds those that are suspended.
+	Tasks bool
+	// Perf says that the kernel takes the samples. It and PythonOnly stop nothing.
+	Perf, PythonOnly bool
+	// HideNative leaves out the C frames, but still stops a thread to read it exactly.
+	HideNative          bool
 	ByProcess, ByThread bool
-	Detail              symbolize.Detail
+	// FirstLines puts each Python frame on its function's first line.
+	FirstLines bool
+	Detail     symbolize.Detail
 	// Memo, if set, is shared by the programs of one recording.
 	Memo *work.Memo
 }
@@ -34,100 +44,172 @@ func (c Config) filter() capture.Filter {
 
 // A Sampler adds the stacks of one program to a recording. It is not safe for concurrent use.
 type Sampler struct {
+	Process *profile.Process
+
 	config  Config
 	tracker *capture.Tracker
 	into    *profile.Recording
 	calls   calls
-	threads map[int]*thread
+	threads threads
+	tasks   tasks
+	// checking spares a fast recording most of its checks that the program is still there.
+	checking work.Pace
+	ended    bool
 }
 
-type thread struct {
-	*capture.Sampled
-	runs *procfs.RunCounter
-	// asleep is set if it was when last read. Its stack then holds until it runs.
-	asleep bool
-	stack  profile.Stack
-	listed bool
-	root   threadRoot
-}
-
-// New fails for a process that is between two programs.
-func New(target capture.Program, config Config, into *profile.Recording) (s *Sampler, err error) {
-	s = &Sampler{config: config, into: into, calls: newCalls(), threads: map[int]*thread{}}
-	problem := work.Guard(func() { s.tracker, err = capture.Track(target, config.filter(), config.Memo) })
+// New fails for a process that is between two programs. parent may be nil.
+func New(target capture.Program, parent *profile.Process, config Config, into *profile.Recording) (s *Sampler, err error) {
+	s = &Sampler{
+		Process: &profile.Process{PID: target.Process().PID, Parent: parent}, config: config, into: into,
+		threads: newThreads(), tasks: newTasks(), checking: work.Pace{Least: 200 * time.Microsecond},
+	}
+	s.calls = newCalls(s.Process)
+	s.setCommand(target.Process().Command)
+	if config.PythonOnly || config.Perf {
+		target.NeverStop()
+	}
+	problem := work.Guard(func() { s.tracker, err = capture.Track(target, config.Memo) })
 	if err := cmp.Or(problem, err); err != nil {
 		return nil, err
 	}
+	s.tracker.TracksGIL = config.GIL || into.Timeline || into.Examples
 	return s, nil
 }
 
 // Current is false once the process has exited or called exec. Only Close is then of use.
-func (s *Sampler) Current() bool { return s.tracker.StillRuns() }
+func (s *Sampler) Current() bool {
+	if s.config.PythonOnly {
+		s.checking.Do(func() { s.ended = !s.tracker.StillRuns() })
+		return !s.ended
+	}
+	return s.tracker.StillRuns()
+}
 
-// Tick samples each thread once.
-func (s *Sampler) Tick() {
+// Tick samples each thread once, unless over says that the recording is.
+func (s *Sampler) Tick(over func() bool) {
 	s.guarded(func() {
 		s.tracker.Update()
-		for _, t := range s.listThreads() {
-			if t.sleptOn() {
-				s.count(t)
-				continue
+		threads := s.listThreads()
+		for i, t := range threads {
+			if i > 0 && over() {
+				threads = threads[:i]
+				break
 			}
-			t.asleep, t.stack = false, profile.Stack{}
-			// Asking for the GIL first spares the other threads a stop.
-			if !s.config.GIL || s.tracker.HoldsGIL(t.Sampled) {
-				s.sample(t)
-			}
+			s.update(t)
+		}
+		s.updateNames()
+		s.countAll(threads)
+		if s.config.Tasks {
+			s.countTasks()
 		}
 	})
 }
 
-// sleptOn reports whether the last reading still holds. If not, it sets the mark for the next.
-func (t *thread) sleptOn() bool {
-	switch {
-	case t.runs == nil:
-		t.runs = new(procfs.Thread(t.TID).WatchRuns())
-		t.runs.SpareDescriptors()
-	case t.asleep && t.runs.Count() > 0 && !t.runs.Ran():
-		return true
-	default:
-		t.runs.Mark()
+// update leaves the last reading of a thread that has slept since.
+func (s *Sampler) update(t *thread) {
+	// One that keeps running needs no mark, and its state would be asked for anyway.
+	keepsRunning := s.config.PythonOnly && t.counts && t.running && s.stillRuns(t)
+	if !keepsRunning && t.sleptOn() {
+		return
 	}
-	return false
+	t.asleep, t.counts = false, false
+	switch {
+	// Asking for the GIL first spares the other threads a stop.
+	case s.config.GIL && !s.tracker.HoldsGIL(t.Sampled):
+	case s.config.PythonOnly:
+		s.readPython(t, keepsRunning || t.state.Running())
+	default:
+		s.read(t, s.config.filter())
+	}
 }
 
-func (s *Sampler) sample(t *thread) {
-	switch got, outcome := s.tracker.Sample(t.Sampled); outcome {
+// stillRuns asks less often if the answer only saves reading a sleeper again.
+func (s *Sampler) stillRuns(t *thread) bool {
+	if s.into.Clock == profile.CPU || s.into.Examples {
+		return t.state.Running()
+	}
+	running := true
+	t.asking.Do(func() { running = t.state.Running() })
+	return running
+}
+
+func (s *Sampler) read(t *thread, filter capture.Filter) {
+	switch got, outcome := s.tracker.Sample(t.Sampled, filter); outcome {
 	case capture.Taken:
-		t.asleep, t.stack = !got.Paused, s.stackOf(t, got)
-		s.count(t)
+		s.describe(t, got)
+		t.asleep, t.running = !got.Paused, got.State == native.Running
+		t.counts = (t.running || s.config.filter() != capture.OnlyRunning) && len(t.calls) > 0
 	case capture.Filtered:
-		t.asleep = !got.Paused
+		t.asleep, t.reading = !got.Paused, reading{calls: t.calls[:0]}
+	case capture.Lost:
+		t.reading = reading{}
+		if filter == s.config.filter() {
+			s.into.Lost++
+		}
+	}
+}
+
+func (s *Sampler) readPython(t *thread, running bool) {
+	if !running && s.config.filter() == capture.OnlyRunning {
+		t.asleep = true
+		return
+	}
+	switch got, outcome := s.tracker.SamplePython(t.Sampled); outcome {
+	case capture.Taken:
+		s.describePython(t, got)
+		t.asleep, t.running, t.counts = !running, running, t.gil || !s.config.GIL
+	case capture.Filtered:
+		t.asleep = !running
 	case capture.Lost:
 		s.into.Lost++
 	}
 }
 
-func (s *Sampler) count(t *thread) {
-	if t.stack != (profile.Stack{}) {
-		s.into.Count(t.stack)
+func (s *Sampler) countAll(threads []*thread) {
+	var holder *thread
+	callers := sync.OnceValue(func() []*thread { return s.findCallers(threads) })
+	for _, t := range threads {
+		if !t.counts {
+			continue
+		}
+		s.count(t, callers)
+		// Several may each have held it as they were read.
+		if t.gil {
+			holder = t
+		}
+	}
+	if holder != nil {
+		s.into.HoldsGIL(holder.root.Thread)
 	}
 }
 
-// Add counts a sample that the kernel has taken.
-func (s *Sampler) Add(sample *perf.Sample) {
-	const maxRemembered = 1 << 12 // nothing says when a thread has exited
+func (s *Sampler) count(t *thread, callers func() []*thread) {
+	if t.running && t.isWorker {
+		if caller := callerOf(t, callers()); caller != nil {
+			s.into.Count(t.root.Thread, s.stackUnder(caller, t), true)
+			return
+		}
+	}
+	s.into.Count(t.root.Thread, s.stackOf(t), t.running)
+}
+
+// Add counts a sample that the kernel has taken. A thread that has had none within recently is taken not to be running.
+func (s *Sampler) Add(sample *perf.Sample, recently time.Duration) {
 	s.guarded(func() {
 		s.tracker.Update()
-		if s.threads[sample.TID] == nil {
-			if len(s.threads) > maxRemembered {
-				s.forgetAll()
-			}
-			s.tracker.Refresh()
+		t := s.meetThread(sample.TID)
+		got := s.tracker.FromPerf(t.Sampled, sample, s.config.filter())
+		if got == nil {
+			return
 		}
-		t := s.thread(sample.TID)
-		if got := s.tracker.FromPerf(t.Sampled, sample); got != nil {
-			s.into.Count(s.stackOf(t, got))
+		s.describe(t, got)
+		t.asleep, t.running, t.sampled = false, true, time.Now()
+		s.updateNames()
+		if len(t.calls) > 0 {
+			s.count(t, func() []*thread { return s.findCallers(s.surveyThreads(recently)) })
+		}
+		if s.into.Timeline && s.tracker.KnowsPython(t.Sampled) && s.tracker.HoldsGIL(t.Sampled) {
+			s.into.HoldsGIL(t.root.Thread)
 		}
 	})
 }
@@ -143,61 +225,33 @@ func (s *Sampler) lose(cause error) {
 	s.tracker.Warnings.Addf("%v", cause)
 }
 
-// listThreads forgets those that have exited.
-func (s *Sampler) listThreads() []*thread {
-	tids, err := s.tracker.Target.Threads()
-	if err != nil && s.Current() {
-		s.lose(err)
-		return nil
+// Flush names the C frames that were seen, for a recording that is about to be finished and cleared.
+func (s *Sampler) Flush() {
+	s.nameCalls()
+	s.calls.trim()
+	for _, t := range s.threads.byID {
+		t.stack, t.callers = profile.Stack{}, profile.Stack{}
 	}
-	threads, anyNew := make([]*thread, len(tids)), false
-	for i, tid := range tids {
-		anyNew = anyNew || s.threads[tid] == nil
-		threads[i] = s.thread(tid)
-		threads[i].listed = true
-	}
-	for tid, t := range s.threads {
-		if !t.listed {
-			s.forget(tid)
-		}
-		t.listed = false
-	}
-	if anyNew {
-		s.tracker.Refresh()
-	}
-	return threads
-}
-
-func (s *Sampler) thread(tid int) *thread {
-	if s.threads[tid] == nil {
-		s.threads[tid] = &thread{Sampled: s.tracker.Follow(tid)}
-	}
-	return s.threads[tid]
-}
-
-func (s *Sampler) forget(tid int) {
-	if runs := s.threads[tid].runs; runs != nil {
-		runs.Close()
-	}
-	delete(s.threads, tid)
-}
-
-func (s *Sampler) forgetAll() {
-	for tid := range s.threads {
-		s.forget(tid)
+	for i := range s.tasks.groups {
+		s.tasks.groups[i].stack = profile.Stack{}
 	}
 }
 
 // Close names the C frames that were seen, and returns any warnings.
 func (s *Sampler) Close() []string {
 	defer s.tracker.Close()
+	s.guarded(s.rename)
 	s.forgetAll()
+	s.into.EndProcess(s.Process)
 	s.nameCalls()
 	if cause := s.tracker.Unstoppable; cause != nil {
-		s.tracker.Warnings.Addf("running threads could not be stopped, as %v; --perf needs no stop", cause)
+		s.tracker.Warnings.Addf("running threads could not be stopped, as %v; --perf and --python-only need no stop", cause)
 	}
 	if python := s.tracker.Interpreter; s.config.GIL && python != nil && python.Version.FreeThreaded {
 		s.tracker.Warnings.Addf("this interpreter is free-threaded, so it may have no GIL to hold")
 	}
 	return s.tracker.AllWarnings()
 }
+
+// RunsPython reports whether an interpreter has been found that can be read.
+func (s *Sampler) RunsPython() bool { return s.tracker.Python != nil }

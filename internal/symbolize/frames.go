@@ -54,7 +54,9 @@ func (t *Table) TaskFrames(task *cpython.Task) (frames []report.Frame) {
 
 func reportedLocals(locals []cpython.Local) (reported []report.Local) {
 	for _, local := range locals {
-		reported = append(reported, report.Local(local))
+		reported = append(reported, report.Local{
+			Name: local.Name, Value: local.Value, Argument: local.Argument, Address: report.Addr(local.Address),
+		})
 	}
 	return reported
 }

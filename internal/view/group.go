@@ -162,9 +162,11 @@ func outlineOf(t *report.Thread, frames []report.Frame) outline {
 	return o
 }
 
+func sameValue(a, b report.Local) bool { return a.Name == b.Name && a.Value == b.Value }
+
 func sameStack(a, b []report.Frame) bool {
 	return slices.EqualFunc(a, b, func(f, g report.Frame) bool {
-		return f.Gap == g.Gap && f.Unverified == g.Unverified && slices.Equal(f.Locals, g.Locals) &&
+		return f.Gap == g.Gap && f.Unverified == g.Unverified && slices.EqualFunc(f.Locals, g.Locals, sameValue) &&
 			(f.Site == g.Site || Row{Frame: &f}.place() == Row{Frame: &g}.place())
 	})
 }

@@ -72,11 +72,11 @@ func Position(f *report.Frame, room int) string {
 	case f.Kind == report.Native:
 		return path.Base(file) + line
 	}
-	return shortenPath(file, room-len(line)) + line
+	return ShortenPath(file, room-len(line)) + line
 }
 
-// shortenPath drops as few more directories as it must.
-func shortenPath(file string, room int) string {
+// ShortenPath drops as few directories as it must, beyond those that lead to the installed packages.
+func ShortenPath(file string, room int) string {
 	file = known.ImportPath(file)
 	for rest := file; lipgloss.Width(file) > room; {
 		var found bool

@@ -33,7 +33,7 @@ func TestShortenPath(t *testing.T) {
 		"/srv/releases/2026-01-01/application/views/index.py":           "…/application/views/index.py",
 		"<frozen importlib._bootstrap_external>":                        "<frozen importlib._bootstrap_external>",
 	} {
-		if got := shortenPath(file, 30); got != want {
+		if got := ShortenPath(file, 30); got != want {
 			t.Errorf("%s: %s", file, got)
 		}
 	}

@@ -271,9 +271,8 @@ func (g Group) doing() string {
 	return strings.Join(doing, ", ")
 }
 
-// age is the longest of the waits, or the processor time of a thread that runs.
-func (g Group) age() string {
-	longest := 0.0
+// longestWait is in seconds, and 0 if none is known.
+func (g Group) longestWait() (longest float64) {
 	for _, t := range g {
 		switch w := t.Wait; {
 		case known.AwaitsAnswer(w):
@@ -285,6 +284,12 @@ func (g Group) age() string {
 			longest = max(longest, t.AsleepSeconds)
 		}
 	}
+	return longest
+}
+
+// age is the longest of the waits, or the processor time of a thread that runs.
+func (g Group) age() string {
+	longest := g.longestWait()
 	switch t := g[0]; {
 	case t.State == report.Running && t.CPUSeconds > 0 && len(g) == 1 && t.Progress == "":
 		return known.Duration(t.CPUSeconds) + " CPU"

@@ -34,7 +34,7 @@ func (p *Process) Observe(tid int, effort native.Effort, read func(native.Thread
 	if err != nil {
 		return err
 	}
-	if p.wantsStop(thread, effort) {
+	if !p.handsOff && p.wantsStop(thread, effort) {
 		switch err := p.stopAndRead(tid, effort, read); {
 		case err == nil, errors.Is(err, native.ErrGone):
 			return err
@@ -59,7 +59,8 @@ func (p *Process) afterFailedStop(tid int, failure error) (native.Thread, error)
 }
 
 func (p *Process) readInPlace(thread native.Thread, runs *procfs.RunCounter, read func(native.Thread)) error {
-	if _, located := hostArch.SP(&thread.Regs); !located && thread.State == native.Sleeping && thread.Unstoppable == nil {
+	if _, located := hostArch.SP(&thread.Regs); !located && thread.State == native.Sleeping && thread.Unstoppable == nil &&
+		!p.handsOff {
 		p.noteHiddenCall(thread.TID)
 	}
 	transfers, finished := inTransfer(thread), uint64(0)
@@ -96,7 +97,8 @@ func (p *Process) finishedTransfers(tid int) uint64 {
 // approach peeks at a thread, and in a dump waits a little if stopping it now could cut a call that began long ago.
 func (p *Process) approach(tid int, effort native.Effort, runs *procfs.RunCounter) (native.Thread, error) {
 	thread, err := p.peek(tid)
-	for start := time.Now(); err == nil && !p.sampling && p.isWorthWaiting(thread, effort, runs, time.Since(start)); {
+	for start := time.Now(); err == nil && !p.sampling && !p.handsOff &&
+		p.isWorthWaiting(thread, effort, runs, time.Since(start)); {
 		pause(20 * time.Microsecond)
 		if thread, err = p.peek(tid); thread.State != native.Running {
 			runs.Mark()

@@ -43,6 +43,8 @@ type Process struct {
 	attached bool
 	// sampling is set if each reading is one of many, and must not wait for a better moment.
 	sampling bool
+	// handsOff is set if no thread may be stopped.
+	handsOff bool
 	held     heldThreads
 	// transferring has the threads that were last seen in a call such as write.
 	transferring sync.Map
@@ -167,6 +169,11 @@ func (p *Process) switchThread() bool {
 	}
 	return false
 }
+
+// NeverStop has Observe make no ptrace call. A running thread then always gives [native.ErrMoved].
+//
+// Deprecated: It is only for pystackx's own packages.
+func (p *Process) NeverStop() { p.handsOff = true }
 
 // Process describes the process as it was when opened.
 func (p *Process) Process() native.Process { return p.info }

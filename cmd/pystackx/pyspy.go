@@ -1,0 +1,91 @@
+package main
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pystackx/pystackx/internal/pyspy"
+	"github.com/pystackx/pystackx/internal/version"
+)
+
+// pySpyName is the name under which the command takes py-spy's defaults, and gives its output.
+const pySpyName = "py-spy"
+
+func newPySpyCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   pySpyName,
+		Short: "pystackx, with the commands and the output of py-spy 0.4",
+		// Programs look for a number here.
+		Version:       "0.4.2 (pystackx " + version.Number + ")",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		Args:          cobra.NoArgs,
+		RunE:          func(*cobra.Command, []string) error { return errors.New("give a command: dump, record or top") },
+	}
+	command.Flags().BoolP("version", "V", false, "print the version")
+	command.SetVersionTemplate("{{.Name}} {{.Version}}\n")
+	command.AddCommand(newDumpCommand(true), newRecordCommand(true), newTopCommand(true))
+	for _, each := range command.Commands() {
+		each.Use, each.Long, each.Example = each.Name()+" [flags]", "", ""
+	}
+	return command
+}
+
+// pySpyFlags are those that all three of its commands have.
+type pySpyFlags struct {
+	// byName is set if the command was called by py-spy's name.
+	byName            bool
+	pid               processID
+	native, fullNames bool
+}
+
+func (f *pySpyFlags) register(command *cobra.Command, byName bool, tree, pythonOnly *bool) {
+	f.byName = byName
+	set := command.Flags()
+	set.VarP(&f.pid, "pid", "p", "the process's id, in decimal or hex")
+	set.BoolVarP(tree, "subprocesses", "s", false, "all descendants too")
+	set.BoolVar(pythonOnly, "nonblocking", false, "never stop the process; there are then no C frames")
+	set.BoolVarP(&f.native, "native", "n", false, "C frames too")
+	set.BoolVar(&f.fullNames, "full-filenames", false, "do not shorten the paths of Python files")
+	_ = command.RegisterFlagCompletionFunc("pid", completeProcesses)
+	if byName {
+		hide(command, "tree", "python-only")
+	} else {
+		hide(command, "subprocesses", "nonblocking", "native", "full-filenames")
+	}
+}
+
+func (f *pySpyFlags) shortener() func(file string) string {
+	if f.fullNames {
+		return func(file string) string { return file }
+	}
+	return pyspy.Shortener()
+}
+
+func hide(command *cobra.Command, flags ...string) {
+	for _, name := range flags {
+		_ = command.Flags().MarkHidden(name) // it fails only for a flag that the command lacks
+	}
+}
+
+// A processID is a flag for one.
+type processID int
+
+func (p *processID) Type() string   { return "PID" }
+func (p *processID) String() string { return strconv.Itoa(int(*p)) }
+
+func (p *processID) Set(text string) error {
+	base := 10
+	if digits, isHex := strings.CutPrefix(strings.ToLower(text), "0x"); isHex {
+		text, base = digits, 16
+	}
+	pid, err := strconv.ParseInt(text, base, 32)
+	if err != nil || pid <= 0 {
+		return errors.New("that is not a process id")
+	}
+	*p = processID(pid)
+	return nil
+}

@@ -1,0 +1,72 @@
+package capture
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/pystackx/pystackx/cpython"
+	"github.com/pystackx/pystackx/merge"
+	"github.com/pystackx/pystackx/native"
+)
+
+// readUnstopped is for a dump that may stop nothing. It returns nil for a thread that has exited.
+func (c *reader) readUnstopped(tid int) *Thread {
+	id := c.Target.Identify(tid)
+	for attempt := 1; ; attempt++ {
+		got, err := c.readOnce(tid, id, native.Gently, attempt > 1)
+		switch {
+		case errors.Is(err, native.ErrGone):
+			return nil
+		case err != nil && !errors.Is(err, native.ErrMoved):
+			return c.unreadable(tid, id, err)
+		case err == nil && (attempt > 1 || !got.Torn() && !c.lacksState(got)):
+			return c.settle(got)
+		case err == nil:
+			c.refresh()
+		case got.State == native.Running || attempt >= gentleAttempts:
+			return c.readMoving(tid, id)
+		}
+	}
+}
+
+// readMoving tries for a whole glimpse, since for a dump any true stack will do.
+func (c *reader) readMoving(tid, id int) *Thread {
+	const tries = 64
+	got := &Thread{Thread: native.Thread{TID: tid, State: native.Running}, InnerID: id}
+	if c.Python == nil {
+		return got
+	}
+	got.Ident = c.identOf(c.memory, &got.Thread, id)
+	got.States = slices.DeleteFunc(slices.Clone(c.states.Load().byIdent[got.Ident]),
+		func(state cpython.ThreadState) bool { return !c.isCurrent(state.NativeID, id, tid) })
+	var best, next Glimpse
+	for try, started := 0, time.Now(); try < tries && !best.Whole && (try == 0 || time.Since(started) < retryWindow); try++ {
+		if c.glimpse(got.States, &next) && (next.Whole || len(next.Frames) > len(best.Frames)) {
+			best = next
+		}
+	}
+	if !best.Whole {
+		got.Unsure = "it was not stopped, and its innermost frames changed too quickly to be read"
+	}
+	if c.config.Locals != nil && len(best.Frames) > 0 {
+		c.Warnings.Addf("thread %d is running, so its variables cannot be read without a stop", tid)
+	}
+	got.GIL, got.Order = next.GIL, c.readings.Add(1)
+	if len(got.States) > 0 {
+		got.Chains = []cpython.Chain{{Frames: best.Frames}}
+	}
+	for i := range slices.Backward(best.Frames) {
+		got.Merged.Entries = append(got.Merged.Entries, merge.Entry{Python: &best.Frames[i]})
+	}
+	return got
+}
+
+// Glimpse reads a thread's Python frames as it runs, innermost first. It gives none unless they are whole.
+func (p *Process) Glimpse(tid int) (frames []cpython.Frame, whole bool) {
+	got := p.newReader(false).readMoving(tid, p.Target.Identify(tid))
+	if got.Unsure != "" || len(got.Chains) == 0 {
+		return nil, got.Unsure == ""
+	}
+	return got.Chains[0].Frames, true
+}
