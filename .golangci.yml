@@ -12,7 +12,7 @@ linters:
   settings:
     errcheck:
       # A bufio.Writer keeps its first error for Flush, which is checked.
-      exclude-functions: ["fmt.Fprint(*bufio.Writer)", "fmt.Fprintf(*bufio.Writer)"]
+      exclude-functions: ["fmt.Fprint(*bufio.Writer)", "fmt.Fprintf(*bufio.Writer)", "fmt.Fprintln(*bufio.Writer)"]
     misspell:
       mode: restricted
   exclusions:

@@ -36,7 +36,7 @@ func (l *list) add(value any) {
 func (l *list) open(fields object, key string) *list {
 	l.comma()
 	text, _ := json.Marshal(fields)
-	fmt.Fprintf(l, `%s,"%s":[`, text[:len(text)-1], key)
+	fmt.Fprintf(l.Writer, `%s,"%s":[`, text[:len(text)-1], key)
 	return &list{Writer: l.Writer}
 }
 
@@ -80,7 +80,7 @@ func writeSpeedscope(p *Profile, w io.Writer) error {
 	if len(merged) > 0 || !profiles.started {
 		p.writeSampled(profiles, p.Title+", in no order of time", merged)
 	}
-	fmt.Fprintln(out, "]}")
+	fmt.Fprintln(out.Writer, "]}")
 	return out.Flush()
 }
 
@@ -114,8 +114,8 @@ func (p *Profile) writeSampled(profiles *list, name string, spans []span) {
 		stack = p.tree.path(s.node, stack)
 		samples.add(stack)
 	})
-	fmt.Fprint(profiles, `],"weights":[`)
+	fmt.Fprint(profiles.Writer, `],"weights":[`)
 	weights := list{Writer: profiles.Writer}
 	each(func(_ span, samples int32) { weights.add(float64(samples) * p.Period.Seconds()) })
-	fmt.Fprint(profiles, "]}")
+	fmt.Fprint(profiles.Writer, "]}")
 }

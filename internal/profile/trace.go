@@ -37,7 +37,7 @@ func writeTrace(p *Profile, w io.Writer) error {
 	out := &list{Writer: bufio.NewWriter(w)}
 	t, end := traceWriter{Profile: p, events: out, ids: map[int32]int{}}, "]"
 	if p.style.PySpy {
-		fmt.Fprint(out, "[")
+		fmt.Fprint(out.Writer, "[")
 	} else {
 		about := object{"command": p.Title, "summary": p.Summary, "start": p.Start.UTC().Format(time.RFC3339Nano)}
 		t.events, end = out.open(object{"displayTimeUnit": "ms", "otherData": about}, "traceEvents"), "]}"
@@ -61,7 +61,7 @@ func writeTrace(p *Profile, w io.Writer) error {
 			t.samples(each)
 		}
 	}
-	fmt.Fprintln(out, end)
+	fmt.Fprintln(out.Writer, end)
 	return out.Flush()
 }
 

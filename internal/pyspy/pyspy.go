@@ -80,7 +80,7 @@ func tracesOf(p *report.Process, options Options) (traces []Trace) {
 func framesOf(p *report.Process, t *report.Thread, options Options) []frame {
 	var major, minor int
 	_, _ = fmt.Sscanf(p.PythonVersion, "%d.%d", &major, &minor) // one that is not known has no Python frames
-	frames, shown := []frame{}, view.Visible(t)
+	frames, shown, outermost := []frame{}, view.Visible(t), -1
 	for i, f := range slices.Backward(t.Frames) {
 		switch {
 		case f.Kind == report.Python:
@@ -90,7 +90,7 @@ func framesOf(p *report.Process, t *report.Thread, options Options) []frame {
 			if options.Locals {
 				described.Locals = localsOf(f)
 			}
-			frames = append(frames, described)
+			frames, outermost = append(frames, described), len(frames)
 		// The format has no way to say that a frame is in doubt.
 		case options.Native && shown[i] && !f.Eval && !f.Unverified:
 			file := cmp.Or(f.File, f.Module)
@@ -99,6 +99,9 @@ func framesOf(p *report.Process, t *report.Thread, options Options) []frame {
 				Entry: true, ShimEntry: true,
 			})
 		}
+	}
+	if outermost >= 0 {
+		frames[outermost].ShimEntry = true // in every version
 	}
 	return frames
 }

@@ -15,3 +15,9 @@ await_finding() {
     shift
     until "$@" >"$file" && grep -q '"summary": *"rank 1[^"]*save_checkpoint' "$file"; do sleep 0.3; done
 }
+
+link_as_py_spy() {
+    mkdir links
+    ln -s "$PYSTACKX" links/py-spy
+    export PATH="$PWD/links:$PATH"
+}
