@@ -22,7 +22,7 @@ func linkAsPySpy(t *testing.T) string {
 	return link
 }
 
-func printedBy(t *testing.T, program string, args ...any) string {
+func printedBy(t testing.TB, program string, args ...any) string {
 	t.Helper()
 	r := runCommand(t, command(program, words(args)...))
 	if r.status != 0 {
@@ -94,6 +94,7 @@ func TestPySpysFlagsUnderOurOwnName(t *testing.T) {
 	mustContain(t, printedBy(t, binary, "top", "-p", pid, "-i", "-r", 500, "--delay", "0.1", "--nonblocking", "-d", "0.5"), `py +sleeper`)
 	printedBy(t, binary, "record", "-p", pid, "-f", "raw", "-o", out, "-d", "0.5", "-i", "-F", "-s", "-n", "--nolineno")
 	mustContain(t, readFile(t, out), `;sleeper \(\S*work.py\);`)
+	mustContain(t, pystackx(t, "dump", "-p", pid, "-n", "--nonblocking").stderr, `--native is ignored`)
 	pystackx(t, "dump").refusal(t, 2, "--pid")
 	pystackx(t, "dump", "-p", "x").refusal(t, 2, "not a process id")
 	pystackx(t, "record", "-p", pid, "-f", "pdf").refusal(t, 2, "flamegraph, raw, speedscope, chrometrace")
@@ -180,5 +181,5 @@ func TestTorchRunsUsAsPySpy(t *testing.T) {
 	if page := readFile(t, dir+"/plain.html"); strings.Count(page, "save_checkpoint (rank.py:7)") != 2 {
 		t.Error(page)
 	}
-	mustContain(t, readFile(t, dir+"/native.html"), `time_sleep \(python3.12\)\n +save_checkpoint \(rank.py:7\)`, `Parent Process`)
+	mustContain(t, readFile(t, dir+"/native.html"), `save_checkpoint \(rank.py:7\)`)
 }

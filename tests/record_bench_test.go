@@ -108,9 +108,7 @@ func BenchmarkRecordMemory(b *testing.B) {
 			stops, err = strconv.Atoi(testbed.StatusField(target.PID(), "voluntary_ctxt_switches"))
 			testbed.Check(b, err)
 		}
-		var kilobytes float64
-		_, _ = fmt.Sscan(testbed.StatusField(recorder.PID(), "VmHWM"), &kilobytes)
-		return kilobytes / 1024
+		return peakSoFar(recorder.PID())
 	}
 	early, late := peakAfter(100_000), peakAfter(1_010_000)
 	testbed.Check(b, recorder.Process.Signal(syscall.SIGINT))
@@ -120,4 +118,61 @@ func BenchmarkRecordMemory(b *testing.B) {
 	b.ReportMetric(samples, "samples")
 	b.ReportMetric(early, "MB-at-a-tenth")
 	b.ReportMetric(late, "MB")
+}
+
+// peakSoFar is a process's resident memory, in megabytes.
+func peakSoFar(pid int) float64 {
+	var kilobytes float64
+	_, _ = fmt.Sscan(testbed.StatusField(pid, "VmHWM"), &kilobytes)
+	return kilobytes / 1024
+}
+
+// BenchmarkRecordPythonOnly has us and CPython's own sampler go as fast as each can, in turn, on a thread 50 frames deep.
+func BenchmarkRecordPythonOnly(b *testing.B) {
+	const seconds = 3
+	python := pythonNamed(b, "3.15")
+	pid, out := startWork(b, python, "deep_split", 45).PID(), b.TempDir()+"/profile.folded"
+	commands := map[string][]any{
+		"pystackx": {binary, "record", "--python-only", "--rate", 1_000_000, "-d", seconds, "-o", out, pid},
+		"peer":     {python.Path, "-m", "profiling.sampling", "attach", "-r", "1000khz", "-d", seconds, "--collapsed", "-o", out, pid},
+	}
+	rates, shares := map[string][]float64{}, map[string][]float64{}
+	for range 5 {
+		for name, args := range commands {
+			printedBy(b, args[0].(string), args[1:]...)
+			stacks := readFolded(b, out)
+			heavy, light := float64(stacks.count(`heavy_callback`)), float64(stacks.count(`light_callback`))
+			rates[name], shares[name] = append(rates[name], (heavy+light)/seconds), append(shares[name], 100*heavy/(heavy+light))
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	for name := range commands {
+		b.ReportMetric(median(rates[name]), "Hz-"+name)
+		b.ReportMetric(median(shares[name]), "%-of-75-"+name)
+	}
+	b.ReportMetric(median(rates["pystackx"])/median(rates["peer"]), "×peer")
+}
+
+// BenchmarkRecordDuration asks for two seconds of 10,000 threads, which take longer than a period to read.
+func BenchmarkRecordDuration(b *testing.B) {
+	pid := startProfiled(b, pythonNamed(b, "3.12").Path, "crowd", 10_000)
+	b.ReportMetric(0, "ns/op")
+	for _, mode := range []string{"--threads", "--idle", "--python-only"} {
+		start := time.Now()
+		printedBy(b, binary, "record", mode, "-d", 2, "-o", b.TempDir()+"/profile.folded", pid)
+		b.ReportMetric(time.Since(start).Seconds(), "s-of-2"+mode)
+	}
+}
+
+// BenchmarkTopMemory packs the 3,600 intervals of an hour into a minute or two, on a program that never runs a function twice.
+func BenchmarkTopMemory(b *testing.B) {
+	pid := startProfiled(b, pythonNamed(b, "3.12").Path, "endless_variety")
+	watcher := testbed.Start(b, command(binary, words([]any{"top", "--delay", "20ms", "--rate", 5000, pid})...))
+	b.ReportMetric(0, "ns/op")
+	for quarter := 1; quarter <= 4; quarter++ {
+		for range 900 {
+			watcher.Expect("Process", nil)
+		}
+		b.ReportMetric(peakSoFar(watcher.PID()), fmt.Sprintf("MB-at-%d-min", 15*quarter))
+	}
 }

@@ -51,6 +51,11 @@ func (f *pySpyFlags) register(command *cobra.Command, byName bool, tree, pythonO
 	set.BoolVarP(&f.native, "native", "n", false, "C frames too")
 	set.BoolVar(&f.fullNames, "full-filenames", false, "do not shorten the paths of Python files")
 	_ = command.RegisterFlagCompletionFunc("pid", completeProcesses)
+	command.PreRun = func(*cobra.Command, []string) {
+		if f.native && *pythonOnly { // py-spy refuses, though PyTorch's debug server asks for it
+			warnOf("there are no C frames with --nonblocking, so --native is ignored")
+		}
+	}
 	if byName {
 		hide(command, "tree", "python-only")
 	} else {
