@@ -1,7 +1,7 @@
 package cpython
 
 import (
-	"slices"
+	"strings"
 
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/offsets"
@@ -35,7 +35,7 @@ func (r *Reader) HasReturned(mem native.Memory, frame *Frame) bool {
 	if v.Code.Instructions == offsets.Absent {
 		bytecode = v.pointer(frame.Code.addr, v.Code.Bytecode).Add(v.Object.BytesData)
 	}
-	return frame.Suspended || frame.offset >= 0 && slices.Contains(v.traits.returns, byte(v.uint8(bytecode, frame.offset)))
+	return frame.Suspended || frame.offset >= 0 && strings.IndexByte(v.traits.returns, byte(v.uint8(bytecode, frame.offset))) >= 0
 }
 
 // Advance reads again where a frame is. It returns false if that is not in its code.

@@ -36,8 +36,9 @@ type traits struct {
 	// ringQueues: a SimpleQueue keeps its items in a ring.
 	ringQueues bool
 
+	// Neither is a slice, as a Runtime must stay comparable.
 	loads   *loadOpcodes
-	returns []byte
+	returns string
 }
 
 // A lineFormat is how a code object maps instructions to lines.
@@ -51,7 +52,7 @@ const (
 )
 
 func traitsOf(v offsets.Version) traits {
-	t := traits{loads: new(loadOpcodesOf(v)), returns: returnOpcodesOf(v)}
+	t := traits{loads: new(loadOpcodesOf(v)), returns: string(returnOpcodesOf(v))}
 	since := func(minor int) bool { return v.AtLeast(3, minor) }
 	if since(0) {
 		t.lineFormat = signedSteps
