@@ -113,6 +113,18 @@ func TestOwnAndTotalTime(t *testing.T) {
 	}
 }
 
+func TestTheTableHasPythonAmongManyCFunctions(t *testing.T) {
+	r := NewRecording(CPU, Keep{})
+	for i := range 30 {
+		r.CountMany(r.Extend(Stack{}, python("main", 1), c("library", "libz.so"), c(fmt.Sprint("leaf", i), "libz.so")), 1)
+	}
+	var text strings.Builder
+	testbed.Check(t, WriteTable(r.Finish(About{}, Style{}), &text, 0))
+	if lines := strings.Split(text.String(), "\n"); !strings.Contains(lines[14], "py  main") || !strings.HasPrefix(lines[22], "and 12 more") {
+		t.Error(text.String())
+	}
+}
+
 func TestOpcodeHandlersArePlumbing(t *testing.T) {
 	handler := c("_TAIL_CALL_BINARY_OP", "/usr/bin/python3.14")
 	handler.Frames[0].Role = report.Interpreter
