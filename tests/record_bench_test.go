@@ -164,15 +164,19 @@ func BenchmarkRecordDuration(b *testing.B) {
 	}
 }
 
-// BenchmarkTopMemory packs the 3,600 intervals of an hour into a minute or two, on a program that never runs a function twice.
+// BenchmarkTopMemory packs the 3,600 intervals of an hour into a minute or two. One program never runs a function twice.
 func BenchmarkTopMemory(b *testing.B) {
-	pid := startProfiled(b, pythonNamed(b, "3.12").Path, "endless_variety")
-	watcher := testbed.Start(b, command(binary, words([]any{"top", "--delay", "20ms", "--rate", 5000, pid})...))
-	b.ReportMetric(0, "ns/op")
-	for quarter := 1; quarter <= 4; quarter++ {
-		for range 900 {
-			watcher.Expect("Process", nil)
-		}
-		b.ReportMetric(peakSoFar(watcher.PID()), fmt.Sprintf("MB-at-%d-min", 15*quarter))
+	for _, scenario := range []string{"then_deadlock", "endless_variety"} {
+		b.Run(scenario, func(b *testing.B) {
+			pid := startProfiled(b, pythonNamed(b, "3.12").Path, scenario)
+			watcher := testbed.Start(b, command(binary, words([]any{"top", "--delay", "20ms", "--rate", 5000, pid})...))
+			b.ReportMetric(0, "ns/op")
+			for quarter := 1; quarter <= 4; quarter++ {
+				for range 900 {
+					watcher.Expect("Process", nil)
+				}
+				b.ReportMetric(peakSoFar(watcher.PID()), fmt.Sprintf("MB-at-%d-min", 15*quarter))
+			}
+		})
 	}
 }
