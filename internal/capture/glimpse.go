@@ -30,7 +30,7 @@ type Glimpse struct {
 
 	taken, codesChecked time.Time
 	footprint           footprint
-	// blocks is the memory that the frames were found in.
+	// blocks is the memory that the frames were found in, sorted.
 	blocks []native.Addr
 }
 
@@ -71,8 +71,12 @@ func (c *reader) confirm(states []cpython.ThreadState, g *Glimpse) bool {
 		for _, copied := range c.copies {
 			copied.Refill(g.blocks)
 		}
+		copiedTogether := g.blocks
 		for _, copied := range c.copies {
 			seen, sound := c.sight(copied, states)
+			if late := lateBlocks(copied, copiedTogether); len(late) > 0 && len(g.blocks) < glimpseBlocks {
+				g.blocks, sound = slices.Compact(slices.Sorted(slices.Values(slices.Concat(g.blocks, late)))), false
+			}
 			if steady = steady && sound && !seen.returned; sound {
 				sightings = append(sightings, seen.frames)
 			}
@@ -97,6 +101,15 @@ func (c *reader) confirm(states []cpython.ThreadState, g *Glimpse) bool {
 	return c.checkCodes(g) && (g.Whole || len(g.Frames) > 0)
 }
 
+// lateBlocks returns those that a copy lacked, and read when they were wanted. They are of a later moment than the rest,
+// and if the thread has moved on and been descheduled meanwhile, all the copies have the same wrong mixture.
+func lateBlocks(copied *native.Snapshot, together []native.Addr) []native.Addr {
+	return slices.DeleteFunc(copied.Used(nil), func(block native.Addr) bool {
+		_, found := slices.BinarySearch(together, block)
+		return found
+	})
+}
+
 // checkCodes reports whether the cached code objects in a glimpse are still the target's.
 func (c *reader) checkCodes(g *Glimpse) bool {
 	c.memory.Refill(c.codeBlocks)
@@ -117,6 +130,10 @@ func (c *reader) sight(copied *native.Snapshot, states []cpython.ThreadState) (s
 		} else {
 			seen.frames = append(seen.frames, chain.Frames...)
 		}
+	}
+	// A generator that has yielded has no caller, and would pass for the thread's first frame.
+	if n := len(seen.frames); n > 1 && c.chains.HasReturned(copied, &seen.frames[n-1]) {
+		return seen, false
 	}
 	for len(seen.frames) > 0 && c.chains.HasReturned(copied, &seen.frames[0]) {
 		seen.frames, seen.returned = seen.frames[1:], true

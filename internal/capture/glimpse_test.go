@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -30,6 +31,25 @@ func TestOnlyFramesThatEveryCopyHasAreKept(t *testing.T) {
 		}
 		if got != want {
 			t.Errorf("%s: %s, want %s", copies, got, want)
+		}
+	}
+}
+
+func TestMemoryThatACopyLackedIsLate(t *testing.T) {
+	const state, callee, caller native.Addr = 0x10000, 0x11000, 0x12000
+	target := &fake.Target{}
+	target.MapData(state, 1<<16)
+	copied, together := native.NewSnapshot(target, glimpseBlocks), []native.Addr{state, callee}
+	for _, c := range []struct{ read, late []native.Addr }{
+		{read: []native.Addr{state + 8, callee + 24}},
+		{read: []native.Addr{state + 8, callee + 24, caller + 24}, late: []native.Addr{caller}},
+	} {
+		copied.Refill(together)
+		for _, addr := range c.read {
+			_ = copied.Read(addr, make([]byte, 8))
+		}
+		if late := lateBlocks(copied, together); !slices.Equal(late, c.late) {
+			t.Errorf("of %v, %v are late", c.read, late)
 		}
 	}
 }
