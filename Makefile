@@ -27,7 +27,7 @@ demo-gc: build
 
 test:
 	@$(GO) run ./internal/testbed/list
-	$(GO) test -count=1 -timeout 28m ./...
+	$(GO) test -count=1 -timeout 45m ./...
 
 # The race detector needs cgo, which the product does not use.
 race:

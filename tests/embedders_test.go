@@ -55,7 +55,8 @@ func TestInsideBLASKernels(t *testing.T) {
 	target.Expect("READY", nil)
 	stacks := recordEnough(t, 200, target.PID())
 	inKernel := stacks.count(`dgemm_(small_)?kernel[^;]*$`)
-	whole := stacks.count(`^(<module> [^\[]*cblas_dgemm|blas_thread_server)[^;]*(;[^;\[]*libopenblas[^;]*)+;dgemm_(small_)?kernel[^;]*$`)
+	whole := stacks.count(`^(<module> [^\[]*cblas_dgemm|(<module> [^;]*;\[worker thread, inferred\];)?blas_thread_server)` +
+		`[^;]*(;[^;\[]*libopenblas[^;]*)+;dgemm_(small_)?kernel[^;]*$`)
 	if inKernel == 0 || whole < inKernel*95/100 {
 		t.Errorf("%d of %d samples in a kernel are whole: %v", whole, inKernel, stacks)
 	}

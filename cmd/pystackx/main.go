@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"runtime/debug"
+	"slices"
 	"syscall"
 
 	"github.com/pystackx/pystackx/internal/confined"
@@ -57,7 +58,14 @@ func execute() (status int) {
 	if len(os.Args) > 0 && path.Base(os.Args[0]) == pySpyName {
 		newCommand = newPySpyCommand
 	}
-	command, err := newCommand().ExecuteC()
+	root := newCommand()
+	// In "--stack-base top PID" the word is meant as a value, and the root command says how to write that.
+	if top, _, _ := root.Find(os.Args[min(1, len(os.Args)):]); top.Name() == "top" {
+		if slices.Contains(os.Args[:slices.Index(os.Args[1:], "top")+1], "--stack-base") {
+			root.RemoveCommand(top)
+		}
+	}
+	command, err := root.ExecuteC()
 	failed, hasFailed := errors.AsType[failure](err)
 	chosen, isStatus := errors.AsType[exitStatus](err)
 	switch {
