@@ -12,6 +12,9 @@ import (
 
 const (
 	maxAttempts = 12
+	// maxElusiveAttempts is for a thread that has always gone back to sleep before it could be stopped, which costs it
+	// nothing. One that shares our processor can keep that up for tens of milliseconds.
+	maxElusiveAttempts = 128
 	// gentleAttempts is how often a thread may wake during a reading before it is stopped.
 	gentleAttempts = 4
 	// A thread's attempts end after this, which keeps one that cannot be stopped under a second.
@@ -24,13 +27,14 @@ const (
 func (c *reader) read(tid int) *Thread {
 	id, started := c.Target.Identify(tid), time.Now()
 	effort, overruns := native.Gently, 0
-	var careful, refreshed, hadRegisters bool
+	var careful, refreshed, hadRegisters, everPaused bool
 	var previous, asleep *Thread
 	var wholeStack *reading // the last that lacked only variables
 	for attempt := 1; ; attempt++ {
 		c.prefetched = attempt > 1 && c.previous.copied
 		got, err := c.readOnce(tid, id, effort, careful)
 		r := c.previous
+		everPaused = everPaused || got.Paused
 		if err == nil && asleep != nil {
 			r.keepLocals(asleep)
 		}
@@ -51,6 +55,9 @@ func (c *reader) read(tid int) *Thread {
 			return c.settleForPartial(wholeStack)
 		case err != nil && got.Paused && attempt < maxAttempts:
 			// We lost the processor during the stop, and the thread was let go.
+		case err != nil && attempt >= maxAttempts && !everPaused && got.Unstoppable == nil &&
+			attempt < maxElusiveAttempts && time.Since(started) < retryWindow:
+			time.Sleep(time.Duration(attempt) * time.Microsecond) // to fall out of step with it
 		case err != nil:
 			agreed := got.Unstoppable != nil && sameFrames(previous, got)
 			stopTried := effort == native.Firmly || got.Unstoppable != nil || attempt >= maxAttempts
