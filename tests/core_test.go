@@ -129,6 +129,31 @@ func TestPackedCores(t *testing.T) {
 	}
 }
 
+func TestCoreNamedLikeACommand(t *testing.T) {
+	python := anyPython()
+	core, want := kernelCore(t, scenario(python, "callback"))
+	dir := t.TempDir()
+	run := func(args ...string) result {
+		c := exec.Command(binary, args...)
+		c.Dir = dir
+		return runCommand(t, c)
+	}
+	for _, name := range []string{"cluster", "dump", "merge", "node", "top"} {
+		testbed.Check(t, os.Symlink(core, filepath.Join(dir, name)))
+		stackCase{}.check(t, python, want, run("--json", name).process(t))
+		stackCase{}.check(t, python, want, run(name, python.Path, "--json").process(t))
+	}
+
+	// Any other call, and any other file, leaves the command its name.
+	_, live := park(t, scenario(python, "callback"))
+	stackCase{}.check(t, python, live, run("dump", "--json", "-p", fmt.Sprint(live.PID)).process(t))
+	shell(t, dir, binary+" --json dump > saved.json")
+	mustContain(t, run("merge", "saved.json").success(t), fmt.Sprint(want.PID))
+	run("top", fmt.Sprint(1<<22+1)).refusal(t, 1, "no such process")
+	shell(t, dir, "rm dump; echo notes > dump")
+	run("dump").refusal(t, 2, "pystackx dump --help")
+}
+
 func TestProgressOnATerminal(t *testing.T) {
 	core, _ := kernelCore(t, scenario(anyPython(), "plain"))
 	image, err := os.ReadFile(core)

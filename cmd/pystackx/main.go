@@ -8,8 +8,9 @@ import (
 	"os"
 	"path"
 	"runtime/debug"
-	"slices"
 	"syscall"
+
+	"github.com/spf13/cobra"
 
 	"github.com/pystackx/pystackx/internal/confined"
 	"github.com/pystackx/pystackx/internal/view"
@@ -54,18 +55,7 @@ func execute() (status int) {
 	debug.SetGCPercent(800)
 	debug.SetMemoryLimit(1 << 30)
 
-	newCommand := newRootCommand
-	if len(os.Args) > 0 && path.Base(os.Args[0]) == pySpyName {
-		newCommand = newPySpyCommand
-	}
-	root := newCommand()
-	// In "--stack-base top PID" the word is meant as a value, and the root command says how to write that.
-	if top, _, _ := root.Find(os.Args[min(1, len(os.Args)):]); top.Name() == "top" {
-		if slices.Contains(os.Args[:slices.Index(os.Args[1:], "top")+1], "--stack-base") {
-			root.RemoveCommand(top)
-		}
-	}
-	command, err := root.ExecuteC()
+	command, err := chooseRoot().ExecuteC()
 	failed, hasFailed := errors.AsType[failure](err)
 	chosen, isStatus := errors.AsType[exitStatus](err)
 	switch {
@@ -81,6 +71,15 @@ func execute() (status int) {
 	}
 	complain(fmt.Errorf("%w; see '%s --help'", err, command.CommandPath()))
 	return exitWrongCall
+}
+
+func chooseRoot() *cobra.Command {
+	if len(os.Args) > 0 && path.Base(os.Args[0]) == pySpyName {
+		return newPySpyCommand()
+	}
+	root := newRootCommand()
+	unshadow(root, os.Args[min(1, len(os.Args)):])
+	return root
 }
 
 func complain(err error) { fmt.Fprintln(os.Stderr, "pystackx:", view.Escape(err.Error())) }
