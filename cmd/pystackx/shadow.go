@@ -42,7 +42,7 @@ func opensCore(name string, args []string) bool {
 	if err != nil {
 		return false
 	}
-	defer input.Close()
+	defer func() { _ = input.Close() }()
 	file, err := core.Open(input, core.Options{})
 	if err == nil {
 		file.Close()
@@ -53,7 +53,7 @@ func opensCore(name string, args []string) bool {
 func isProgram(name string) bool {
 	file, err := elf.Open(name)
 	if err == nil {
-		file.Close()
+		_ = file.Close()
 	}
 	return err == nil
 }
