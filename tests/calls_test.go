@@ -51,16 +51,20 @@ func checkCalls(t *testing.T, alone, log []string, warnings string) {
 }
 
 // awaitChildren lets a process start that many, each of which comes before one call.
+// The deadline is for each step, since the whole takes minutes on a slow machine.
 func awaitChildren(t *testing.T, pid, count int) {
 	seen := map[string]bool{}
-	testbed.Await(t, "it has made enough calls", func() bool {
-		for _, tid := range threadIDs(pid) {
-			for child := range strings.FieldsSeq(testbed.ThreadFile(tid, "children")) {
-				seen[child] = true
+	for len(seen) < count {
+		goal := min(len(seen)+1000, count)
+		testbed.Await(t, fmt.Sprintf("it has made %d calls", goal), func() bool {
+			for _, tid := range threadIDs(pid) {
+				for child := range strings.FieldsSeq(testbed.ThreadFile(tid, "children")) {
+					seen[child] = true
+				}
 			}
-		}
-		return len(seen) >= count
-	})
+			return len(seen) >= goal
+		})
+	}
 }
 
 func TestStressCallsEndAsTheyDoAlone(t *testing.T) {
@@ -75,15 +79,15 @@ func TestStressCallsEndAsTheyDoAlone(t *testing.T) {
 	if inGuest() {
 		calls, dumps = 60, 2
 	}
-	dumping := func(flag string) func(int) string {
-		return func(pid int) (warnings string) {
+	dumping := func(flag string) func(*testing.T, int) string {
+		return func(t *testing.T, pid int) (warnings string) {
 			for range dumps {
 				warnings += strings.Join(dump(t, flag, pid).Warnings, "\n") + "\n"
 			}
 			return warnings
 		}
 	}
-	waiting := func(pid int) string {
+	waiting := func(t *testing.T, pid int) string {
 		awaitChildren(t, pid, calls)
 		return ""
 	}
@@ -91,7 +95,7 @@ func TestStressCallsEndAsTheyDoAlone(t *testing.T) {
 	for _, c := range []struct {
 		name    string
 		command *exec.Cmd
-		during  func(int) string
+		during  func(*testing.T, int) string
 	}{
 		{"run", supervised(callsProgram(t)), waiting},
 		{"record", recording, waiting},
@@ -99,7 +103,7 @@ func TestStressCallsEndAsTheyDoAlone(t *testing.T) {
 		{"dumps with --stop", callsProgram(t), dumping("--stop")},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			log, warnings := callLog(t, c.command, c.during)
+			log, warnings := callLog(t, c.command, func(pid int) string { return c.during(t, pid) })
 			checkCalls(t, alone, log, warnings)
 		})
 	}
