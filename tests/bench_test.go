@@ -121,11 +121,19 @@ func BenchmarkPause(b *testing.B) {
 		b.Run("100-threads/"+c.name, func(b *testing.B) {
 			target := startBusy(b, pythonNamed(b, "3.12"), "benchmark", 99, "spinner")
 			var pauses []time.Duration
-			for range c.rounds {
+			failed := 0
+			for len(pauses) < c.rounds {
 				readCounters(b, target)
-				testbed.Check(b, exec.Command(c.args[0], append(c.args[1:], fmt.Sprint(target.PID()))...).Run())
+				err := exec.Command(c.args[0], append(c.args[1:], fmt.Sprint(target.PID()))...).Run()
+				// At times py-spy cannot unwind the running thread. It gives up early then, so that pause does not count.
+				if err != nil && c.name == "py-spy" && failed < c.rounds {
+					failed++
+					continue
+				}
+				testbed.Check(b, err)
 				pauses = append(pauses, readCounters(b, target).LongestPause)
 			}
+			b.ReportMetric(float64(failed), "failed")
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(milliseconds(median(pauses)), "ms-paused")
 		})
