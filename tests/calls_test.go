@@ -21,11 +21,11 @@ func callsProgram(t *testing.T, args ...string) *exec.Cmd {
 }
 
 // callLog runs the program of fragile calls for as long as during does, and returns its outcomes and all warnings.
-func callLog(t *testing.T, c *exec.Cmd, during func(pid int) (warnings string)) (log []string, warnings string) {
+func callLog(t *testing.T, c *exec.Cmd, during func(t *testing.T, pid int) (warnings string)) (log []string, warnings string) {
 	target := testbed.Start(t, c)
 	var pid int
 	target.Expect("READY", &pid)
-	warnings = during(pid)
+	warnings = during(t, pid)
 	testbed.Check(t, target.Input.Close())
 	target.Expect("LOG", &log)
 	return log, warnings + awaitExit(t, target, 0)
@@ -71,7 +71,7 @@ func TestStressCallsEndAsTheyDoAlone(t *testing.T) {
 	if _, _, errno := unix.Syscall(unix.SYS_IO_URING_SETUP, 1, 0, 0); errno != unix.EFAULT {
 		testbed.Missing(t, "io_uring")
 	}
-	alone, _ := callLog(t, callsProgram(t), func(int) string { return "" })
+	alone, _ := callLog(t, callsProgram(t), func(*testing.T, int) string { return "" })
 	if len(alone) < 17 || slices.ContainsFunc(alone, func(line string) bool { return strings.Count(line, "[") != 1 }) {
 		t.Fatal("alone, each call has one outcome:", strings.Join(alone, "\n"))
 	}
@@ -103,7 +103,7 @@ func TestStressCallsEndAsTheyDoAlone(t *testing.T) {
 		{"dumps with --stop", callsProgram(t), dumping("--stop")},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			log, warnings := callLog(t, c.command, func(pid int) string { return c.during(t, pid) })
+			log, warnings := callLog(t, c.command, c.during)
 			checkCalls(t, alone, log, warnings)
 		})
 	}
