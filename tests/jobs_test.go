@@ -37,7 +37,8 @@ func runJob(t testing.TB, python, script string, args ...string) string {
 	}
 	if err := c.Run(); err != nil {
 		text := readFile(t, dir+"/log")
-		t.Fatal(err, text[max(len(text)-3000, 0):])
+		refused, _ := exec.Command(binary, "show", "--brief", dir+"/refused.json").Output()
+		t.Fatalf("%v\n%s\nThe last report without the finding, if any:\n%s", err, text[max(len(text)-3000, 0):], refused)
 	}
 	return dir
 }

@@ -13,7 +13,10 @@ await_ranks() { for rank in "$@"; do await test -e "ready-$rank"; done; }
 await_finding() {
     file=$1
     shift
-    until "$@" >"$file" && grep -q '"summary": *"rank 1[^"]*save_checkpoint' "$file"; do sleep 0.3; done
+    until "$@" >"$file" && grep -q '"summary": *"rank 1[^"]*save_checkpoint' "$file"; do
+        mv "$file" refused.json
+        sleep 0.3
+    done
 }
 
 link_as_py_spy() {
