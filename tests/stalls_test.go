@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os/exec"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -175,6 +176,31 @@ func TestWatch(t *testing.T) {
 			t.Errorf("asleep for %v of %v s; %v s of CPU; %v", resting.AsleepSeconds, age, spinning.CPUSeconds, r.Findings)
 		}
 	})
+}
+
+func TestAgeOfAThreadThatWasMovedAsleep(t *testing.T) {
+	t.Parallel()
+	needAnyProcess(t)
+	// Among many threads, stamps are read in another way.
+	for _, idle := range []int{0, 16 * runtime.NumCPU()} {
+		target := testbed.Start(t, command(pythonNamed(t, "3.12").Path, fixture("moved.py"), fmt.Sprint(idle)))
+		var moved struct {
+			PID   int
+			Woken float64
+			Lost  bool
+		}
+		target.Expect("MOVED", &moved)
+		t.Log("the kernel has lost the stamp:", moved.Lost)
+		testbed.Await(t, "it has slept for a second", func() bool {
+			time.Sleep(100 * time.Millisecond)
+			const slack = 0.05 // our clock and the scheduler's differ a little
+			asleep := threadOf(t, pystackx(t, "--json", moved.PID).document(t).Processes[0], moved.PID).AsleepSeconds
+			if most := float64(time.Now().UnixMicro())/1e6 - moved.Woken; asleep > most+slack {
+				t.Fatalf("asleep for %v s, though it ran %v s ago", asleep, most)
+			}
+			return asleep >= 1
+		})
+	}
 }
 
 func TestSummaryOnATerminal(t *testing.T) {

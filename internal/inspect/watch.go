@@ -67,7 +67,7 @@ func watch(ctx context.Context, pids []int, duration time.Duration, options Opti
 func (o *observation) thoseThatRan(pid int) map[int]bool {
 	ran := map[int]bool{}
 	for _, tid := range procfs.Threads(pid) {
-		cpu := waits.ReadStamp(procfs.Thread(tid)).CPU
+		cpu := waits.ProcessorTime(procfs.Thread(tid))
 		if h := o.histories[tid]; h == nil {
 			o.histories[tid] = &history{first: cpu, last: cpu}
 		} else if cpu != h.last {

@@ -53,7 +53,9 @@ func TestParsers(t *testing.T) {
 			Call{Number: 202, Args: [6]uint64{1, 2, 3, 4, 5, 6}, SP: 0x10, PC: 0x20},
 		},
 		"schedstat": {parseRuns([]byte("900 800 17\n")), 17},
-		"sched":     {scheduleField("x\nse.exec_start   :   1.5\n", "se.exec_start"), 1500 * time.Microsecond},
+		"sched":     {scheduleField("x\nse.exec_start   :   1.5\n", "se.exec_start", time.Millisecond), 1500 * time.Microsecond},
+		"cgroup v1": {parseCPUGroup("3:cpuset:/a\n2:cpu,cpuacct:/b:c\n0::/d\n"), cpuGroup{"/sys/fs/cgroup/cpu", "/b:c"}},
+		"cgroup v2": {parseCPUGroup("0::/d\n"), cpuGroup{"/sys/fs/cgroup", "/d"}},
 		"locks":     {parseLocks(locks), []LockWait{{815, 700, 99}, {816, 0, 5513}}},
 		"tcp6": {
 			parseSockets("tcp6", tcp6)["77"],
@@ -72,7 +74,7 @@ func TestParsers(t *testing.T) {
 }
 
 func FuzzParsers(f *testing.F) {
-	for _, name := range []string{"maps", "stat", "status", "syscall", "sched", "schedstat"} {
+	for _, name := range []string{"maps", "stat", "status", "syscall", "sched", "schedstat", "cgroup"} {
 		data, _ := os.ReadFile("/proc/self/" + name)
 		f.Add(string(data))
 	}
@@ -84,7 +86,9 @@ func FuzzParsers(f *testing.F) {
 		parseStatus(text)
 		parseCall([]byte(text))
 		parseRuns([]byte(text))
-		scheduleField(text, "se.exec_start")
+		scheduleField(text, "se.exec_start", time.Millisecond)
+		parseCPUGroup(text)
+		parseThrottled(text)
 		parseSockets("tcp6", text)
 		parseSockets("unix", text)
 		parseMounts(text)

@@ -36,8 +36,8 @@ func OOMCounter() string {
 		_, rest, _ := strings.Cut(strings.TrimSpace(line), ":")
 		controllers, group, _ := strings.Cut(rest, ":")
 		file := map[string]string{
-			"":       "/sys/fs/cgroup" + group + "/memory.events",
-			"memory": "/sys/fs/cgroup/memory" + group + "/memory.oom_control",
+			"":       groupsRoot + group + "/memory.events",
+			"memory": groupsRoot + "/memory" + group + "/memory.oom_control",
 		}[controllers]
 		if _, counts := OOMKills(file); counts {
 			counter = file

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"strconv"
 	"strings"
-	"time"
 )
 
 // A Call is what the syscall file says of a thread.
@@ -65,20 +64,4 @@ func (d Dir) IO() (IO, error) {
 	text, err := d.read("io")
 	count := func(key string) uint64 { n, _ := strconv.ParseUint(field(text, key), 10, 64); return n }
 	return IO{Reads: count("syscr"), Writes: count("syscw"), BytesWritten: count("wchar")}, err
-}
-
-// Schedule returns when a thread last ran, by its processor's clock, and for how long it has run in all.
-// Both are 0 on a kernel that does not tell.
-func (d Dir) Schedule() (last, total time.Duration) {
-	var buffer [512]byte // both come first
-	start, _ := d.readLine("sched", buffer[:])
-	text := string(start)
-	return scheduleField(text, "se.exec_start"), scheduleField(text, "se.sum_exec_runtime")
-}
-
-func scheduleField(text, key string) time.Duration {
-	_, rest, _ := strings.Cut(text, "\n"+key)
-	line, _, _ := strings.Cut(rest, "\n")
-	milliseconds, _ := strconv.ParseFloat(strings.TrimLeft(line, " :"), 64)
-	return time.Duration(milliseconds * float64(time.Millisecond))
 }

@@ -15,29 +15,44 @@ import (
 type Stamp struct {
 	// CPU is its processor time.
 	CPU time.Duration
-	// last is when it last ran, by its processor's clock. It is 0 for one that is running, and if it is not known.
-	last time.Duration
-	// processor is -1 if it has not been read.
-	processor int
-	taken     time.Time
+	// last is when it last ran, by clock. It is 0 for one that is running, and if it is not known.
+	last  time.Duration
+	clock procfs.Clock
+	// bare is set if the clock has not been found out.
+	bare  bool
+	taken time.Time
 }
 
 // ReadStamp reads a thread's.
 func ReadStamp(thread procfs.Dir) Stamp {
-	stat, err := thread.Stat()
-	stamp := ReadBareStamp(thread)
-	if stamp.CPU, stamp.processor = cmp.Or(stamp.CPU, stat.CPU), stat.Processor; err != nil || stat.State == 'R' {
-		stamp.last = 0
+	stamp := ReadBareStamp(thread).withClock(thread)
+	if stamp.CPU == 0 {
+		stamp.CPU = ProcessorTime(thread)
 	}
 	return stamp
 }
 
-// ReadBareStamp takes half the time, as it leaves out the processor. With many more threads than processors, it is
+// ReadBareStamp takes a third of the time, as it leaves out the processor. With many more threads than processors, it is
 // quicker to read every clock and see which fits.
 func ReadBareStamp(thread procfs.Dir) Stamp {
-	stamp := Stamp{processor: -1, taken: time.Now()}
+	stamp := Stamp{bare: true, taken: time.Now()}
 	stamp.last, stamp.CPU = thread.Schedule()
 	return stamp
+}
+
+func (s Stamp) withClock(thread procfs.Dir) Stamp {
+	s.clock, s.last = thread.AsleepSince(s.last, s.CPU)
+	s.bare = false
+	return s
+}
+
+// ProcessorTime returns that of a thread's whole life, as finely as the kernel tells.
+func ProcessorTime(thread procfs.Dir) time.Duration {
+	if _, total := thread.Schedule(); total > 0 {
+		return total
+	}
+	stat, _ := thread.Stat()
+	return stat.CPU
 }
 
 // clocks tell for how long threads have slept. The kernel stamps a thread by its processor's clock, which leaves out
@@ -47,27 +62,24 @@ type clocks struct {
 	counted sync.Once
 	count   int
 	lock    sync.Mutex
-	// epochs has when each processor's clock was at 0. That is the zero time for one that cannot be read.
-	epochs map[int]time.Time
+	// epochs has when each clock was at 0. That is the zero time for one that cannot be read.
+	epochs map[procfs.Clock]time.Time
 }
 
 // Asleep returns for how long a thread had slept when its stamp was read, or 0. Its process began at started.
 func (c *clocks) Asleep(tid int, stamp Stamp, started time.Time) time.Duration {
+	var least time.Duration
+	if stamp.bare {
+		var sure bool
+		if least, sure = c.byAnyClock(stamp, started); sure {
+			return least
+		}
+		stamp = stamp.withClock(procfs.Thread(tid))
+	}
 	if stamp.last == 0 {
-		return 0
+		return least
 	}
-	if stamp.processor < 0 {
-		least, sure := c.byAnyClock(stamp, started)
-		if sure {
-			return least
-		}
-		again := ReadStamp(procfs.Thread(tid))
-		if again.last != stamp.last {
-			return least
-		}
-		stamp.processor = again.processor
-	}
-	epoch := c.epoch(stamp.processor)
+	epoch := c.epoch(stamp.clock)
 	if epoch.IsZero() {
 		return 0
 	}
@@ -77,9 +89,12 @@ func (c *clocks) Asleep(tid int, stamp Stamp, started time.Time) time.Duration {
 // byAnyClock returns the least sleep that a stamp can mean, and whether all that it can mean are nearly that.
 func (c *clocks) byAnyClock(stamp Stamp, started time.Time) (least time.Duration, sure bool) {
 	const slack, parts = 30 * time.Millisecond, 50
+	if stamp.last == 0 {
+		return 0, false
+	}
 	var most time.Duration
 	for processor := range c.processors() {
-		epoch := c.epoch(processor)
+		epoch := c.epoch(procfs.Clock{Processor: processor})
 		if epoch.IsZero() {
 			return 0, false
 		}
@@ -103,25 +118,25 @@ func (c *clocks) AreMany(threads int) bool {
 	return threads >= threadsPerProcessor && threads >= threadsPerProcessor*c.processors() && c.processors() > 0
 }
 
-func (c *clocks) epoch(processor int) time.Time {
+func (c *clocks) epoch(clock procfs.Clock) time.Time {
 	c.lock.Lock()
 	defer c.lock.Unlock()
-	epoch, known := c.epochs[processor]
+	epoch, known := c.epochs[clock]
 	if !known {
 		if c.epochs == nil {
-			c.epochs = map[int]time.Time{}
+			c.epochs = map[procfs.Clock]time.Time{}
 		}
-		epoch = readEpoch(processor)
-		c.epochs[processor] = epoch
+		epoch = readEpoch(clock)
+		c.epochs[clock] = epoch
 	}
 	return epoch
 }
 
 // readEpoch gives up on a processor that a real-time thread keeps to itself.
-func readEpoch(processor int) time.Time {
+func readEpoch(clock procfs.Clock) time.Time {
 	const patience = 50 * time.Millisecond
 	var allowed, only unix.CPUSet
-	only.Set(processor)
+	only.Set(clock.Processor)
 	if unix.SchedGetaffinity(0, &allowed) != nil {
 		return time.Time{}
 	}
@@ -132,9 +147,7 @@ func readEpoch(processor int) time.Time {
 		started <- unix.Gettid()
 		var epoch time.Time
 		if unix.SchedSetaffinity(0, &only) == nil {
-			// Asking for our own processor time brings our stamp up to date.
-			_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &unix.Timespec{})
-			if now, _ := procfs.Thread(unix.Gettid()).Schedule(); now > 0 {
+			if now := clock.Now(); now > 0 {
 				epoch = time.Now().Add(-now)
 			}
 			_ = unix.SchedSetaffinity(0, &allowed)

@@ -25,15 +25,11 @@ func parentIsAsleep(pid int) bool {
 	}
 	defer func() { _ = unix.SchedSetaffinity(0, &allowed) }()
 	for _, tid := range tids {
-		// Each processor's clock leaves out its own interrupts, so "now" must be read on the same one.
-		thread, _ := procfs.Thread(tid).Stat()
+		thread := procfs.Thread(tid)
+		clock, lastRan := thread.AsleepSince(thread.Schedule())
 		var only unix.CPUSet
-		only.Set(thread.Processor)
-		lastRan, _ := procfs.Thread(tid).Schedule()
-		if thread.State == 'R' || lastRan == 0 || unix.SchedSetaffinity(0, &only) != nil {
-			return false
-		}
-		if now, _ := procfs.Thread(unix.Gettid()).Schedule(); now-lastRan < needed {
+		only.Set(clock.Processor)
+		if lastRan == 0 || unix.SchedSetaffinity(0, &only) != nil || clock.Now()-lastRan < needed {
 			return false
 		}
 	}

@@ -1,0 +1,65 @@
+package procfs
+
+import (
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const groupsRoot = "/sys/fs/cgroup"
+
+// A cpuGroup is the control group that limits a thread's processor time.
+type cpuGroup struct{ mount, path string }
+
+func (d Dir) cpuGroup() cpuGroup {
+	text, _ := d.read("cgroup")
+	return parseCPUGroup(text)
+}
+
+func parseCPUGroup(text string) (group cpuGroup) {
+	for line := range strings.Lines(text) {
+		_, rest, _ := strings.Cut(strings.TrimSuffix(line, "\n"), ":")
+		switch controllers, name, _ := strings.Cut(rest, ":"); {
+		case slices.Contains(strings.Split(controllers, ","), "cpu"):
+			return cpuGroup{groupsRoot + "/cpu", name}
+		case controllers == "":
+			group = cpuGroup{groupsRoot, name}
+		}
+	}
+	return group
+}
+
+// behind returns the most by which a group's load clock can lag behind another's. That clock stands still while the
+// group, or one above it, is throttled.
+func (g cpuGroup) behind(other cpuGroup) (lag time.Duration, known bool) {
+	if g == other {
+		return 0, true
+	}
+	// One outside our namespace begins with "/..".
+	if !path.IsAbs(g.path) || path.Clean(g.path) != g.path {
+		return 0, false
+	}
+	for name := g.path; ; name = path.Dir(name) {
+		text, err := os.ReadFile(g.mount + name + "/cpu.stat")
+		if err != nil {
+			return 0, false
+		}
+		if lag += parseThrottled(string(text)); name == "/" {
+			return lag, true
+		}
+	}
+}
+
+func parseThrottled(text string) time.Duration {
+	units := map[string]time.Duration{"throttled_usec": time.Microsecond, "throttled_time": time.Nanosecond}
+	for line := range strings.Lines(text) {
+		if key, value, _ := strings.Cut(strings.TrimSpace(line), " "); units[key] != 0 {
+			count, _ := strconv.ParseInt(value, 10, 64)
+			return time.Duration(count) * units[key]
+		}
+	}
+	return 0
+}
