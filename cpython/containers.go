@@ -1,6 +1,8 @@
 package cpython
 
 import (
+	"errors"
+
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/offsets"
 )
@@ -21,35 +23,60 @@ func (v *view) eachInRing(head native.Addr, limit int, visit func(node native.Ad
 	}
 }
 
-// eachContainer visits the objects that the garbage collector tracks. The heads of its
+// eachContainer visits the objects that the garbage collector tracks, some more than once. The heads of its
 // generations move even between patch releases, so they are known by being part of a ring.
-func (v *view) eachContainer(r *Runtime, interpreter native.Addr, limit int, visit func(object native.Addr)) {
+func (w *taskWalker) eachContainer(interpreter native.Addr, visit func(object native.Addr)) {
 	const searched = 320
 	var near native.Addr
-	switch {
-	case v.Version.FreeThreaded:
-		v.failf("a free-threaded interpreter has no list of its objects, so greenlets cannot be found")
-	case v.Interpreter.Collecting != offsets.Absent:
-		near = interpreter.Add(v.Interpreter.Collecting - searched)
-	case v.Runtime.Collecting != offsets.Absent:
-		near = r.state.Add(v.Runtime.Collecting - searched)
+	switch r := w.reader.runtime; {
+	case w.Version.FreeThreaded:
+		w.failf("a free-threaded interpreter has no list of its objects, so greenlets cannot be found")
+	case w.Interpreter.Collecting != offsets.Absent:
+		near = interpreter.Add(w.Interpreter.Collecting - searched)
+	case w.Runtime.Collecting != offsets.Absent:
+		near = r.state.Add(w.Runtime.Collecting - searched)
 	default:
 		youngest, _ := r.variable("_PyGC_generation0")
-		near = v.pointer(youngest, 0)
+		near = w.pointer(youngest, 0)
 	}
-	v.reads = 8 * maxContainers
-	for head := near &^ (wordSize - 1); head < near+searched && v.err == nil; head += wordSize {
-		first, last := v.stackValue(head, 0), v.stackValue(head, 1)
-		isRing := first != head && v.stackValue(first, 1) == head && v.stackValue(last, 0) == head
-		if !v.clearError() || !isRing {
-			continue
+	w.reads = 8 * maxContainers
+	// The youngest comes first, so what a collection moves meanwhile is met later.
+	for head := near &^ (wordSize - 1); head < near+searched && w.err == nil; head += wordSize {
+		w.eachInGeneration(head, visit)
+	}
+}
+
+// eachInGeneration does nothing if head is not that of a generation. The youngest of a busy program changes all the
+// time, so each is tried by itself, and one that stays broken does not cost the others.
+func (w *taskWalker) eachInGeneration(head native.Addr, visit func(object native.Addr)) {
+	const tries = 4
+	var broken error
+	for range tries {
+		first, last := w.stackValue(head, 0), w.stackValue(head, 1)
+		if !w.clearError() || first == head || !mayBeObject(first) || !mayBeObject(last) {
+			return
 		}
-		// Before 3.8 a node has a third word, and in some patch releases a fourth.
-		for _, size := range []int{2 * wordSize, 3 * wordSize, 4 * wordSize} {
-			if v.classOf(first.Add(size)) != "" {
-				v.eachInRing(head, limit, func(node native.Addr) { visit(node.Add(size)) })
-				break
+		if size := w.nodeSize(head, first); size > 0 {
+			w.eachInRing(head, w.mostContainers, func(node native.Addr) { visit(node.Add(size)) })
+			if broken = w.err; broken == nil || errors.Is(broken, errTooLarge) {
+				return
 			}
 		}
+		w.clearError()
+		w.forget()
 	}
+	if broken != nil {
+		w.notef("some tasks may be missing: %w", broken)
+	}
+}
+
+// nodeSize returns how far an object lies behind its node, or 0 if first does not begin a ring of objects.
+func (v *view) nodeSize(head, first native.Addr) int {
+	// Before 3.8 a node has a third word, and in some patch releases a fourth.
+	for _, size := range []int{2 * wordSize, 3 * wordSize, 4 * wordSize} {
+		if v.stackValue(first, 1) == head && v.classOf(first.Add(size)) != "" {
+			return size
+		}
+	}
+	return 0
 }

@@ -11,7 +11,7 @@ func (w *taskWalker) listGreenlets(interpreter native.Addr) (greenlets []native.
 		return nil
 	}
 	isGreenlet := map[native.Addr]bool{}
-	w.eachContainer(w.reader.runtime, interpreter, w.mostContainers, func(object native.Addr) {
+	w.eachContainer(interpreter, func(object native.Addr) {
 		typ := w.typeOf(object)
 		if _, known := isGreenlet[typ]; !known {
 			isGreenlet[typ] = w.baseNamed(object, "greenlet.greenlet") != 0

@@ -19,8 +19,7 @@ func (v *view) header() int { return v.Object.Size }
 
 // classOf returns the name of what a word points to, or nothing if that is no object. It never fails.
 func (v *view) classOf(word native.Addr) string {
-	const lowestAddress, highestAddress = 1 << 16, 1 << 56
-	if v.err != nil || word < lowestAddress || word >= highestAddress || word%wordSize != 0 {
+	if v.err != nil || !mayBeObject(word) {
 		return ""
 	}
 	defer v.clearError()
@@ -29,6 +28,12 @@ func (v *view) classOf(word native.Addr) string {
 		return ""
 	}
 	return v.typeName(typ)
+}
+
+const lowestAddress, highestAddress = 1 << 16, 1 << 56
+
+func mayBeObject(word native.Addr) bool {
+	return word >= lowestAddress && word < highestAddress && word%wordSize == 0
 }
 
 // bases yields a type and those that it takes its layout from.

@@ -152,12 +152,17 @@ func (w *taskWalker) listAll(list func(interpreter native.Addr) []native.Addr) (
 }
 
 func (w *taskWalker) afresh() {
+	w.forget()
+	w.begin()
+}
+
+// forget has the next reads go to the process, unless that stood still.
+func (w *taskWalker) forget() {
 	if !w.still {
 		w.snapshot.Reset()
 		w.ahead.reset()
 		w.lastFound = nil
 	}
-	w.begin()
 }
 
 func (w *taskWalker) begin() {

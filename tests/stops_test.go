@@ -164,6 +164,20 @@ func TestHeapIsNotSearchedInAHold(t *testing.T) {
 	})
 }
 
+// The collector's youngest list changes between any two reads.
+func TestYoungGreenletIsFoundInABusyHeap(t *testing.T) {
+	t.Parallel()
+	onEachPython(t, func(p testbed.Python) bool { return p.Greenlet && distinct(p) }, func(t *testing.T, python testbed.Python) {
+		target := testbed.Start(t, command(python.Path, fixture("stops.py"), "young_greenlet_among_garbage", "20"))
+		target.Expect("CHURNING", nil)
+		for range 20 {
+			if process := dump(t, "--tasks", target.PID()); len(process.Tasks) != 1 {
+				t.Errorf("%d tasks; %q", len(process.Tasks), process.Warnings)
+			}
+		}
+	})
+}
+
 func TestTasksInAHold(t *testing.T) {
 	onEachPython(t, func(p testbed.Python) bool { return from(308)(p) && distinct(p) }, func(t *testing.T, python testbed.Python) {
 		var want taskAccount
