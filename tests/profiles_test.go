@@ -37,12 +37,15 @@ func TestRecordCountsSuspendedTasks(t *testing.T) {
 	onEachPython(t, func(p testbed.Python) bool { return p.Version >= 307 && distinct(p) }, func(t *testing.T, python testbed.Python) {
 		pid := startProfiled(t, python.Path, "tasks", 20)
 		for _, mode := range []string{"--python-only=false", "--python-only"} {
-			stacks := recordEnough(t, 10000, "--tasks", mode, pid)
 			const handler = `^\[suspended tasks\];handle \([^;]*;`
-			// They are 3 to 1 on an idle machine. A busy one adds the same delay to both.
-			if slow, quick := stacks.count(handler+`query \([^;]*;sleep `), stacks.count(handler+`render \([^;]*;sleep `); slow < quick || quick == 0 {
-				t.Errorf("%s: %d and %d samples of %v", mode, slow, quick, stacks)
-			}
+			// They are 3 to 1 on an idle machine. A busy one delays both alike, but only in the long run.
+			slow, quick := 0, 0
+			testbed.Await(t, "the longer wait has the most samples", func() bool {
+				stacks := recordEnough(t, 10000, "--tasks", mode, pid)
+				slow, quick = slow+stacks.count(handler+`query \([^;]*;sleep `), quick+stacks.count(handler+`render \([^;]*;sleep `)
+				t.Logf("%s: %d and %d samples", mode, slow, quick)
+				return quick > 0 && slow > quick*5/4
+			})
 		}
 		if stacks := recordEnough(t, 20, "--idle", pid); stacks.count(`suspended`) > 0 {
 			t.Error("without --tasks:", stacks)
