@@ -94,6 +94,12 @@ func TestStressBusyTarget(t *testing.T) {
 		dumps, working, unsure := rounds(100, 2000), 0, 0
 		for i := range dumps {
 			process, holders := dump(t, fmt.Sprint("--stop=", i%10 == 0), pid), 0
+			// A hold ends with its budget of time. The stacks must be right all the same.
+			warnings := slices.DeleteFunc(slices.Clone(process.Warnings), func(w string) bool { return strings.HasSuffix(w, " a little later") })
+			if len(warnings) < len(process.Warnings) {
+				unsure++
+				t.Log(process.Warnings)
+			}
 			for _, thread := range process.Threads {
 				if thread.GIL == report.Holding {
 					holders++
@@ -102,7 +108,7 @@ func TestStressBusyTarget(t *testing.T) {
 					unsure++
 					t.Log(thread.Unsure)
 				}
-				if problem := graph.impossible(thread); problem != "" || holders > 1 || len(process.Warnings) > 0 {
+				if problem := graph.impossible(thread); problem != "" || holders > 1 || len(warnings) > 0 {
 					t.Fatalf("dump %d: %s; %d hold the GIL; %q %s", i, problem, holders, process.Warnings, describe(thread))
 				}
 				if slices.Contains(functions(thread.Frames), "worker") {
