@@ -40,7 +40,7 @@ poweroff -f
 // TestARM64 runs tests on a real arm64 kernel, in an emulator. PYSTACKX_GUEST_RUN chooses others, and
 // PYSTACKX_GUEST_PYTHONS is a folder of further arm64 interpreters, laid out as scripts/install-pythons does.
 func TestARM64(t *testing.T) {
-	t.Parallel()
+	// It runs alone: the guest's clock goes on while other tests have its processors, and uses up the budgets of its stops.
 	guest, dir, emulator := filepath.Join(testbed.CacheDir(), "arm64"), openDir(t), testbed.Tool(t, "qemu-system-aarch64")
 	testbed.Tool(t, "aarch64-linux-gnu-g++")
 	if _, err := os.Stat(guest + "/vmlinuz"); err != nil {
