@@ -109,6 +109,24 @@ func TestStressCallsEndAsTheyDoAlone(t *testing.T) {
 	}
 }
 
+// Its first thread is nearly always forking, and each child ends before the last thread can be stopped.
+func TestChildBornAsAHoldBegins(t *testing.T) {
+	needAnyProcess(t)
+	const holds = 10
+	target := testbed.Start(t, command(pythonNamed(t, "3.12").Path, fixture("forker.py")))
+	target.Expect("READY", nil)
+	for range holds {
+		dump(t, "--stop", target.PID())
+	}
+	var cut int
+	_, _ = target.Input.Write([]byte("\n"))
+	target.Expect("CUT", &cut)
+	// One still slips through if pystackx has no processor for the child's whole life. See docs/limits.md.
+	if t.Logf("%d calls were cut in %d holds", cut, holds); cut > holds/2 {
+		t.Fail()
+	}
+}
+
 // stallWrite returns once the write has been woken by an ignored SIGCHLD, and sleeps again.
 func stallWrite(t *testing.T, c *exec.Cmd) (target *testbed.Target, pid int) {
 	target = testbed.Start(t, c)

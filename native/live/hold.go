@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pystackx/pystackx/internal/work"
 	"github.com/pystackx/pystackx/native"
 )
 
@@ -64,6 +65,17 @@ func (p *Process) HoldAll() (release func()) {
 func (p *Process) stopEveryThread(guard *childGuard) (stops []*stop) {
 	const maxRounds = 16
 	tried, held := map[int]bool{}, map[int]native.Thread{}
+	// A thread can fork until it has stopped, and its child can end before the last thread is seized.
+	var stopping []int
+	coverForks := func() {
+		stopping = slices.DeleteFunc(stopping, func(tid int) bool {
+			_, stopped, err := pollStop(tid)
+			guard.cover(tid, true)
+			return stopped || err != nil
+		})
+	}
+	pace := work.Pace{Least: 100 * time.Microsecond, Ratio: 1}
+	meanwhile := func() { pace.Do(coverForks) }
 	for round, known := 0, -1; round < maxRounds && known < len(tried); round++ {
 		known = len(tried)
 		first := len(stops)
@@ -75,24 +87,17 @@ func (p *Process) stopEveryThread(guard *childGuard) (stops []*stop) {
 			}
 			tried[tid] = true
 			if s := p.seizeIfHarmless(tid, patience, guard); s != nil {
-				stops = append(stops, s)
+				stops, stopping = append(stops, s), append(stopping, tid)
 			}
+			meanwhile()
 		}
 		asked := time.Now()
-		running := slices.DeleteFunc(slices.Clone(stops[first:]),
-			func(s *stop) bool { return s.before.State != native.Running })
-		coverForks := func() {
-			running = slices.DeleteFunc(running, func(s *stop) bool {
-				_, stopped, err := pollStop(s.before.TID)
-				guard.cover(s.before.TID, true)
-				return stopped || err != nil
-			})
-		}
 		for _, s := range stops[first:] {
-			if p.await(s, asked, coverForks) == nil {
+			if p.await(s, asked, meanwhile) == nil {
 				held[s.before.TID] = s.thread
 			}
 		}
+		coverForks()
 	}
 	p.held.set(held)
 	return stops
