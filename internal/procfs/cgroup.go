@@ -11,6 +11,13 @@ import (
 
 const groupsRoot = "/sys/fs/cgroup"
 
+// parseGroupLine reads "ID:CONTROLLERS:PATH". Version 2 has no controllers there.
+func parseGroupLine(line string) (controllers, name string) {
+	_, rest, _ := strings.Cut(strings.TrimSuffix(line, "\n"), ":")
+	controllers, name, _ = strings.Cut(rest, ":")
+	return controllers, name
+}
+
 // A cpuGroup is the control group that limits a thread's processor time.
 type cpuGroup struct{ mount, path string }
 
@@ -21,8 +28,7 @@ func (d Dir) cpuGroup() cpuGroup {
 
 func parseCPUGroup(text string) (group cpuGroup) {
 	for line := range strings.Lines(text) {
-		_, rest, _ := strings.Cut(strings.TrimSuffix(line, "\n"), ":")
-		switch controllers, name, _ := strings.Cut(rest, ":"); {
+		switch controllers, name := parseGroupLine(line); {
 		case slices.Contains(strings.Split(controllers, ","), "cpu"):
 			return cpuGroup{groupsRoot + "/cpu", name}
 		case controllers == "":

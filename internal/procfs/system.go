@@ -33,8 +33,7 @@ func OOMCounter() string {
 	counter := root + "vmstat"
 	groups, _ := Self().read("cgroup")
 	for line := range strings.Lines(groups) {
-		_, rest, _ := strings.Cut(strings.TrimSpace(line), ":")
-		controllers, group, _ := strings.Cut(rest, ":")
+		controllers, group := parseGroupLine(line)
 		file := map[string]string{
 			"":       groupsRoot + group + "/memory.events",
 			"memory": groupsRoot + "/memory" + group + "/memory.oom_control",
