@@ -72,9 +72,12 @@ func (w *taskWalker) eachInGeneration(head native.Addr, visit func(object native
 
 // nodeSize returns how far an object lies behind its node, or 0 if first does not begin a ring of objects.
 func (v *view) nodeSize(head, first native.Addr) int {
+	if v.stackValue(first, 1) != head {
+		return 0
+	}
 	// Before 3.8 a node has a third word, and in some patch releases a fourth.
 	for _, size := range []int{2 * wordSize, 3 * wordSize, 4 * wordSize} {
-		if v.stackValue(first, 1) == head && v.classOf(first.Add(size)) != "" {
+		if v.classOf(first.Add(size)) != "" {
 			return size
 		}
 	}
