@@ -8,7 +8,7 @@ import (
 )
 
 // contents returns the first of what an object holds. See [Objects.Follow].
-func (v *view) contents(object native.Addr) (items []native.Addr) {
+func (v *view) contents(object native.Addr, most int) (items []native.Addr) {
 	var all iter.Seq[native.Addr]
 	switch class := v.classOf(object); {
 	case class == "function":
@@ -40,7 +40,7 @@ func (v *view) contents(object native.Addr) (items []native.Addr) {
 		all = v.elements(object)
 	}
 	for item := range all {
-		if items = append(items, item); len(items) == maxFollowed || v.err != nil {
+		if items = append(items, item); len(items) == most || v.err != nil {
 			break
 		}
 	}

@@ -19,8 +19,6 @@ type Hold struct {
 	// Acquired is set if it is known from a call of release that lies ahead.
 	// Outer is set if that frame has since called something other than acquire.
 	Acquired, Outer bool
-	// OfProcess is set if it is known only that some thread of the process has it.
-	OfProcess bool
 }
 
 // Holds infers what some frames hold, innermost first.
@@ -54,31 +52,24 @@ func (o *Objects) mayHold(frame *Frame) bool {
 	return may
 }
 
-// HoldsInReach is a slower search, of the suspended generators that one frame refers to. With processLocks it also
-// finds those of multiprocessing that record that their process has them.
-func (o *Objects) HoldsInReach(frame *Frame, processLocks bool) []Hold {
-	s := holdSearch{Objects: o}
-	v := s.view()
-	candidates, globals := s.Variables(frame, false), v.pointer(frame.Addr, v.Frame.Globals)
-	for _, name := range s.namesOf(frame.Code) {
-		candidates = append(candidates, s.global(globals, name))
+// InReach returns the objects that a frame refers to: by a variable, by a global's name, or on its value stack.
+func (o *Objects) InReach(frame *Frame) []native.Addr {
+	v := o.view()
+	candidates, globals := o.Variables(frame, false), v.pointer(frame.Addr, v.Frame.Globals)
+	for _, name := range o.namesOf(frame.Code) {
+		candidates = append(candidates, o.global(globals, name))
 	}
 	// The value stack has the iterators of its loops. A word that is left there may point at one that has been freed.
-	for _, object := range slices.Concat(candidates, s.Stack(frame)) {
-		if s.Class(object) != "" && (v.Version.FreeThreaded || v.pointer(object, 0) != 0) {
-			if s.inGenerator(object); processLocks {
-				s.addTakenProcessLocks(object)
-			}
-		}
-	}
-	return s.holds
+	return slices.DeleteFunc(slices.Concat(candidates, o.Stack(frame)), func(object native.Addr) bool {
+		return o.Class(object) == "" || !v.Version.FreeThreaded && v.pointer(object, 0) == 0
+	})
 }
 
-// ProcessLocks finds the locks of multiprocessing, among some objects, that record that their process has them.
-func (o *Objects) ProcessLocks(objects []native.Addr) []Hold {
+// SuspendedHolds infers what the suspended generators among some objects hold.
+func (o *Objects) SuspendedHolds(objects []native.Addr) []Hold {
 	s := holdSearch{Objects: o}
 	for _, object := range objects {
-		s.addTakenProcessLocks(object)
+		s.inGenerator(object)
 	}
 	return s.holds
 }
@@ -103,7 +94,7 @@ func (s *holdSearch) add(object native.Addr, suspended *Frame, acquired bool) {
 	}
 	outer := len(s.inner) > 1 && !slices.Contains([]string{"acquire", "wait_for"}, s.inner[len(s.inner)-2].Code.Name)
 	if lock != 0 && !s.mayHaveReleased(s.inner, lock) {
-		s.holds = append(s.holds, Hold{object, lock, suspended, acquired, outer, false})
+		s.holds = append(s.holds, Hold{object, lock, suspended, acquired, outer})
 	}
 }
 
@@ -148,26 +139,5 @@ func (s *holdSearch) inGenerator(generator native.Addr) {
 	s.w.readAwaitChain(generator)
 	for _, frame := range s.w.chain.Frames {
 		s.inFrame(&frame, &frame)
-	}
-}
-
-// addTakenProcessLocks looks at an object and its attributes. A multiprocessing lock records that its process has it.
-func (s *holdSearch) addTakenProcessLocks(object native.Addr) {
-	const mostAttributes = 32
-	v, candidates := s.view(), []native.Addr{object}
-	if s.Class(object) != "module" && !v.isA(object, typeFlag) {
-		for _, value := range v.items(v.attributes(object)) {
-			if candidates = append(candidates, value); len(candidates) > mostAttributes {
-				break
-			}
-		}
-	}
-	for _, candidate := range candidates {
-		if class := s.Class(candidate); (class == "Lock" || class == "RLock") && len(s.Follow(candidate, "_semlock")) > 0 {
-			lock := s.view().lockOf(candidate, true)
-			if lock != 0 && !slices.ContainsFunc(s.holds, func(h Hold) bool { return h.Lock == lock }) {
-				s.holds = append(s.holds, Hold{Object: candidate, Lock: lock, OfProcess: true})
-			}
-		}
 	}
 }

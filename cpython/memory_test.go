@@ -54,8 +54,8 @@ func FuzzInterpreterMemory(f *testing.F) {
 		objects.w.reads = 1 << 16
 		frames := []Frame{{Addr: 1 << 16, Code: &Code{addr: 1 << 16, size: 64}, inBlock: true}}
 		objects.Holds(frames)
-		objects.HoldsInReach(&frames[0], true)
-		objects.ProcessLocks([]native.Addr{1 << 16})
+		objects.SuspendedHolds(objects.InReach(&frames[0]))
+		objects.ProcessLocks(objects.Near(1 << 16))
 		states, _ := r.ThreadStates(mem)
 		reader := r.NewReader()
 		reader.codeType = 8

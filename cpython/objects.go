@@ -113,7 +113,7 @@ func (o *Objects) Follow(object native.Addr, path string) []native.Addr {
 			case step == "":
 				next = append(next, found[i])
 			case step == "*":
-				next = append(next, v.contents(found[i])...)
+				next = append(next, v.contents(found[i], maxFollowed)...)
 			case step == "@":
 				next = append(next, o.Words(found[i])...)
 			default:

@@ -105,7 +105,7 @@ func (r *Runtime) Held(mem native.Memory, chains []Chain) [][]native.Addr {
 	objects, held := r.Objects(mem), make([][]native.Addr, len(chains))
 	for n, chain := range chains {
 		for _, hold := range objects.Holds(chain.Frames) {
-			if !hold.Acquired && !hold.OfProcess && objects.view().lockOf(hold.Object, true) != 0 {
+			if !hold.Acquired && objects.view().lockOf(hold.Object, true) != 0 {
 				held[n] = append(held[n], hold.Lock)
 			}
 		}

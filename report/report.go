@@ -85,7 +85,9 @@ type Process struct {
 	// TaskSamples has one of each of the commonest sorts of the other tasks, for the summary.
 	TaskSamples []*Task `json:"task_samples,omitempty"`
 	// Holds are multiprocessing's locks that it has, where the thread is not known.
+	// Lacks are those that are taken, and that it was seen not to have.
 	Holds []LockID `json:"holds,omitempty"`
+	Lacks []LockID `json:"lacks,omitempty"`
 	// SomeThreads is set if only those that were chosen are in Threads.
 	SomeThreads bool `json:"some_threads,omitempty"`
 	// Exiting is set once the program has ended, and the interpreter is shutting down.

@@ -86,6 +86,7 @@ func TestHangsAreNamed(t *testing.T) {
 		{"stray_writer_of_task", `^Open pipe: .*\(sleep 9999\) keeps open`, some, false},
 		{"leaked,serve", `^Exit blocked: .*serve`, some, false},
 		{"process_lock,die", `^Orphaned lock: a process probably died .* process_lock`, some, false},
+		{"buried_lock,die,1", `^Orphaned lock: a process probably died .* buried_lock`, named("3.9", "3.12", "3.14t"), false},
 		{"process_lock,sleep", `^Process .* multiprocessing lock, held by thread .* It waits for: .* hold `, some, false},
 		{"full_queue,forkserver", `^Full pipe: .* child.join\(\)`, named("3.9", "3.14"), false},
 		{"full_queue,spawn", `^Full pipe: .* child.join\(\)`, some, false},
@@ -141,7 +142,8 @@ func TestHealthyTwins(t *testing.T) {
 		"slow_reader,helper", "slow_reader,queue", "stray_writer,sleep 9999", "executor_after_fork,fresh", "openmp,LIBRARY,after",
 		"initialiser,LIBRARY,get_static", "keep_gil,briefly", "keep_gil,python", "leaked,heartbeat", "peers,unasked",
 		"queue_job,fork,sleep,3", "queue_job,fork,sleep,1,join", "idle_executor,fork", "idle_executor,spawn", "late_reader",
-		"stored_gate,fork", "stored_gate,spawn", "process_barrier,fork", "process_barrier,spawn",
+		"stored_gate,fork", "stored_gate,spawn", "process_barrier,fork", "process_barrier,spawn", "buried_lock,sleep,1",
+		"buried_lock,sleep,1000",
 	} {
 		t.Run(args, func(t *testing.T) {
 			t.Parallel()

@@ -41,13 +41,13 @@ func (g *graph) awaitsLockFromParent(n *node) bool {
 		n.wait.Kind == report.OnLock && !n.wait.Timed && len(g.holders[lockOf(p, n.wait.Lock)]) == 0
 }
 
-// awaitsLockOfNobody needs all the processes that share the lock.
+// awaitsLockOfNobody needs each process that shares the lock to say that it does not have it.
 func (g *graph) awaitsLockOfNobody(n *node) bool {
 	w := n.wait
 	return w.Kind == report.OnProcessLock && len(w.Others) > 0 && len(g.holders[lockOf(n.process, w.Lock)]) == 0 &&
 		!slices.ContainsFunc(w.Others, func(other report.Other) bool {
 			p := g.processOf(n, other.PID)
-			return p == nil || p.SomeThreads || p.PythonVersion == "" || slices.Contains(p.Holds, w.Lock) ||
+			return p == nil || p.SomeThreads || !slices.Contains(p.Lacks, w.Lock) ||
 				slices.ContainsFunc(p.Threads, func(t *report.Thread) bool { return t.Unsure != "" })
 		})
 }

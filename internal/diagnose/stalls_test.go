@@ -62,9 +62,11 @@ func TestEachRuleAndItsHealthyTwins(t *testing.T) {
 			return where(of(&thread{TID: 1, Wait: onLock(a)}), func(p *process) { p.Forked = true })
 		}, []twin{busy, partly, func(p *process) { p.Forked = false }, func(p *process) { p.HandlesSignals, p.ExpectsSignal = true, true }}},
 		{"orphaned-lock[1] inferred", func() process {
-			return of(long(1, wait{Kind: report.OnProcessLock, Shared: true, Lock: report.LockID{Inode: 5}, Others: []report.Other{{PID: 1}}}))
+			waiter := long(1, wait{Kind: report.OnProcessLock, Shared: true, Lock: report.LockID{Inode: 5}, Others: []report.Other{{PID: 1}}})
+			return where(of(waiter), func(p *process) { p.Lacks = []report.LockID{{Inode: 5}} })
 		}, []twin{
-			func(p *process) { p.Holds = []report.LockID{{Inode: 5}} },
+			func(p *process) { p.Holds, p.Lacks = p.Lacks, nil },
+			func(p *process) { p.Lacks = []report.LockID{{Inode: 6}} },
 			func(p *process) { p.Threads[0].Wait.Others = []report.Other{{PID: 1}, {PID: 7}} },
 		}},
 		{"left-by-fork[1] inferred", func() process {

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/pystackx/pystackx/cpython"
 	"github.com/pystackx/pystackx/internal/known"
@@ -33,10 +32,7 @@ func (w *reader) readHolds(process *report.Process) {
 	unheld := maps.Clone(awaited)
 	add := func(each *waiter, holds []cpython.Hold) {
 		for _, hold := range holds {
-			switch id := w.lockID(hold.Lock); {
-			case hold.OfProcess && !slices.Contains(process.Holds, id):
-				process.Holds = append(process.Holds, id)
-			case !hold.OfProcess && (awaited[id] || id.Inode != 0) && w.addHold(each, id, hold):
+			if id := w.lockID(hold.Lock); (awaited[id] || id.Inode != 0) && w.addHold(each, id, hold) {
 				delete(unheld, id)
 			}
 		}
@@ -53,28 +49,17 @@ func (w *reader) readHolds(process *report.Process) {
 	if len(unheld) == 0 && !processLocks {
 		return
 	}
+	var inReach []native.Addr
 	for each, frame := range w.distinctFrames(true) {
-		add(each, slices.DeleteFunc(w.objects.HoldsInReach(frame, processLocks), func(hold cpython.Hold) bool {
-			return !hold.OfProcess && !unheld[w.lockID(hold.Lock)]
+		objects := w.objects.InReach(frame)
+		inReach = append(inReach, objects...)
+		add(each, slices.DeleteFunc(w.objects.SuspendedHolds(objects), func(hold cpython.Hold) bool {
+			return !unheld[w.lockID(hold.Lock)]
 		}))
 	}
 	if processLocks {
-		add(nil, w.objects.ProcessLocks(w.multiprocessingObjects()))
+		w.readProcessLocks(process, inReach)
 	}
-}
-
-// multiprocessingObjects returns where else a lock may be. One that is missed passes for a dead process's.
-func (w *reader) multiprocessingObjects() (objects []native.Addr) {
-	// This has all that the process made or got by fork.
-	for _, interpreter := range w.process.Interpreters() {
-		objects = append(objects, w.objects.InModule(interpreter, "multiprocessing.util", "_afterfork_registry.data.*.*")...)
-	}
-	// A spawned worker's come as arguments, and it may be in no code but its library's.
-	for _, frame := range w.distinctFrames(false) {
-		objects = append(objects, w.objects.Variables(frame, false)...)
-	}
-	slices.Sort(objects)
-	return slices.Compact(objects)
 }
 
 // distinctFrames yields the frames of the program's own code, or all the others, but only the first few at each place.
@@ -111,18 +96,6 @@ func (w *reader) mayAwaitInRing() bool {
 	}
 	for _, targets := range awaits {
 		if slices.ContainsFunc(targets, func(id report.Addr) bool { return awaits[id] != nil }) {
-			return true
-		}
-	}
-	return false
-}
-
-// hasProcessLocks is true if other processes may wait for this one's.
-func (w *reader) hasProcessLocks() bool {
-	for m, more := w.process.Space.MappingFrom(0); more; m, more = w.process.Space.MappingFrom(m.End) {
-		// Each takes one page. Up to glibc 2.33 the file has a random name.
-		const largestPage = 64 << 10
-		if strings.HasPrefix(m.Path, "/dev/shm/") && m.Size() <= largestPage {
 			return true
 		}
 	}
