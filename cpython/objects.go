@@ -160,6 +160,15 @@ func (o *Objects) Words(object native.Addr) (words []native.Addr) {
 // Class returns the name of an object's class, with no module, or nothing for what is no object.
 func (o *Objects) Class(object native.Addr) string { return shortName(o.view().classOf(object)) }
 
+// FullClass is [Objects.Class] with the module before it, if the class was defined in Python.
+func (o *Objects) FullClass(object native.Addr) string {
+	v := o.view()
+	if module := v.attribute(v.typeOf(object), "__module__"); module != 0 {
+		return o.Text(module) + "." + o.Class(object)
+	}
+	return o.Class(object)
+}
+
 // Is reports whether an object is of a class with that name, or of a subclass.
 func (o *Objects) Is(object native.Addr, class string) bool {
 	if v := o.view(); v.classOf(object) != "" {

@@ -116,7 +116,7 @@ type Crash struct {
 	Cycle   []string `json:"cycle,omitempty"`
 	Repeats int      `json:"repeats,omitempty"`
 
-	// Test is pytest's node id for the test that was running, and Worker the xdist worker that ran it.
+	// Test is pytest's or unittest's id for the test that was running, and Worker the xdist worker that ran it.
 	Test      string `json:"test,omitempty"`
 	Worker    string `json:"worker,omitempty"`
 	Signature string `json:"signature,omitempty"`

@@ -84,6 +84,33 @@ func TestExitsUnderPytest(t *testing.T) {
 	runAndCollect(t, suite("-k", "library_exits"), 1, 1, "--fail-on-crash")
 }
 
+func TestExitsUnderUnittest(t *testing.T) {
+	onEachPython(t, nil, func(t *testing.T, python testbed.Python) {
+		suite := func(test string) *exec.Cmd {
+			c := command(python.Path, "-m", "unittest", test)
+			c.Dir, c.Env = filepath.Join(workDir, "fixtures"), append(c.Env, "CAUSES="+causesLibrary(t))
+			return c
+		}
+		for test, title := range map[string]string{
+			"cases.Broken.test_library_exits":   "exit(0) during a test in leave",
+			"cases.Broken.test_thread_exits":    "exit(0) during a test in leave",
+			"cases.Derived.test_library_exits":  "exit(0) during a test in leave",
+			"cases.Broken.test_library_aborts":  "abort in last_words",
+			"cases.BrokenSetUp.test_never_runs": "exit(0) during a test in leave",
+		} {
+			if crash := crashOf(t, suite(test)).Crash; crash.Title != title || crash.Test != test {
+				t.Errorf("%s: %q in %q", test, crash.Title, crash.Test)
+			}
+		}
+		const aborts = "cases.Broken.test_library_aborts"
+		if test := dump(t, coreOf(t, suite(aborts))).Crash.Test; test != aborts {
+			t.Errorf("a core's test is %q", test)
+		}
+		runAndCollect(t, suite("cases.Broken.test_library_exits"), 1, 1, "--fail-on-crash")
+		runAndCollect(t, suite("cases.Healthy"), 0, 0, "--fail-on-crash")
+	})
+}
+
 func packagesOf(process *report.Process) map[string]bool {
 	found := map[string]bool{}
 	for _, f := range process.Threads[0].Frames {

@@ -151,7 +151,7 @@ func (s *scene) threadWorkedFor() *report.Thread {
 }
 
 // IsOrderlyExit reports whether a process with a verdict of an exit has only come to its end. If strict is set, it
-// takes pytest's own frames to show that a test was running.
+// takes the test runner's own frames to show that a test was running.
 func IsOrderlyExit(process *report.Process, strict bool) bool {
 	s := newScene(process, Rules{}, "")
 	if s == nil || process.Crash.Kind != report.UnexpectedExit {
@@ -159,7 +159,10 @@ func IsOrderlyExit(process *report.Process, strict bool) bool {
 	}
 	// After Ctrl-C or pytest.exit the test's name stays set, while the interpreter ends as usual.
 	ended := s.TID == process.PID && !among(s.frames, runsPython)
-	return ended || process.Test == "" || strict && !slices.ContainsFunc(process.Threads, runsTest)
+	testing := slices.ContainsFunc(process.Threads, func(t *report.Thread) bool {
+		return runsTest(t) || slices.ContainsFunc(t.Frames, func(f report.Frame) bool { return known.RunsTestCase(f.File, f.Function) })
+	})
+	return ended || process.Test == "" || strict && !testing
 }
 
 // IsLeakCheck reports whether a sanitizer gave up only because it could not trace the process itself.

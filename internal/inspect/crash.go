@@ -66,7 +66,16 @@ func ExitMatters(target native.Target, tid, status int, inherited []string) (mat
 			return
 		}
 		defer p.Close()
-		matters = crash.MayBeUnexpected(p, p.PC(tid), status, inherited)
+		matters = crash.MayBeUnexpected(p, p.PC(tid), status, inherited) || !p.Info.Forked && inTestCase(target)
 	})
 	return matters
+}
+
+func inTestCase(target native.Target) bool {
+	p, err := capture.Open(target, capture.Config{Serially: true})
+	if err != nil {
+		return false
+	}
+	defer p.Close()
+	return crash.InTestCase(p)
 }

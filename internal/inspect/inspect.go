@@ -31,7 +31,7 @@ type Options struct {
 	Unstopped bool
 	// AmongOthers says that the report has other processes, which may wait for this one.
 	AmongOthers bool
-	// NameTest reads which pytest test is running. For a crash that is always done.
+	// NameTest reads which test is running. For a crash that is always done.
 	NameTest bool
 	// Rules, ExitStatus and Stderr are for a verdict. Stderr is the end of the process's standard error.
 	Rules      diagnose.Rules
@@ -114,7 +114,7 @@ func run(ctx context.Context, target native.Target, o Options) (*report.Process,
 	}
 	sortTasks(process.Tasks)
 	if crashed || o.NameTest {
-		process.Test, process.Worker = crash.CurrentTest(p)
+		process.Test, process.Worker = crash.CurrentTest(p, reading.Threads)
 	}
 	if crashed {
 		addCrash(p, reading.Threads, at, process)

@@ -38,6 +38,7 @@ func TestNames(t *testing.T) {
 		"join":          {Join.Includes, "pthread_join __pthread_clockjoin_ex", "pthread_create"},
 		"idle call":     {IsIdleSyscall, "epoll_wait epoll_pwait accept4", "read futex"},
 		"test":          {RunsTest, "pytest_runtest_protocol", "pytest_runtestloop"},
+		"test case":     {func(file string) bool { return RunsTestCase(file, "run") }, "/lib/unittest/case.py", "/lib/unittest/suite.py"},
 		"extension":     {IsStandardExtension, "/usr/lib/python3.12/lib-dynload/_ssl.so", "/app/_ssl.so"},
 		"collector":     {inFunction(report.Interpreter, IsCollector), "gc_collect_main collect", "gc_list_merge"},
 		"own collect":   {inFunction("", IsCollector), "", "collect"},

@@ -69,8 +69,13 @@ func InTestRunner(site *report.Site) bool {
 	return site.Kind == report.Python && testRunners.matches(site.File)
 }
 
-// RunsTest reports whether a function is on the stack for as long as one test runs.
+// RunsTest reports whether a function is on the stack for as long as one of pytest's tests runs.
 func RunsTest(function string) bool { return function == "pytest_runtest_protocol" }
+
+// RunsTestCase is the same for unittest. The function's "self" is the test.
+func RunsTestCase(file, function string) bool {
+	return function == "run" && strings.HasSuffix(file, "/unittest/case.py")
+}
 
 // ImportPath drops the directories that lead to the standard library or to installed packages.
 func ImportPath(file string) string {
