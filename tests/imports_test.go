@@ -39,7 +39,7 @@ func TestImportsPointDown(t *testing.T) {
 		"capture":     "native native/perf cpython merge report known procfs work",
 		"symbolize":   "capture native cpython merge report known work",
 		"waits":       "capture native cpython report known procfs sockdiag",
-		"crash":       "capture diagnose native report known",
+		"crash":       "capture diagnose native cpython report known",
 		"sample":      "capture symbolize profile native native/perf cpython merge report redact procfs work",
 		"inspect": "capture symbolize waits crash diagnose native native/live native/core cpython report known " +
 			"procfs work",
