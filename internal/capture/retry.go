@@ -24,10 +24,15 @@ const (
 )
 
 // read reads a thread until the reading holds together. It returns nil for one that has exited.
-func (c *reader) read(tid int) *Thread {
+func (c *reader) read(tid int) (result *Thread) {
 	id, started := c.Target.Identify(tid), time.Now()
 	effort, overruns := native.Gently, 0
 	var careful, refreshed, hadRegisters, everPaused bool
+	defer func() {
+		if result != nil {
+			result.EverPaused = everPaused
+		}
+	}()
 	var previous, asleep *Thread
 	var wholeStack *reading // the last that lacked only variables
 	for attempt := 1; ; attempt++ {

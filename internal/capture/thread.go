@@ -29,6 +29,8 @@ type Thread struct {
 	Order int64
 	// RanOn is set if its Python frames were read some time after its C stack.
 	RanOn bool
+	// EverPaused is set if any attempt to read it stopped it, which wakes a sleeper for a moment.
+	EverPaused bool
 
 	// stack is a copy, kept only if C variables are wanted.
 	stack   []byte

@@ -28,7 +28,8 @@ const (
 type Opener func(pid int) (*live.Process, error)
 
 // AddFindings is for a report of processes that are running on this machine, and were read with options. Threads are
-// read at different moments, so a finding counts only if they then sleep on, and a second reading agrees.
+// read at different moments, so a finding counts only if they then sleep on, to the end of a second reading
+// that agrees.
 func AddFindings(ctx context.Context, r *report.Report, open Opener, options Options) {
 	plain := Options{Threads: options.Threads, Unstopped: options.Unstopped, AmongOthers: true, Host: options.Host, Memo: &work.Memo{}}
 	defer plain.Memo.Close()
@@ -39,17 +40,41 @@ func AddFindings(ctx context.Context, r *report.Report, open Opener, options Opt
 	r.Findings = findingsOf(r)
 	doubted := slices.DeleteFunc(slices.Clone(r.Findings), needsNoSecondReading)
 	for try := 0; try < confirmTries && len(doubted) > 0 && ctx.Err() == nil; try++ {
-		quiet := sleptOn(r, doubted)
+		sleeps := watchSleepers(r, doubted)
+		time.Sleep(quietPeriod)
+		quiet := slices.DeleteFunc(slices.Clone(doubted), sleeps.anyRan)
 		plain.Host, plain.Tasks = &waits.Host{}, options.Tasks && slices.ContainsFunc(quiet, namesTasks)
+		plain.paused = func(tid int) { delete(sleeps, tid) }
 		again := findingsOf(readAgain(ctx, r, quiet, open, plain))
 		for _, f := range quiet {
-			f.Confirmed = slices.ContainsFunc(again, func(g *report.Finding) bool { return agree(f, g) })
+			// A thread that runs on during a reading leaves an old wait beside the locks that it has taken since.
+			torn := f.Kind != report.FullPipe && sleeps.anyRan(f)
+			f.Confirmed = !torn && slices.ContainsFunc(again, func(g *report.Finding) bool { return agree(f, g) })
 		}
 		doubted = slices.DeleteFunc(doubted, func(f *report.Finding) bool { return f.Confirmed })
 	}
 	r.Findings = slices.DeleteFunc(r.Findings, func(f *report.Finding) bool { return slices.Contains(doubted, f) })
+	dropOwnHolds(r, doubted)
 	if !options.Tasks && !options.SomeTasks {
 		dropOtherTasks(r)
+	}
+}
+
+// dropOwnHolds is for a thread that only seemed to wait for itself, as it got the lock between two looks at it.
+func dropOwnHolds(r *report.Report, refuted []*report.Finding) {
+	seemed := map[int]bool{}
+	for _, f := range refuted {
+		if f.Kind == report.Deadlock && len(f.TIDs) == 1 {
+			seemed[f.TIDs[0]] = true
+		}
+	}
+	for _, p := range r.All() {
+		for _, t := range p.Threads {
+			if w := t.Wait; seemed[t.TID] && w != nil && w.OwnerTID == t.TID {
+				w.OwnerTID, w.Inferred = 0, false
+				t.Holds = slices.DeleteFunc(t.Holds, func(lock report.LockID) bool { return lock == w.Lock })
+			}
+		}
 	}
 }
 
@@ -114,8 +139,17 @@ func watchGILHolders(processes []*report.Process) {
 	}
 }
 
-// sleptOn waits, and returns the findings none of whose sleepers ran meanwhile.
-func sleptOn(r *report.Report, findings []*report.Finding) []*report.Finding {
+// sleepers has the threads that must not run if their findings are true, by id.
+type sleepers map[int]procfs.RunCounter
+
+func (s sleepers) anyRan(f *report.Finding) bool {
+	return slices.ContainsFunc(f.TIDs, func(tid int) bool {
+		sleep, watched := s[tid]
+		return watched && sleep.Ran()
+	})
+}
+
+func watchSleepers(r *report.Report, findings []*report.Finding) sleepers {
 	wakes := map[int]bool{}
 	for _, p := range r.All() {
 		for _, t := range p.Threads {
@@ -124,7 +158,7 @@ func sleptOn(r *report.Report, findings []*report.Finding) []*report.Finding {
 				t.Wait != nil && (t.Wait.Timed || t.Wait.Kind == report.OnGIL || t.Wait.Kind == report.OnWorld)
 		}
 	}
-	sleeps := map[int]procfs.RunCounter{}
+	sleeps := sleepers{}
 	for _, f := range findings {
 		for _, tid := range f.TIDs {
 			if f.Kind == report.FullPipe || !wakes[tid] && !mayGrow(f) && f.Kind != report.LoopBlocked &&
@@ -133,13 +167,7 @@ func sleptOn(r *report.Report, findings []*report.Finding) []*report.Finding {
 			}
 		}
 	}
-	time.Sleep(quietPeriod)
-	return slices.DeleteFunc(slices.Clone(findings), func(f *report.Finding) bool {
-		return slices.ContainsFunc(f.TIDs, func(tid int) bool {
-			sleep, watched := sleeps[tid]
-			return watched && sleep.Ran()
-		})
-	})
+	return sleeps
 }
 
 // readAgain reads the processes that the findings name, and those at the other ends of their waits.

@@ -46,8 +46,9 @@ type Options struct {
 
 	// serially is set if other processes are being read on the other processors.
 	serially bool
-	// earlier is set for a second reading.
+	// earlier and paused are set for a second reading. paused is told of each thread that it has woken, by a stop.
 	earlier *report.Process
+	paused  func(tid int)
 	// descriptors is set for a running process.
 	descriptors waits.Descriptors
 }
@@ -103,6 +104,11 @@ func run(ctx context.Context, target native.Target, o Options) (*report.Process,
 	addTimes(process.Threads, stamps, sleeps())
 	if o.earlier != nil {
 		carryOver(process.Threads, o.earlier)
+		for _, t := range reading.Threads {
+			if t.EverPaused {
+				o.paused(t.TID)
+			}
+		}
 	}
 	describeTasks(process, reading, table, o.Tasks)
 	if o.explains() {
