@@ -12,7 +12,7 @@ import (
 
 const (
 	maxMembers, maxWarnings = 4096, 20
-	// A process that cannot be opened is tried at each of its first samples, as it may be in exec, and then seldom.
+	// A process that cannot be opened is tried at each of its first samples, and then ever less often.
 	quickTries, slowTry = 8, time.Second
 )
 
@@ -36,8 +36,16 @@ type member struct {
 	// process is its last program.
 	process *profile.Process
 
-	failures int
-	tried    time.Time
+	// failures counts the tries to open it since firstFailed.
+	failures           int
+	firstFailed, tried time.Time
+}
+
+// isDue waits only a small part of the time for which a process has failed, since on a busy machine it may be in exec
+// for many samples.
+func (m *member) isDue(now time.Time) bool {
+	const part = 8
+	return m.failures < quickTries || now.Sub(m.tried) >= min(m.tried.Sub(m.firstFailed)/part, slowTry)
 }
 
 // sampler returns the one for the program that a process runs now, or nil.
@@ -50,7 +58,7 @@ func (f *family) sampler(pid int) *sample.Sampler {
 	if m.sampler != nil && m.sampler.Current() {
 		return m.sampler
 	}
-	if f.retire(m); m.failures >= quickTries && time.Since(m.tried) < slowTry {
+	if f.retire(m); !m.isDue(time.Now()) {
 		return nil
 	}
 	target, err := f.open(pid)
@@ -62,6 +70,9 @@ func (f *family) sampler(pid int) *sample.Sampler {
 		target.Close()
 	}
 	m.failures, m.tried, f.openError = m.failures+1, time.Now(), err
+	if m.failures == 1 {
+		m.firstFailed = m.tried
+	}
 	if m.failures == quickTries+1 && procfs.Alive(pid) {
 		f.warn(err.Error())
 	}
