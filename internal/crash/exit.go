@@ -10,14 +10,17 @@ import (
 )
 
 // MayBeUnexpected reports whether an exit deserves a full reading: a sanitizer has asked for it, or a test is running.
-// inherited is the environment that the process began with. It looks at no stack.
+// inherited is the environment that the process began with.
 func MayBeUnexpected(p *capture.Process, pc native.Addr, status int, inherited []string) bool {
 	if status != 0 && inSanitizer(p, pc) {
 		return true
 	}
-	// A test's children have the variable too, by fork or by inheritance.
+	// A test's children have its frames by fork, and its variable by fork or by inheritance.
+	if p.Info.Forked {
+		return false
+	}
 	test := p.Getenv(testVariable)[testVariable]
-	return test != "" && !p.Info.Forked && !slices.Contains(inherited, testVariable+"="+test)
+	return test != "" && !slices.Contains(inherited, testVariable+"="+test) || inTestCase(p)
 }
 
 func inSanitizer(p *capture.Process, pc native.Addr) bool {

@@ -29,8 +29,8 @@ func CurrentTest(p *capture.Process, threads []*capture.Thread) (test, worker st
 	return test, worker
 }
 
-// InTestCase reports whether the main thread is in one of unittest's tests.
-func InTestCase(p *capture.Process) bool {
+// inTestCase reports whether the main thread is in one of unittest's tests.
+func inTestCase(p *capture.Process) bool {
 	frames, _ := p.Glimpse(p.Info.PID)
 	return currentTestCase(p, frames) != ""
 }

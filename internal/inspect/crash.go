@@ -61,21 +61,20 @@ func keepBlamedVariables(process *report.Process) {
 // inherited is the environment that it began with.
 func ExitMatters(target native.Target, tid, status int, inherited []string) (matters bool) {
 	_ = work.Guard(func() { // what cannot be read is let go
-		p, err := capture.OpenMemory(target)
+		p, err := openExiting(target)
 		if err != nil {
 			return
 		}
 		defer p.Close()
-		matters = crash.MayBeUnexpected(p, p.PC(tid), status, inherited) || !p.Info.Forked && inTestCase(target)
+		matters = crash.MayBeUnexpected(p, p.PC(tid), status, inherited)
 	})
 	return matters
 }
 
-func inTestCase(target native.Target) bool {
-	p, err := capture.Open(target, capture.Config{Serially: true})
-	if err != nil {
-		return false
+// openExiting spares a forked process the search for its interpreter, as its exit is never put down to a test.
+func openExiting(target native.Target) (*capture.Process, error) {
+	if target.Process().Forked {
+		return capture.OpenMemory(target)
 	}
-	defer p.Close()
-	return crash.InTestCase(p)
+	return capture.Open(target, capture.Config{Serially: true})
 }
