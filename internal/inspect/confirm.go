@@ -48,6 +48,7 @@ func AddFindings(ctx context.Context, r *report.Report, open Opener, options Opt
 		again := findingsOf(readAgain(ctx, r, quiet, open, plain))
 		for _, f := range quiet {
 			// A thread that runs on during a reading leaves an old wait beside the locks that it has taken since.
+			// A full pipe rests on no locks.
 			torn := f.Kind != report.FullPipe && sleeps.anyRan(f)
 			f.Confirmed = !torn && slices.ContainsFunc(again, func(g *report.Finding) bool { return agree(f, g) })
 		}
