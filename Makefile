@@ -10,7 +10,7 @@ export RAPID_SEED ?= 1
 # A linter that scripts/install-tools has pinned, or else the one on PATH.
 tool = $(or $(wildcard $(CACHE)/tools/bin/$(1)),$(1))
 
-.PHONY: build dist demo demo-gc test race lint bench stress fuzz generate clean
+.PHONY: build dist demo demo-gc test test-all race lint bench stress fuzz generate clean
 
 build:
 	$(GO) build -o bin/pystackx ./cmd/pystackx
@@ -25,9 +25,15 @@ demo: build
 demo-gc: build
 	@PATH="$(CURDIR)/bin:$$PATH" examples/gc/run $(PYTHON)
 
+# The quick suite: one interpreter, and only the tools that the README names.
 test:
+	@$(GO) run ./internal/testbed/list -short
+	$(GO) test -count=1 -short ./...
+
+# Every test, on every interpreter, service and guest that is installed.
+test-all:
 	@$(GO) run ./internal/testbed/list
-	$(GO) test -count=1 -timeout 45m ./...
+	$(GO) test -count=1 -timeout 30m ./...
 
 # The race detector needs cgo, which the product does not use.
 race:

@@ -58,8 +58,9 @@ func (g glibc) hanging(python testbed.Python, args ...string) *exec.Cmd {
 
 func TestOtherGlibcs(t *testing.T) {
 	t.Parallel()
+	testbed.FullSuiteOnly(t, "it needs other releases of glibc")
 	if onARM64 {
-		t.Skip("they are installed for x86-64 only")
+		testbed.Missing(t, "x86-64, for which the other releases of glibc are installed")
 	}
 	// Each bug must have the signature that it has on this machine's own glibc.
 	crashes := append(crashCases(), crashCase{name: overflowOnThread, signal: "SIGSEGV", kind: report.StackOverflow})

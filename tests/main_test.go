@@ -33,7 +33,7 @@ func TestMain(m *testing.M) {
 	if err != nil {
 		log.Fatal(err)
 	}
-	if pythons, err = testbed.FindPythons(); err != nil {
+	if pythons, err = testbed.FindPythons(testbed.Quick()); err != nil {
 		log.Fatal(err)
 	}
 	// A background job starts with these ignored, which its children would inherit. A handler is not inherited.
@@ -127,6 +127,7 @@ func anyPython() testbed.Python {
 func inGuest() bool { return os.Getenv("PYSTACKX_GUEST") != "" }
 
 func needRoot(t testing.TB) {
+	testbed.FullSuiteOnly(t, "it needs root")
 	if os.Geteuid() != 0 {
 		testbed.Missing(t, "root")
 	}
@@ -134,8 +135,10 @@ func needRoot(t testing.TB) {
 
 // needAnyProcess is for targets that do not ask Yama to let the inspector in, as the fixtures do.
 func needAnyProcess(t testing.TB) {
-	if scope, err := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope"); err == nil && scope[0] != '0' {
-		needRoot(t)
+	scope, err := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope")
+	restricted := err == nil && scope[0] != '0'
+	if restricted && os.Geteuid() != 0 {
+		testbed.Missing(t, "root")
 	}
 }
 

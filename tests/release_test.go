@@ -12,6 +12,7 @@ import (
 
 // cloneInto makes a repository from the working tree, so that uncommitted work is what is tested.
 func cloneInto(t *testing.T, dir string) {
+	testbed.FullSuiteOnly(t, "it builds the project from a clone")
 	if exec.Command(testbed.Tool(t, "git"), "rev-parse", "--git-dir").Run() != nil {
 		testbed.Missing(t, "a git checkout")
 	}

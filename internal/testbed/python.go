@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-	"testing"
 )
 
 // A Python is an installed interpreter.
@@ -30,9 +29,6 @@ func matrix() []string {
 	return []string{"2.7", "3.6", "3.7", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15",
 		"debian", "debian-debug"}
 }
-
-// Strict reports whether a missing interpreter or tool is a failure rather than a skip.
-func Strict() bool { return os.Getenv("PYSTACKX_STRICT") != "" }
 
 // CacheDir holds what the install scripts fetch.
 func CacheDir() string {
@@ -77,41 +73,61 @@ func candidates() []Python {
 	return append(all, Python{Name: "python3", Path: "python3"})
 }
 
-// FindPythons returns the supported interpreters on this machine.
-func FindPythons() ([]Python, error) {
+// ask fills in what an interpreter says of itself. One that is missing keeps the version 0.
+func (p *Python) ask() {
+	if output, err := exec.Command(p.Path, "-c", describe).Output(); err == nil {
+		_ = json.Unmarshal(output, p)
+	}
+}
+
+func (p *Python) supported() bool { return p.Version == 207 || p.Version >= 306 && p.Version <= 315 }
+
+// FindPythons returns the supported interpreters on this machine, or the one that the quick suite uses.
+func FindPythons(quick bool) ([]Python, error) {
+	if quick {
+		return findOnePython()
+	}
 	all := candidates()
 	var asking sync.WaitGroup
 	for i := range all {
-		asking.Go(func() {
-			if output, err := exec.Command(all[i].Path, "-c", describe).Output(); err == nil {
-				_ = json.Unmarshal(output, &all[i])
-			}
-		})
+		asking.Go(all[i].ask)
 	}
 	asking.Wait()
 	var found []Python
 	seen := map[string]bool{}
 	for _, p := range all {
 		resolved, _ := filepath.EvalSymlinks(p.Path)
-		switch supported := p.Version == 207 || p.Version >= 306 && p.Version <= 315; {
-		case supported && !seen[resolved]:
-			seen[resolved], found = true, append(found, p)
-		case !supported && Strict() && slices.Contains(matrix(), p.Name):
+		switch {
+		case p.supported() && !seen[resolved]:
+			seen[resolved] = true
+			found = append(found, p)
+		case !p.supported() && Strict() && slices.Contains(matrix(), p.Name):
 			return nil, fmt.Errorf("interpreter %s is missing (%s); run .ci/install", p.Name, p.Path)
 		}
 	}
 	if len(found) == 0 {
-		return nil, fmt.Errorf("no CPython 2.7 or 3.6 to 3.15 found on PATH, in pyenv or in %s", InstallDir())
+		return nil, noPythonError()
 	}
 	return found, nil
 }
 
-// Program returns the path of a program in one of the further environments that scripts/install-pythons makes.
-func Program(t testing.TB, environment, name string) string {
-	t.Helper()
-	path := filepath.Join(InstallDir(), environment, "bin", name)
-	if _, err := os.Stat(path); err != nil {
-		Missing(t, path)
+// findOnePython prefers the system's interpreter, so that installing others does not change the quick suite.
+func findOnePython() ([]Python, error) {
+	all := candidates()
+	for _, wanted := range []string{"debian", "python3", "3.12", ""} {
+		for _, p := range all {
+			if wanted != "" && p.Name != wanted {
+				continue
+			}
+			p.ask()
+			if p.supported() {
+				return []Python{p}, nil
+			}
+		}
 	}
-	return path
+	return nil, noPythonError()
+}
+
+func noPythonError() error {
+	return fmt.Errorf("no CPython 2.7 or 3.6 to 3.15 found on PATH, in pyenv or in %s", InstallDir())
 }

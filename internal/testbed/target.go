@@ -127,32 +127,12 @@ func Check(t testing.TB, err error) {
 	}
 }
 
-// Missing skips a test that this machine cannot run, or fails it in CI.
-func Missing(t testing.TB, what string) {
-	t.Helper()
-	if Strict() {
-		t.Fatalf("this test needs %s; see .ci/install", what)
-	}
-	t.Skipf("needs %s", what)
-}
-
-// Tool returns the path of a program that the test needs.
-func Tool(t testing.TB, name string) string {
-	t.Helper()
-	for _, candidate := range []string{filepath.Join(CacheDir(), "tools", "bin", name), name} {
-		if path, err := exec.LookPath(candidate); err == nil {
-			return path
-		}
-	}
-	Missing(t, name)
-	return ""
-}
-
 // Run runs a tool to its end and returns what it printed.
 func Run(t testing.TB, tool string, args ...string) string {
 	t.Helper()
 	command := exec.Command(tool, args...)
 	if !strings.Contains(tool, "/") {
+		leaveOutUnlessBasic(t, tool)
 		if _, err := exec.LookPath(tool); err != nil {
 			command = exec.Command(Tool(t, tool), args...)
 		}
@@ -166,10 +146,10 @@ func Run(t testing.TB, tool string, args ...string) string {
 	return string(output)
 }
 
-// Pythons returns the interpreters on this machine.
+// Pythons returns the interpreters that this suite tests on.
 func Pythons(t testing.TB) []Python {
 	t.Helper()
-	pythons, err := FindPythons()
+	pythons, err := FindPythons(Quick())
 	Check(t, err)
 	return pythons
 }

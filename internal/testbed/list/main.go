@@ -2,6 +2,7 @@
 package main
 
 import (
+	"flag"
 	"fmt"
 	"log"
 
@@ -10,7 +11,9 @@ import (
 
 func main() {
 	log.SetFlags(0)
-	pythons, err := testbed.FindPythons()
+	quick := flag.Bool("short", false, "list the interpreter of the quick suite")
+	flag.Parse()
+	pythons, err := testbed.FindPythons(*quick)
 	if err != nil {
 		log.Fatal(err)
 	}
