@@ -33,7 +33,7 @@ func TestImportsPointDown(t *testing.T) {
 		"view":        "report known ranks",
 		"render":      "report known view",
 		"profile":     "report known view version",
-		"pyspy":       "report known view native/live",
+		"pyspy":       "report known view native native/live cpython procfs work",
 		"archive":     "report redact render view work",
 		"triage":      "report archive",
 		"capture":     "native native/perf cpython merge report known procfs work",

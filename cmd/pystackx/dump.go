@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -60,9 +59,8 @@ func newDumpCommand(asPySpy bool) *cobra.Command {
 
 // printAsPySpy has what py-spy's layout has no place for go to standard error.
 func (f *dumpFlags) printAsPySpy(r *report.Report) (err error) {
-	first := r.Processes[0]
-	if !slices.ContainsFunc(r.Processes, func(p *report.Process) bool { return p.PythonVersion != "" }) {
-		return failure{fmt.Errorf("no Python interpreter was found in process %d", first.PID)}
+	if err := pyspy.CheckDump(r); err != nil {
+		return failure{err}
 	}
 	options := pyspy.Options{Native: f.spy.native, Locals: f.contents.wantsLocals(), Shorten: f.spy.shortener()}
 	if f.redact {

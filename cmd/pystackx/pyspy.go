@@ -4,10 +4,13 @@ import (
 	"errors"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/pystackx/pystackx/internal/procfs"
 	"github.com/pystackx/pystackx/internal/pyspy"
+	"github.com/pystackx/pystackx/internal/record"
 	"github.com/pystackx/pystackx/internal/version"
 )
 
@@ -68,6 +71,49 @@ func (f *pySpyFlags) shortener() func(file string) string {
 		return func(file string) string { return file }
 	}
 	return pyspy.Shortener()
+}
+
+// awaitPython fails, as py-spy does, if no interpreter that can be read turns up soon.
+func (f *samplingFlags) awaitPython(pid int) error {
+	const interval = 10 * time.Millisecond
+	// A process that was named may still be in exec. A command may first run a script, such as a pyenv shim.
+	patience := 500 * time.Millisecond
+	isCommand := f.spy.pid == 0
+	if isCommand || f.Tree {
+		patience = 3 * time.Second
+	}
+	deadline := time.Now().Add(patience)
+	for {
+		lastTry := time.Now().After(deadline) || len(f.Signals) > 0
+		err := pyspy.CheckProcess(pid, f.Tree)
+		if err == nil {
+			return nil
+		}
+		ended := !procfs.Alive(pid)
+		if ended && isCommand {
+			return failure{errors.New("the command ended before a Python interpreter could be read in it")}
+		}
+		if ended || lastTry {
+			return failure{err}
+		}
+		time.Sleep(interval)
+	}
+}
+
+// checkSamples fails where py-spy would write no profile. py-spy draws no flame graph of nothing, though it does write
+// its other formats for a program that was only idle.
+func (f *recordFlags) checkSamples(result record.Result) error {
+	if !f.spy.byName || result.Samples > 0 {
+		return nil
+	}
+	if f.format != "flamegraph" && result.Lost == 0 {
+		return nil
+	}
+	reasons := []error{errors.New("no sample was taken, so no profile is written")}
+	for _, warning := range result.Warnings {
+		reasons = append(reasons, errors.New(warning))
+	}
+	return errors.Join(reasons...)
 }
 
 func hide(command *cobra.Command, flags ...string) {

@@ -119,6 +119,9 @@ func (f *recordFlags) run(command *cobra.Command, args []string) error {
 		args = nil
 	}
 	if f.spy.byName {
+		if err := f.awaitPython(pid); err != nil {
+			return err
+		}
 		fmt.Printf("py-spy> Sampling process %d at %d Hz; Ctrl-C ends it.\n", pid, f.Rate)
 	}
 	result, err = recorder.Record(pid, args)
@@ -132,6 +135,9 @@ func (f *recordFlags) run(command *cobra.Command, args []string) error {
 }
 
 func (f *recordFlags) save(result record.Result) error {
+	if err := f.checkSamples(result); err != nil {
+		return err
+	}
 	err, files := f.write(result.Profile), strings.Join(f.outputs, ", ")
 	if len(f.outputs) == 0 && result.Samples > 0 {
 		err = profile.WriteTable(result.Profile, os.Stdout, textOptionsFor(os.Stdout).Width)

@@ -87,6 +87,11 @@ func (f *topFlags) run(command *cobra.Command, args []string) error {
 		options.PID, options.Command = started.Process.Pid, args
 		defer func() { endCommand(started, result.Signal) }()
 	}
+	if f.spy.byName {
+		if err := f.awaitPython(options.PID); err != nil {
+			return err
+		}
+	}
 	options.Save = func(p *profile.Profile) (string, error) { return f.save(p, options.PID) }
 	result, err = top.Run(options, signals)
 	if warnOf(result.Warnings...); result.Profile != nil && len(f.outputs) > 0 {
