@@ -21,8 +21,9 @@ import (
 
 // A Client asks a list of servers in turn. It is safe for concurrent use.
 type Client struct {
-	servers []string
+	servers []server
 	cache   cache
+	headers headers
 	// timeout is how long a server may take for each 100 KB. It is 0 for no limit.
 	timeout time.Duration
 	retries int
@@ -31,11 +32,11 @@ type Client struct {
 	broken sync.Map
 }
 
-// NewClient returns a client for servers, which are URLs. It takes its other settings from the environment.
-func NewClient(servers []string) *Client {
+// NewClient returns a client for the words of DEBUGINFOD_URLS. It takes its other settings from the environment.
+func NewClient(words []string) *Client {
 	const defaultTimeout, defaultRetries, largest = 90, 2, 4 << 30
 	c := &Client{
-		servers: servers, cache: findCache(),
+		servers: parseServers(words), cache: findCache(), headers: readHeaders(os.Getenv("DEBUGINFOD_HEADERS_FILE")),
 		timeout: time.Duration(max(setting("DEBUGINFOD_TIMEOUT", defaultTimeout), 0)) * time.Second,
 		retries: int(setting("DEBUGINFOD_RETRY_LIMIT", defaultRetries)), maxSize: setting("DEBUGINFOD_MAXSIZE", 0),
 	}
@@ -62,24 +63,29 @@ func (c *Client) Fetch(ctx context.Context, into *os.File, buildID, kind string)
 	if c.cache.load(into, buildID, kind) == nil {
 		return nil
 	}
+	if len(c.servers) == 0 {
+		return errors.New(`debuginfod was given no server, only "ima:" policies`)
+	}
 	outcome := os.ErrNotExist
 	for _, server := range c.servers {
-		if _, broken := c.broken.Load(server); broken {
+		if _, broken := c.broken.Load(server.url); broken {
 			continue
 		}
-		err := c.downloadWithRetries(ctx, into, strings.TrimSuffix(server, "/")+"/buildid/"+buildID+"/"+kind)
+		err := c.downloadWithRetries(ctx, into, strings.TrimSuffix(server.url, "/")+"/buildid/"+buildID+"/"+kind)
 		if err == nil {
-			c.cache.store(into, buildID, kind)
+			if !server.needsSignature {
+				c.cache.store(into, buildID, kind)
+			}
 			return nil
 		}
 		if !errors.Is(err, os.ErrNotExist) {
 			if !errors.Is(err, errTooLarge) {
-				c.broken.Store(server, true)
+				c.broken.Store(server.url, true)
 			}
-			outcome = fmt.Errorf("debuginfod server %s: %w", withoutPassword(server), err)
+			outcome = fmt.Errorf("debuginfod server %s: %w", withoutPassword(server.url), c.headers.mask(err))
 		}
 	}
-	return outcome
+	return c.headers.explain(outcome)
 }
 
 func withoutPassword(server string) string {
@@ -114,7 +120,7 @@ func (c *Client) download(ctx context.Context, into *os.File, address string) er
 		}
 	})
 	defer watchdog.Stop()
-	body, err := open(ctx, address)
+	body, err := c.open(ctx, address)
 	if err != nil {
 		return err
 	}
@@ -140,7 +146,7 @@ func rewind(file *os.File) error {
 }
 
 // open reads a local file only if the user has named it. A server cannot redirect to one.
-func open(ctx context.Context, address string) (io.ReadCloser, error) {
+func (c *Client) open(ctx context.Context, address string) (io.ReadCloser, error) {
 	if !strings.Contains(address, "://") {
 		address = "http://" + address
 	}
@@ -152,7 +158,9 @@ func open(ctx context.Context, address string) (io.ReadCloser, error) {
 		return os.Open(request.URL.Path)
 	}
 	request.Header.Set("User-Agent", "pystackx/"+version.Number)
-	response, err := http.DefaultClient.Do(request)
+	c.headers.addTo(request)
+	client := http.Client{CheckRedirect: c.headers.checkRedirect}
+	response, err := client.Do(request)
 	if failure, wrapped := errors.AsType[*url.Error](err); wrapped {
 		return nil, failure.Err // the caller names the server
 	}
