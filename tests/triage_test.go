@@ -101,6 +101,7 @@ func TestTriage(t *testing.T) {
 	if first.Count != 3 || len(first.Reports) != 3 || !slices.Equal(first.Tests, []string{"test_0", "test_2"}) || !first.FirstSeen.Before(first.LastSeen) {
 		t.Errorf("%+v", first)
 	}
+	testbed.Check(t, os.Remove(dir+"/broken.json"))
 	known := filepath.Join(t.TempDir(), "known")
 	list := fmt.Sprintf("\ufeff%s # a bug\r\n\r\n# comment\r\n  %s  flaky\r\n", strings.ToUpper(first.Signature), result.Groups[1].Signature)
 	for text, status := range map[string]int{list: 1, list + result.Groups[2].Signature: 0, "": 1, list + "3f9a\n": 2} {

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/pystackx/pystackx/internal/archive"
@@ -19,6 +20,8 @@ type runSink struct {
 	folder *archive.Folder
 	// saved counts the reports in the folder, and summarised those in its summaries.
 	saved, summarised int
+	// announced has the summaries whose unusual names have been told.
+	announced []archive.Summary
 }
 
 func onGitHub() bool { return os.Getenv("GITHUB_ACTIONS") == "true" }
@@ -61,12 +64,20 @@ func (s *runSink) report(r *report.Report) {
 	}
 }
 
+// summarise writes even if no report is new, since the command may have put its own results in a summary's place.
 func (s *runSink) summarise() {
-	if s.saved == s.summarised {
+	if s.saved == 0 {
 		return
 	}
-	if err := s.folder.Summarise(s.allFrames); err != nil {
+	written, err := s.folder.Summarise(s.allFrames)
+	if err != nil {
 		s.note(err.Error())
+	}
+	for _, summary := range written {
+		if summary.Path != summary.Usual && !slices.Contains(s.announced, summary) {
+			s.announced = append(s.announced, summary)
+			s.note("left " + summary.Usual + " alone, as it is not pystackx's own; the summary is in " + summary.Path)
+		}
 	}
 	s.summarised = s.saved
 }

@@ -32,7 +32,8 @@ their name. "-" is standard input. What cannot be read is named and skipped.
 
 With --known, the exit status is 1 if a signature is not in that file, which
 has one to a line; "#" starts a comment. One that a release has since corrected
-still counts, and the line to replace it with is printed.
+still counts, and the line to replace it with is printed. The status is also 1
+if a path is missing, or a report or core cannot be read whole.
 
 --lib-path and --debuginfod also name the frames of saved reports, by build id.`,
 		Example: `  pystackx triage artifacts/
@@ -69,12 +70,13 @@ func (f *triageFlags) run(command *cobra.Command, paths []string) error {
 	if saved.hasWork() {
 		reader.Revise = saved.revise
 	}
-	result, readable := triage.Group(paths, reader)
+	result, coverage := triage.Group(paths, reader)
 	saved.finish()
 	for _, warning := range result.Warnings {
 		complain(errors.New(warning))
 	}
-	if readable == 0 && len(result.Warnings) > 0 {
+	nothingRead := coverage.Read == 0 && len(coverage.Unread) > 0
+	if nothingRead && known == nil {
 		return exitStatus(exitFailure)
 	}
 	var unknown int
@@ -84,15 +86,25 @@ func (f *triageFlags) run(command *cobra.Command, paths []string) error {
 	}
 	if f.format == "json" {
 		err = render.IndentedJSON(os.Stdout, result)
-	} else {
+	} else if len(result.Groups) > 0 || len(coverage.Unread) == 0 { // "No crashes" needs all to have been read
 		err = render.Triage(os.Stdout, result, textOptionsFor(os.Stdout))
 	}
 	for _, r := range outdated {
 		complain(fmt.Errorf("in %s, replace %s with: %s  # %s", f.known, r.Previous, r.Group.Signature, r.Group.Title))
 	}
+	var reasons []error
+	if unknown > 0 {
+		reasons = append(reasons, fmt.Errorf("new signatures, which are not in %s: %d", f.known, unknown))
+	}
+	if known != nil {
+		for _, path := range coverage.Unread {
+			reasons = append(reasons, fmt.Errorf("a new bug may be in %s, which could not be read whole", path))
+		}
+	}
+	// A write error comes alone, since a closed pipe counts as success.
 	switch {
-	case unknown > 0:
-		return failure{fmt.Errorf("new signatures, which are not in %s: %d", f.known, unknown)}
+	case len(reasons) > 0:
+		return failure{errors.Join(reasons...)}
 	case err != nil:
 		return failure{fmt.Errorf("cannot write the result: %w", err)}
 	}

@@ -11,30 +11,62 @@ import (
 )
 
 // Files yields each of some paths once or, for a folder, the files at any depth whose names are wanted.
-// It also yields what cannot be read, with the cause.
+// It follows links. It also yields what cannot be read, with the cause.
 func Files(paths []string, wanted func(name string) bool) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
-		seen, more := map[string]bool{}, true
-		add := func(path string, err error) {
-			if full, _ := filepath.Abs(path); more && !seen[full] {
-				seen[full], more = true, yield(path, err)
+		w := walk{wanted: wanted, yield: yield, seen: map[string]bool{}}
+		for _, path := range paths {
+			if path == "-" {
+				w.add(path, nil)
+			} else if stat, err := os.Stat(path); err == nil && stat.IsDir() {
+				w.enter(path)
+			} else {
+				w.add(path, err)
 			}
 		}
-		for _, root := range paths {
-			if root == "-" {
-				add(root, nil)
-				continue
-			}
-			if stat, err := os.Stat(root); err != nil || !stat.IsDir() {
-				add(root, err)
-				continue
-			}
-			_ = filepath.WalkDir(root+"/", func(path string, entry fs.DirEntry, err error) error {
-				if stat, _ := os.Stat(path); err != nil || stat != nil && stat.Mode().IsRegular() && wanted(entry.Name()) {
-					add(path, err)
-				}
-				return nil
-			})
+	}
+}
+
+type walk struct {
+	wanted  func(name string) bool
+	yield   func(string, error) bool
+	seen    map[string]bool
+	stopped bool
+}
+
+// isNew is true once for each file or folder, by however many paths it is reached.
+func (w *walk) isNew(path string) bool {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		path = resolved
+	}
+	path, _ = filepath.Abs(path)
+	seen := w.seen[path]
+	w.seen[path] = true
+	return !seen
+}
+
+func (w *walk) add(path string, err error) {
+	if !w.stopped && w.isNew(path) {
+		w.stopped = !w.yield(path, err)
+	}
+}
+
+func (w *walk) enter(folder string) {
+	if w.stopped || !w.isNew(folder) {
+		return
+	}
+	entries, err := os.ReadDir(folder)
+	if err != nil {
+		w.stopped = !w.yield(folder, err)
+	}
+	for _, entry := range entries {
+		path := filepath.Join(folder, entry.Name())
+		stat, err := os.Stat(path)
+		switch {
+		case entry.IsDir() || err == nil && stat.IsDir():
+			w.enter(path)
+		case w.wanted(entry.Name()) && (err != nil || stat.Mode().IsRegular()):
+			w.add(path, err)
 		}
 	}
 }

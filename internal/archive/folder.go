@@ -1,16 +1,16 @@
 package archive
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/pystackx/pystackx/internal/redact"
 	"github.com/pystackx/pystackx/internal/render"
@@ -22,11 +22,14 @@ import (
 const maxCounted, maxWhole = 10_000, 200
 
 // A Folder holds the reports of any number of runs, also of runs at the same time.
-type Folder struct{ path string }
+type Folder struct {
+	path string
+	// hadReports is set if an earlier run had saved any when the folder was opened.
+	hadReports bool
+}
 
 // OpenFolder creates a folder if need be, and checks that it can be written to.
 func OpenFolder(path string) (*Folder, error) {
-	f := &Folder{path}
 	err := os.MkdirAll(path, 0o777)
 	if err == nil {
 		err = checkFolder(path)
@@ -34,7 +37,9 @@ func OpenFolder(path string) (*Folder, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot write reports to %s: %w", path, err)
 	}
-	return f, nil
+	entries, _ := os.ReadDir(path) // Summarise reports a folder that cannot be listed
+	hadReports := slices.ContainsFunc(entries, func(e os.DirEntry) bool { return isSavedName(e.Name()) })
+	return &Folder{path: path, hadReports: hadReports}, nil
 }
 
 // Save writes a report under a name that no other has, and returns its path.
@@ -48,11 +53,7 @@ func (f *Folder) Save(r *report.Report) (path string, err error) {
 	stem := filepath.Join(f.path, fmt.Sprintf("%s-%s-%d", time.Now().UTC().Format("20060102T150405.000Z"), kind, pid))
 	err = writeIn(f.path, func(w io.Writer) error { return render.JSON(w, r) }, func(temporary string) error {
 		for path = stem + ".json"; ; path = strings.TrimSuffix(path, ".json") + "+.json" {
-			err := unix.Renameat2(unix.AT_FDCWD, temporary, unix.AT_FDCWD, path, unix.RENAME_NOREPLACE)
-			if errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOSYS) { // NFS and others
-				err = os.Link(temporary, path)
-			}
-			if !errors.Is(err, os.ErrExist) {
+			if err := renameToNew(temporary, path); !errors.Is(err, os.ErrExist) {
 				return err
 			}
 		}
@@ -63,11 +64,44 @@ func (f *Folder) Save(r *report.Report) (path string, err error) {
 	return path, nil
 }
 
-// Summarise writes report.md, report.html and junit.xml for all the reports in the
-// folder, so that a job's later step does not erase what an earlier one found.
-func (f *Folder) Summarise(allFrames bool) error {
+// Summarise writes report.md, report.html and junit.xml for all the reports in the folder, so that a job's later step
+// does not erase what an earlier one found. It never replaces a file of someone else's, and returns where it wrote.
+func (f *Folder) Summarise(allFrames bool) (written []Summary, err error) {
+	// If another run saves a report meanwhile, ours may replace that run's fuller summaries. So look again afterwards.
+	// A run that keeps on saving will have the last word itself.
+	const rounds = 3
+	var summarised []os.DirEntry
+	for round := range rounds {
+		var entries []os.DirEntry
+		entries, err = f.list()
+		if err != nil || round > 0 && len(entries) == len(summarised) {
+			break
+		}
+		summarised = entries
+		written, err = f.writeSummaries(entries, allFrames)
+		if err != nil {
+			break
+		}
+	}
+	if err != nil {
+		return written, fmt.Errorf("cannot write the summaries in %s: %w", f.path, err)
+	}
+	return written, nil
+}
+
+// list returns the files that may be reports, in order of name. Other programs' JSON must not crowd them out.
+func (f *Folder) list() ([]os.DirEntry, error) {
 	entries, err := os.ReadDir(f.path)
-	entries = slices.DeleteFunc(entries, func(e os.DirEntry) bool { return !e.Type().IsRegular() || filepath.Ext(e.Name()) != ".json" })
+	saved := regexp.MustCompile(savedName)
+	return slices.DeleteFunc(entries, func(e os.DirEntry) bool {
+		if !e.Type().IsRegular() || filepath.Ext(e.Name()) != ".json" {
+			return true
+		}
+		return !saved.MatchString(e.Name()) && IsForeign(filepath.Join(f.path, e.Name()))
+	}), err
+}
+
+func (f *Folder) writeSummaries(entries []os.DirEntry, allFrames bool) (written []Summary, err error) {
 	entries = entries[max(len(entries)-maxCounted, 0):]
 	// The oldest are read without their stacks, but for the last of each bug that has no newer.
 	var older []*report.Report
@@ -84,22 +118,18 @@ func (f *Folder) Summarise(allFrames bool) error {
 		older = append(older, brief...)
 	}
 	slices.Reverse(older)
-	for name, format := range map[string]string{"report.md": "markdown", "report.html": "html", "junit.xml": "junit"} {
+	for _, kind := range summaryKinds() {
 		reports := newest
-		if format != "junit" {
+		if kind.format != "junit" {
 			reports = slices.Concat(older, newest)
 		}
-		problem := Replace(filepath.Join(f.path, name), func(w io.Writer) error {
-			return render.Write(w, format, reports, render.TextOptions{AllFrames: allFrames})
-		})
-		if err == nil {
-			err = problem
+		summary, problem := f.writeSummary(kind, reports, allFrames)
+		if problem == nil {
+			written = append(written, summary)
 		}
+		err = cmp.Or(err, problem)
 	}
-	if err != nil {
-		return fmt.Errorf("cannot write the summaries in %s: %w", f.path, err)
-	}
-	return nil
+	return written, err
 }
 
 // load passes over what is no report. It masks passwords, which an earlier release did not.

@@ -38,6 +38,8 @@ type Contents struct {
 	Reports []*report.Report
 	// OtherLines counts the lines around the reports that pystackx did not write.
 	OtherLines int
+	// Partial is set if those lines have parts of another report, as when a log has put a time before each.
+	Partial bool
 }
 
 // Load reads all the reports in a file.
@@ -52,15 +54,14 @@ func Load(input io.Reader) (Contents, error) {
 func LoadVerdicts(input io.Reader) (Contents, error) {
 	return load(input, func(decoder *json.Decoder) (*report.Report, error) {
 		var brief struct {
-			Schema    int
-			Hang      *report.Hang
+			report.Report
 			Processes []struct {
 				report.Process
 				Threads skipped `json:"threads"`
-			}
+			} `json:"processes"`
 		}
 		err := decoder.Decode(&brief)
-		r := &report.Report{Schema: brief.Schema, Hang: brief.Hang}
+		r := &brief.Report
 		if brief.Processes != nil {
 			r.Processes = []*report.Process{}
 		}
@@ -85,6 +86,7 @@ func load(input io.Reader, decode decodeFunc) (Contents, error) {
 	}
 	var contents Contents
 	var firstProblem error
+	var otherText []byte
 	for rest := skipBlanks(data); len(rest) > 0; rest = skipBlanks(rest) {
 		decoder := json.NewDecoder(bytes.NewReader(rest))
 		r, err := decode(decoder)
@@ -100,14 +102,16 @@ func load(input io.Reader, decode decodeFunc) (Contents, error) {
 			if firstProblem == nil {
 				firstProblem = explain(err, r.Schema, data, len(data)-len(rest))
 			}
-			var lines int
-			rest, lines = skipToReport(rest)
+			next, lines := skipToReport(rest)
+			otherText = append(otherText, rest[:len(rest)-len(next)]...)
 			contents.OtherLines += lines
+			rest = next
 		}
 	}
 	if len(contents.Reports) == 0 {
 		return Contents{}, cmp.Or(firstProblem, errors.New("it is empty"))
 	}
+	contents.Partial = contents.OtherLines > 0 && hasPartOfReport(otherText)
 	return contents, nil
 }
 

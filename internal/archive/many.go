@@ -5,13 +5,14 @@ import (
 	"iter"
 	"os"
 	"runtime"
+	"slices"
 	"unique"
 
 	"github.com/pystackx/pystackx/internal/work"
 	"github.com/pystackx/pystackx/report"
 )
 
-// LoadAll reads the reports in some files and folders. One that cannot be read costs a warning.
+// LoadAll reads the reports in some files and folders, to be merged. One that cannot be read costs a warning.
 // A process with no host, as the first release saved it, gets its file's name as one, since ids may collide.
 func LoadAll(paths []string) (reports []*report.Report, warnings []string) {
 	type input struct {
@@ -31,10 +32,15 @@ func LoadAll(paths []string) (reports []*report.Report, warnings []string) {
 		}
 	})
 	for _, in := range inputs {
-		if in.err != nil {
-			warnings = append(warnings, fmt.Sprintf("skipped %s: %v", in.path, WithoutPath(in.err)))
-		} else if in.contents.OtherLines > 0 {
-			warnings = append(warnings, fmt.Sprintf("skipped lines of %s that are no report: %d", in.path, in.contents.OtherLines))
+		switch {
+		case in.err != nil && !slices.Contains(paths, in.path) && IsForeign(in.path):
+			warnings = append(warnings, skipNote+in.path+foreignNote)
+		case in.err != nil:
+			warnings = append(warnings, fmt.Sprintf("%s%s: %v", skipNote, in.path, WithoutPath(in.err)))
+		case in.contents.Partial:
+			warnings = append(warnings, skipNote+"a damaged report in "+in.path)
+		case in.contents.OtherLines > 0:
+			warnings = append(warnings, fmt.Sprintf("%s%s that are no report: %d", linesNote, in.path, in.contents.OtherLines))
 		}
 		for n, r := range in.contents.Reports {
 			for _, p := range r.All() {
@@ -47,6 +53,7 @@ func LoadAll(paths []string) (reports []*report.Report, warnings []string) {
 			reports = append(reports, r)
 		}
 	}
+	noteWhatMergingLoses(reports)
 	return reports, warnings
 }
 

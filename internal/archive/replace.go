@@ -7,11 +7,15 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
+
+const temporaryPrefix = ".writing-"
 
 // writeIn fills a hidden file, and has publish give it its name once it is whole.
 func writeIn(dir string, fill func(io.Writer) error, publish func(temporary string) error) error {
-	name := filepath.Join(dir, fmt.Sprintf(".writing-%d-%d", os.Getpid(), time.Now().UnixNano()))
+	name := filepath.Join(dir, fmt.Sprintf("%s%d-%d", temporaryPrefix, os.Getpid(), time.Now().UnixNano()))
 	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return errors.Unwrap(err)
@@ -21,6 +25,15 @@ func writeIn(dir string, fill func(io.Writer) error, publish func(temporary stri
 		return err
 	}
 	return publish(name)
+}
+
+// renameToNew fails with os.ErrExist if anything has the new name. It may leave the old name too.
+func renameToNew(from, to string) error {
+	err := unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, to, unix.RENAME_NOREPLACE)
+	if errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOSYS) { // NFS and others
+		return os.Link(from, to)
+	}
+	return err
 }
 
 func checkFolder(dir string) error {

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -34,11 +34,21 @@ type input struct {
 	path       string
 	sightings  []sighting
 	otherLines int
-	err        error
+	// lacks says why a file that was read may have had a further bug.
+	lacks string
+	err   error
 }
 
-// Group reads files and folders. It returns the groups, and how many files it could read.
-func Group(paths []string, reader Reader) (result *report.Triage, readable int) {
+// Coverage says how much of the input the groups stand for.
+type Coverage struct {
+	// Read counts the files that gave a report.
+	Read int
+	// Unread are the paths that may hold a bug which is in no group. Other programs' files in a folder are not among them.
+	Unread []string
+}
+
+// Group reads files and folders. The result's warnings say why each unread path is so.
+func Group(paths []string, reader Reader) (result *report.Triage, coverage Coverage) {
 	var inputs []*input
 	for path, err := range archive.Files(paths, isCandidate) {
 		inputs = append(inputs, &input{path: path, err: err})
@@ -62,12 +72,23 @@ func Group(paths []string, reader Reader) (result *report.Triage, readable int) 
 
 	result = &report.Triage{Schema: report.Schema, Groups: []*report.Group{}}
 	groups := map[string]*report.Group{}
+	named := map[string]bool{}
+	for _, path := range paths {
+		named[path] = true
+	}
 	for _, in := range inputs {
 		if in.err != nil {
 			result.Warnings = append(result.Warnings, fmt.Sprintf("skipped %s: %v", in.path, archive.WithoutPath(in.err)))
+			if named[in.path] || !isForeign(in.path) {
+				coverage.Unread = append(coverage.Unread, in.path)
+			}
 			continue
 		}
-		readable++
+		coverage.Read++
+		if in.lacks != "" {
+			result.Warnings = append(result.Warnings, fmt.Sprintf("%s is not whole: %s", in.path, in.lacks))
+			coverage.Unread = append(coverage.Unread, in.path)
+		}
 		if in.otherLines > 0 {
 			result.Warnings = append(result.Warnings,
 				fmt.Sprintf("skipped lines of %s that are no report: %d", in.path, in.otherLines))
@@ -87,7 +108,7 @@ func Group(paths []string, reader Reader) (result *report.Triage, readable int) 
 		g.PreviousSignatures = slices.Compact(g.PreviousSignatures)
 	}
 	slices.SortFunc(result.Groups, func(a, b *report.Group) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Signature, b.Signature)) })
-	return result, readable
+	return result, coverage
 }
 
 func (s sighting) addTo(g *report.Group, path string) {
@@ -106,12 +127,6 @@ func (s sighting) addTo(g *report.Group, path string) {
 	}
 }
 
-// isCandidate takes from a folder only what is named like a report or a core, as CI keeps much else there.
-func isCandidate(name string) bool {
-	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return r == '.' || r == '-' || r == '_' })
-	return archive.IsJSON(name) || slices.Contains(words, "core") || slices.Contains(words, "coredump")
-}
-
 func (in *input) read(reader Reader) error {
 	file := os.Stdin
 	if in.path != "-" {
@@ -126,16 +141,23 @@ func (in *input) read(reader Reader) error {
 		load = archive.Load
 	}
 	contents, err := load(file)
-	if err != nil && !archive.IsJSON(in.path) && rewind(file) {
+	if err != nil && !archive.MayBeReport(filepath.Base(in.path)) && rewind(file) {
 		contents.Reports = make([]*report.Report, 1)
 		contents.Reports[0], err = reader.Core(file)
 		reader.Revise = nil
+		if err == nil {
+			in.lacks = truncationOf(contents.Reports[0])
+		}
 	}
 	if err != nil {
 		return err
 	}
 	in.otherLines = contents.OtherLines
+	if contents.Partial {
+		in.lacks = "its other lines have parts of a report"
+	}
 	for _, r := range contents.Reports {
+		in.lacks = cmp.Or(in.lacks, archive.LostInMerging(r))
 		found := sightingsIn(r)
 		if reader.Revise != nil {
 			saved := found
@@ -157,7 +179,7 @@ func rewind(file *os.File) bool {
 
 func sightingsIn(r *report.Report) (sightings []sighting) {
 	var when time.Time
-	for _, p := range r.Processes {
+	for _, p := range r.All() {
 		if when = p.Time; p.Crash != nil {
 			title := cmp.Or(p.Crash.Title, string(p.Crash.Kind), p.Crash.Signal)
 			sightings = append(sightings, sighting{
@@ -166,9 +188,16 @@ func sightingsIn(r *report.Report) (sightings []sighting) {
 			})
 		}
 	}
-	if hang := r.Hang; hang != nil && hang.Signature != "" {
-		s := sighting{signature: hang.Signature, title: "hang, " + hang.Title, previous: []string{hang.PreviousSignature},
-			time: when}
+	hangs := archive.MergedHangs(r)
+	if r.Hang != nil && r.Hang.Reason != report.Requested {
+		hangs = slices.DeleteFunc(hangs, func(part *report.Hang) bool { return part.Signature == r.Hang.Signature })
+		hangs = append(hangs, r.Hang)
+	}
+	for _, hang := range hangs {
+		s := sighting{
+			signature: cmp.Or(hang.Signature, "none"), title: "hang, " + hang.Title,
+			previous: []string{hang.PreviousSignature}, time: when,
+		}
 		for _, stuck := range hang.Stuck {
 			s.tests = append(s.tests, stuck.Test)
 		}
