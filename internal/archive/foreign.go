@@ -83,11 +83,12 @@ func isForeignDocument(text []byte) bool {
 
 // hasPartOfReport also finds a report that was cut within its first few bytes.
 func hasPartOfReport(text []byte) bool {
+	firstKey := []byte(`"schema":`)
 	text = bytes.TrimSpace(text)
-	if at := bytes.LastIndexByte(text, '{'); at == 0 || at > 0 && text[at-1] == '\n' {
-		if bytes.HasPrefix([]byte(`"schema":`), skipBlanks(text[at+1:])) {
-			return true
-		}
+	brace := bytes.LastIndexByte(text, '{')
+	beginsLine := brace == 0 || brace > 0 && text[brace-1] == '\n'
+	if beginsLine && bytes.HasPrefix(firstKey, skipBlanks(text[brace+1:])) {
+		return true
 	}
 	return regexp.MustCompile(reportTrace).Match(text)
 }

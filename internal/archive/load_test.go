@@ -46,6 +46,7 @@ func FuzzLoad(f *testing.F) {
 	f.Add([]byte("log\n{\"schema\":1,\"processes\":[]}\npystackx: saved\n{\n \"schema\":1,\"processes\":[]}"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		_, _ = LoadVerdicts(bytes.NewReader(data))
+		_ = isForeignText("any.json", data)
 		contents, err := Load(bytes.NewReader(data))
 		if err != nil {
 			return
@@ -56,4 +57,18 @@ func FuzzLoad(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestNoCutReportPassesAsForeign(t *testing.T) {
+	for _, whole := range []string{
+		`{"schema":1,"version":"0.2.0","processes":[{"pid":7}]}`,
+		"{\r\n  \"schema\": 1,\r\n  \"processes\": [\r\n    {}\r\n  ]\r\n}",
+		`{"findings":[],"processes":[{"pid":7}],"schema":1}`,
+	} {
+		for size := range len(whole) + 1 {
+			if isForeignText("any.json", []byte(whole[:size])) {
+				t.Errorf("%q", whole[:size])
+			}
+		}
+	}
 }

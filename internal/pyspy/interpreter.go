@@ -70,10 +70,11 @@ func findInterpreter(pid int) error {
 	}
 	defer target.Close()
 	space, err := native.NewSpace(target)
-	defer space.Close()
 	if err != nil {
+		space.Close()
 		return err
 	}
+	defer space.Close()
 	if _, err := cpython.Find(space, target.Process().Executable); err != nil {
 		return fmt.Errorf("process %d: %w", pid, err)
 	}
