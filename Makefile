@@ -35,9 +35,9 @@ test-all:
 	@$(GO) run ./internal/testbed/list
 	$(GO) test -count=1 -timeout 30m ./...
 
-# The race detector needs cgo, which the product does not use.
+# The race detector needs cgo, which the product does not use. Further interpreters would add no goroutines.
 race:
-	CGO_ENABLED=1 $(GO) test -race -count=1 $$($(GO) list ./... | grep -v '/tests$$')
+	CGO_ENABLED=1 $(GO) test -race -count=1 -short $$($(GO) list ./... | grep -v '/tests$$')
 
 lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }

@@ -24,6 +24,7 @@ func crashOf(t *testing.T, c *exec.Cmd, flags ...string) *report.Process {
 }
 
 func TestCauses(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		scenarios string
 		cause     report.Cause
@@ -85,6 +86,7 @@ func TestExitsUnderPytest(t *testing.T) {
 }
 
 func TestExitsUnderUnittest(t *testing.T) {
+	t.Parallel()
 	onEachPython(t, nil, func(t *testing.T, python testbed.Python) {
 		suite := func(test string) *exec.Cmd {
 			c := command(python.Path, "-m", "unittest", test)

@@ -41,6 +41,7 @@ func mustContain(t testing.TB, text string, patterns ...string) {
 }
 
 func TestWrongCalls(t *testing.T) {
+	t.Parallel()
 	for args, phrase := range map[string]string{
 		"":                       "which process",
 		"0":                      "not a process id",
@@ -58,6 +59,7 @@ func TestWrongCalls(t *testing.T) {
 }
 
 func TestHelpVersionAndCompletions(t *testing.T) {
+	t.Parallel()
 	mustContain(t, pystackx(t, "--help").success(t), "Examples:", "--stack-base", "--all-frames")
 	mustContain(t, pystackx(t, "--version").success(t), `^pystackx version \d+\.\d+\.\d+\n$`)
 	for _, name := range []string{"bash", "zsh", "fish"} {
@@ -68,6 +70,7 @@ func TestHelpVersionAndCompletions(t *testing.T) {
 }
 
 func TestUnfitProcesses(t *testing.T) {
+	t.Parallel()
 	t.Run("missing", func(t *testing.T) {
 		pystackx(t, 1<<22+1).refusal(t, 1, "no such process") // above the kernel's highest id
 	})
@@ -87,8 +90,10 @@ func TestUnfitProcesses(t *testing.T) {
 		needAnyProcess(t)
 		dir := t.TempDir()
 		shell(t, dir, `echo '.globl _start; _start: mov $29,%eax; int $0x80' | as --32 -o p.o; ld -m elf_i386 -o p p.o`)
-		c := exec.Command(dir + "/p")
-		pystackx(t, testbed.Start(t, c).PID()).refusal(t, 1, "32-bit")
+		const inPauseOfI386 = 29
+		pid := testbed.Start(t, exec.Command(dir+"/p")).PID()
+		testbed.AwaitSyscall(t, pid, inPauseOfI386)
+		pystackx(t, pid).refusal(t, 1, "32-bit")
 	})
 	t.Run("thread", func(t *testing.T) {
 		_, want := park(t, scenario(anyPython(), "python_thread"))
@@ -102,6 +107,7 @@ func TestUnfitProcesses(t *testing.T) {
 }
 
 func TestRefusedPermission(t *testing.T) {
+	t.Parallel()
 	needRoot(t)
 	python := pythonNamed(t, "debian")
 	_, roots := park(t, scenario(python, "plain"))
@@ -117,8 +123,10 @@ func TestRefusedPermission(t *testing.T) {
 }
 
 func TestProcessWithoutPython(t *testing.T) {
+	t.Parallel()
 	needAnyProcess(t)
 	target, want := park(t, command("sh", "-c", anyPython().Path+" "+fixture("stacks.py")+" plain; true"))
+	testbed.AwaitSyscall(t, target.PID(), syscall.SYS_WAIT4)
 	process := dump(t, target.PID())
 	if thread := process.Threads[0]; process.PythonVersion != "" || thread.Incomplete || len(thread.Frames) < 3 {
 		t.Error(describe(thread))
@@ -128,6 +136,7 @@ func TestProcessWithoutPython(t *testing.T) {
 }
 
 func TestSeveralProcesses(t *testing.T) {
+	t.Parallel()
 	_, first := park(t, scenario(anyPython(), "plain"))
 	_, second := park(t, scenario(anyPython(), "callback"))
 	var document report.Report
@@ -140,12 +149,14 @@ func TestSeveralProcesses(t *testing.T) {
 }
 
 func TestText(t *testing.T) {
+	t.Parallel()
 	target := testbed.Start(t, scenario(anyPython(), "pool", "12"))
 	parked := map[string]*truth{}
 	for range 12 {
 		want := awaitParked(t, target)
 		parked[want.Name] = want
 	}
+	awaitAsleep(t, target.PID())
 	text := pystackx(t, target.PID()).success(t)
 	mustContain(t, text, `12 threads "pool-0" … "pool-11"  waiting in pause`, `C   call_back +callers.c:\d+  \(truth.so\)`, `\n +truth.park\(\)  # the source line of leaf\n`)
 	frames := threadOf(t, dump(t, target.PID()), "pool-7").Frames
@@ -167,6 +178,7 @@ func TestText(t *testing.T) {
 }
 
 func TestTextMarksAGap(t *testing.T) {
+	t.Parallel()
 	_, want := park(t, scenario(anyPython(), "via", "smash_return_address"))
 	mustContain(t, pystackx(t, want.PID).success(t), `(?s)py  through .*gap: C frames may be missing here.*C   smash `)
 }
@@ -197,6 +209,7 @@ func onTerminal(t *testing.T, env string, args ...any) string {
 }
 
 func TestTerminal(t *testing.T) {
+	t.Parallel()
 	_, want := park(t, scenario(anyPython(), "callback"))
 	saved := t.TempDir() + "/report.json" // two dumps would differ in their times
 	testbed.Check(t, os.WriteFile(saved, []byte(pystackx(t, "--json", want.PID).success(t)), 0o644))
@@ -212,6 +225,7 @@ func TestTerminal(t *testing.T) {
 }
 
 func TestOutputFailures(t *testing.T) {
+	t.Parallel()
 	_, want := park(t, scenario(anyPython(), "plain"))
 	reader, closedPipe, err := os.Pipe()
 	testbed.Check(t, err)

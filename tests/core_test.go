@@ -53,6 +53,7 @@ func kernelCore(t testing.TB, c *exec.Cmd) (string, *truth) {
 }
 
 func TestCoreStacks(t *testing.T) {
+	t.Parallel()
 	everywhere := []string{"callback", "python_thread", "non_ascii", "c_signal_handler", "jit"}
 	for _, c := range stackCases() {
 		// These would need a signal to reach a child, or a thread that cannot take one.
@@ -81,7 +82,8 @@ func TestCoreStacks(t *testing.T) {
 }
 
 func TestGcore(t *testing.T) {
-	onEachPython(t, func(p testbed.Python) bool { return p == anyPython() || named("2.7", "3.15", "debian")(p) }, func(t *testing.T, python testbed.Python) {
+	t.Parallel()
+	onEachPython(t, anyOr("2.7", "3.15", "debian"), func(t *testing.T, python testbed.Python) {
 		_, want := park(t, scenario(python, "callback"))
 		core := filepath.Join(t.TempDir(), "core")
 		testbed.Run(t, "gdb", "-nx", "-batch", "-readnever", "-p", fmt.Sprint(want.PID), "-ex", "gcore "+core)
@@ -93,6 +95,7 @@ func TestGcore(t *testing.T) {
 }
 
 func TestCoreOfShebangScript(t *testing.T) {
+	t.Parallel()
 	dir, long := t.TempDir(), strings.Repeat("long argument ", 20)
 	shell(t, dir, fmt.Sprintf(`printf '#!%s\nimport stacks\nstacks.plain()\n' > tool; chmod +x tool`, anyPython().Path))
 	script := filepath.Join(dir, "tool")
@@ -110,6 +113,7 @@ func TestCoreOfShebangScript(t *testing.T) {
 }
 
 func TestPackedCores(t *testing.T) {
+	t.Parallel()
 	core, want := kernelCore(t, scenario(anyPython(), "callback"))
 	for name, pack := range map[string]string{"gzip": "gzip -1", "zstd": "zstd", "xz": "xz -0 -T2", "lz4": "lz4", "cat": "cat"} {
 		t.Run(name, func(t *testing.T) {
@@ -130,6 +134,7 @@ func TestPackedCores(t *testing.T) {
 }
 
 func TestCoreNamedLikeACommand(t *testing.T) {
+	t.Parallel()
 	python := anyPython()
 	core, want := kernelCore(t, scenario(python, "callback"))
 	dir := t.TempDir()
@@ -155,6 +160,7 @@ func TestCoreNamedLikeACommand(t *testing.T) {
 }
 
 func TestProgressOnATerminal(t *testing.T) {
+	t.Parallel()
 	core, _ := kernelCore(t, scenario(anyPython(), "plain"))
 	image, err := os.ReadFile(core)
 	testbed.Check(t, err)
@@ -208,6 +214,7 @@ func rewriteCore(t *testing.T, core string, extra []elf.Prog64) string {
 
 // A process can have that many mappings only if a setting for the whole machine is raised.
 func TestCoreWithManySegments(t *testing.T) {
+	t.Parallel()
 	core, want := kernelCore(t, scenario(anyPython(), "callback"))
 	extra := make([]elf.Prog64, 70000)
 	for i := range extra {
@@ -219,6 +226,7 @@ func TestCoreWithManySegments(t *testing.T) {
 }
 
 func TestHugePackedCoreIsRefused(t *testing.T) {
+	t.Parallel()
 	core, _ := kernelCore(t, scenario(anyPython(), "plain"))
 	huge := rewriteCore(t, core, []elf.Prog64{{Type: uint32(elf.PT_LOAD), Vaddr: 1 << 45, Off: 1 << 30, Memsz: 1 << 50, Filesz: 1 << 50}})
 	for flags, phrase := range map[string]string{"": "past the limit of 64.0 GB", "--max-size 9999999": "would fill"} {
@@ -227,7 +235,8 @@ func TestHugePackedCoreIsRefused(t *testing.T) {
 }
 
 func TestTruncatedCore(t *testing.T) {
-	onEachPython(t, func(p testbed.Python) bool { return p == anyPython() || named("3.9", "3.11", "3.14t", "3.15")(p) }, func(t *testing.T, python testbed.Python) {
+	t.Parallel()
+	onEachPython(t, anyOr("3.9", "3.11", "3.14t", "3.15"), func(t *testing.T, python testbed.Python) {
 		core, want := kernelCore(t, scenario(python, "callback"))
 		file, err := elf.Open(core)
 		testbed.Check(t, err)
@@ -256,6 +265,7 @@ func TestTruncatedCore(t *testing.T) {
 }
 
 func TestNotACore(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	core, _ := kernelCore(t, scenario(anyPython(), "plain"))
 	shell(t, dir, `: > empty; echo hello > text; cp /bin/true program; printf 'ProblemType: Crash\nCoreDump: base64\n' > apport
@@ -285,6 +295,7 @@ func movedCore(t *testing.T, python testbed.Python) (core, dir, kept string, wan
 }
 
 func TestMovedCore(t *testing.T) {
+	t.Parallel()
 	onEachPython(t, named("2.7", "3.8", "3.12", "3.14", "debian"), func(t *testing.T, python testbed.Python) {
 		core, dir, kept, want := movedCore(t, python)
 		whole := stackCase{shows: []string{"call_back", "park"}}
@@ -300,7 +311,8 @@ func TestMovedCore(t *testing.T) {
 
 		// Nor is another build of it used.
 		sources, _ := filepath.Glob(absolute(t, "../testdata/truth") + "/*.c")
-		shell(t, dir, "cc -O1 -g -shared -fPIC -o truth.so "+strings.Join(sources, " "))
+		otherBuild := program(t, "truth-O1.so", "cc", append(sources, "-O1", "-shared", "-fPIC")...)
+		testbed.Run(t, "cp", otherBuild, filepath.Join(dir, "truth.so"))
 		process = dump(t, "core", core, filepath.Join(kept, "python"))
 		mustContain(t, fmt.Sprint(process.Warnings), "truth.so: the file that was found is not the one that was loaded")
 		for _, f := range want.check(t, process, leeway{partial: true, lost: 3}).Frames {
@@ -320,6 +332,7 @@ func TestMovedCore(t *testing.T) {
 }
 
 func TestDebuginfod(t *testing.T) {
+	t.Parallel()
 	core, _, kept, want := movedCore(t, anyPython())
 	shell(t, kept, "objcopy --only-keep-debug truth.so debuginfo; objcopy --strip-all truth.so executable")
 	_, rest, _ := strings.Cut(testbed.Run(t, "readelf", "--notes", filepath.Join(kept, "truth.so")), "Build ID: ")
@@ -350,6 +363,7 @@ func TestDebuginfod(t *testing.T) {
 }
 
 func TestSourceChangedAfterTheCrash(t *testing.T) {
+	t.Parallel()
 	script := filepath.Join(t.TempDir(), "script.py")
 	testbed.Check(t, os.WriteFile(script, []byte("from record import truth\ntruth.park()\n"), 0o644))
 	core, _ := kernelCore(t, command(anyPython().Path, script))

@@ -126,8 +126,9 @@ func (part corpusPart) provoke(t *testing.T, build int, flags string) (dir strin
 		subject = "./subject.so"
 	}
 	dir = t.TempDir()
+	callers := program(t, "callers.so", "cc", "-shared", "-fPIC", "-fopenmp", absolute(t, "../testdata/corpus/bugs.c"))
+	testbed.Run(t, "cp", callers, dir)
 	shell(t, dir, fmt.Sprintf(`ulimit -c 0; O='%s' SECOND=%d SOURCES=%s PREFIX=%s; %s
-		cc -O2 -g -shared -fPIC -fopenmp -o callers.so $SOURCES/bugs.c
 		%s run %s --out out -- env PYTHONPATH=. PYTHONDONTWRITEBYTECODE=1 %s %s $SOURCES/provoke.py ./callers.so %s %s 2>&1 | cat >log`,
 		part.builds[build], build, absolute(t, "../testdata/corpus"), prefix, part.build,
 		binary, flags, part.env, python, subject, strings.Join(slices.Sorted(maps.Keys(part.titles)), " ")))
@@ -149,6 +150,9 @@ func TestCorpus(t *testing.T) {
 		for build := range part.builds {
 			t.Run(fmt.Sprint(part.name, "/", part.builds[build]), func(t *testing.T) {
 				t.Parallel()
+				if part.name != "C" && build > 0 {
+					testbed.FullSuiteOnly(t, "it is a second build")
+				}
 				dir, reports := part.provoke(t, build, "")
 				checkReadable(t, dir)
 				lock.Lock()

@@ -69,25 +69,20 @@ func crashCases() []crashCase {
 		crashCase{"illegal", "SIGILL", report.IllegalInstruction, highAddress, "illegal", "", nil})
 }
 
-var buildCrashLibrary = sync.OnceValues(func() (string, error) {
-	library := filepath.Join(workDir, "crashes.so")
-	return library, exec.Command("c++", "-O2", "-g", "-shared", "-fPIC", "-pthread", "-o", library, "../testdata/crashes.cc").Run()
-})
-
 func crashLibrary(t testing.TB) string {
-	if os.Getenv("PYSTACKX_PREBUILT") != "" {
-		return filepath.Join(workDir, "crashes.so")
-	}
-	testbed.Tool(t, "c++")
-	library, err := buildCrashLibrary()
-	testbed.Check(t, err)
-	return library
+	return program(t, "crashes.so", "c++", "-shared", "-fPIC", "-pthread", "../testdata/crashes.cc")
 }
+
+// smallThreadStack makes a thread overflow after thousands of frames. Half a million take seconds to read and save.
+const smallThreadStack = "THREAD_STACK_KB=256"
 
 func crashing(t testing.TB, python testbed.Python, faulthandler bool, args ...string) *exec.Cmd {
 	c := command(python.Path, append([]string{fixture("crash.py"), crashLibrary(t)}, args...)...)
 	if faulthandler {
 		c.Env = append(c.Env, "PYTHONFAULTHANDLER=1")
+	}
+	if testbed.Quick() {
+		c.Env = append(c.Env, smallThreadStack)
 	}
 	return c
 }
@@ -124,6 +119,7 @@ func (c crashCase) check(t *testing.T, process *report.Process) {
 
 // Each bug must have one signature on all interpreters, with and without faulthandler, and share it with no other.
 func TestVerdicts(t *testing.T) {
+	t.Parallel()
 	everywhere := []string{"null_read", "with_pending", "python_abort", "fatal"}
 	var lock sync.Mutex
 	signatures, bugs := map[string]string{}, map[string]string{}
@@ -154,6 +150,7 @@ func TestVerdicts(t *testing.T) {
 }
 
 func TestSignatureSurvivesARebuild(t *testing.T) {
+	t.Parallel()
 	testbed.Tool(t, "c++")
 	dir := t.TempDir()
 	shell(t, dir, fmt.Sprintf("(echo; echo 'int shifted() { return 1; }'; cat %s) > other.cc; c++ -O0 -g -shared -fPIC -o other.so other.cc; (echo; cat %s) > crash.py",
@@ -168,6 +165,7 @@ func TestSignatureSurvivesARebuild(t *testing.T) {
 }
 
 func TestVerdictComesFirst(t *testing.T) {
+	t.Parallel()
 	text := pystackx(t, coreOf(t, crashing(t, anyPython(), true, "null_read"))).success(t)
 	mustContain(t, text, fmt.Sprintf(`^Crash: null pointer dereference in null_read
   signal +SIGSEGV at address 0x18
@@ -184,6 +182,7 @@ Process `, markedLine(t, "../testdata/crashes.cc", "null_read"), markedLine(t, f
 }
 
 func TestStackOverflowIsFolded(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"ping", "overflow_on_thread"} {
 		// A thread has no alternate stack, so there faulthandler cannot run and the kernel forgets the fault.
 		text := pystackx(t, coreOf(t, crashing(t, anyPython(), true, name))).success(t)
@@ -195,6 +194,7 @@ func TestStackOverflowIsFolded(t *testing.T) {
 }
 
 func TestCrashOnAThreadWithoutPython(t *testing.T) {
+	t.Parallel()
 	process := dump(t, coreOf(t, crashing(t, anyPython(), true, "on_c_thread")))
 	crash, first := process.Crash, process.Threads[0]
 	if crash.TID == process.PID || first.TID != crash.TID || crash.Frame.Function != "null_read" || len(process.Threads) != 2 ||
@@ -204,6 +204,7 @@ func TestCrashOnAThreadWithoutPython(t *testing.T) {
 }
 
 func TestVerdictWithoutTheInterpreter(t *testing.T) {
+	t.Parallel()
 	python := pythonNamed(t, "3.12")
 	moved := python
 	moved.Path = filepath.Join(t.TempDir(), "python")
@@ -219,10 +220,12 @@ func TestVerdictWithoutTheInterpreter(t *testing.T) {
 }
 
 func TestHandlerThatAborts(t *testing.T) {
+	t.Parallel()
 	crashCase{"handler_aborts", "SIGSEGV", report.NullDereference, "0x18", "null_read", "", nil}.check(t, dump(t, coreOf(t, crashing(t, anyPython(), false, "handler_aborts"))))
 }
 
 func TestSignalFromAnotherProcess(t *testing.T) {
+	t.Parallel()
 	for _, signal := range []syscall.Signal{syscall.SIGSEGV, syscall.SIGABRT} {
 		for faulthandler, sender := range map[bool]int{false: os.Getpid(), true: 0} {
 			target := testbed.Start(t, dumpingCore(t, crashing(t, anyPython(), faulthandler, "wait")))

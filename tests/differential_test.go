@@ -71,6 +71,7 @@ func compareFrames(thread *report.Thread, want []gdbFrame) (c comparison) {
 
 // A stop would end these threads' epoll_wait, so they are read with no frame pointer.
 func TestResizedFramesAgainstGDB(t *testing.T) {
+	t.Parallel()
 	testbed.Tool(t, "gdb")
 	for _, flags := range []string{
 		"-O0", "-O1 -no-pie -fno-pie", "-O2 -fPIC -fno-plt", "-Os -fstack-protector-all",
@@ -138,8 +139,9 @@ func TestLibrariesAgainstGDB(t *testing.T) {
 }
 
 func TestCoreWithMissingFilesAgainstGDB(t *testing.T) {
+	t.Parallel()
 	testbed.Tool(t, "gdb")
-	applies := func(p testbed.Python) bool { return p == anyPython() || named("3.9", "3.15")(p) }
+	applies := anyOr("3.9", "3.15")
 	source := absolute(t, "../testdata/leftovers.c")
 	for _, flags := range []string{"-O2 -D_FORTIFY_SOURCE=2", "-O0"} {
 		onEachPython(t, applies, func(t *testing.T, python testbed.Python) {

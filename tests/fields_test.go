@@ -53,6 +53,7 @@ func objectIn(typ reflect.Type) reflect.Type {
 
 // Each object in the schema has exactly the fields of the struct that is written in its place.
 func TestSchemaHasEveryField(t *testing.T) {
+	t.Parallel()
 	var schema schemaNode
 	testbed.Check(t, json.Unmarshal([]byte(readFile(t, schemaFile)), &schema))
 	type pair struct {
@@ -105,6 +106,7 @@ func manualTables(page string) map[string][]string {
 // An object is described in a table named after its type or its field, with each field in the first column.
 // Failing that, the row of the field that holds it names all its fields.
 func TestManualHasEveryField(t *testing.T) {
+	t.Parallel()
 	manual := readFile(t, "../docs/json.md")
 	tables := manualTables(manual)
 	tables["report"] = tables["document"]

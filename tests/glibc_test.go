@@ -118,7 +118,7 @@ func (g glibc) checkCrash(t *testing.T, crash crashCase, signature string) {
 	for _, faulthandler := range faulthandlers {
 		c := command(g.python.Path, fixture("crash.py"), g.dir+"/crashes.so", crash.name)
 		// Old releases would write their last words to the terminal.
-		c.Env = append(c.Env, "PYTHONFAULTHANDLER="+faulthandler, "LIBC_FATAL_STDERR_=1")
+		c.Env = append(c.Env, "PYTHONFAULTHANDLER="+faulthandler, "LIBC_FATAL_STDERR_=1", smallThreadStack)
 		process := dump(t, coreOf(t, c))
 		if crash.name != overflowOnThread { // its Python frames are not those of the others
 			crash.check(t, process)

@@ -231,16 +231,21 @@ func (c hangCase) run(t *testing.T, python testbed.Python, start hangStarter, co
 		return
 	}
 	mustContain(t, pystackx(t, args...).success(t), `^(Deadlock|Orphaned lock|Full pipe|Contention): `)
-	if c.onCore && c.check(t, pystackx(t, "--json", core(t, target)).document(t), ids).Confirmed {
-		t.Error("a core cannot confirm")
+	if !c.onCore {
+		return
 	}
+	t.Run("core", func(t *testing.T) {
+		if c.check(t, pystackx(t, "--json", core(t, target)).document(t), ids).Confirmed {
+			t.Error("a core cannot confirm")
+		}
+	})
 }
 
 func TestNoFalseAlarms(t *testing.T) {
 	t.Parallel()
 	for _, args := range []string{"timed_ring", "lent_lock", "full_pipe slow-reader", "idle_pool"} {
 		t.Run(args, func(t *testing.T) {
-			onEachPython(t, named("3.8", "3.12", "3.14"), func(t *testing.T, python testbed.Python) {
+			onEachPython(t, anyOr("3.8", "3.14"), func(t *testing.T, python testbed.Python) {
 				target, ids := startHang(t, hanging(python, strings.Fields(args)...))
 				awaitAsleep(t, slices.AppendSeq(threadIDs(target.PID()), maps.Values(ids))...)
 				r := pystackx(t, "--json", "--tree", target.PID()).document(t)

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -107,6 +108,11 @@ func named(names ...string) func(testbed.Python) bool {
 	return func(p testbed.Python) bool { return slices.Contains(names, p.Name) }
 }
 
+// anyOr accepts anyPython and some others, so that the quick suite has the test too.
+func anyOr(names ...string) func(testbed.Python) bool {
+	return func(p testbed.Python) bool { return p == anyPython() || slices.Contains(names, p.Name) }
+}
+
 func pythonNamed(t testing.TB, name string) testbed.Python {
 	i := slices.IndexFunc(pythons, named(name))
 	if i < 0 {
@@ -140,6 +146,23 @@ func needAnyProcess(t testing.TB) {
 	if restricted && os.Geteuid() != 0 {
 		testbed.Missing(t, "root")
 	}
+}
+
+// compiling has a lock for each name that program is given.
+var compiling sync.Map
+
+// program compiles a test's C program once for all tests. For a guest, which has no compiler, that has been done.
+func program(t testing.TB, name, compiler string, args ...string) string {
+	stored, _ := compiling.LoadOrStore(name, &sync.Mutex{})
+	lock := stored.(*sync.Mutex)
+	lock.Lock()
+	defer lock.Unlock()
+	path := filepath.Join(workDir, name)
+	if _, err := os.Stat(path); err != nil {
+		testbed.Run(t, compiler, append([]string{"-O2", "-g", "-o", path}, args...)...)
+		testbed.Check(t, os.Chmod(path, 0o755))
+	}
+	return path
 }
 
 func fixture(name string) string { return filepath.Join(workDir, "fixtures", name) }

@@ -1,9 +1,7 @@
 package tests
 
 import (
-	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -12,20 +10,6 @@ import (
 	"github.com/pystackx/pystackx/internal/testbed"
 	"github.com/pystackx/pystackx/report"
 )
-
-// program compiles a test's C program, unless that has been done for a guest that has no compiler.
-func program(t *testing.T, name, compiler string, args ...string) string {
-	path := filepath.Join(workDir, name)
-	if _, err := os.Stat(path); err != nil {
-		// Parallel tests may both build it, and neither must run a half-written file.
-		fresh := filepath.Join(openDir(t), name)
-		testbed.Run(t, compiler, append([]string{"-O2", "-g", "-o", fresh}, args...)...)
-		if err := os.Link(fresh, path); !os.IsExist(err) {
-			testbed.Check(t, err)
-		}
-	}
-	return path
-}
 
 func TestMusl(t *testing.T) {
 	t.Parallel()

@@ -50,6 +50,7 @@ func startPaused(t *testing.T, c *exec.Cmd) int {
 }
 
 func TestNamesAndLines(t *testing.T) {
+	t.Parallel()
 	const split = "objcopy --only-keep-debug p p.debug; strip p; objcopy --add-gnu-debuglink=p.debug p"
 	const withLines, namesOnly, exportedOnly = 0, 1, 2
 	source := absolute(t, "../testdata/names.cc")
@@ -83,7 +84,9 @@ func TestNamesAndLines(t *testing.T) {
 			t.Parallel()
 			dir := t.TempDir()
 			testbed.Tool(t, "c++")
-			testbed.Tool(t, "xz")
+			if strings.Contains(c.after, "xz") {
+				testbed.Tool(t, "xz")
+			}
 			shell(t, dir, fmt.Sprintf("c++ -O2 -fno-toplevel-reorder %s -o p %s\n%s", c.flags, source, c.after))
 			thread := dump(t, startPaused(t, exec.Command(filepath.Join(dir, "p")))).Threads[0]
 			var got []string
@@ -117,6 +120,7 @@ func TestNamesAndLines(t *testing.T) {
 }
 
 func TestVDSO(t *testing.T) {
+	t.Parallel()
 	pid := startBusy(t, anyPython(), "signals").PID()
 	testbed.Await(t, "the spinning thread is caught in the vDSO", func() bool {
 		for _, thread := range dump(t, pid).Threads {
@@ -144,6 +148,7 @@ while f:
 }
 
 func TestAgainstGDB(t *testing.T) {
+	t.Parallel()
 	onEachPython(t, named("3.12", "debian", "debian-debug"), func(t *testing.T, python testbed.Python) {
 		_, want := park(t, scenario(python, "callback"))
 		frames := slices.DeleteFunc(dump(t, "--all-frames", want.PID).Threads[0].Frames, func(f report.Frame) bool { return f.Kind != report.Native })
@@ -168,6 +173,7 @@ func TestAgainstGDB(t *testing.T) {
 
 // A debug build's own debug file would hide what stripping does, so this copy has no build id.
 func TestStrippedInterpreter(t *testing.T) {
+	t.Parallel()
 	for _, c := range []stackCase{{args: "callback"}, {args: "jit", env: "PYTHON_JIT=1", leeway: leeway{partial: true}}, {args: "eval_hook"}, {args: "python_signal_handler"}} {
 		onEachPython(t, named("debian", "3.9", "3.13", "3.14"), func(t *testing.T, python testbed.Python) {
 			stripped := python
@@ -183,6 +189,7 @@ func TestStrippedInterpreter(t *testing.T) {
 
 // The JIT is entered from the eval function's cold part, which is what gives the test above its teeth.
 func TestColdPartIsTheEvalFunction(t *testing.T) {
+	t.Parallel()
 	_, want := park(t, stackCase{args: "jit", env: "PYTHON_JIT=1"}.command(pythonNamed(t, "3.14")))
 	thread := dump(t, want.PID).Threads[0]
 	if !slices.ContainsFunc(thread.Frames, func(f report.Frame) bool { return f.Eval && strings.Contains(f.Symbol, ".cold") }) {

@@ -51,14 +51,14 @@ func TestLibraryExample(t *testing.T) {
 	t.Parallel()
 	example := t.TempDir() + "/library"
 	testbed.Run(t, "go", "build", "-o", example, "../examples/library")
-	for _, python := range []testbed.Python{anyPython(), pythonNamed(t, "3.9")} {
+	onEachPython(t, anyOr("3.9"), func(t *testing.T, python testbed.Python) {
 		_, want := park(t, scenario(python, "callback"))
 		printed := testbed.Run(t, example, fmt.Sprint(want.PID))
 		for _, frame := range want.Python {
 			mustContain(t, printed, fmt.Sprintf("%s %s %s:%d\n", map[bool]string{true: fmt.Sprintf("%#x", frame.CFA)}[frame.CFA != 0], frame.Function, frame.File, frame.Line))
 		}
 		mustContain(t, printed, fmt.Sprint("stack base ", want.base()))
-	}
+	})
 }
 
 // The builder's image has only a shell, and is lent this machine's Go. The target is another user's, in its own mount and pid namespaces.

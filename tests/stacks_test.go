@@ -106,6 +106,7 @@ func checkShows(t *testing.T, thread *report.Thread, names ...string) {
 }
 
 func TestStacks(t *testing.T) {
+	t.Parallel()
 	for _, c := range stackCases() {
 		t.Run(c.args, func(t *testing.T) {
 			t.Parallel()
@@ -119,6 +120,7 @@ func TestStacks(t *testing.T) {
 
 // Processes that are read together share what is found in their files, though each has those at other addresses.
 func TestStacksTogether(t *testing.T) {
+	t.Parallel()
 	onEachPython(t, distinct, func(t *testing.T, python testbed.Python) {
 		args, truths := []any{"--json"}, []*truth{}
 		for _, p := range []testbed.Python{python, anyPython(), python} {
@@ -139,6 +141,7 @@ func TestStacksTogether(t *testing.T) {
 
 // With --stop all registers are known, which takes other paths through the unwinder and the merge.
 func TestStacksWithStop(t *testing.T) {
+	t.Parallel()
 	for _, c := range stackCases() {
 		t.Run(c.args, func(t *testing.T) {
 			t.Parallel()
@@ -154,6 +157,7 @@ func TestStacksWithStop(t *testing.T) {
 }
 
 func TestStackBase(t *testing.T) {
+	t.Parallel()
 	onEachPython(t, nil, func(t *testing.T, python testbed.Python) {
 		for name, selector := range map[string][]any{"callback": nil, "python_thread": {"--thread", "worker"}} {
 			_, want := park(t, scenario(python, name))
@@ -167,6 +171,7 @@ func TestStackBase(t *testing.T) {
 }
 
 func TestPairingEvidence(t *testing.T) {
+	t.Parallel()
 	onEachPython(t, nil, func(t *testing.T, python testbed.Python) {
 		_, want := park(t, scenario(python, "callback"))
 		allowed := []string{"address"}
@@ -182,6 +187,7 @@ func TestPairingEvidence(t *testing.T) {
 }
 
 func TestStartUp(t *testing.T) {
+	t.Parallel()
 	onEachPython(t, nil, func(t *testing.T, python testbed.Python) {
 		dir := t.TempDir()
 		testbed.Check(t, os.WriteFile(filepath.Join(dir, "sitecustomize.py"), []byte("import stacks\nstacks.plain()\n"), 0o644))
@@ -193,6 +199,7 @@ func TestStartUp(t *testing.T) {
 }
 
 func TestFinalization(t *testing.T) {
+	t.Parallel()
 	needAnyProcess(t)
 	onEachPython(t, nil, func(t *testing.T, python testbed.Python) {
 		// By then nothing can be imported, so the fixture cannot make its record.
@@ -208,6 +215,7 @@ func TestFinalization(t *testing.T) {
 }
 
 func TestGILAndThreadsWithoutPython(t *testing.T) {
+	t.Parallel()
 	onEachPython(t, nil, func(t *testing.T, python testbed.Python) {
 		target, want := park(t, scenario(python, "gil_contest"))
 		waiter := threadOf(t, dump(t, want.PID), "waiter").TID
@@ -237,6 +245,7 @@ func TestGILAndThreadsWithoutPython(t *testing.T) {
 }
 
 func TestBorrowedThreadState(t *testing.T) {
+	t.Parallel()
 	// A debug build refuses to run one.
 	onEachPython(t, func(p testbed.Python) bool { return p.Name != "debian-debug" }, func(t *testing.T, python testbed.Python) {
 		_, want := park(t, scenario(python, "borrowed_state"))
@@ -251,6 +260,7 @@ func TestBorrowedThreadState(t *testing.T) {
 }
 
 func TestCollection(t *testing.T) {
+	t.Parallel()
 	onEachPython(t, nil, func(t *testing.T, python testbed.Python) {
 		_, want := park(t, scenario(python, "collecting"))
 		process := dump(t, want.PID)
@@ -261,6 +271,7 @@ func TestCollection(t *testing.T) {
 }
 
 func TestMainThreadExited(t *testing.T) {
+	t.Parallel()
 	onEachPython(t, nil, func(t *testing.T, python testbed.Python) {
 		_, want := park(t, scenario(python, "main_thread_exited"))
 		testbed.Await(t, "the main thread has exited", func() bool { return strings.HasPrefix(testbed.StatusField(want.PID, "State"), "Z") })
@@ -274,7 +285,8 @@ func TestMainThreadExited(t *testing.T) {
 }
 
 func TestVeryDeepStack(t *testing.T) {
-	onEachPython(t, func(p testbed.Python) bool { return p == anyPython() || p.Name == "3.9" }, func(t *testing.T, python testbed.Python) {
+	t.Parallel()
+	onEachPython(t, anyOr("3.9"), func(t *testing.T, python testbed.Python) {
 		_, want := park(t, scenario(python, "deep", "50000", "100000"))
 		if thread := want.check(t, dump(t, want.PID), leeway{}); len(thread.Frames) < 150000 {
 			t.Errorf("only %d frames", len(thread.Frames))

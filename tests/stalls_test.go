@@ -42,7 +42,9 @@ func awaitScreen(t *testing.T, args []any, patterns ...string) {
 		}
 	}()
 	testbed.Await(t, "the first screen names the cause", func() bool {
-		time.Sleep(100 * time.Millisecond) // the dumps would take the processor from what they wait for
+		if screen != "" {
+			time.Sleep(100 * time.Millisecond) // the dumps would take the processor from what they wait for
+		}
 		lines := strings.Split(onTerminal(t, "NO_COLOR=1", args...), "\n")
 		screen = strings.Join(lines[:min(len(lines), 24)], "\n")
 		joined := strings.Join(strings.Fields(screen), " ")
@@ -163,7 +165,13 @@ func TestWatch(t *testing.T) {
 	onEachPython(t, named("3.9", "3.12", "3.14t"), func(t *testing.T, python testbed.Python) {
 		pid := startStall(t, python, "each_progress")
 		awaitScreen(t, []any{"--brief", pid}, "heartbeat", "2 threads sleeping")
-		r := pystackx(t, "--json", "--watch", "1.2s", pid).document(t)
+		var r *report.Report
+		// A thread that got no processor cannot be told from one that waits.
+		testbed.Await(t, "the busy threads have run during a watch", func() bool {
+			const enough = 0.05
+			r = pystackx(t, "--json", "--watch", "1.2s", pid).document(t)
+			return threadOf(t, r.Processes[0], "moving").CPUShare >= enough && threadOf(t, r.Processes[0], "spinning").CPUShare >= enough
+		})
 		for name, want := range map[string]report.Progress{
 			"rest": report.Blocked, "moving": report.Moving, "spinning": report.Spinning, "heartbeat": report.Moving,
 		} {
@@ -207,9 +215,10 @@ func TestAgeOfAThreadThatWasMovedAsleep(t *testing.T) {
 
 func TestSummaryOnATerminal(t *testing.T) {
 	t.Parallel()
-	onEachPython(t, named("3.12"), func(t *testing.T, python testbed.Python) {
+	onEachPython(t, anyOr(), func(t *testing.T, python testbed.Python) {
 		pid := startStall(t, python, "two_of_each")
 		awaitScreen(t, []any{pid}, "MainThread sleeping")
+		awaitAsleep(t, threadIDs(pid)...)
 		header, marker := regexp.MustCompile(`(?m)^Process \d+`), `len\(str\(time.sleep\(FOREVER\)\)\)\n {32}\^{19}\n`
 		for _, c := range []struct {
 			text            string

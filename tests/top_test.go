@@ -236,8 +236,14 @@ func TestTopPrintsTablesWithNoTerminal(t *testing.T) {
 	testbed.Check(t, target.Process.Kill())
 	testbed.Check(t, watcher.Wait())
 
-	printed := printedBy(t, binary, "top", "-d", "1", startWork(t, anyPython(), "split").PID())
-	if mustContain(t, printed, `%OWN +%TOTAL +OWN +TOTAL +FUNCTION +FILE\n`, `py +heavy_callback`); strings.Contains(printed, "\x1b") {
+	pid := startWork(t, anyPython(), "split").PID()
+	var printed string
+	testbed.Await(t, "the heavy path has been sampled", func() bool {
+		printed = printedBy(t, binary, "top", "-d", "0.3", pid)
+		return strings.Contains(printed, "heavy_callback")
+	})
+	mustContain(t, printed, `%OWN +%TOTAL +OWN +TOTAL +FUNCTION +FILE\n`, `py +heavy_callback`)
+	if strings.Contains(printed, "\x1b") {
 		t.Errorf("%q", printed)
 	}
 }

@@ -31,6 +31,7 @@ func overwrite(t *testing.T, pid int, addr, value uint64) {
 type addresses struct{ Thread, Frame, Name, Lines uint64 }
 
 func TestDamagedInterpreter(t *testing.T) {
+	t.Parallel()
 	python := pythonNamed(t, "3.9")
 	layout, err := offsets.For(offsets.Version{Major: 3, Minor: 9})
 	testbed.Check(t, err)
@@ -69,6 +70,7 @@ func TestDamagedInterpreter(t *testing.T) {
 
 // The loader does not read the parts that are damaged here, so the fixture runs as usual.
 func TestDamagedLibrary(t *testing.T) {
+	t.Parallel()
 	image, err := os.ReadFile(truthLibrary)
 	testbed.Check(t, err)
 	for _, section := range []string{".debug_info", ".debug_abbrev", ".debug_line", ".debug_aranges", ".symtab", ".shstrtab", ".eh_frame", ".eh_frame_hdr"} {
@@ -104,6 +106,7 @@ func TestDamagedLibrary(t *testing.T) {
 }
 
 func TestSourceFilesAreOpenedWithCare(t *testing.T) {
+	t.Parallel()
 	needRoot(t)
 	python, dir := pythonNamed(t, "debian"), openDir(t)
 	shell(t, dir, `echo 'root only' > secret; chmod 600 secret; ln -s secret link; mkfifo -m 666 fifo
@@ -123,6 +126,7 @@ func TestSourceFilesAreOpenedWithCare(t *testing.T) {
 }
 
 func TestChangedSourceIsFlagged(t *testing.T) {
+	t.Parallel()
 	script := filepath.Join(t.TempDir(), "script.py")
 	testbed.Check(t, os.WriteFile(script, []byte("from record import truth\ntruth.park()\n"), 0o644))
 	_, want := park(t, command(anyPython().Path, script))
@@ -135,6 +139,7 @@ func TestChangedSourceIsFlagged(t *testing.T) {
 }
 
 func TestControlCharactersAreEscaped(t *testing.T) {
+	t.Parallel()
 	const hostile = "a\x1b[2J\x07\u009b\u202e\r\nb"
 	c := scenario(anyPython(), "hostile_names", hostile)
 	c.Env = append(c.Env, "PYTHONUTF8=1")
