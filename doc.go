@@ -8,6 +8,8 @@
 // A report may be partial. What is missing is named in its warnings and its processes' warnings, and an error means
 // that there was nothing to report.
 //
+// Secrets are masked, as the command masks them, so a report can be logged or sent on. [Options.ShowSecrets] keeps them.
+//
 // # The target
 //
 // A sleeping thread is read where it lies. A running one is stopped alone, for a fraction of a millisecond, while its

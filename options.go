@@ -32,6 +32,8 @@ type Options struct {
 	LocalsLength int
 	// Tasks adds all suspended tasks and greenlets. Without it, a report has only those that a finding names.
 	Tasks bool
+	// ShowSecrets leaves passwords and tokens as they are. Without it, each becomes [report.Mask].
+	ShowSecrets bool
 
 	// Stop holds all the threads of a running process still at one instant.
 	Stop bool
@@ -91,6 +93,7 @@ func (o *Options) inspect() inspect.Options {
 	options := inspect.Options{
 		Threads: capture.Selection{Name: o.Thread, Main: o.MainThread}, Detail: symbolize.Detail(o.Detail), Tasks: o.Tasks,
 		Rules: diagnose.Rules{Helpers: o.Helpers, Packages: o.Packages}, Unstopped: o.PythonOnly,
+		ShowSecrets: o.ShowSecrets,
 	}
 	if o.Locals {
 		options.Locals = &cpython.Limits{

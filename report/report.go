@@ -13,6 +13,9 @@ import (
 // Schema is the version of the format. Adding a field does not change it.
 const Schema = 1
 
+// Mask stands in a text where a secret was.
+const Mask = "***"
+
 // A Report is one JSON document.
 type Report struct {
 	Schema int `json:"schema"`

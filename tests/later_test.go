@@ -110,22 +110,3 @@ func TestSummariesShowEachBugOnce(t *testing.T) {
 		t.Error("the password is in", leaked, "or was printed")
 	}
 }
-
-func TestRedact(t *testing.T) {
-	t.Parallel()
-	needAnyProcess(t)
-	script := "import os\ndef f(api_key, settings, count):\n    os.write(1, b'READY\\n'); os.read(0, 1)\n" +
-		"f('hunter' + '2', {'password': 'hunter' + '2', 'url': 'pg://me:hunter' + '2@db/x'}, 1234)"
-	target := testbed.Start(t, command(anyPython().Path, "-c", script, "--api-token=hunter2"))
-	target.Expect("READY", nil)
-	mustContain(t, pystackx(t, "--locals", "--all-frames", target.PID()).success(t), "api_key = 'hunter2'", "--api-token=hunter2")
-	profile := t.TempDir() + "/p.html"
-	pystackx(t, "record", "--idle", "--tree", "-d", "50ms", "-o", profile, target.PID())
-	masked := pystackx(t, "--locals", "--all-frames", "--redact", target.PID()).success(t)
-	mustContain(t, masked, `api_key = \*\*\*`, "count = 1234", `pg://me:\*\*\*@db/x`)
-	for _, text := range []string{masked, readFile(t, profile), pystackx(t, "--format", "html", target.PID()).success(t)} {
-		if strings.Contains(text, "hunter2") {
-			t.Errorf("%.3000s", text)
-		}
-	}
-}

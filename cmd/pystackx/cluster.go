@@ -69,6 +69,7 @@ func (f *clusterFlags) run(command *cobra.Command, launcher []string) error {
 	node, err := cluster.NodeCommand(f.program, cluster.Request{
 		Match: f.search.match, SlurmJob: f.slurm, AllFrames: f.allFrames, Tasks: f.contents.tasks, Stop: f.stop, Watch: time.Duration(f.watch),
 		Locals: f.contents.wantsLocals(), LocalsDepth: f.contents.depth.value, LocalsLength: f.contents.length.value,
+		ShowSecrets: f.showSecrets,
 	})
 	if err != nil {
 		return err
@@ -90,6 +91,8 @@ func (f *clusterFlags) run(command *cobra.Command, launcher []string) error {
 	if bar.clear(); err != nil {
 		return failure{err}
 	}
+	// A launcher that fails may repeat its arguments.
+	learnOwnSecrets(f.newMasker()).Mask(&warnings)
 	return f.printMerged(reports, warnings, "no node has reported such a Python process")
 }
 
@@ -118,6 +121,7 @@ func newNodeCommand() *cobra.Command {
 			options := pystackx.Options{
 				Detail: (&outputFlags{allFrames: request.AllFrames}).detail(), Tasks: request.Tasks, Stop: request.Stop, Watch: request.Watch,
 				Locals: request.Locals, LocalsDepth: request.LocalsDepth, LocalsLength: request.LocalsLength,
+				ShowSecrets: request.ShowSecrets,
 			}
 			signal.Ignore(syscall.SIGTSTP)
 			err = cluster.Answer(os.Stdout, request, func(isMember func(int) bool) (*report.Report, error) {

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pystackx/pystackx/internal/procfs"
+	"github.com/pystackx/pystackx/internal/redact"
 	"github.com/pystackx/pystackx/internal/view"
 )
 
@@ -18,7 +19,9 @@ func completeProcesses(_ *cobra.Command, _ []string, typed string) ([]cobra.Comp
 	for _, pid := range procfs.Processes() {
 		id, dir := strconv.Itoa(pid), procfs.Process(pid)
 		if strings.HasPrefix(id, typed) && strings.Contains(dir.Executable().Path(), "python") {
-			description := fmt.Sprintf("%.*s", longestDescription, strings.Join(dir.CommandLine(), " "))
+			masker := redact.New()
+			masker.LearnEnvironment(dir.Environment())
+			description := fmt.Sprintf("%.*s", longestDescription, strings.Join(masker.Command(dir.CommandLine()), " "))
 			offers = append(offers, cobra.CompletionWithDesc(id, view.Escape(description)))
 		}
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/pystackx/pystackx/internal/pyspy"
-	"github.com/pystackx/pystackx/internal/redact"
 	"github.com/pystackx/pystackx/internal/render"
 	"github.com/pystackx/pystackx/report"
 )
@@ -63,9 +62,6 @@ func (f *dumpFlags) printAsPySpy(r *report.Report) (err error) {
 		return failure{err}
 	}
 	options := pyspy.Options{Native: f.spy.native, Locals: f.contents.wantsLocals(), Shorten: f.spy.shortener()}
-	if f.redact {
-		redact.Report(r, true)
-	}
 	if f.format == "json" {
 		err = render.IndentedJSON(os.Stdout, pyspy.Traces(r, options))
 	} else if err = pyspy.Text(os.Stdout, r, options); len(r.Findings) > 0 {

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pystackx/pystackx/internal/confined"
+	"github.com/pystackx/pystackx/internal/redact"
 	"github.com/pystackx/pystackx/internal/view"
 )
 
@@ -82,4 +83,8 @@ func chooseRoot() *cobra.Command {
 	return root
 }
 
-func complain(err error) { fmt.Fprintln(os.Stderr, "pystackx:", view.Escape(err.Error())) }
+// complain always masks, as an error may repeat an argument before any flag has been understood.
+func complain(err error) {
+	text := learnOwnSecrets(redact.New()).Text(err.Error())
+	fmt.Fprintln(os.Stderr, "pystackx:", view.Escape(text))
+}

@@ -58,6 +58,7 @@ func spareMemory() {
 func (f *outputFlags) printMerged(reports []*report.Report, warnings []string, ifEmpty string) error {
 	merged := diagnose.Merge(reports)
 	merged.Warnings = append(warnings, merged.Warnings...)
+	f.maskSaved(merged)
 	if len(merged.Processes) > 0 {
 		return f.print(merged)
 	}

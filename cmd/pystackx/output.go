@@ -12,18 +12,17 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pystackx/pystackx"
-	"github.com/pystackx/pystackx/internal/redact"
 	"github.com/pystackx/pystackx/internal/render"
 	"github.com/pystackx/pystackx/report"
 )
 
 // outputFlags are shared by the commands that print a report.
 type outputFlags struct {
+	secretFlags
 	formats   []string
 	format    string
 	json      bool
 	allFrames bool
-	redact    bool
 	brief     bool
 }
 
@@ -31,11 +30,11 @@ func (f *outputFlags) register(command *cobra.Command) {
 	f.registerFormats(command, render.Formats()...)
 	command.Flags().BoolVarP(&f.allFrames, "all-frames", "a", false, "hide and fold nothing")
 	command.Flags().BoolVar(&f.brief, "brief", false, "the findings and the summary, with no stacks")
-	command.Flags().BoolVar(&f.redact, "redact", false, "mask what looks secret, in variables too")
 }
 
 func (f *outputFlags) registerFormats(command *cobra.Command, formats ...string) {
 	f.formats = formats
+	f.registerRedact(command)
 	command.Flags().StringVar(&f.format, "format", "", "`FORMAT`: "+strings.Join(formats, ", "))
 	command.Flags().BoolVar(&f.json, "json", false, "short for --format json")
 	_ = command.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
@@ -62,10 +61,6 @@ func (f *outputFlags) detail() pystackx.Detail {
 }
 
 func (f *outputFlags) print(reports ...*report.Report) error {
-	// Pages are made to be passed on.
-	for i := 0; i < len(reports) && (f.redact || f.format != "text" && f.format != "json"); i++ {
-		redact.Report(reports[i], f.redact)
-	}
 	options := textOptionsFor(os.Stdout)
 	options.AllFrames, options.Brief = f.allFrames, f.brief
 	if err := render.Write(os.Stdout, f.format, reports, options); err != nil {

@@ -34,8 +34,8 @@ type dumpFlags struct {
 func (f *dumpFlags) options() pystackx.Options {
 	return pystackx.Options{
 		Thread: f.thread, Detail: f.detail(), Stop: f.stop, Tree: f.tree, Tasks: f.contents.tasks, Watch: time.Duration(f.watch),
-		PythonOnly: f.pythonOnly,
-		Locals:     f.contents.wantsLocals(), LocalsDepth: f.contents.depth.value, LocalsLength: f.contents.length.value,
+		PythonOnly: f.pythonOnly, ShowSecrets: f.showSecrets,
+		Locals: f.contents.wantsLocals(), LocalsDepth: f.contents.depth.value, LocalsLength: f.contents.length.value,
 	}
 }
 

@@ -20,7 +20,7 @@ func newRunCommand() *cobra.Command {
 		Long: `Run a command and follow all the processes that it starts. Each crash gets a
 report on standard error. It needs no root, no core files and no change to the
 program, and prints nothing if nothing goes wrong. A sanitizer's error, or an
-exit in the middle of a test, counts as a crash. Passwords are masked.
+exit in the middle of a test, counts as a crash. Secrets are masked.
 
 A time-out or SIGTERM dumps all the processes, then ends them. SIGQUIT dumps
 them and goes on.
@@ -40,6 +40,8 @@ the command cannot be run; 127 if it is not found.`,
 				return err
 			}
 			options.Inspect, options.Report, options.Note = contents.forRun(sink.detail()), sink.report, sink.note
+			sink.masker = learnOwnSecrets(sink.newMasker())
+			options.Inspect.Masker = sink.masker
 			if options.Inspect.Rules, err = project.rules(); err != nil {
 				return err
 			}

@@ -18,6 +18,8 @@ import (
 type runSink struct {
 	outputFlags
 	folder *archive.Folder
+	// masker serves the whole run, as one process may repeat the secret of another.
+	masker *redact.Masker
 	// saved counts the reports in the folder, and summarised those in its summaries.
 	saved, summarised int
 	// announced has the summaries whose unusual names have been told.
@@ -33,10 +35,10 @@ func (s *runSink) write(text string) {
 	_, _ = os.Stderr.WriteString(text)
 }
 
-func (s *runSink) note(text string) { s.write("pystackx: " + view.Escape(redact.Text(text)) + "\n") }
+func (s *runSink) note(text string) { s.write("pystackx: " + view.Escape(s.masker.Text(text)) + "\n") }
 
 func (s *runSink) report(r *report.Report) {
-	redact.Report(r, s.redact)
+	s.masker.Mask(r)
 	var text strings.Builder
 	text.WriteString("\n") // the command may be in mid-line
 	options := textOptionsFor(os.Stderr)
@@ -69,7 +71,7 @@ func (s *runSink) summarise() {
 	if s.saved == 0 {
 		return
 	}
-	written, err := s.folder.Summarise(s.allFrames)
+	written, err := s.folder.Summarise(s.allFrames, s.masker)
 	if err != nil {
 		s.note(err.Error())
 	}

@@ -19,6 +19,7 @@ import (
 // samplingFlags are shared by record and top.
 type samplingFlags struct {
 	record.Options
+	secretFlags
 	spy     pySpyFlags
 	rate    bounded
 	outputs []string
@@ -34,6 +35,7 @@ func (f *samplingFlags) register(command *cobra.Command, asPySpy bool) {
 	set.BoolVar(&f.Tree, "tree", false, "all descendants too")
 	set.BoolVar(&f.PythonOnly, "python-only", false, "no C frames, so that nothing is ever stopped")
 	set.BoolVarP(&f.Style.AllFrames, "all-frames", "a", false, "keep the interpreter's plumbing")
+	f.registerRedact(command)
 	f.spy.register(command, asPySpy, &f.Tree, &f.PythonOnly)
 }
 
@@ -84,6 +86,7 @@ func (f *samplingFlags) listen(more ...os.Signal) chan os.Signal {
 	// Ignoring it would be inherited by a command.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	f.Rate, f.Signals = f.rate.value, signals
+	f.ShowSecrets = f.showSecrets
 	f.HideNative, f.Style.PySpy = f.spy.byName && !f.spy.native, f.spy.byName
 	if f.spy.byName || f.spy.fullNames {
 		f.Style.Shorten = f.spy.shortener()

@@ -15,7 +15,6 @@ import (
 	"github.com/pystackx/pystackx"
 	"github.com/pystackx/pystackx/internal/inspect"
 	"github.com/pystackx/pystackx/internal/procfs"
-	"github.com/pystackx/pystackx/internal/redact"
 	"github.com/pystackx/pystackx/internal/render"
 	"github.com/pystackx/pystackx/report"
 )
@@ -53,7 +52,7 @@ func matcher(pattern string) (func(pid int) bool, error) {
 
 // dumpFound gives a report with no processes if none is found.
 func dumpFound(ctx context.Context, wanted func(pid int) bool, options pystackx.Options) (*report.Report, error) {
-	found, r := inspect.List(ctx, wanted), report.New()
+	found, r := inspect.List(ctx, wanted, nil), report.New()
 	var pids []int
 	for _, p := range found.Processes {
 		pids = append(pids, p.PID)
@@ -103,12 +102,9 @@ called, and where each one's main thread is. Nothing is stopped.`,
 				return err
 			}
 			signal.Ignore(syscall.SIGPIPE)
-			r := inspect.List(command.Context(), wanted)
+			r := inspect.List(command.Context(), wanted, flags.newMasker())
 			if flags.format == "json" {
 				return flags.print(r)
-			}
-			if flags.redact {
-				redact.Report(r, true)
 			}
 			if err := render.List(os.Stdout, r, textOptionsFor(os.Stdout)); err != nil {
 				return failure{fmt.Errorf("cannot write the list: %w", err)}
@@ -118,6 +114,5 @@ called, and where each one's main thread is. Nothing is stopped.`,
 	}
 	flags.registerFormats(command, "text", "json")
 	command.Flags().StringVar(&match, "match", "", "only those whose command matches `REGEX`")
-	command.Flags().BoolVar(&flags.redact, "redact", false, "mask what looks secret")
 	return command
 }

@@ -56,6 +56,7 @@ stripped library lacked, by build id, and draw the verdict again.`,
 				saved.revise(r)
 			}
 			saved.finish()
+			flags.maskSaved(reports...)
 			return flags.print(reports...)
 		},
 	}

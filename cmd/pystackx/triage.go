@@ -62,7 +62,7 @@ func (f *triageFlags) run(command *cobra.Command, paths []string) error {
 		return err
 	}
 	signal.Ignore(syscall.SIGPIPE)
-	options := pystackx.Options{Files: files, Helpers: rules.Helpers, Packages: rules.Packages}
+	options := pystackx.Options{Files: files, Helpers: rules.Helpers, Packages: rules.Packages, ShowSecrets: f.showSecrets}
 	reader := triage.Reader{Core: func(input *os.File) (*report.Report, error) {
 		return pystackx.CoreFrom(command.Context(), input, options)
 	}}
@@ -72,6 +72,7 @@ func (f *triageFlags) run(command *cobra.Command, paths []string) error {
 	}
 	result, coverage := triage.Group(paths, reader)
 	saved.finish()
+	f.newMasker().Mask(result)
 	for _, warning := range result.Warnings {
 		complain(errors.New(warning))
 	}

@@ -66,7 +66,7 @@ func (f *Folder) Save(r *report.Report) (path string, err error) {
 
 // Summarise writes report.md, report.html and junit.xml for all the reports in the folder, so that a job's later step
 // does not erase what an earlier one found. It never replaces a file of someone else's, and returns where it wrote.
-func (f *Folder) Summarise(allFrames bool) (written []Summary, err error) {
+func (f *Folder) Summarise(allFrames bool, masker *redact.Masker) (written []Summary, err error) {
 	// If another run saves a report meanwhile, ours may replace that run's fuller summaries. So look again afterwards.
 	// A run that keeps on saving will have the last word itself.
 	const rounds = 3
@@ -78,7 +78,7 @@ func (f *Folder) Summarise(allFrames bool) (written []Summary, err error) {
 			break
 		}
 		summarised = entries
-		written, err = f.writeSummaries(entries, allFrames)
+		written, err = f.writeSummaries(entries, allFrames, masker)
 		if err != nil {
 			break
 		}
@@ -101,7 +101,7 @@ func (f *Folder) list() ([]os.DirEntry, error) {
 	}), err
 }
 
-func (f *Folder) writeSummaries(entries []os.DirEntry, allFrames bool) (written []Summary, err error) {
+func (f *Folder) writeSummaries(entries []os.DirEntry, allFrames bool, masker *redact.Masker) (written []Summary, err error) {
 	entries = entries[max(len(entries)-maxCounted, 0):]
 	// The oldest are read without their stacks, but for the last of each bug that has no newer.
 	var older []*report.Report
@@ -118,6 +118,9 @@ func (f *Folder) writeSummaries(entries []os.DirEntry, allFrames bool) (written 
 		older = append(older, brief...)
 	}
 	slices.Reverse(older)
+	// An earlier run may have left its reports unmasked.
+	masker.Mask(&newest)
+	masker.Mask(&older)
 	for _, kind := range summaryKinds() {
 		reports := newest
 		if kind.format != "junit" {
@@ -132,7 +135,7 @@ func (f *Folder) writeSummaries(entries []os.DirEntry, allFrames bool) (written 
 	return written, err
 }
 
-// load passes over what is no report. It masks passwords, which an earlier release did not.
+// load passes over what is no report.
 func (f *Folder) load(entries []os.DirEntry, read func(io.Reader) (Contents, error)) (reports []*report.Report) {
 	for _, entry := range entries {
 		if file, err := os.Open(filepath.Join(f.path, entry.Name())); err == nil {
@@ -140,9 +143,6 @@ func (f *Folder) load(entries []os.DirEntry, read func(io.Reader) (Contents, err
 			reports = append(reports, contents.Reports...)
 			_ = file.Close()
 		}
-	}
-	for _, r := range reports {
-		redact.Report(r, false)
 	}
 	return reports
 }

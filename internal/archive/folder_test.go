@@ -27,7 +27,7 @@ func runInto(t *testing.T, dir string) string {
 	testbed.Check(t, err)
 	_, err = folder.Save(savedCrash(t))
 	testbed.Check(t, err)
-	written, err := folder.Summarise(false)
+	written, err := folder.Summarise(false, nil)
 	testbed.Check(t, err)
 	var names []string
 	for _, summary := range written {

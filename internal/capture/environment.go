@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
@@ -8,23 +9,76 @@ import (
 	"github.com/pystackx/pystackx/native"
 )
 
+const (
+	pointerSize = 8
+	// environmentBlocks is the size of the snapshot through which variables are read.
+	environmentBlocks = 16
+	// maxEnvironment bounds the bytes that are read of the first environment, and of what has been set since.
+	maxEnvironment = 8 << 20
+)
+
 // Getenv reads some variables from the C library's environment, which Python keeps up to date.
 // /proc/PID/environ has only what the process started with.
 func (p *Process) Getenv(names ...string) map[string]string {
-	const maxVariables, longestName, longestValue = 1 << 14, 32, 4096
-	values, mem := map[string]string{}, native.NewSnapshot(p.Space, 16)
-	list, _ := native.ReadPointer(mem, p.environment())
-	for i := range maxVariables {
-		variable, err := native.ReadPointer(mem, list.Add(8*i))
-		if variable == 0 || err != nil {
-			break
-		}
+	const longestName, longestValue = 32, 4096
+	values := map[string]string{}
+	mem := native.NewSnapshot(p.Space, environmentBlocks)
+	for variable := range p.variables(mem) {
 		start, _ := native.ReadString(mem, variable, longestName)
 		if name, _, found := strings.Cut(start, "="); found && slices.Contains(names, name) {
 			values[name], _ = native.ReadString(mem, variable.Add(len(name)+1), longestValue)
 		}
 	}
 	return values
+}
+
+// Environment returns, as "NAME=value", the variables that the process began with and those that it has set since.
+// It is for learning secrets, so it includes those that the process has removed. No report may keep it.
+func (p *Process) Environment() []string {
+	const longestVariable = 128 << 10
+	mem := native.NewSnapshot(p.Space, environmentBlocks)
+	all, first := p.firstEnvironment(mem)
+	room := maxEnvironment
+	for variable := range p.variables(mem) {
+		if room > 0 && !first.Contains(variable) {
+			text, _ := native.ReadString(mem, variable, longestVariable)
+			all = append(all, text)
+			room -= len(text)
+		}
+	}
+	return all
+}
+
+// firstEnvironment reads the strings that the kernel put after the arguments, at the top of the main thread's stack.
+// Unlike /proc/PID/environ, those are in a core too.
+func (p *Process) firstEnvironment(mem native.Memory) (variables []string, place native.Range) {
+	// The stack begins with the count of arguments, and then a pointer to each.
+	count, _ := native.ReadPointer(mem, p.Info.StackStart)
+	lastArgument, _ := native.ReadPointer(mem, p.Info.StackStart+count*pointerSize)
+	stack, _ := p.Space.MappingFrom(p.Info.StackStart)
+	if !stack.Contains(lastArgument) {
+		return nil, native.Range{}
+	}
+	block := make([]byte, min(stack.End-lastArgument, maxEnvironment))
+	if p.Space.Read(lastArgument, block) != nil {
+		return nil, native.Range{}
+	}
+	texts := strings.Split(strings.TrimRight(string(block), "\x00"), "\x00")
+	return texts[1:], native.Range{Start: lastArgument, End: lastArgument.Add(len(block))}
+}
+
+// variables yields the address of each string in the C library's environment.
+func (p *Process) variables(mem native.Memory) iter.Seq[native.Addr] {
+	const maxVariables = 1 << 14
+	return func(yield func(native.Addr) bool) {
+		list, _ := native.ReadPointer(mem, p.environment())
+		for i := range maxVariables {
+			variable, err := native.ReadPointer(mem, list.Add(pointerSize*i))
+			if variable == 0 || err != nil || !yield(variable) {
+				return
+			}
+		}
+	}
 }
 
 // environment returns the address of "environ". An executable's own copy of it is the one in use.

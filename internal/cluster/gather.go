@@ -95,7 +95,10 @@ func (g *gathering) overhear(line string) {
 	if node, found := strings.CutPrefix(strings.TrimSpace(line), announcement); found {
 		g.expected = append(g.expected, node)
 	} else if line = strings.TrimSpace(line); line != "" && (len(line) < lineLength/4 || strings.Contains(line, " ")) {
-		g.chatter = append(g.chatter[max(len(g.chatter)+1-mostKept, 0):], strings.ToValidUTF8(line[:min(len(line), longest)], ""))
+		if len(line) > longest {
+			line = line[:longest] + "…"
+		}
+		g.chatter = append(g.chatter[max(len(g.chatter)+1-mostKept, 0):], strings.ToValidUTF8(line, ""))
 	}
 }
 

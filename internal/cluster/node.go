@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/pystackx/pystackx/internal/procfs"
+	"github.com/pystackx/pystackx/internal/redact"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -22,6 +23,8 @@ import (
 type Request struct {
 	Match    string `json:",omitempty"`
 	SlurmJob string `json:",omitempty"`
+	// ShowSecrets has the node send them. Otherwise they never leave it.
+	ShowSecrets bool `json:",omitempty"`
 
 	AllFrames, Tasks, Locals, Stop bool          `json:",omitempty"`
 	LocalsDepth, LocalsLength      int           `json:",omitempty"`
@@ -69,14 +72,18 @@ func Answer(w io.Writer, request Request, dump func(wanted func(pid int) bool) (
 	if err := send(message{Node: name}); err != nil {
 		return err
 	}
+	// dump masks its own report. This is for the texts that are added here.
+	masker := redact.Unless(request.ShowSecrets)
+	masker.LearnEnvironment(os.Environ())
 	r, err := dump(request.members())
 	if err != nil {
-		return send(message{Node: name, Error: err.Error()})
+		return send(message{Node: name, Error: masker.Text(err.Error())})
 	}
 	var names map[int]string
 	_ = json.Unmarshal([]byte(os.Getenv(namesVariable)), &names) // there may be none
 	for _, p := range r.All() {
-		p.Host, p.Name = name, cmp.Or(names[p.PID], rayTitle(p.Command))
+		p.Host = name
+		p.Name = cmp.Or(masker.Text(names[p.PID]), rayTitle(p.Command))
 	}
 	for _, f := range r.Findings {
 		f.Hosts = []string{name}

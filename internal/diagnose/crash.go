@@ -33,9 +33,8 @@ type scene struct {
 
 // Crash draws the verdict of a process that has one: its kind and cause, frames, title and signatures.
 func Crash(process *report.Process, rules Rules, evidence Evidence) {
-	const keptStderr = 4 << 10
 	crash := process.Crash
-	crash.Stderr = strings.ToValidUTF8(evidence.Stderr[max(len(evidence.Stderr)-keptStderr, 0):], "")
+	crash.Stderr = endOfStderr(evidence.Stderr)
 	s := newScene(process, rules, evidence.Stderr)
 	if s == nil {
 		return
@@ -46,6 +45,21 @@ func Crash(process *report.Process, rules Rules, evidence Evidence) {
 	}
 }
 
+// endOfStderr returns what a report keeps. It begins at a line if it can, or else at a word, as a secret that was
+// cut from its name or its first characters could not be recognised.
+func endOfStderr(stderr string) string {
+	const kept = 4 << 10
+	if len(stderr) <= kept {
+		return strings.ToValidUTF8(stderr, "")
+	}
+	end := stderr[len(stderr)-kept:]
+	_, whole, _ := strings.Cut(end, "\n")
+	if strings.TrimSpace(whole) == "" {
+		_, whole, _ = strings.Cut(end, " ")
+	}
+	return strings.ToValidUTF8(whole, "")
+}
+
 // Again draws a saved report's verdicts anew, with other rules or with the names that it has been given since.
 func Again(r *report.Report, rules Rules) {
 	for _, process := range r.Processes {
@@ -53,9 +67,11 @@ func Again(r *report.Report, rules Rules) {
 		if process.Crash == nil || len(process.Modules) == 0 {
 			continue
 		}
-		if s, saved := newScene(process, rules, process.Crash.Stderr), process.Crash.Signature; s != nil {
+		saved := *process.Crash
+		if s := newScene(process, rules, saved.Stderr); s != nil {
 			s.diagnose()
-			s.PreviousSignature = cmp.Or(unlessSame(saved, s.Signature), s.PreviousSignature)
+			s.Signature = s.signatureOfMasked(saved)
+			s.PreviousSignature = cmp.Or(unlessSame(saved.Signature, s.Signature), s.PreviousSignature)
 		}
 	}
 	if hang := r.Hang; hang != nil && len(r.Processes) > 0 {

@@ -13,7 +13,9 @@ import (
 )
 
 // signature follows the recipe in docs/crashes.md. People keep lists of signatures, so one that is right must stay.
-func (s *scene) signature() string {
+func (s *scene) signature() string { return digest(s.signatureParts()) }
+
+func (s *scene) signatureParts() []string {
 	parts := []string{cmp.Or(string(s.Kind), s.Signal)}
 	if s.SentBy == report.AnotherProcess {
 		parts = append(parts, "sent")
@@ -23,7 +25,7 @@ func (s *scene) signature() string {
 	switch {
 	// What faults first, and who happens to be running, is chance.
 	case s.isVictim():
-		return digest([]string{string(s.Cause)})
+		return []string{string(s.Cause)}
 	case s.Cause == report.FreedCallback:
 		parts = []string{string(s.Cause)}
 	}
@@ -41,7 +43,7 @@ func (s *scene) signature() string {
 	case s.Frame != nil:
 		parts = append(parts, label(s.Frame))
 	}
-	return digest(parts)
+	return parts
 }
 
 // blamed is the culprit, unless a signal from outside merely found the thread there.

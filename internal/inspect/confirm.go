@@ -32,6 +32,7 @@ type Opener func(pid int) (*live.Process, error)
 // that agrees.
 func AddFindings(ctx context.Context, r *report.Report, open Opener, options Options) {
 	plain := Options{Threads: options.Threads, Unstopped: options.Unstopped, AmongOthers: true, Host: options.Host, Memo: &work.Memo{}}
+	plain.Masker = options.Masker
 	defer plain.Memo.Close()
 	if options.Threads.All() {
 		follow(ctx, r, open, plain)

@@ -19,6 +19,7 @@ func Core(ctx context.Context, input *os.File, files core.Options, options Optio
 		return nil, cmp.Or(ctx.Err(), err)
 	}
 	defer target.Close()
+	options = options.withMasker()
 	process, err := Process(ctx, target, options)
 	if err != nil {
 		return nil, err
@@ -34,5 +35,6 @@ func Core(ctx context.Context, input *os.File, files core.Options, options Optio
 	if !options.Tasks {
 		dropOtherTasks(r)
 	}
+	options.Masker.Mask(r)
 	return r, nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/pystackx/pystackx/internal/capture"
 	"github.com/pystackx/pystackx/internal/crash"
 	"github.com/pystackx/pystackx/internal/diagnose"
+	"github.com/pystackx/pystackx/internal/redact"
 	"github.com/pystackx/pystackx/internal/symbolize"
 	"github.com/pystackx/pystackx/internal/waits"
 	"github.com/pystackx/pystackx/internal/work"
@@ -39,6 +40,10 @@ type Options struct {
 	Stderr     string
 	// HoldAll, if set, stops all threads until its result is called.
 	HoldAll func() (release func())
+	// ShowSecrets leaves unmasked the reports of [Running] and [Core].
+	ShowSecrets bool
+	// Masker, if set, learns the secrets of each process. A caller of [Process] or [Live] masks its report with it.
+	Masker *redact.Masker
 
 	// Host and Memo, if set, are shared by the processes of one report.
 	Host *waits.Host
@@ -95,6 +100,7 @@ func run(ctx context.Context, target native.Target, o Options) (*report.Process,
 	if o.explains() {
 		p.Prepare(func() { sleeps(); modules() })
 	}
+	learnSecrets(p, o.Masker)
 	table := symbolize.Resolve(ctx, p, reading, o.Detail)
 	crashed := named && p.Info.Signal != nil
 	at := slices.IndexFunc(reading.Threads, func(t *capture.Thread) bool { return crashed && t.TID == p.Info.Signal.TID })

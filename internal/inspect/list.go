@@ -14,6 +14,7 @@ import (
 	"github.com/pystackx/pystackx/internal/capture"
 	"github.com/pystackx/pystackx/internal/known"
 	"github.com/pystackx/pystackx/internal/procfs"
+	"github.com/pystackx/pystackx/internal/redact"
 	"github.com/pystackx/pystackx/internal/waits"
 	"github.com/pystackx/pystackx/internal/work"
 	"github.com/pystackx/pystackx/native/live"
@@ -21,8 +22,8 @@ import (
 )
 
 // List finds the processes that have an interpreter in them, whatever they are called, among those that wanted accepts.
-// It stops nothing. Only the main thread has frames, and only Python's.
-func List(ctx context.Context, wanted func(pid int) bool) *report.Report {
+// It stops nothing. Only the main thread has frames, and only Python's. masker masks the result, unless it is nil.
+func List(ctx context.Context, wanted func(pid int) bool, masker *redact.Masker) *report.Report {
 	pids := slices.DeleteFunc(procfs.Processes(), func(pid int) bool {
 		stat, err := procfs.Process(pid).Stat()
 		return err != nil || stat.KernelThread || pid == os.Getpid() || !wanted(pid)
@@ -31,7 +32,7 @@ func List(ctx context.Context, wanted func(pid int) bool) *report.Report {
 	work.InParallel(len(pids), work.IdleProcessors(), func(indexes iter.Seq[int]) {
 		for i := range indexes {
 			if ctx.Err() == nil {
-				_ = work.Guard(func() { found[i], errs[i] = glance(pids[i]) })
+				_ = work.Guard(func() { found[i], errs[i] = glance(pids[i], masker) })
 			}
 		}
 	})
@@ -44,11 +45,12 @@ func List(ctx context.Context, wanted func(pid int) bool) *report.Report {
 	if r.Findings = nil; refused > 0 {
 		r.Warnings = []string{fmt.Sprintf("not allowed to read %d more processes, which may run Python; try sudo", refused)}
 	}
+	masker.Mask(r)
 	return r
 }
 
 // glance returns nil for a process that has no interpreter.
-func glance(pid int) (*report.Process, error) {
+func glance(pid int, masker *redact.Masker) (*report.Process, error) {
 	target, err := live.Open(pid)
 	if err != nil {
 		return nil, err
@@ -63,6 +65,7 @@ func glance(pid int) (*report.Process, error) {
 		return nil, nil
 	}
 	process := describeProcess(p)
+	learnSecrets(p, masker)
 	process.Host, _ = os.Hostname()
 	process.Warnings = p.Warnings.List()
 	readRank(p, process)

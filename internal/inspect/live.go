@@ -99,6 +99,7 @@ type Caller struct {
 }
 
 // CallingThread inspects one thread, in a time that does not depend on how many others there are.
+// Its secrets are masked.
 func CallingThread(ctx context.Context, pid int, caller Caller, detail symbolize.Detail) (*report.Process, error) {
 	target, err := live.Open(pid)
 	if err != nil {
@@ -106,7 +107,10 @@ func CallingThread(ctx context.Context, pid int, caller Caller, detail symbolize
 	}
 	defer target.Close()
 	target.Focus(caller.TID, native.Addr(caller.Ident))
-	return Live(ctx, target, Options{Detail: detail, Threads: capture.Selection{State: native.Addr(caller.State)}})
+	options := Options{Detail: detail, Threads: capture.Selection{State: native.Addr(caller.State)}}.withMasker()
+	process, err := Live(ctx, target, options)
+	options.Masker.Mask(process)
+	return process, err
 }
 
 // noPythonNote helps those who gave the id of a shell or another launcher.

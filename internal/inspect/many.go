@@ -32,6 +32,7 @@ type Scope struct {
 
 // Running reports on processes. One that cannot be read costs a warning. If none can, the error joins the causes.
 func Running(ctx context.Context, scope Scope, options Options) (*report.Report, error) {
+	options = options.withMasker()
 	r, pids := report.New(), scope.PIDs
 	var problems []error
 	if scope.Tree {
@@ -79,6 +80,7 @@ func Running(ctx context.Context, scope Scope, options Options) (*report.Report,
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	options.Masker.Mask(r)
 	return r, nil
 }
 

@@ -12,6 +12,7 @@ import (
 // Finish leaves out the interpreter's plumbing, as a dump does. All calls must have been named.
 func (r *Recording) Finish(about About, style Style) *Profile {
 	about.Clock = r.Clock
+	r.maskSites()
 	f := finisher{Profile: New(about, style), bySite: map[*report.Site]int32{}}
 	if !style.Processes {
 		f.workers = workerLabels(r.tree)
@@ -36,6 +37,15 @@ func (r *Recording) Finish(about About, style Style) *Profile {
 		f.spans[i].node = nodes[s.node]
 	}
 	return f.Profile
+}
+
+// maskSites is for code whose file is named after a URL or a token. Commands and threads' names are masked as they are read.
+func (r *Recording) maskSites() {
+	var frames [][]report.Frame
+	for _, n := range r.tree.nodes[1:] {
+		frames = append(frames, n.value.Frames)
+	}
+	r.Masker.Mask(&frames)
 }
 
 type finisher struct {

@@ -4,6 +4,7 @@ package profile
 import (
 	"slices"
 
+	"github.com/pystackx/pystackx/internal/redact"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -67,6 +68,8 @@ type Recording struct {
 	Tally
 	Keep
 	Clock Clock
+	// Masker masks the texts of the target, unless it is nil. It learns from each process that is sampled.
+	Masker *redact.Masker
 	// These marks stand for the frames that a sample lacks.
 	CutShort, Gap, PythonUnknown *Call
 	// Inferred comes between a Python call and the thread that seems to work for it. Suspended is the root of the tasks.

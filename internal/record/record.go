@@ -31,6 +31,8 @@ type Options struct {
 	// Tree follows all descendants.
 	Tree  bool
 	Style profile.Style
+	// ShowSecrets leaves them unmasked.
+	ShowSecrets bool
 	// Formats are those that the profile will be written in.
 	Formats []profile.Format
 	// Live, if set, is given the samples of each Interval in turn, and the result then has none. No thread is stopped while it runs.
@@ -101,6 +103,7 @@ func New(options Options) (r *Recorder, err error) {
 		config.Detail = symbolize.Everything
 	}
 	r = &Recorder{Options: options, family: family{sampling: config, into: profile.NewRecording(clock, keep), members: map[int]*member{}}}
+	r.into.Masker = redact.Unless(options.ShowSecrets)
 	if r.source = (&ticker{Recorder: r}); options.Perf {
 		r.source, err = newPerfSource(r)
 	}
@@ -130,7 +133,7 @@ func (r *Recorder) Record(pid int, command []string) (result Result, err error) 
 		}
 		r.source.next()
 		for _, warning := range r.takeDisturbances() {
-			r.Warn(warning)
+			r.Warn(r.into.Masker.Text(warning))
 		}
 		about.Duration = time.Since(about.Start)
 		r.Progress(about.Duration, r.into.Tally)
@@ -156,6 +159,7 @@ func (r *Recorder) Record(pid int, command []string) (result Result, err error) 
 		r.warn(fmt.Sprintf("the timeline holds %s changes of stack, so it lacks the first %.1f s", view.Commas(profile.MaxSpans), from.Seconds()))
 	}
 	result.Warnings = r.warnings
+	r.into.Masker.Mask(&result.Warnings)
 	return result, nil
 }
 
@@ -197,8 +201,11 @@ func (r *Recorder) begin(command []string) (title string, err error) {
 	defer target.Close()
 	if command == nil {
 		command = target.Process().Command
+		r.into.Masker.LearnEnvironment(procfs.Process(r.root).Environment())
+	} else {
+		r.into.Masker.LearnEnvironment(os.Environ()) // which the command has inherited
 	}
-	words := redact.Command(command)
+	words := r.into.Masker.Command(command)
 	if len(words) > 0 {
 		words[0] = path.Base(words[0])
 	}

@@ -1,85 +1,122 @@
-// Package redact masks what looks like a secret. It goes by names and by the shape of URLs, so it is no guarantee.
+// Package redact masks secrets. It finds them in two ways: by their shape, such as the password in a URL or what
+// follows "--token", and by their value, once a process's environment, command line or variables have shown it.
+//
+// It uses no regular expressions, as every dump runs it and compiling them would take longer than the masking.
 package redact
 
 import (
-	"regexp"
+	"cmp"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/pystackx/pystackx/report"
 )
 
-// Mask stands for a secret.
-const Mask = "***"
+// A Masker masks texts, and remembers the secrets that it has learnt. It is safe for concurrent use.
+// A nil Masker learns and masks nothing.
+type Masker struct {
+	mutex  sync.Mutex
+	values valueSet
+}
 
-// secretWords is how the name of a secret ends. "max_tokens" and "token_file" are none.
-const secretWords = `(?:passw(?:or)?d|passphrase|secret|token|credentials?|authorization|` +
-	`(?:api|access|secret|private|signing|license)[-_]?key|[-_.]pass|[-_.]pwd)`
+// New returns a Masker that knows no values yet.
+func New() *Masker { return &Masker{} }
 
-type patterns struct{ url, assignment, option, variable, bearer *regexp.Regexp }
-
-// compiled spares a plain dump, which masks nothing, the time that these take.
-var compiled = sync.OnceValue(func() patterns {
-	return patterns{
-		// The password runs to the last "@" before the path, since people do not escape theirs.
-		url:        regexp.MustCompile(`(://[^\s/:@'"]*:)[^\s/'"]+@`),
-		assignment: regexp.MustCompile(`(?i)(` + secretWords + `(?:=|['"]: | = )|--[\w-]*` + secretWords + ` +)(b?'[^']*'?|b?"[^"]*"?|[^\s&;,'")\]}]+)`),
-		option:     regexp.MustCompile(`(?i)^(--?[\w.-]*` + secretWords + `|--?pass|[\w.]*` + secretWords + `)(=|$)`),
-		variable:   regexp.MustCompile(`(?i)` + secretWords + `s?$|^(pass|pwd|pw|auth|cookie)$|passw(or)?d|secret`),
-		bearer:     regexp.MustCompile(`(?i)(\b(?:bearer|basic) )[\w.+/=~-]{8,}`),
+// Unless is [New], but returns nil if secrets are to be shown.
+func Unless(showSecrets bool) *Masker {
+	if showSecrets {
+		return nil
 	}
-})
+	return New()
+}
 
-// Text masks passwords in URLs, and the values of options and keys that are named as secrets.
-func Text(text string) string { return mask(text, false) }
+// LearnEnvironment takes variables as "NAME=value". It keeps the values that have the name of a secret, and the
+// secrets inside the others, such as the password in a DATABASE_URL.
+func (m *Masker) LearnEnvironment(variables []string) {
+	if m == nil {
+		return
+	}
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	for _, variable := range variables {
+		name, value, _ := strings.Cut(variable, "=")
+		if secrecyOfSetting(name).covers(value) {
+			m.values.add(value)
+		}
+		m.learnShapes(value, true)
+	}
+}
 
-// Source is [Text] for a line of code, where only a literal is a secret, and "token=token" is none.
-func Source(line string) string { return mask(line, true) }
+// LearnCommand keeps the secrets of a command line, which a program may repeat in its output or hold in a variable.
+func (m *Masker) LearnCommand(words []string) {
+	if m == nil {
+		return
+	}
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.learnShapes(strings.Join(words, wordBreak), true)
+}
 
-func mask(text string, isCode bool) string {
-	if !strings.ContainsAny(text, "=:-") {
+// learnShapes keeps a plain word only if the text is a setting. Elsewhere, "token='number'" is too weak a reason to
+// mask that word in a whole report.
+func (m *Masker) learnShapes(text string, isSetting bool) {
+	for _, found := range findShapes(text, false) {
+		value := text[found.start:found.end]
+		if isSetting && !found.doubtful || !isPlain(value) {
+			m.values.add(value)
+		}
+	}
+}
+
+// Text masks a message.
+func (m *Masker) Text(text string) string {
+	m.Mask(&text)
+	return text
+}
+
+// Command returns a masked copy of a command line, in which an option's value may be a word of its own.
+func (m *Masker) Command(words []string) []string {
+	process := report.Process{Command: slices.Clone(words)}
+	m.Mask(&process)
+	return process.Command
+}
+
+// A span is the bytes of a text that hold a secret.
+type span struct {
+	start, end int
+	// doubtful is set for what is masked only to be safe, such as a URL's user.
+	doubtful bool
+}
+
+// maskRepeatedly masks until nothing more is found, since a mask changes what its neighbours look like.
+func maskRepeatedly(text string, find func(text string) []span) string {
+	const mostRounds = 8
+	for range mostRounds {
+		masked := replace(text, find(text))
+		if masked == text {
+			break
+		}
+		text = masked
+	}
+	return text
+}
+
+// replace puts one mask in place of each run of spans that touch.
+func replace(text string, spans []span) string {
+	if len(spans) == 0 {
 		return text
 	}
-	p := compiled()
-	text = p.url.ReplaceAllString(text, "${1}"+Mask+"@")
-	if strings.Contains(strings.ToLower(text), "authorization") {
-		text = p.bearer.ReplaceAllString(text, "${1}"+Mask)
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	var masked strings.Builder
+	copied := 0
+	for i, secret := range spans {
+		if i == 0 || secret.start > copied {
+			masked.WriteString(text[copied:secret.start])
+			masked.WriteString(report.Mask)
+		}
+		copied = max(copied, secret.end)
 	}
-	return p.assignment.ReplaceAllStringFunc(text, func(match string) string {
-		parts := p.assignment.FindStringSubmatch(match)
-		// Inside a string, as in "--token=abc", the value has no quotes of its own.
-		before, _, _ := strings.Cut(text, match)
-		if isCode && !strings.ContainsAny(parts[2], `'"`) && !endsInString(before) {
-			return match
-		}
-		return parts[1] + Mask
-	})
+	masked.WriteString(text[copied:])
+	return masked.String()
 }
-
-func endsInString(code string) bool {
-	return strings.Count(code, `"`)%2 == 1 || strings.Count(code, "'")%2 == 1
-}
-
-// Command returns a copy of a command line, in which an option's value may be a word of its own.
-func Command(words []string) []string {
-	masked, p := slices.Clone(words), compiled()
-	for i, word := range words {
-		name := p.option.FindString(word)
-		previous := ""
-		if i > 0 {
-			previous = words[i-1]
-		}
-		switch {
-		case strings.HasPrefix(previous, "-") && p.option.FindString(previous) == previous &&
-			!strings.HasSuffix(previous, "=") && !strings.HasPrefix(word, "--"):
-			masked[i] = Mask
-		case strings.HasSuffix(name, "="):
-			masked[i] = name + Mask
-		default:
-			masked[i] = Text(word)
-		}
-	}
-	return masked
-}
-
-// IsSecret reports whether a variable's name says that it holds one.
-func IsSecret(name string) bool { return compiled().variable.MatchString(name) }

@@ -1,19 +1,22 @@
 package sample
 
 import (
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/pystackx/pystackx/internal/capture"
 	"github.com/pystackx/pystackx/internal/procfs"
 	"github.com/pystackx/pystackx/internal/profile"
-	"github.com/pystackx/pystackx/internal/redact"
 	"github.com/pystackx/pystackx/internal/work"
 )
 
 type threads struct {
 	byID map[int]*thread
 	list []*thread
+	// command is the process's, as it was before masking.
+	command []string
 	// fresh is for how many more ticks names are read early, as a new thread is named just after it starts.
 	fresh                         int
 	listing, naming, namingSooner work.Pace
@@ -29,7 +32,9 @@ func newThreads() threads {
 type thread struct {
 	*capture.Sampled
 	reading
-	root   *profile.Call
+	root *profile.Call
+	// name is as it was before masking.
+	name   string
 	runs   *procfs.RunCounter
 	state  procfs.StateWatch
 	asking work.Pace
@@ -139,18 +144,26 @@ func (s *Sampler) rename() {
 		return
 	}
 	s.tracker.RereadNames()
+	// A new name may have a secret that the process has only just put in its environment.
+	learnSecrets := sync.OnceFunc(func() { s.into.Masker.LearnEnvironment(s.tracker.Environment()) })
 	for _, t := range s.threads.byID {
 		// As a thread ends, all that is left of its name is the kernel's copy of the start.
 		const kernelsLength = 15
-		name, named := s.tracker.NameOf(t.Sampled), t.root.Thread
-		if name != "" && (len(name) != kernelsLength || !strings.HasPrefix(named.Name, name)) {
-			named.Name = name
+		name := s.tracker.NameOf(t.Sampled)
+		isRemnant := len(name) == kernelsLength && strings.HasPrefix(t.name, name)
+		if name != "" && name != t.name && !isRemnant {
+			learnSecrets()
+			t.name = name
+			t.root.Thread.Name = s.into.Masker.Text(name)
 		}
 	}
 }
 
 func (s *Sampler) setCommand(command []string) {
-	if len(command) > 0 {
-		s.Process.Command = redact.Command(command)
+	if len(command) == 0 || slices.Equal(command, s.threads.command) {
+		return
 	}
+	s.threads.command = command
+	s.into.Masker.LearnEnvironment(procfs.Process(s.Process.PID).Environment())
+	s.Process.Command = s.into.Masker.Command(command)
 }

@@ -2,10 +2,11 @@ package supervise
 
 import (
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/pystackx/pystackx/internal/procfs"
-	"github.com/pystackx/pystackx/internal/redact"
 	"github.com/pystackx/pystackx/native/live"
 )
 
@@ -26,7 +27,7 @@ func newKillLog() killLog {
 }
 
 func (k *killLog) record(end live.Event, isCommand bool, note func(string)) {
-	text := fmt.Sprintf("process %d (%.100s) was killed by SIGKILL", end.PID, strings.Join(redact.Command(end.Command), " "))
+	text := fmt.Sprintf("process %d (%s) was killed by SIGKILL", end.PID, quoteCommand(end.Command))
 	switch count, _ := procfs.OOMKills(k.counterFile); {
 	case count > k.oomKills:
 		k.oomKills++
@@ -36,6 +37,22 @@ func (k *killLog) record(end live.Event, isCommand bool, note func(string)) {
 	case len(k.doubtful) < maxDoubtfulKills:
 		k.doubtful = append(k.doubtful, text+", perhaps by its own parent")
 	}
+}
+
+// quoteCommand shows where each word ends, and where the line was cut, so that the note's secrets can be masked whole.
+func quoteCommand(command []string) string {
+	const longest = 100
+	words := slices.Clone(command)
+	for i, word := range words {
+		if strings.ContainsAny(word, " \t\n'\"") {
+			words[i] = strconv.Quote(word)
+		}
+	}
+	line := strings.Join(words, " ")
+	if len(line) > longest {
+		return strings.ToValidUTF8(line[:longest], "") + "…"
+	}
+	return line
 }
 
 // mentionDoubtful is for a run that has failed, where any of them may be the reason.

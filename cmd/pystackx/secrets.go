@@ -1,0 +1,48 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pystackx/pystackx/internal/redact"
+	"github.com/pystackx/pystackx/report"
+)
+
+// secretFlags belong to every command that can show a target's text. The zero value masks.
+type secretFlags struct{ showSecrets bool }
+
+func (f *secretFlags) registerRedact(command *cobra.Command) {
+	flag := command.Flags().VarPF((*negated)(&f.showSecrets), "redact", "", "mask secrets; --redact=false shows them")
+	flag.NoOptDefVal = "true"
+}
+
+// newMasker returns nil if secrets are to be shown.
+func (f *secretFlags) newMasker() *redact.Masker { return redact.Unless(f.showSecrets) }
+
+// maskSaved is for reports that were made elsewhere: by an earlier release, or with --redact=false.
+func (f *secretFlags) maskSaved(reports ...*report.Report) { f.newMasker().Mask(&reports) }
+
+// learnOwnSecrets is for text about a command that we start, which has our environment and our arguments.
+func learnOwnSecrets(masker *redact.Masker) *redact.Masker {
+	masker.LearnEnvironment(os.Environ())
+	masker.LearnCommand(os.Args)
+	return masker
+}
+
+// negated is a flag that stores the opposite of what it is given.
+type negated bool
+
+func (n *negated) Type() string   { return "bool" }
+func (n *negated) String() string { return strconv.FormatBool(!bool(*n)) }
+
+func (n *negated) Set(text string) error {
+	value, err := strconv.ParseBool(text)
+	if err != nil {
+		return errors.New("write true or false")
+	}
+	*n = negated(!value)
+	return nil
+}
