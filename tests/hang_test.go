@@ -245,6 +245,7 @@ func TestNoFalseAlarms(t *testing.T) {
 	t.Parallel()
 	for _, args := range []string{"timed_ring", "lent_lock", "full_pipe slow-reader", "idle_pool"} {
 		t.Run(args, func(t *testing.T) {
+			t.Parallel()
 			onEachPython(t, anyOr("3.8", "3.14"), func(t *testing.T, python testbed.Python) {
 				target, ids := startHang(t, hanging(python, strings.Fields(args)...))
 				awaitAsleep(t, slices.AppendSeq(threadIDs(target.PID()), maps.Values(ids))...)

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -138,6 +139,12 @@ func checkHealthy(t *testing.T, args ...any) {
 
 func TestHealthyTwins(t *testing.T) {
 	t.Parallel()
+	python := pythonNamed(t, "3.12")
+	// Each case mostly waits, so several share the one processor that "go test" gives to a test.
+	const atOnce = 4
+	turns := make(chan struct{}, atOnce)
+	var running sync.WaitGroup
+	defer running.Wait()
 	for _, args := range []string{
 		"acquire_inside_try", "until_signal,SIGALRM", "until_signal,SIGINT", "task_locks,9999", "slow_thread", "as_completed,2",
 		"block_loop,briefly", "busy_workers,0.2", "busy_workers,3", "peers,answer", "pool_job,fork,sleep", "process_lock,sleep", "closed_gate",
@@ -147,9 +154,10 @@ func TestHealthyTwins(t *testing.T) {
 		"stored_gate,fork", "stored_gate,spawn", "process_barrier,fork", "process_barrier,spawn", "buried_lock,sleep,1",
 		"buried_lock,sleep,1000",
 	} {
-		t.Run(args, func(t *testing.T) {
-			t.Parallel()
-			onEachPython(t, named("3.12"), func(t *testing.T, python testbed.Python) {
+		turns <- struct{}{}
+		running.Go(func() {
+			defer func() { <-turns }()
+			t.Run(args, func(t *testing.T) {
 				pid := startStall(t, python, args)
 				checkHealthy(t, pid)
 				if r := pystackx(t, "--json", "--tree", pid).document(t); len(r.Findings) > 0 {
