@@ -44,7 +44,7 @@ func hasAnySuffix(text string, suffixes ...string) bool {
 // isBlank is true of what stands where a secret could: a constant, a small number, or a placeholder.
 func isBlank(value string) bool {
 	const longestSmallNumber = 3
-	value = strings.TrimPrefix(value, "Bearer ")
+	value = strings.TrimPrefix(strings.TrimPrefix(value, "Bearer "), "Basic ")
 	switch value {
 	case "", "''", `""`, "b''", "{}", "[]", "()", "...", "%s", "%r", "None", "True", "False", "true", "false", "null", "NULL", "0x0":
 		return true
