@@ -78,6 +78,9 @@ func (s *scanner) separatorAfter(start, end int) (how separator, value int) {
 			return nextWord, next
 		}
 	}
+	if strings.HasPrefix(s.text[end:], "%3D") { // in a URL that is inside another
+		return equals, end + len("%3D")
+	}
 	at := end
 	// The name may be a key: "name", \"name\" or ["name"].
 	if quote := skip(s.text, at, isBackslash); isQuote(s.byteAt(quote)) && isQuote(s.byteAt(start-1)) {
@@ -162,6 +165,14 @@ func (s *scanner) scanSequence(at int, level secrecy) {
 		if at, found = s.nextArgument(value.end); !found {
 			return
 		}
+	}
+}
+
+// scanElement masks the text of an XML element, which begins at start.
+func (s *scanner) scanElement(name string, start int) {
+	end := skip(s.text, start, func(c byte) bool { return c != '<' && c != 0 })
+	if strings.HasPrefix(s.text[end:], "</") {
+		s.addValue(span{start: start, end: end}, secrecyOf(name), false)
 	}
 }
 

@@ -69,7 +69,8 @@ func secrecyOfSetting(name string) secrecy {
 // hasSecretStem spares nearly all names being split into words.
 func hasSecretStem(name string) bool {
 	lower := strings.ToLower(name)
-	return containsAny(lower, "pa", "pw", "secret", "token", "key", "auth", "cred", "cookie", "sess", "salt", "webhook")
+	return containsAny(lower, "pa", "pw", "secret", "token", "key", "auth", "cred", "cookie", "sess", "salt", "webhook",
+		"jwt", "otp", "bearer")
 }
 
 func secrecyOfWord(words []string, index int) secrecy {
@@ -89,7 +90,8 @@ func secrecyOfWord(words []string, index int) secrecy {
 		return secrecyOfKey(previous)
 	}
 	switch word {
-	case "pass", "pwd", "pw", "credential", "credentials", "creds", "authorization", "cookie", "cookies", "sessionid":
+	case "pass", "pwd", "pw", "credential", "credentials", "creds", "authorization", "cookie", "cookies", "sessionid",
+		"jwt", "otp", "bearer":
 		return likely
 	case "auth", "pat", "salt", "webhook", "tokens":
 		return possible

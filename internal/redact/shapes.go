@@ -86,6 +86,11 @@ func (s *scanner) examine(start, end int) {
 		s.scanPrivateKey(end)
 	case name == "hooks.slack.com" && strings.HasPrefix(rest, "/services/"):
 		s.add(end+len("/services/"), s.endOfBareValue(end))
+	case name == "api.telegram.org" && strings.HasPrefix(rest, "/bot"):
+		token := end + len("/bot")
+		s.add(token, s.endOfURLPart(token, len(s.text), "/"))
+	case s.byteAt(start-1) == '<' && strings.HasPrefix(rest, ">"):
+		s.scanElement(name, end+1)
 	case (name == "Bearer" || name == "bearer") && strings.HasPrefix(rest, " "):
 		s.scanBearer(end + 1)
 	case s.scanProgramOption(start, end):

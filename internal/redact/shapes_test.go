@@ -50,6 +50,8 @@ var textRows = []string{
 
 	"https://h/x?api_key=‹abc›&n=1&access_token=‹a,b›&sig=‹" + generated + "›&key=name",
 	"host=db password=‹a;b)c› user=me",
+	"next=https%3A%2F%2Fh%3Ftoken%3D‹abc› https://api.telegram.org/bot‹12:abc›/send --jwt ‹abc›",
+	"<user>me</user><password>‹a b›</password> usage: <password> or <token>",
 	"Server=db;Pwd=‹abc›;User Id=me",
 	"password= user=me PWD=/home/me max_tokens=5 --token-file=x token=None --credentials /etc/app.json",
 	"sh -c 'up --token ‹abc›' && PGPASSWORD=‹x› psql; -Dspring.datasource.password=‹y›",
