@@ -27,10 +27,27 @@ type Frame struct {
 	offset int
 	// inBlock is set, before 3.11, inside a with or try statement.
 	inBlock bool
+	// lineUnknown is set by [Frame.At].
+	lineUnknown bool
 }
 
 // Line returns the line that the interpreter would report, or 0 if the instruction has none.
-func (f *Frame) Line() int { return f.Code.line(f.offset) }
+func (f *Frame) Line() int {
+	if f.lineUnknown {
+		return 0
+	}
+	return f.Code.line(f.offset)
+}
+
+// At returns the frame as it is at another offset in its bytecode. At a negative offset it has no line.
+//
+// Deprecated: It is only for pystackx's own packages.
+func (f *Frame) At(offset int) *Frame {
+	moved := *f
+	moved.offset = offset
+	moved.lineUnknown = offset < 0
+	return &moved
+}
 
 // Offset is where the frame is in its bytecode.
 func (f *Frame) Offset() int { return f.offset }

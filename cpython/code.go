@@ -23,7 +23,7 @@ type Code struct {
 
 	addr           native.Addr
 	identity       codeIdentity
-	size           int // of the bytecode, from 3.11
+	size           int // of the bytecode; before 3.11 it is read only by [Reader.Bytecode]
 	firstTraceable int
 	checked        int // the last round in which it was
 
@@ -36,7 +36,9 @@ type Code struct {
 // codeIdentity tells a code object from an earlier one at its address.
 type codeIdentity struct {
 	name, qualname, file, lines native.Addr
-	firstLine                   int
+	// bytecode is the object that holds the instructions, before 3.11.
+	bytecode  native.Addr
+	firstLine int
 }
 
 // line decodes the table on first use, when the target is running again.
@@ -74,6 +76,7 @@ func (v *view) codeIdentity(addr native.Addr) codeIdentity {
 	return codeIdentity{
 		name: v.pointer(addr, v.Code.Name), qualname: v.optional(addr, v.Code.Qualname), file: v.pointer(addr, v.Code.File),
 		lines: v.pointer(addr, v.Code.Lines), firstLine: v.int32(addr, v.Code.FirstLine),
+		bytecode: v.optional(addr, v.Code.Bytecode),
 	}
 }
 

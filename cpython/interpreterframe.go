@@ -100,12 +100,16 @@ func (v *view) offsetOf(frame, code native.Addr) int {
 	case v.Frame.Owner == offsets.Absent:
 		return 2 * v.int32(frame, v.Frame.LastIndex) // 3.10 counts instructions
 	}
-	bytecode := code.Add(v.Code.Instructions)
-	if v.Frame.CodeCopy != offsets.Absent {
-		// The array of copies begins with its length.
-		bytecode = v.pointer(v.pointer(code, v.Code.Copies), wordSize*(1+v.int32(frame, v.Frame.CodeCopy)))
+	return int(v.pointer(frame, v.Frame.Instruction) - v.firstInstruction(frame, code))
+}
+
+// firstInstruction is for 3.11 and later. A free-threaded build has a copy of the bytecode for each thread.
+func (v *view) firstInstruction(frame, code native.Addr) native.Addr {
+	if v.Frame.CodeCopy == offsets.Absent {
+		return code.Add(v.Code.Instructions)
 	}
-	return int(v.pointer(frame, v.Frame.Instruction) - bytecode)
+	// The array of copies begins with its length.
+	return v.pointer(v.pointer(code, v.Code.Copies), wordSize*(1+v.int32(frame, v.Frame.CodeCopy)))
 }
 
 // checkInnermostIsLive catches a record that still names a frame from an earlier call.

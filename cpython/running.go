@@ -46,3 +46,23 @@ func (r *Reader) Advance(mem native.Memory, frame *Frame) bool {
 	frame.offset = v.offsetOf(frame.Addr, frame.Code.addr)
 	return v.err == nil && frame.offset >= frame.Code.firstTraceable && (!v.traits.anchored || frame.offset <= frame.Code.size)
 }
+
+// Bytecode returns where the instructions that a frame runs are in memory. It is empty if that cannot be read.
+//
+// Deprecated: It is only for pystackx's own packages.
+func (r *Reader) Bytecode(mem native.Memory, frame *Frame) native.Range {
+	v := r.runtime.view(mem)
+	code := frame.Code
+	if v.traits.anchored {
+		start := v.firstInstruction(frame.Addr, code.addr)
+		if v.err != nil {
+			return native.Range{}
+		}
+		return native.Range{Start: start, End: start.Add(code.size)}
+	}
+	if code.size == 0 {
+		code.size = v.count(code.identity.bytecode, v.Object.Size, absurdLength)
+	}
+	start := code.identity.bytecode.Add(v.Object.BytesData)
+	return native.Range{Start: start, End: start.Add(code.size)}
+}

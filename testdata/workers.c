@@ -19,3 +19,9 @@ void compute_in_background(void) {
     pthread_t thread;
     pthread_create(&thread, 0, for_ever, 0);
 }
+
+/* The caller works beside its threads. */
+void compute_for_ever(int threads) {
+    for (int i = 0; i < threads; i++) compute_in_background();
+    for_ever(0);
+}

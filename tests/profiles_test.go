@@ -2,6 +2,7 @@ package tests
 
 import (
 	"encoding/json"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -35,22 +36,32 @@ func TestRecordWithNoFileListsFunctions(t *testing.T) {
 func TestRecordCountsSuspendedTasks(t *testing.T) {
 	t.Parallel()
 	onEachPython(t, func(p testbed.Python) bool { return p.Version >= 307 && distinct(p) }, func(t *testing.T, python testbed.Python) {
-		pid := startProfiled(t, python.Path, "tasks", 20)
+		pid := startProfiled(t, python.Path, "parked_tasks")
 		for _, mode := range []string{"--python-only=false", "--python-only"} {
-			const handler = `^\[suspended tasks\];handle \([^;]*;`
-			// They are 3 to 1 on an idle machine. A busy one delays both alike, but only in the long run.
-			slow, quick := 0, 0
-			testbed.Await(t, "the longer wait has the most samples", func() bool {
-				stacks := recordEnough(t, 10000, "--tasks", mode, pid)
-				slow, quick = slow+stacks.count(handler+`query \([^;]*;sleep `), quick+stacks.count(handler+`render \([^;]*;sleep `)
-				t.Logf("%s: %d and %d samples", mode, slow, quick)
-				return quick > 0 && slow > quick*5/4
-			})
+			stacks := recordEnough(t, 20, "--tasks", mode, pid)
+			fetches := stacks.count(`^\[suspended tasks\];\S*fetch \([^;]*;\S*wait `)
+			stores := stacks.count(`^\[suspended tasks\];\S*store \([^;]*;\S*wait `)
+			if stores == 0 || fetches != 3*stores {
+				t.Errorf("%s: %d and %d samples of %v", mode, fetches, stores, stacks)
+			}
 		}
 		if stacks := recordEnough(t, 20, "--idle", pid); stacks.count(`suspended`) > 0 {
 			t.Error("without --tasks:", stacks)
 		}
 	})
+}
+
+// The tasks move in step between two waits, so a recording that kept its first reading would have only one of the two.
+func TestRecordFollowsTasksThatMove(t *testing.T) {
+	t.Parallel()
+	recorder, out := startRecording(t, "--tasks", startProfiled(t, anyPython().Path, "tasks", 20))
+	testbed.Check(t, recorder.Process.Signal(os.Interrupt))
+	awaitExit(t, recorder, 0)
+	stacks := readFolded(t, out)
+	const handler = `^\[suspended tasks\];handle \([^;]*;`
+	if stacks.count(handler+`query \([^;]*;sleep `) == 0 || stacks.count(handler+`render \([^;]*;sleep `) == 0 {
+		t.Error(stacks)
+	}
 }
 
 func TestRecordCountsSuspendedGreenlets(t *testing.T) {
@@ -139,13 +150,13 @@ func TestWorkerThreadsGoUnderTheirCaller(t *testing.T) {
 	library := workersLibrary(t, "-g")
 	onEachSource(t, func(t *testing.T, source string) {
 		pid := startProfiled(t, anyPython().Path, "openmp", library)
-		testbed.Await(t, "most of the workers' samples are under the call", func() bool {
-			stacks := recordEnough(t, 100, source, pid)
-			if stacks.count(inferred) != stacks.count(`;(multiply|openmp) \([^;]*`+inferred) {
-				t.Fatal(stacks)
-			}
-			return stacks.count(`;multiply \([^;]*`+inferred+`.*grind`) > stacks.count(`^[^<].*grind`)
-		})
+		stacks := recordAtLength(t, pid, 200, source)
+		if stacks.count(inferred) != stacks.count(`;(multiply|openmp) \([^;]*`+inferred) {
+			t.Error("a worker is under the wrong call:", stacks)
+		}
+		if stacks.count(`;multiply \([^;]*`+inferred+`.*grind`) <= stacks.count(`^[^<].*grind`) {
+			t.Error("most of the workers' samples should be under the call:", stacks)
+		}
 		if stacks := recordEnough(t, 100, source, startProfiled(t, anyPython().Path, "background", library)); stacks.count(inferred) > 0 || stacks.count("grind") == 0 {
 			t.Error("a thread that works for nobody:", stacks)
 		}

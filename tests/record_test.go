@@ -78,13 +78,18 @@ func recorded(t testing.TB, args ...any) (folded, string) {
 
 // recordEnough goes on until it has enough samples with their Python frames, however slow the machine is.
 func recordEnough(t testing.TB, samples int, args ...any) folded {
+	return recordUntil(t, func(all folded) bool { return all.count("")-all.count("Python unknown") >= samples }, args...)
+}
+
+// recordUntil adds short recordings together until they are enough.
+func recordUntil(t testing.TB, isEnough func(folded) bool, args ...any) folded {
 	all := folded{}
 	testbed.Await(t, "there are enough samples", func() bool {
 		stacks, _ := recorded(t, append([]any{"--rate", 1000, "--duration", "300ms"}, args...)...)
 		for stack, count := range stacks {
 			all[stack] += count
 		}
-		return all.count("")-all.count("Python unknown") >= samples
+		return isEnough(all)
 	})
 	return all
 }
@@ -183,7 +188,8 @@ void %s(void) { for (long end = clock() + 300000; clock() < end;) for (volatile 
 func TestPerfMarksAStackThatOutrunsItsCopy(t *testing.T) {
 	t.Parallel()
 	pid := startWork(t, anyPython(), "deep", 2000).PID()
-	if stacks := recordEnough(t, 20, "--perf", pid); stacks.count(`^\[stack cut short\];.*nested`) < 10 || stacks.count(`<module>`) > 0 {
+	stacks := recordUntil(t, func(all folded) bool { return all.count("") >= 20 }, "--perf", pid)
+	if stacks.count(`^\[stack cut short\];.*nested`) < 10 || stacks.count(`<module>`) > 0 {
 		t.Errorf("%.2000v", fmt.Sprint(stacks))
 	}
 	if whole := recordEnough(t, 10, pid); whole.count(`^<module> `) != whole.count("") {

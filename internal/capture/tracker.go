@@ -29,7 +29,8 @@ type Tracker struct {
 	TracksGIL bool
 
 	scratch *native.Snapshot
-	later   laterStack
+	history history
+	queue   sampleQueue
 	roles   map[*native.Module]report.Role
 	loads   map[*native.Module]Load
 
@@ -41,6 +42,10 @@ type Tracker struct {
 
 	reloaded, searched time.Time
 	searchInterval     time.Duration
+	// reloadsForGap is set from when a gap asks for the mappings until they have been read. reloadedInVain is the last
+	// time that this found no new module.
+	reloadsForGap  bool
+	reloadedInVain time.Time
 	// relisting is for thread states that may have appeared.
 	relisting work.Pace
 }
@@ -108,9 +113,14 @@ func (k *Tracker) Refresh() {
 	k.refreshes.Store(0)
 	k.refresh()
 	k.reloaded = time.Now()
-	if k.noteModules() && k.Python == nil {
+	anyNew := k.noteModules()
+	if anyNew && k.Python == nil {
 		k.searchInterval = soonestSearch
 	}
+	if k.reloadsForGap && !anyNew {
+		k.reloadedInVain = k.reloaded
+	}
+	k.reloadsForGap = false
 }
 
 // mayRefresh bounds the refreshing that is done on a mere suspicion.
@@ -190,5 +200,7 @@ func (k *Tracker) isOutOfDate(got *Thread) bool {
 			}
 		}
 	}
-	return got.hasGap() && time.Since(k.reloaded) > reloadInterval
+	// A return address into a library that has just been loaded looks like damage.
+	k.reloadsForGap = got.hasGap() && time.Since(k.reloadedInVain) > reloadInterval
+	return k.reloadsForGap
 }

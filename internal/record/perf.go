@@ -2,6 +2,7 @@ package record
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"time"
 
 	"github.com/pystackx/pystackx/internal/procfs"
@@ -13,11 +14,15 @@ type perfSource struct {
 	*Recorder
 	events *perf.Events
 	swept  time.Time
+	// lastRead is when the last reading of the rings began. Whatever is in them now came later.
+	lastRead time.Time
+	// unwatched has the threads that have had a sample since the last watch, with their processes.
+	unwatched map[int]int
 }
 
 func newPerfSource(r *Recorder) (source, error) {
 	events, err := perf.Open(r.period())
-	return &perfSource{Recorder: r, events: events}, err
+	return &perfSource{Recorder: r, events: events, lastRead: time.Now(), unwatched: map[int]int{}}, err
 }
 
 // start lists the threads before it follows any. One that had already inherited the events would be counted twice.
@@ -47,24 +52,52 @@ func (p *perfSource) start() error {
 }
 
 func (p *perfSource) next() {
-	p.events.Read(longestWait, func(sample *perf.Sample) {
-		if sample.PID != p.root && !p.Tree {
-			return
-		}
-		if sampler := p.sampler(sample.PID); sampler != nil {
-			// The samples of a busy thread come a period apart, but are read as soon as can be.
-			now, recently := time.Since(p.about.Start), 3*p.period()
-			p.into.SetTime(now, now-recently, p.period())
-			sampler.Add(sample, recently)
-		} else {
-			p.into.Lost++
-		}
+	patience := longestWait
+	if len(p.unwatched) > 0 {
+		patience = min(rand.N(p.period()), longestWait)
+	}
+	notBefore := p.lastRead
+	p.lastRead = time.Now()
+	isQuiet := true
+	p.events.Read(patience, func(sample *perf.Sample) {
+		isQuiet = false
+		p.add(sample, notBefore)
 	})
+	if isQuiet {
+		p.watch()
+	}
 	p.into.Lost, p.events.Lost = p.into.Lost+p.events.Lost, 0
 	if time.Since(p.swept) > slowTry {
 		p.dropExited()
 		p.swept = time.Now()
 	}
+}
+
+func (p *perfSource) add(sample *perf.Sample, notBefore time.Time) {
+	if sample.PID != p.root && !p.Tree {
+		return
+	}
+	sampler := p.sampler(sample.PID)
+	if sampler == nil {
+		p.into.Lost++
+		return
+	}
+	// The samples of a busy thread come a period apart, but are read as soon as can be.
+	now := time.Since(p.about.Start)
+	p.into.SetTime(now, now-3*p.period(), p.period())
+	sampler.Add(sample, notBefore)
+	p.unwatched[sample.TID] = sample.PID
+}
+
+// watch reads the Python frames of the busy threads between two samples. It comes at a random moment, so that a program
+// which keeps step with the samples does not seem to stand still.
+func (p *perfSource) watch() {
+	for tid, pid := range p.unwatched {
+		if m := p.members[pid]; m != nil && m.sampler != nil {
+			m.sampler.Watch(tid)
+		}
+	}
+	clear(p.unwatched)
 }
 
 func (p *perfSource) finish(elapsed time.Duration) string {

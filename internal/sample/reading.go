@@ -3,6 +3,7 @@ package sample
 import (
 	"slices"
 
+	"github.com/pystackx/pystackx/cpython"
 	"github.com/pystackx/pystackx/internal/capture"
 	"github.com/pystackx/pystackx/internal/profile"
 	"github.com/pystackx/pystackx/merge"
@@ -17,6 +18,8 @@ type reading struct {
 	addresses []report.Addr
 	// python is how many calls lead up to and include the last Python frame.
 	python int
+	// pythonFrames is what was read of Python's stack, innermost first. It is kept only for a caller of a library.
+	pythonFrames []cpython.Frame
 	// libraries are those of the program's own whose code runs below that.
 	libraries    []*native.Module
 	running, gil bool
@@ -43,6 +46,9 @@ func (s *Sampler) describe(t *thread, got *capture.Thread) {
 	}
 	for i, entry := range entries {
 		switch {
+		case capture.IsUnknown(entry):
+			s.pushUnknown(t)
+			continue
 		case entry.Python != nil && trusted:
 			s.push(t, s.pythonCall(entry.Python), entry.Native)
 			t.python, t.libraries = len(t.calls), t.libraries[:0]
@@ -63,11 +69,22 @@ func (s *Sampler) describe(t *thread, got *capture.Thread) {
 		// An eval frame in its prologue or epilogue has no Python frame to know.
 		runsPython := i+1 < len(entries) && entries[i+1].Python != nil
 		if entry.Eval && (!trusted || !runsPython && (!entry.Native.Interrupted || got.RanOn)) {
-			s.push(t, s.into.PythonUnknown, nil)
+			s.pushUnknown(t)
+		}
+	}
+	if t.python > 0 && len(t.libraries) > 0 {
+		for _, chain := range got.Chains {
+			t.pythonFrames = append(t.pythonFrames, chain.Frames...)
 		}
 	}
 	t.isWorker = len(t.libraries) > 0 && s.RunsPython() && t.TID != s.Process.PID &&
 		!slices.ContainsFunc(entries, func(e merge.Entry) bool { return e.Eval || e.Python != nil })
+}
+
+// pushUnknown stands for Python frames. A Python frame further out is then not the caller of the C frames that follow.
+func (s *Sampler) pushUnknown(t *thread) {
+	s.push(t, s.into.PythonUnknown, nil)
+	t.python = 0
 }
 
 // noteLibrary passes over the executable, as the threads of a program that embeds Python have work of their own.

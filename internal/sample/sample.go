@@ -193,20 +193,20 @@ func (s *Sampler) count(t *thread, callers func() []*thread) {
 	s.into.Count(t.root.Thread, s.stackOf(t), t.running)
 }
 
-// Add counts a sample that the kernel has taken. A thread that has had none within recently is taken not to be running.
-func (s *Sampler) Add(sample *perf.Sample, recently time.Duration) {
+// Add counts a sample that the kernel has taken. The sample is no older than notBefore.
+func (s *Sampler) Add(sample *perf.Sample, notBefore time.Time) {
 	s.guarded(func() {
 		s.tracker.Update()
 		t := s.meetThread(sample.TID)
-		got := s.tracker.FromPerf(t.Sampled, sample, s.config.filter())
+		got := s.tracker.FromPerf(t.Sampled, sample, notBefore, s.config.filter())
 		if got == nil {
 			return
 		}
 		s.describe(t, got)
-		t.asleep, t.running, t.sampled = false, true, time.Now()
+		t.asleep, t.running = false, true
 		s.updateNames()
 		if len(t.calls) > 0 {
-			s.count(t, func() []*thread { return s.findCallers(s.surveyThreads(recently)) })
+			s.count(t, func() []*thread { return s.findCallers(s.surveyThreads()) })
 		}
 		if s.into.Timeline && s.tracker.KnowsPython(t.Sampled) && s.tracker.HoldsGIL(t.Sampled) {
 			s.into.HoldsGIL(t.root.Thread)

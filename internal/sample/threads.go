@@ -42,8 +42,6 @@ type thread struct {
 	asleep bool
 	// counts is set if its reading is a sample.
 	counts, listed bool
-	// sampled is when the kernel last did.
-	sampled time.Time
 }
 
 // sleptOn reports whether the last reading still holds. If not, it sets the mark for the next.

@@ -2,7 +2,6 @@ package sample
 
 import (
 	"slices"
-	"time"
 
 	"github.com/pystackx/pystackx/internal/capture"
 	"github.com/pystackx/pystackx/internal/profile"
@@ -30,19 +29,33 @@ func (s *Sampler) findCallers(threads []*thread) (callers []*thread) {
 }
 
 // surveyThreads is for the kernel's samples, which say nothing of the threads that sleep.
-func (s *Sampler) surveyThreads(recently time.Duration) (threads []*thread) {
+func (s *Sampler) surveyThreads() (threads []*thread) {
 	for _, t := range s.listThreads() {
 		if !s.tracker.KnowsPython(t.Sampled) {
 			continue
 		}
 		if !t.sleptOn() {
-			if t.asleep = !t.state.Running(); t.asleep || time.Since(t.sampled) > recently {
+			t.asleep = !t.state.Running()
+			if t.asleep || !s.isInSameCall(t) {
 				t.reading = reading{}
 			}
 		}
 		threads = append(threads, t)
 	}
 	return threads
+}
+
+// isInSameCall reports whether a runnable thread is still in the call of a library in which it was last read. The age of
+// that reading says nothing, as a thread that waits for a processor gets no samples.
+func (s *Sampler) isInSameCall(t *thread) bool {
+	if t.python == 0 || len(t.libraries) == 0 {
+		return false
+	}
+	now, outcome := s.tracker.SamplePython(t.Sampled)
+	if outcome != capture.Taken || !now.Whole {
+		return false
+	}
+	return slices.EqualFunc(now.Frames, t.pythonFrames, capture.SamePlace)
 }
 
 // callerOf returns nil if there is none, or if there are several at different places.
