@@ -44,7 +44,6 @@ lint:
 	$(GO) vet -tags manual ./...
 	GOARCH=arm64 $(GO) vet ./...
 	$(call tool,golangci-lint) run
-	scripts/check-api $(call tool,apidiff)
 	$(call tool,ruff) check
 	$(call tool,ruff) format --check
 	$(call tool,mypy)

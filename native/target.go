@@ -31,11 +31,20 @@ type Target interface {
 	OpenSources(paths []string) []*os.File
 }
 
+// isGone is true of a live target that is known to have exited.
+func isGone(target Target) bool {
+	mortal, canExit := target.(interface{ Gone() bool })
+	return canExit && mortal.Gone()
+}
+
 // Outcomes of [Target.Observe].
 var (
 	ErrMoved = errors.New("the thread ran while it was being read")
 	ErrGone  = errors.New("the thread has exited")
 )
+
+// ErrUnsafe is in a [Thread.Unstoppable] if the thread could have been stopped, but its program might have noticed.
+var ErrUnsafe = errors.New("a stop could cut short")
 
 // Effort is how far Observe may go to get a still thread.
 type Effort uint8

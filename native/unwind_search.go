@@ -8,8 +8,13 @@ const (
 	maxLookAhead    = 32 << 10
 )
 
+// spend counts a step of a search, and reports whether another may follow.
 func (w *walk) spend() bool {
+	const stepsPerLook = 256
 	w.searched++
+	if w.searched%stepsPerLook == 0 && isGone(w.space.target) {
+		w.searched = maxSearchSteps
+	}
 	return w.searched < maxSearchSteps
 }
 

@@ -82,3 +82,28 @@ func FuzzUnwind(f *testing.F) {
 		}
 	})
 }
+
+// mortal is a target that exits when it is told to.
+type mortal struct {
+	*fake.Target
+	gone bool
+}
+
+func (m *mortal) Gone() bool { return m.gone }
+
+func TestSearchEndsWithItsTarget(t *testing.T) {
+	const words = 1 << 17
+	for gone, wholeSearch := range map[bool]bool{false: true, true: false} {
+		target := &mortal{Target: imaginary{code: make([]byte, 4096), stack: make([]byte, 8*words)}.target()}
+		space, err := native.NewSpace(target)
+		testbed.Check(t, err)
+		reads := 0
+		target.gone = gone
+		target.OnRead = func(native.Addr) { reads++ }
+		lost := native.AMD64.ThreadInSyscall(-1, [6]uint64{}, stackAt, 1)
+		native.NewUnwinder(space).Unwind(lost.Regs, target, native.Anchors{}, nil)
+		if (reads >= words) != wholeSearch || !wholeSearch && reads > 1000 {
+			t.Errorf("gone %v: %d reads", gone, reads)
+		}
+	}
+}

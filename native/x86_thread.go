@@ -59,7 +59,7 @@ var amd64Syscalls = [...]string{
 	217: "getdents64", 219: "restart_syscall", 220: "semtimedop", 230: "clock_nanosleep", 231: "exit_group",
 	232: "epoll_wait", 234: "tgkill", 242: "mq_timedsend", 243: "mq_timedreceive", 247: "waitid", 257: "openat",
 	262: "newfstatat", 270: "pselect6", 271: "ppoll", 275: "splice", 281: "epoll_pwait", 288: "accept4",
-	299: "recvmmsg", 307: "sendmmsg", 318: "getrandom", 326: "copy_file_range", 328: "pwritev2", 332: "statx", 333: "io_pgetevents",
+	299: "recvmmsg", 307: "sendmmsg", 318: "getrandom", 326: "copy_file_range", 327: "preadv2", 328: "pwritev2", 332: "statx", 333: "io_pgetevents",
 	426: "io_uring_enter", 435: "clone3", 441: "epoll_pwait2", 449: "futex_waitv",
 }
 

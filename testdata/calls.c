@@ -1,10 +1,13 @@
-// Makes every kind of system call that a stop can cut short, each on a thread of its own, while its children
-// exit and ignored signals arrive. When standard input ends, it prints the distinct outcomes of each.
-// With an argument, it runs one of the single scenes at the end of this file.
+// Makes every kind of system call that a stop can cut short, each on a thread of its own, while ignored signals
+// arrive and its children exit. It says how many calls it has made, now and then. When standard input ends, it prints
+// the distinct outcomes of each. With the argument "childless" it starts no children, so that more of its threads
+// are safe to stop. Any other argument runs one of the single scenes at the end of this file.
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
 #include <linux/io_uring.h>
+#include <linux/seccomp.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -13,6 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
@@ -21,19 +25,22 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
+#include <termios.h>
 #include <time.h>
 #include <unistd.h>
 
 enum { SIZE = 1 << 20, PIECES = 128, TIMEOUT_MS = 150, MESSAGES = 64 };
 static char pattern[SIZE];
-static atomic_int finishing;
+static atomic_int finishing, calls;
+static int childless;
 
 struct scene {
     const char *name;
     void (*prepare)(struct scene *);
     long (*call)(struct scene *);
     void *(*peer)(void *);
-    int timed;
+    // A scene that starts threads has no children, as that blocks signals for a moment and so sends a SIGCHLD elsewhere.
+    int timed, starts_threads;
     int near, far, extra, other;
     char *buffer;
     pthread_t thread;
@@ -209,6 +216,130 @@ static long do_ring_submit(struct scene *s) {
     return result;
 }
 
+// The first half of 8 bytes is there at once, and the second comes when the peer is told.
+static void *send_second_half(void *scene) {
+    struct scene *s = scene;
+    for (char told; read(s->extra, &told, 1) == 1;) {
+        usleep(60000);
+        CHECK(write(s->far, pattern + 4, 4));
+    }
+    return NULL;
+}
+
+static void send_first_half(struct scene *s) {
+    CHECK(write(s->far, pattern + 40, 4));
+    CHECK(write(s->other, "", 1));
+}
+
+static void add_pipe_to_peer(struct scene *s) {
+    int ends[2];
+    CHECK(pipe(ends));
+    s->extra = ends[0], s->other = ends[1];
+}
+
+static void on_low_water(struct scene *s) {
+    on_stream(s);
+    add_pipe_to_peer(s);
+    CHECK(setsockopt(s->near, SOL_SOCKET, SO_RCVLOWAT, &(int){8}, sizeof(int)));
+}
+
+static void open_terminal(struct scene *s, int least, int tenths) {
+    struct termios modes;
+    s->far = CHECK(posix_openpt(O_RDWR | O_NOCTTY));
+    CHECK(unlockpt(s->far));
+    s->near = CHECK(open(ptsname(s->far), O_RDWR | O_NOCTTY));
+    CHECK(tcgetattr(s->near, &modes));
+    cfmakeraw(&modes);
+    modes.c_cc[VMIN] = least, modes.c_cc[VTIME] = tenths;
+    CHECK(tcsetattr(s->near, TCSANOW, &modes));
+}
+static void on_terminal(struct scene *s) { open_terminal(s, 8, 0), add_pipe_to_peer(s); }
+static void on_timed_terminal(struct scene *s) { open_terminal(s, 0, 2); }
+
+static long do_read(struct scene *s) { return read(s->near, s->buffer, 99); }
+static long do_read_halves(struct scene *s) { return send_first_half(s), do_read(s); }
+static long do_preadv2(struct scene *s) { return preadv2(s->near, &(struct iovec){s->buffer, 8}, 1, -1, 0); }
+
+static long do_readv_halves(struct scene *s) {
+    send_first_half(s);
+    return readv(s->near, (struct iovec[]){{s->buffer, 6}, {s->buffer + 6, 90}}, 2);
+}
+
+// The thread's filter refuses the call through which the kernel takes up a poll.
+static long do_filtered_poll(struct scene *s) {
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_restart_syscall, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    if (s->rounds == 0) {
+        CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+        CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, rules}));
+    }
+    if (s->rounds % 2) return syscall(SYS_nanosleep, &(struct timespec){0, TIMEOUT_MS * 1000000L}, NULL);
+    return poll(NULL, 0, TIMEOUT_MS);
+}
+
+static void handle(int signal) {}
+
+struct writer {
+    struct scene *scene;
+    pthread_t thread;
+    atomic_int tid, cleaned;
+    long result;
+};
+
+// This is what a C++ destructor is to the unwinder.
+static void clean_up(struct writer **w) { (*w)->cleaned = 1; }
+
+static void *write_once(void *writer) {
+    struct writer *w __attribute__((cleanup(clean_up))) = writer;
+    w->tid = gettid();
+    w->result = do_write(w->scene);
+    return NULL;
+}
+
+static int unread(struct scene *s) {
+    int count;
+    CHECK(ioctl(s->far, FIONREAD, &count));
+    return count;
+}
+
+static void await_full_pipe(struct scene *s) {
+    while (unread(s) < fcntl(s->far, F_GETPIPE_SZ)) usleep(1000);
+}
+
+// Starts a write that nobody reads, and sends it an ignored signal once it has filled its pipe.
+static void stall_writer(struct writer *w) {
+    pthread_create(&w->thread, NULL, write_once, w);
+    await_full_pipe(w->scene);
+    usleep(20000);
+    tgkill(getpid(), w->tid, SIGWINCH);
+    usleep(5000);
+}
+
+static void finish_writer(struct writer *w) {
+    pthread_join(w->thread, NULL);
+    CHECK(read(w->scene->far, w->scene->buffer, SIZE));
+}
+
+static long do_handled_write(struct scene *s) {
+    struct writer w = {s};
+    stall_writer(&w);
+    tgkill(getpid(), w.tid, SIGUSR1);
+    finish_writer(&w);
+    return w.result;
+}
+
+static long do_cancelled_write(struct scene *s) {
+    struct writer w = {s};
+    stall_writer(&w);
+    pthread_cancel(w.thread);
+    finish_writer(&w);
+    return w.cleaned;
+}
+
 static struct scene scenes[] = {
     {"write to a pipe", on_pipe, do_write, drain},
     {"writev", on_pipe, do_writev, drain},
@@ -227,13 +358,20 @@ static struct scene scenes[] = {
     {"sigtimedwait", on_nothing, do_sigtimedwait, .timed = 1},
     {"io_uring_enter", on_ring, do_ring_wait, .timed = 1},
     {"io_uring_enter that submits", on_mapped_ring, do_ring_submit, .timed = 1},
+    {"read with SO_RCVLOWAT", on_low_water, do_read_halves, send_second_half},
+    {"readv of a terminal with VMIN", on_terminal, do_readv_halves, send_second_half},
+    {"read of a terminal with VTIME", on_timed_terminal, do_read, .timed = 1},
+    {"timed preadv2", on_timed_socket, do_preadv2, .timed = 1},
+    {"poll and nanosleep under a seccomp filter", on_nothing, do_filtered_poll, .timed = 1},
+    {"write that a handler ends", on_pipe, do_handled_write, .starts_threads = 1},
+    {"write that is cancelled", on_pipe, do_cancelled_write, .starts_threads = 1},
 };
 #define EACH(s) for (struct scene *s = scenes; s < scenes + sizeof scenes / sizeof *scenes; s++)
 
 static void *repeat(void *scene) {
     struct scene *s = scene;
     for (s->tid = gettid(); !finishing || s->rounds < 3; s->rounds++) {
-        exit_in(100000);
+        if (!childless && !s->starts_threads) exit_in(100000);
         double start = now();
         long result = s->call(s);
         int error = result < 0 ? errno : 0;
@@ -243,6 +381,8 @@ static void *repeat(void *scene) {
         snprintf(outcome, sizeof outcome, " [%ld errno %d%s%s]", result, error, early ? " early" : "", s->corrupt ? " corrupt" : "");
         if (!strstr(s->log, outcome) && strlen(s->log) < 900) strcat(s->log, outcome);
         while (waitpid(-1, NULL, WNOHANG) > 0) {}
+        int made = ++calls;
+        if (made % 20 == 0) printf("CALLS %d\n", made);
     }
     return NULL;
 }
@@ -258,7 +398,6 @@ static void *send_ignored_signals(void *unused) {
 static void run_all(void) {
     pthread_t thread;
     EACH(s) s->buffer = malloc(SIZE), s->prepare(s);
-    // Starting a thread blocks signals for a moment, which would send a SIGCHLD elsewhere, so only this thread does it.
     EACH(s) if (s->peer) pthread_create(&thread, NULL, s->peer, s);
     EACH(s) pthread_create(&s->thread, NULL, repeat, s);
     pthread_create(&thread, NULL, send_ignored_signals, NULL);
@@ -271,8 +410,6 @@ static void run_all(void) {
     printf("]\n");
 }
 
-static void handle(int signal) {}
-
 // The test interrupts this write by ending the child, and reads the pipe when a line comes.
 static void *drain_when_told(void *scene) {
     getchar();
@@ -283,7 +420,6 @@ static void stalled_write(void) {
     struct scene s = {.buffer = malloc(SIZE)};
     pthread_t thread;
     on_pipe(&s);
-    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handle, .sa_flags = SA_RESTART}, NULL);
     int child = CHECK(fork());
     if (child == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -312,12 +448,23 @@ static void half_a_batch(void) {
     printf("RESULT %d\n", recvmmsg(s.near, messages, 2, 0, NULL));
 }
 
+// pystackx has no knowledge of this call, which waits for the pipe's first byte.
+static void unknown_call(void) {
+    struct scene from, to;
+    on_pipe(&from), on_pipe(&to);
+    printf("READY %d\n", getpid());
+    printf("RESULT %ld\n", (long)tee(from.far, to.near, 1, 0));
+}
+
 int main(int argc, char **argv) {
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
     setlinebuf(stdout);
     for (int i = 0; i < SIZE; i++) pattern[i] = i % 251 + i / 4096;
-    if (argc == 1) run_all();
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handle, .sa_flags = SA_RESTART}, NULL);
+    childless = argc > 1 && !strcmp(argv[1], "childless");
+    if (argc == 1 || childless) run_all();
     else if (!strcmp(argv[1], "stalled_write")) stalled_write();
     else if (!strcmp(argv[1], "late_signal")) late_signal();
     else if (!strcmp(argv[1], "half_a_batch")) half_a_batch();
+    else if (!strcmp(argv[1], "unknown_call")) unknown_call();
 }

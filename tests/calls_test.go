@@ -8,24 +8,26 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/pystackx/pystackx/internal/testbed"
+	"github.com/pystackx/pystackx/report"
 )
 
 const wholeWrite = 1 << 20
 
 func callsProgram(t *testing.T, args ...string) *exec.Cmd {
-	return exec.Command(program(t, "calls", "cc", "-pthread", "../testdata/calls.c"), args...)
+	return exec.Command(program(t, "calls", "cc", "-pthread", "-fexceptions", "../testdata/calls.c"), args...)
 }
 
 // callLog runs the program of fragile calls for as long as during does, and returns its outcomes and all warnings.
-func callLog(t *testing.T, c *exec.Cmd, during func(t *testing.T, pid int) (warnings string)) (log []string, warnings string) {
+func callLog(t *testing.T, c *exec.Cmd, during func(t *testing.T, target *testbed.Target, pid int) (warnings string)) (log []string, warnings string) {
 	target := testbed.Start(t, c)
 	var pid int
 	target.Expect("READY", &pid)
-	warnings = during(t, pid)
+	warnings = during(t, target, pid)
 	testbed.Check(t, target.Input.Close())
 	target.Expect("LOG", &log)
 	return log, warnings + awaitExit(t, target, 0)
@@ -35,13 +37,11 @@ func callLog(t *testing.T, c *exec.Cmd, during func(t *testing.T, pid int) (warn
 // it may only have been cut short, with a warning that names it.
 func checkCalls(t *testing.T, alone, log []string, warnings string) {
 	argumentLost := onARM64 && strings.Contains(warnings, "does not keep its first argument")
-	// A child can be born and end between our last look and a stop, if we lose the processor there. That is warned of
-	// as a risk, so only the log says whether harm was done.
 	if !argumentLost && strings.Contains(warnings, "ended early") {
 		t.Error(warnings)
 	}
 	for i, line := range log {
-		call := regexp.MustCompile(`write|send|recv|splice|getrandom|epoll|sigtimedwait|io_uring`).
+		call := regexp.MustCompile(`write|send|recv|read|splice|getrandom|epoll|sigtimedwait|io_uring`).
 			FindString(strings.Replace(line, "datagrams", "recv", 1))
 		named := call != "" && regexp.MustCompile(`interrupted in \w*`+call).MatchString(warnings)
 		if line != alone[i] && (!argumentLost || !named) {
@@ -50,63 +50,55 @@ func checkCalls(t *testing.T, alone, log []string, warnings string) {
 	}
 }
 
-// awaitChildren lets a process start that many, each of which comes before one call.
-// The deadline is for each step, since the whole takes minutes on a slow machine.
-func awaitChildren(t *testing.T, pid, count int) {
-	seen := map[string]bool{}
-	for len(seen) < count {
-		goal := min(len(seen)+1000, count)
-		testbed.Await(t, fmt.Sprintf("it has made %d calls", goal), func() bool {
-			for _, tid := range threadIDs(pid) {
-				for child := range strings.FieldsSeq(testbed.ThreadFile(tid, "children")) {
-					seen[child] = true
-				}
-			}
-			return len(seen) >= goal
-		})
-	}
-}
-
 func TestStressCallsEndAsTheyDoAlone(t *testing.T) {
 	if _, _, errno := unix.Syscall(unix.SYS_IO_URING_SETUP, 1, 0, 0); errno != unix.EFAULT {
 		testbed.Missing(t, "io_uring")
 	}
-	alone, _ := callLog(t, callsProgram(t), func(*testing.T, int) string { return "" })
-	if len(alone) < 17 || slices.ContainsFunc(alone, func(line string) bool { return strings.Count(line, "[") != 1 }) {
+	alone, _ := callLog(t, callsProgram(t), func(*testing.T, *testbed.Target, int) string { return "" })
+	if len(alone) < 24 || slices.ContainsFunc(alone, func(line string) bool { return strings.Count(line, "[") != 1 }) {
 		t.Fatal("alone, each call has one outcome:", strings.Join(alone, "\n"))
 	}
-	calls, dumps := rounds(800, 20000), rounds(60, 500)
+	calls, dumps := rounds(800, 20000), rounds(30, 500)
 	if inGuest() {
 		calls, dumps = 60, 2
+	} else if testbed.Quick() {
+		calls, dumps = 200, 4
 	}
-	dumping := func(flag string) func(*testing.T, int) string {
-		return func(t *testing.T, pid int) (warnings string) {
-			for range dumps {
-				warnings += strings.Join(dump(t, flag, pid).Warnings, "\n") + "\n"
-			}
-			return warnings
+	dumping := func(t *testing.T, _ *testbed.Target, pid int) (warnings string) {
+		for i := range 2 * dumps {
+			warnings += strings.Join(dump(t, fmt.Sprint("--stop=", i%2 == 0), pid).Warnings, "\n") + "\n"
 		}
+		return warnings
 	}
-	waiting := func(t *testing.T, pid int) string {
-		awaitChildren(t, pid, calls)
+	waiting := func(_ *testing.T, target *testbed.Target, _ int) string {
+		for made := 0; made < calls; {
+			target.Expect("CALLS", &made)
+		}
 		return ""
 	}
-	recording := exec.Command(binary, "record", "--rate", "1000", "-o", t.TempDir()+"/p.folded", "--", callsProgram(t).Path)
 	for _, c := range []struct {
 		name    string
 		command *exec.Cmd
-		during  func(*testing.T, int) string
+		during  func(*testing.T, *testbed.Target, int) string
 	}{
 		{"run", supervised(callsProgram(t)), waiting},
-		{"record", recording, waiting},
-		{"dumps", callsProgram(t), dumping("--stop=false")},
-		{"dumps with --stop", callsProgram(t), dumping("--stop")},
+		{"record", recording(t, callsProgram(t)), waiting},
+		{"record, childless", recording(t, callsProgram(t, "childless")), waiting},
+		{"dumps", callsProgram(t), dumping},
+		{"dumps, childless", callsProgram(t, "childless"), dumping},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			log, warnings := callLog(t, c.command, c.during)
 			checkCalls(t, alone, log, warnings)
 		})
 	}
+}
+
+// recording runs a command under record, at a rate that meets every window often.
+func recording(t testing.TB, c *exec.Cmd) *exec.Cmd {
+	wrapped := exec.Command(binary, slices.Concat([]string{"record", "--rate", "1000", "-o", openDir(t) + "/p.folded", "--"}, c.Args)...)
+	wrapped.Env = c.Env
+	return wrapped
 }
 
 // Its first thread is nearly always forking, and each child ends before the last thread can be stopped.
@@ -121,9 +113,8 @@ func TestChildBornAsAHoldBegins(t *testing.T) {
 	var cut int
 	_, _ = target.Input.Write([]byte("\n"))
 	target.Expect("CUT", &cut)
-	// One still slips through if pystackx has no processor for the child's whole life. See docs/limits.md.
-	if t.Logf("%d calls were cut in %d holds", cut, holds); cut > holds/2 {
-		t.Fail()
+	if cut > 0 {
+		t.Errorf("%d calls were cut in %d holds", cut, holds)
 	}
 }
 
@@ -160,8 +151,7 @@ func TestContinuedCallOutlivesPystackx(t *testing.T) {
 		if names := functions(thread.Frames); thread.Incomplete || !slices.Contains(names, "do_write") {
 			t.Error(moment, "its own stack is not shown:", describe(thread))
 		}
-		_ = target.Process.Kill()
-		testbed.Await(t, "it is let go", func() bool { return testbed.StatusField(pid, "TracerPid") == "0" })
+		killTracer(t, target, pid)
 	}
 	_, _ = target.Input.Write([]byte("\n"))
 	if result := writeResult(target); result != wholeWrite {
@@ -169,16 +159,61 @@ func TestContinuedCallOutlivesPystackx(t *testing.T) {
 	}
 }
 
+// The handler has SA_RESTART, which a write that has made progress ignores.
 func TestHandlerStillCutsAContinuedCall(t *testing.T) {
 	t.Parallel()
-	var results []int
-	for _, c := range []*exec.Cmd{callsProgram(t, "stalled_write"), supervised(callsProgram(t, "stalled_write"))} {
+	results := map[string]int{}
+	for _, how := range []string{"alone", "under run", "after run was killed"} {
+		c := callsProgram(t, "stalled_write")
+		if how != "alone" {
+			c = supervised(c)
+		}
 		target, pid := stallWrite(t, c)
+		if how == "after run was killed" {
+			killTracer(t, target, pid)
+		}
 		testbed.Check(t, syscall.Tgkill(pid, pid, syscall.SIGUSR1))
-		results = append(results, writeResult(target))
+		results[how] = writeResult(target)
+		if results[how] != results["alone"] || results[how] <= 0 || results[how] >= wholeWrite {
+			t.Errorf("write returned %v", results)
+		}
 	}
-	if results[0] != results[1] || results[0] <= 0 || results[0] >= wholeWrite {
-		t.Errorf("write returned %d alone, and %d under run", results[0], results[1])
+}
+
+func killTracer(t *testing.T, run *testbed.Target, pid int) {
+	_ = run.Process.Kill()
+	testbed.Await(t, "it is let go", func() bool { return testbed.StatusField(pid, "TracerPid") == "0" })
+}
+
+func TestCoreShowsAContinuedCallAsTheProgramsOwn(t *testing.T) {
+	t.Parallel()
+	needAnyProcess(t)
+	gdb := testbed.Tool(t, "gdb")
+	target, pid := stallWrite(t, supervised(callsProgram(t, "stalled_write")))
+	killTracer(t, target, pid)
+	core := t.TempDir() + "/core"
+	testbed.Run(t, gdb, "-q", "-batch", "-p", fmt.Sprint(pid), "-ex", "gcore "+core)
+	thread := threadOf(t, dump(t, "core", core), pid)
+	names := functions(thread.Frames)
+	hasGap := slices.ContainsFunc(thread.Frames, func(f report.Frame) bool { return f.Gap })
+	if thread.Incomplete || hasGap || !slices.Contains(names, "do_write") || thread.Syscall != "write" {
+		t.Error(describe(thread))
+	}
+}
+
+func TestRunWarnsOfADaemonThatItLeavesInAContinuedCall(t *testing.T) {
+	t.Parallel()
+	// The shell ends on SIGUSR1, which run passes on to it.
+	shell := underShell(`trap 'exit 0' USR1; exec 3<&0; "$@" <&3 2>&- & wait`, callsProgram(t, "stalled_write"))
+	target, pid := stallWrite(t, supervised(shell))
+	testbed.Check(t, target.Process.Signal(syscall.SIGUSR1))
+	testbed.Await(t, "run has ended", func() bool { return isGone(target.PID()) })
+	_, _ = target.Input.Write([]byte("\n"))
+	if result := writeResult(target); result != wholeWrite {
+		t.Errorf("write returned %d", result)
+	}
+	if stderr := awaitExit(t, target, 0); !strings.Contains(stderr, fmt.Sprintf("thread %d was interrupted in write, which goes on without", pid)) {
+		t.Error(stderr)
 	}
 }
 
@@ -218,4 +253,18 @@ func TestCallThatCannotBeContinuedIsNamed(t *testing.T) {
 	if stderr := awaitExit(t, target, 0); !strings.Contains(stderr, fmt.Sprintf("warning: thread %d was interrupted in recvmmsg", pid)) {
 		t.Error(stderr)
 	}
+}
+
+func TestUnknownCallThatIsWokenIsNamed(t *testing.T) {
+	t.Parallel()
+	target := testbed.Start(t, supervised(callsProgram(t, "unknown_call")))
+	var pid int
+	target.Expect("READY", &pid)
+	// run learns that the call sleeps only at its next look, so the signal is sent until then.
+	testbed.Await(t, "the call is named", func() bool {
+		testbed.AwaitSyscall(t, pid, syscall.SYS_TEE)
+		time.Sleep(50 * time.Millisecond)
+		testbed.Check(t, syscall.Kill(pid, syscall.SIGWINCH))
+		return strings.Contains(target.Errors(), fmt.Sprintf("warning: thread %d was interrupted in syscall %d", pid, syscall.SYS_TEE))
+	})
 }

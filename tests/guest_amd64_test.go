@@ -26,6 +26,7 @@ const guestInit = `#!/bin/busybox sh
 export PATH=/usr/bin:/bin:/busybox HOME=/ PYSTACKX_CACHE=/cache PYSTACKX_PREBUILT=/work PYSTACKX_GUEST=1
 ln -s /busybox/sh /bin/sh
 mount -t proc proc /proc; mount -t sysfs sysfs /sys; mount -t devtmpfs devtmpfs /dev; mount -t tmpfs tmpfs /tmp
+mkdir /dev/pts; mount -t devpts devpts /dev/pts
 mkdir /dev/shm; mount -t tmpfs tmpfs /dev/shm
 ip link set lo up
 echo 2 > /proc/sys/kernel/perf_event_paranoid
@@ -58,7 +59,7 @@ func TestARM64(t *testing.T) {
 		aarch64-linux-gnu-g++ $flags -o $work/crashes.so testdata/crashes.cc
 		for name in causes variables; do aarch64-linux-gnu-g++ $flags -o $work/$name.so testdata/$name.cc; done
 		aarch64-linux-gnu-gcc -O2 -g -mbranch-protection=standard -o $work/stepped testdata/stepped.c
-		aarch64-linux-gnu-gcc -O2 -g -mbranch-protection=standard -pthread -o $work/calls testdata/calls.c
+		aarch64-linux-gnu-gcc -O2 -g -mbranch-protection=standard -pthread -fexceptions -o $work/calls testdata/calls.c
 		musl=$guest/root/usr/lib/aarch64-linux-musl
 		aarch64-linux-gnu-gcc -O2 -g -nostdinc -isystem $guest/root/usr/include/aarch64-linux-musl -nostdlib -pie -Wl,-dynamic-linker,/lib/ld-musl-aarch64.so.1 \
 			-o $work/musl-shared $musl/Scrt1.o $musl/crti.o testdata/musl.c -L$guest/root/lib/aarch64-linux-musl -l:libc.so $musl/crtn.o

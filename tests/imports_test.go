@@ -20,7 +20,7 @@ func TestImportsPointDown(t *testing.T) {
 		"debuginfod":  "version",
 		"report":      "version",
 		"native":      "confined work",
-		"native/live": "native confined osthread procfs sigaction work",
+		"native/live": "native native/perf confined osthread procfs sigaction work",
 		"native/core": "native confined procfs",
 		"native/perf": "native procfs",
 		"cpython":     "native offsets work",

@@ -62,6 +62,7 @@ func runAndCollect(t *testing.T, c *exec.Cmd, status, count int, flags ...string
 }
 
 func TestRunGivesTheVerdictOfACore(t *testing.T) {
+	t.Parallel()
 	for _, c := range crashCases() {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
@@ -83,6 +84,7 @@ func TestRunGivesTheVerdictOfACore(t *testing.T) {
 }
 
 func TestRunFollowsTheTree(t *testing.T) {
+	t.Parallel()
 	library := crashLibrary(t)
 	runAndCollect(t, underShell(`"$@"`, tree("multiprocess", library)), 0, 2)
 	runAndCollect(t, underShell(`exec "$@"`, tree("exec_from_thread", library)), 128+11, 1)
@@ -113,6 +115,7 @@ func TestHandledFaultsAreNoCrash(t *testing.T) {
 }
 
 func pytest(t testing.TB, args ...string) *exec.Cmd {
+	testbed.FullSuiteOnly(t, "it needs pytest")
 	python := pythonNamed(t, "debian").Path
 	if exec.Command(python, "-c", "import pytest, xdist").Run() != nil {
 		testbed.Missing(t, "python3-pytest-xdist")
@@ -123,6 +126,7 @@ func pytest(t testing.TB, args ...string) *exec.Cmd {
 }
 
 func TestPytest(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		args   []string
 		status int
@@ -171,6 +175,7 @@ func awaitExit(t *testing.T, target *testbed.Target, status int) string {
 }
 
 func TestHungTestIsNamed(t *testing.T) {
+	t.Parallel()
 	out := openDir(t)
 	target := testbed.Start(t, unprivileged(supervised(pytest(t, "-n", "2", "-k", "hangs"), "--out", out)))
 	// Each SIGQUIT dumps, and the run goes on.
@@ -197,6 +202,7 @@ func isGone(pid int) bool {
 }
 
 func TestTimeOuts(t *testing.T) {
+	t.Parallel()
 	for _, flags := range []string{"--timeout 2", "--idle-timeout 2s", "--timeout 2s --no-trace"} {
 		t.Run(flags, func(t *testing.T) {
 			t.Parallel()

@@ -94,12 +94,6 @@ func TestStressBusyTarget(t *testing.T) {
 		dumps, working, unsure := rounds(100, 2000), 0, 0
 		for i := range dumps {
 			process, holders := dump(t, fmt.Sprint("--stop=", i%10 == 0), pid), 0
-			// A hold ends with its budget of time. The stacks must be right all the same.
-			warnings := slices.DeleteFunc(slices.Clone(process.Warnings), func(w string) bool { return strings.HasSuffix(w, " a little later") })
-			if len(warnings) < len(process.Warnings) {
-				unsure++
-				t.Log(process.Warnings)
-			}
 			for _, thread := range process.Threads {
 				if thread.GIL == report.Holding {
 					holders++
@@ -108,7 +102,7 @@ func TestStressBusyTarget(t *testing.T) {
 					unsure++
 					t.Log(thread.Unsure)
 				}
-				if problem := graph.impossible(thread); problem != "" || holders > 1 || len(warnings) > 0 {
+				if problem := graph.impossible(thread); problem != "" || holders > 1 || len(process.Warnings) > 0 {
 					t.Fatalf("dump %d: %s; %d hold the GIL; %q %s", i, problem, holders, process.Warnings, describe(thread))
 				}
 				if slices.Contains(functions(thread.Frames), "worker") {
@@ -117,12 +111,7 @@ func TestStressBusyTarget(t *testing.T) {
 			}
 		}
 		t.Logf("%d dumps, none failed or impossible; %d stacks of workers; %d marked unsure", dumps, working, unsure)
-		// Retries end at a deadline, which an emulator on a loaded machine meets far sooner.
-		mostUnsure := dumps / 100
-		if inGuest() {
-			mostUnsure = dumps / 5
-		}
-		if working+unsure < dumps || unsure > mostUnsure {
+		if working+unsure < dumps || unsure > dumps/100 {
 			t.Error("one thread is always in worker(), and a retry should settle nearly every doubt")
 		}
 	})
@@ -175,6 +164,9 @@ func TestStressKilledInspector(t *testing.T) {
 			pystackx(t, flag, target.PID()).success(t)
 			span := time.Since(start)
 			wantKills, wantAttached := rounds(100, 1000), rounds(2, 20)
+			if testbed.Quick() {
+				wantKills = 30
+			}
 			tries, kills, whileAttached := 0, 0, 0
 			for ; kills < wantKills || whileAttached < wantAttached; tries++ {
 				if tries == 50*wantKills {

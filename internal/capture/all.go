@@ -30,6 +30,7 @@ func (p *Process) ReadAll(ctx context.Context) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.offerEvidence()
 	var result *Result
 	if p.config.HoldAll != nil {
 		result = p.readTogether(ctx, tids)

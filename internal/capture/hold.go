@@ -59,6 +59,9 @@ func (p *Process) readTogether(ctx context.Context, tids []int) *Result {
 	h := &hold{Process: p, greenlets: p.findGreenlets()}
 	h.prefetchTasks()
 	h.setThreads(tids)
+	if target, cautious := p.Target.(cautiousTarget); cautious {
+		target.PrepareToHold()
+	}
 	var spent time.Duration
 	for round := 1; round <= maxHolds; round++ {
 		if ctx.Err() != nil {

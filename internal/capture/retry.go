@@ -56,6 +56,8 @@ func (c *reader) read(tid int) (result *Thread) {
 			return nil
 		case err != nil && !errors.Is(err, native.ErrMoved):
 			return c.unreadable(tid, id, err)
+		case got.isUnsafeToStop():
+			return c.readUnsafe(got)
 		case (err != nil || r.late) && wholeStack != nil && (last || overruns >= maxOverruns):
 			return c.settleForPartial(wholeStack)
 		case err != nil && got.Paused && attempt < maxAttempts:

@@ -83,6 +83,13 @@ func TestEachArmOfTheRetryLoop(t *testing.T) {
 			},
 		},
 		{
+			name: "must not be stopped, so it is asked only once", calls: "plain", efforts: efforts{gently},
+			frames: -1, unsure: "could not be stopped safely", warning: "has no C frames, since a stop could cut short",
+			script: func(*fake.Stack) script {
+				return script{moved(native.Thread{State: native.Running, Unstoppable: native.ErrUnsafe})}
+			},
+		},
+		{
 			name: "an error is not an exit", calls: "plain", efforts: efforts{gently},
 			frames: -1, unsure: "could not be read", warning: "too many open files",
 			script: func(*fake.Stack) script { return script{{Err: errors.New("too many open files")}} },

@@ -44,10 +44,13 @@ const (
 	Ended
 	// Lost means that no attempt gave a reading that holds together.
 	Lost
+	// Unsafe means that the thread is running, and was not stopped because its program might have noticed.
+	Unsafe
 )
 
 // Follow begins the sampling of a thread.
 func (k *Tracker) Follow(tid int) *Sampled {
+	k.offerEvidence()
 	return &Sampled{TID: tid, innerID: k.Target.Identify(tid)}
 }
 
@@ -61,7 +64,10 @@ func (k *Tracker) Sample(t *Sampled, filter Filter) (*Thread, Outcome) {
 		switch last := attempt == sampleAttempts; {
 		case errors.Is(err, native.ErrGone), got.State == native.Exited:
 			return nil, Ended
-		case got.Unstoppable != nil:
+		case got.isUnsafeToStop():
+			k.Unsafe = got.Unstoppable
+			return nil, Unsafe
+		case got.Unstoppable != nil && !errors.Is(got.Unstoppable, native.ErrUnsafe):
 			k.Unstoppable = got.Unstoppable
 			return nil, k.lostOrEnded()
 		case err != nil && !errors.Is(err, native.ErrMoved):

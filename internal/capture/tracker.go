@@ -25,6 +25,8 @@ type Tracker struct {
 	*reader
 	// Unstoppable is why a thread could not be stopped, if one could not.
 	Unstoppable error
+	// Unsafe is why a thread was not stopped although it could have been, if one was not.
+	Unsafe error
 	// TracksGIL keeps that of every [Glimpse] up to date.
 	TracksGIL bool
 
@@ -59,15 +61,12 @@ type Program interface {
 
 // Track fails for a process that is between two programs.
 func Track(target Program, memo *work.Memo) (*Tracker, error) {
-	k := &Tracker{
-		randomAt: target.RandomBytes(), searchInterval: soonestSearch,
-		headers: map[*native.Module]*[1024]byte{}, roles: map[*native.Module]report.Role{},
-		loads: map[*native.Module]Load{}, relisting: work.Pace{Least: soonestSearch, Ratio: 20},
-	}
+	randomAt := target.RandomBytes()
+	var random [16]byte
 	info := target.Process()
 	between := fmt.Errorf("process %d is starting or ending", info.PID)
 	// An exec since the target was opened shows in where its stack is.
-	if target.Read(k.randomAt, k.random[:]) != nil || k.randomAt-info.StackStart > 1<<24 {
+	if target.Read(randomAt, random[:]) != nil || randomAt-info.StackStart > 1<<24 {
 		return nil, between
 	}
 	p, err := newProcess(target, Config{Memo: memo})
@@ -76,11 +75,22 @@ func Track(target Program, memo *work.Memo) (*Tracker, error) {
 	}
 	// This opens the process's root, through which names are still to be found after its end.
 	_, _ = target.OpenDebug("")
-	k.reader, k.scratch = p.newReader(false), native.NewSnapshot(p.Space, threadBlocks)
-	k.keepCodes = true
+	k := p.newTracker()
+	k.randomAt = randomAt
+	k.random = random
 	k.noteModules()
 	k.Update()
 	return k, nil
+}
+
+func (p *Process) newTracker() *Tracker {
+	k := &Tracker{
+		reader: p.newReader(false), scratch: native.NewSnapshot(p.Space, threadBlocks), searchInterval: soonestSearch,
+		headers: map[*native.Module]*[1024]byte{}, roles: map[*native.Module]report.Role{},
+		loads: map[*native.Module]Load{}, relisting: work.Pace{Least: soonestSearch, Ratio: 20},
+	}
+	k.keepCodes = true
+	return k
 }
 
 // Update is called before each round of samples.

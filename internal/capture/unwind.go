@@ -30,6 +30,10 @@ func (c *reader) unwind(got *Thread) {
 	c.frames, got.Stack.Frames = got.Stack.Frames, slices.Clone(got.Stack.Frames)
 	got.Merged = merge.Merge(got.Stack, got.Chains, c.memory)
 	c.keepStack(got)
+	c.findTop(got)
+}
+
+func (c *reader) findTop(got *Thread) {
 	if frames := got.Stack.Frames; len(frames) > 0 {
 		last := frames[len(frames)-1]
 		inside := max(last.SP, last.CFA-min(last.CFA, 1))

@@ -69,3 +69,14 @@ func parseThrottled(text string) time.Duration {
 	}
 	return 0
 }
+
+// NetworkGroups names a thread's groups under the version 1 controllers that classify sockets. Most systems have none.
+func (d Dir) NetworkGroups() (groups string) {
+	text, _ := d.read("cgroup")
+	for line := range strings.Lines(text) {
+		if controllers, name := parseGroupLine(line); strings.Contains(controllers, "net_") {
+			groups += name + "\n"
+		}
+	}
+	return groups
+}

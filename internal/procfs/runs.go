@@ -46,11 +46,10 @@ func (c *RunCounter) Ran() bool { return c.marked < 0 || c.count() != c.marked }
 // where Ran sees only a thread that is running at that very moment.
 func (c *RunCounter) Count() int { return c.marked }
 
-// AwaitsProcessor is true of a runnable thread that has had no turn since the mark.
+// AwaitsProcessor is true of a runnable thread that was on no processor at the mark. status is from just before that.
 // The kernel counts turns as they begin, and switches as they end.
-func (c *RunCounter) AwaitsProcessor() bool {
-	status, err := c.thread.Status()
-	return err == nil && c.marked > 0 && status.Switches == c.marked && !c.Ran()
+func (c *RunCounter) AwaitsProcessor(status Status) bool {
+	return c.marked > 0 && status.Switches == c.marked
 }
 
 // SpareDescriptors closes the counter if half of the descriptors that this process may have are in use.

@@ -26,9 +26,12 @@ type Stat struct {
 	// Processor is the one that it last ran on.
 	Processor int
 	// Failed is set for a zombie that was killed, or whose exit status is not 0.
-	Failed     bool
-	CPU        time.Duration
-	startTicks uint64
+	Failed bool
+	// Exiting is set from the moment at which it begins to end.
+	Exiting bool
+	// CPU is all its processor time, and System the part that was spent in the kernel.
+	CPU, System time.Duration
+	startTicks  uint64
 }
 
 // Stat reads the stat file.
@@ -53,11 +56,12 @@ func parseStat(text string) (Stat, error) {
 		value, _ := strconv.ParseUint(fields[number-3], 10, 64)
 		return value
 	}
-	const kernelThreadFlag, forkedFlag = 0x00200000, 0x40
+	const kernelThreadFlag, forkedFlag, exitingFlag = 0x00200000, 0x40, 0x4
 	return Stat{
 		Name: text[from+1 : to], State: fields[0][0], Parent: int(field(4)), Group: int(field(5)),
 		Forked: field(9)&forkedFlag != 0, KernelThread: field(9)&kernelThreadFlag != 0,
 		Failed: len(fields) > 49 && field(52) != 0, CPU: time.Duration(field(14)+field(15)) * tick,
+		System: time.Duration(field(15)) * tick, Exiting: field(9)&exitingFlag != 0,
 		startTicks: field(22), HasMemory: field(23) != 0, StackStart: field(28), Processor: int(field(39)),
 	}, nil
 }

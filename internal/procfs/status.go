@@ -23,6 +23,8 @@ type Status struct {
 	// Permitted and Effective are sets of capabilities.
 	Permitted, Effective uint64
 	Seccomp              bool
+	// Filters counts its seccomp filters. It is 0 before Linux 5.9.
+	Filters int
 	// Switches counts each time that it has left a processor, and Sleeps those when it had no more to do.
 	Switches, Sleeps int
 
@@ -112,6 +114,8 @@ func parseStatus(text string) Status {
 			s.Pending |= s.Shared
 		case "Seccomp":
 			s.Seccomp = number() != 0
+		case "Seccomp_filters":
+			s.Filters = number()
 		case "voluntary_ctxt_switches":
 			s.Sleeps = number()
 			s.Switches += s.Sleeps

@@ -55,6 +55,8 @@ type Sampler struct {
 	// checking spares a fast recording most of its checks that the program is still there.
 	checking work.Pace
 	ended    bool
+	// lacksNative is set once a sample has gone without its C frames, to spare its thread a stop.
+	lacksNative bool
 }
 
 // New fails for a process that is between two programs. parent may be nil.
@@ -141,11 +143,41 @@ func (s *Sampler) read(t *thread, filter capture.Filter) {
 		t.counts = (t.running || s.config.filter() != capture.OnlyRunning) && len(t.calls) > 0
 	case capture.Filtered:
 		t.asleep, t.reading = !got.Paused, reading{calls: t.calls[:0]}
+	case capture.Unsafe:
+		s.readUnstopped(t, filter)
 	case capture.Lost:
 		t.reading = reading{}
 		if filter == s.config.filter() {
 			s.into.Lost++
 		}
+	}
+}
+
+// readUnstopped counts a running thread that must not be stopped.
+func (s *Sampler) readUnstopped(t *thread, filter capture.Filter) {
+	if got := s.tracker.SampleUnstopped(t.Sampled); got != nil {
+		s.describe(t, got)
+	} else {
+		s.describeWithoutNative(t)
+	}
+	t.running = true
+	t.gil = s.tracker.HoldsGIL(t.Sampled)
+	t.counts = len(t.calls) > 0 && (t.gil || filter != capture.HoldingGIL)
+}
+
+func (s *Sampler) describeWithoutNative(t *thread) {
+	t.reading = reading{}
+	switch got, outcome := s.tracker.SamplePython(t.Sampled); outcome {
+	case capture.Taken:
+		s.describePython(t, got)
+	case capture.Lost:
+		s.pushUnknown(t)
+	case capture.Ended:
+		return
+	}
+	if !s.config.HideNative {
+		s.push(t, s.into.CutShort, nil)
+		s.lacksNative = true
 	}
 }
 
@@ -246,6 +278,9 @@ func (s *Sampler) Close() []string {
 	s.nameCalls()
 	if cause := s.tracker.Unstoppable; cause != nil {
 		s.tracker.Warnings.Addf("running threads could not be stopped, as %v; --perf and --python-only need no stop", cause)
+	}
+	if s.lacksNative {
+		s.tracker.Warnings.Addf("some samples have no C frames, since %v", s.tracker.Unsafe)
 	}
 	if python := s.tracker.Interpreter; s.config.GIL && python != nil && python.Version.FreeThreaded {
 		s.tracker.Warnings.Addf("this interpreter is free-threaded, so it may have no GIL to hold")

@@ -61,7 +61,10 @@ func Run(args []string, options Options) int {
 		s.Note(err.Error())
 		return status
 	}
-	defer s.tree.Close()
+	defer func() {
+		s.tree.Close()
+		s.noteWarnings()
+	}()
 	s.watch(silence)
 	return s.finish()
 }
@@ -92,10 +95,14 @@ func (s *supervisor) watch(silence *silenceMeter) {
 	}
 }
 
-func (s *supervisor) handleEvents() {
+func (s *supervisor) noteWarnings() {
 	for _, warning := range s.tree.TakeWarnings() {
 		s.Note("warning: " + warning)
 	}
+}
+
+func (s *supervisor) handleEvents() {
+	s.noteWarnings()
 	for _, event := range s.tree.Take() {
 		switch {
 		case event.Kind == live.Ended:

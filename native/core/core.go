@@ -13,6 +13,7 @@ import (
 
 	"github.com/pystackx/pystackx/internal/confined"
 	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/native/internal/trampoline"
 )
 
 // DefaultMaxSize is the default for [Options.MaxSize].
@@ -199,7 +200,7 @@ func (f *File) Observe(tid int, _ native.Effort, read func(native.Thread)) error
 	}
 	thread := *noted
 	f.info.Arch.FindSyscall(&thread, f)
-	read(thread)
+	read(trampoline.Outside(f.info.Arch, f, thread))
 	return nil
 }
 

@@ -1,10 +1,12 @@
 package live
 
 import (
+	"os"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pystackx/pystackx/internal/procfs"
 	"github.com/pystackx/pystackx/native"
 )
 
@@ -29,7 +31,8 @@ func kindOfCall(name string) callKind {
 		"msgrcv", "msgsnd", "mq_timedreceive", "mq_timedsend":
 		return resumable
 	case "epoll_wait", "epoll_pwait", "epoll_pwait2", "rt_sigtimedwait", "semop", "semtimedop", "io_getevents",
-		"io_uring_enter", "accept", "accept4", "connect", "read", "readv", "recvfrom", "recvmsg", "recvmmsg":
+		"io_uring_enter", "accept", "accept4", "connect", "open", "openat",
+		"read", "readv", "preadv2", "recvfrom", "recvmsg", "recvmmsg":
 		return waiting
 	case "write", "writev", "pwritev2", "sendto", "sendmsg", "sendmmsg", "sendfile", "splice", "copy_file_range",
 		"getrandom":
@@ -54,12 +57,40 @@ func (p *Process) stopsUnseen(t native.Thread) bool {
 	case t.Syscall == nil && located:
 		return true // in a page fault
 	case t.Syscall == nil:
-		return isResumableChannel(p.tasks.Thread(t.TID).WaitChannel())
+		// The channel does not tell which of the calls that share it this is, so the worst is assumed.
+		return isResumableChannel(p.tasks.Thread(t.TID).WaitChannel()) && !restartMayKill(t.TID, &native.Syscall{Name: "poll"})
 	case t.Syscall.Name == "read":
 		// Only a socket or a terminal has a time-out, or waits for more once it has something.
 		return describeFile(t.TID, t.Syscall.Args[0]).kind == unix.S_IFIFO
 	}
-	return kindOf(t.Syscall) == resumable
+	return kindOf(t.Syscall) == resumable && !restartMayKill(t.TID, t.Syscall)
+}
+
+// restartMayKill reports whether the kernel would take up a call through restart_syscall, in a thread whose seccomp
+// filter may not allow that. A program that lists the calls which it makes does not think of this one.
+func restartMayKill(tid int, call *native.Syscall) bool {
+	if !needsRestartCall(call) {
+		return false
+	}
+	target := procfs.StatusOf(tid)
+	if !target.Seccomp {
+		return false
+	}
+	// Filters that pystackx has too are a container's, and those allow it.
+	ours := procfs.StatusOf(os.Getpid())
+	return target.Filters == 0 || target.Filters > ours.Filters
+}
+
+func needsRestartCall(call *native.Syscall) bool {
+	switch call.Name {
+	case "poll", "nanosleep":
+		return true
+	case "clock_nanosleep":
+		return call.Args[1]&unix.TIMER_ABSTIME == 0
+	case "futex":
+		return call.Args[3] != 0 // it has a time-out
+	}
+	return false
 }
 
 // isResumableChannel is for a user who may not read a thread's system call, but may read the name of

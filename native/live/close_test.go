@@ -32,7 +32,7 @@ func TestClosedTreeEndsItsThread(t *testing.T) {
 	testbed.Check(t, err)
 	for _, watched := range [][]syscall.Signal{nil, {syscall.SIGSEGV}} {
 		for _, closeFirst := range []bool{false, true} {
-			tree, err := Start(program, []string{"true"}, watched...)
+			tree, err := Start(program, []string{"true"}, func(int, int) bool { return false }, watched...)
 			testbed.Check(t, err)
 			if closeFirst {
 				tree.Close()
@@ -49,7 +49,7 @@ func TestErrorsHaveKinds(t *testing.T) {
 	zombie := exec.Command("true")
 	testbed.Check(t, zombie.Start())
 	pid := zombie.Process.Pid
-	testbed.Await(t, "it has exited", func() bool { return !Alive(pid) })
+	testbed.Await(t, "it has exited", func() bool { return !procfs.Alive(pid) })
 	_, whileZombie := Open(pid)
 	testbed.Check(t, zombie.Wait())
 	_, afterwards := Open(pid)

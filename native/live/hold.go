@@ -1,11 +1,11 @@
 package live
 
 import (
+	"errors"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/pystackx/pystackx/internal/work"
 	"github.com/pystackx/pystackx/native"
 )
 
@@ -35,19 +35,20 @@ func (h *heldThreads) set(threads map[int]native.Thread) {
 // They are let go when release is called, or after a second. It must not overlap Observe.
 func (p *Process) HoldAll() (release func()) {
 	var stops []*stop
-	guard := &childGuard{process: p}
+	p.holding.Store(true)
 	p.tracer.do(func() bool {
-		stops = p.stopEveryThread(guard)
+		stops = p.stopEveryThread()
 		return true
 	})
 	letGo := sync.OnceFunc(func() {
+		defer p.holding.Store(false)
 		p.held.set(nil)
 		p.tracer.do(func() bool {
 			clean := true
-			for _, s := range stops {
+			// Threads that have children were stopped last, and go first.
+			for _, s := range slices.Backward(stops) {
 				clean = p.release(s) && clean
 			}
-			guard.release()
 			return clean
 		})
 	})
@@ -61,60 +62,60 @@ func (p *Process) HoldAll() (release func()) {
 	}
 }
 
-// stopEveryThread goes round again for threads that were started meanwhile.
-func (p *Process) stopEveryThread(guard *childGuard) (stops []*stop) {
+// stopEveryThread goes round again for threads that were started meanwhile, and for those that were not yet safe to stop.
+func (p *Process) stopEveryThread() (stops []*stop) {
 	const maxRounds = 16
-	tried, held := map[int]bool{}, map[int]native.Thread{}
-	// A thread can fork until it has stopped, and its child can end before the last thread is seized.
-	var stopping []int
-	coverForks := func() {
-		stopping = slices.DeleteFunc(stopping, func(tid int) bool {
-			_, stopped, err := pollStop(tid)
-			guard.cover(tid, true)
-			return stopped || err != nil
-		})
+	settled := map[int]bool{}
+	held := map[int]native.Thread{}
+	keep := func(s *stop, asked time.Time) {
+		err := p.await(s, asked)
+		if errors.Is(err, errChildMayEnd) {
+			p.release(s)
+			return
+		}
+		stops = append(stops, s)
+		if err == nil {
+			held[s.before.TID] = s.thread
+		}
 	}
-	pace := work.Pace{Least: 100 * time.Microsecond, Ratio: 1}
-	meanwhile := func() { pace.Do(coverForks) }
-	for round, known := 0, -1; round < maxRounds && known < len(tried); round++ {
-		known = len(tried)
-		first := len(stops)
+	for round, again := 0, true; again && round < maxRounds; round++ {
+		again = false
+		var waking []*stop
 		tids, _ := p.Threads()
-		patience := time.Now().Add(turnPatience)
 		for _, tid := range tids {
-			if tried[tid] {
+			if settled[tid] {
 				continue
 			}
-			tried[tid] = true
-			if s := p.seizeIfHarmless(tid, patience, guard); s != nil {
-				stops, stopping = append(stops, s), append(stopping, tid)
+			s, err := p.seize(tid, native.Firmly)
+			switch {
+			case errors.Is(err, native.ErrUnsafe), errors.Is(err, errChanged):
+				again = again || round < 2
+				continue
+			case err != nil:
+			case s.before.State == native.Running: // it may be forking, which must be seen at once
+				keep(s, time.Now())
+			default:
+				waking = append(waking, s)
 			}
-			meanwhile()
+			settled[tid], again = true, true
 		}
 		asked := time.Now()
-		for _, s := range stops[first:] {
-			if p.await(s, asked, meanwhile) == nil {
-				held[s.before.TID] = s.thread
-			}
+		for _, s := range waking {
+			keep(s, asked)
 		}
-		coverForks()
 	}
 	p.held.set(held)
 	return stops
 }
 
-func (p *Process) seizeIfHarmless(tid int, patience time.Time, guard *childGuard) *stop {
-	guard.cover(tid, false)
-	seen := monotonicNow()
-	before, err := p.peek(tid)
-	if before.State == native.Running && time.Now().Before(patience) {
-		runs := p.tasks.Thread(tid).WatchRuns()
-		before, err = p.approach(tid, native.Gently, &runs)
-		runs.Close()
+// PrepareToHold gathers the evidence on running threads that takes time, while no thread is being kept waiting.
+func (p *Process) PrepareToHold() {
+	const patience = 200 * time.Millisecond
+	start := time.Now()
+	tids, _ := p.Threads()
+	for _, tid := range tids {
+		if time.Since(start) < patience {
+			_, _, _ = p.awaitSafeMoment(tid, native.Gently)
+		}
 	}
-	if err != nil || !p.wantsStop(before, native.Firmly) {
-		return nil
-	}
-	s, _ := p.seize(before, seen)
-	return s
 }

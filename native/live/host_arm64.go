@@ -14,47 +14,54 @@ import (
 
 const (
 	hostArch               = native.ARM64
-	spRegister, pcRegister = 31, 32
 	syscallInstruction     = "\x01\x00\x00\xd4"
 	resultReplacesArgument = true
+	numberRegister         = 8
 )
-
-// trampoline needs one register to return by. It takes x17, which a linker's veneer may change in any call. See savedCall.
-const trampoline = syscallInstruction +
-	"\xf1\x03\x40\xf9" + // ldr  x17, [sp]            Done
-	"\x71\x00\x00\xb4" + // cbz  x17, restore
-	"\x00\xfc\xa0\x8a" + // bic  x0, x0, x0, asr 63   an error after some progress is not reported
-	"\x00\x00\x11\x8b" + // add  x0, x0, x17
-	"\xe1\xc7\x43\xa9" + // restore: ldp x1, x17, [sp, 56]   PC, SP
-	"\x21\x02\x1f\xf8" + // stur x1, [x17, -16]
-	"\xe1\x0b\x41\xa9" + // ldp  x1, x2, [sp, 16]
-	"\xe3\x13\x42\xa9" + // ldp  x3, x4, [sp, 32]
-	"\xe5\x1b\x40\xf9" + // ldr  x5, [sp, 48]
-	"\x3f\x42\x00\xd1" + // sub  sp, x17, 16
-	"\xf1\x07\x41\xf8" + // ldr  x17, [sp], 16
-	"\x20\x02\x5f\xd6" // ret  x17
 
 // syscallResult cannot tell by itself, as the kernel has forgotten the call. The code before pc does.
 func (r *registerSet) syscallResult() (number int, result int64, possible bool) {
-	return int(int32(r.Regs[8])), int64(r.Regs[0]), int32(r.Regs[8]) >= 0
+	number = int(int32(r.Regs[numberRegister]))
+	return number, int64(r.Regs[0]), number >= 0
+}
+
+// restartPoint says whether the kernel has stepped back to repeat the thread's call, and where that returns to.
+func (r *registerSet) restartPoint(memory native.Memory) (pc native.Addr, restarts bool) {
+	pc = native.Addr(r.Pc).Add(len(syscallInstruction))
+	return pc, followsSyscall(memory, pc)
 }
 
 func (r *registerSet) arguments() [6]uint64 { return [6]uint64(r.Regs[:6]) }
 
 func (r *registerSet) place() (pc, sp native.Addr) { return native.Addr(r.Pc), native.Addr(r.Sp) }
 
-// repeatCall goes back to the instruction just before pc.
-func (r *registerSet) repeatCall(pc, sp native.Addr, args [6]uint64) {
-	r.Pc, r.Sp = uint64(pc.Add(-len(syscallInstruction))), uint64(sp)
+// repeatCall goes back to the call's instruction.
+func (r *registerSet) repeatCall(c *call) {
+	r.beginCall(c.pc.Add(-len(syscallInstruction)), c.sp, c.number, c.Args)
+}
+
+// beginCall puts the thread at a system call instruction.
+func (r *registerSet) beginCall(pc, sp native.Addr, number int, args [6]uint64) {
+	r.Pc, r.Sp = uint64(pc), uint64(sp)
+	r.Regs[numberRegister] = uint64(number)
 	copy(r.Regs[:], args[:])
 }
 
-// stepBack has been done by repeatCall.
-func (r *registerSet) stepBack() {}
-
 func (r *registerSet) returnFrom(c *call) {
-	r.Pc, r.Sp, r.Regs[0] = uint64(c.pc), uint64(c.sp), uint64(c.result)
-	copy(r.Regs[1:], c.Args[1:])
+	r.beginCall(c.pc, c.sp, c.number, c.Args)
+	r.Regs[0] = uint64(c.result)
+}
+
+// steerEntry chooses the call that a thread is entering, and moves the place that it returns to.
+// This is the only moment at which the kernel's choice of restart_syscall can be undone.
+func (r *registerSet) steerEntry(tid, number, skipped int) {
+	_ = setCallNumber(tid, int32(number)) // the thread may have been killed
+	r.Regs[numberRegister] = uint64(number)
+	r.Pc += uint64(skipped)
+}
+
+func setCallNumber(tid int, number int32) error {
+	return transfer(unix.PTRACE_SETREGSET, tid, unix.NT_ARM_SYSTEM_CALL, binary.LittleEndian.AppendUint32(nil, uint32(number)))
 }
 
 func (r *registerSet) threadPointer(tid int) (pointer native.Addr) {
@@ -63,41 +70,22 @@ func (r *registerSet) threadPointer(tid int) (pointer native.Addr) {
 	return pointer
 }
 
-// recoverFirstArgument undoes the result's overwriting of it. ptrace cannot read the kernel's
+// keptFirstArgument finds the argument that a call's result has overwritten. ptrace cannot read the kernel's
 // copy, but /proc prints it for a thread that is said to be in a system call.
 // Since Linux commit 88b839ce497c, saying so overwrites that copy with the result too.
-func recoverFirstArgument(tid int, regs *registerSet, c *call, seen *sightings) error {
+func keptFirstArgument(tid int, regs *registerSet) (uint64, error) {
 	if returnsFromHandler(tid, regs) {
-		return errEndedByHandler
+		return 0, errEndedByHandler
 	}
-	setNumber := func(number int32) error {
-		return transfer(unix.PTRACE_SETREGSET, tid, unix.NT_ARM_SYSTEM_CALL,
-			binary.LittleEndian.AppendUint32(nil, uint32(number)))
-	}
-	if err := setNumber(int32(regs.Regs[8])); err != nil {
-		return err
+	if err := setCallNumber(tid, int32(regs.Regs[numberRegister])); err != nil {
+		return 0, err
 	}
 	current, err := procfs.Process(tid).Call()
-	if errors.Join(err, setNumber(-1)) == nil && current.Number >= 0 && current.Args[0] != regs.Regs[0] {
-		c.Args[0] = current.Args[0]
-		return nil
+	if errors.Join(err, setCallNumber(tid, -1)) != nil || current.Number < 0 || current.Args[0] == regs.Regs[0] {
+		return 0, errors.New("this kernel does not keep its first argument")
 	}
-	argument, known := seen.firstArgument(tid, c)
-	if !known {
-		return errArgumentLost
-	}
-	c.Args[0] = argument
-	return nil
+	return current.Args[0], nil
 }
-
-// firstArgument is for a stopped thread's call.
-func (s *sightings) firstArgument(tid int, c *call) (value uint64, known bool) {
-	stored, _ := s.byThread.Load(tid)
-	seen, found := stored.(sighting)
-	return seen.Args[0], found && seen.isOf(c, countsOf(tid))
-}
-
-var errArgumentLost = errors.New("this kernel does not keep its first argument")
 
 // returnsFromHandler looks below the stack for the registers that rt_sigreturn has just put back.
 // The kernel's copy of the first argument is then not that of the call.

@@ -2,6 +2,7 @@ package live
 
 import (
 	"errors"
+	"io"
 
 	"golang.org/x/sys/unix"
 
@@ -9,15 +10,25 @@ import (
 )
 
 func (p *Process) Read(addr native.Addr, buffer []byte) error {
-	err := p.readOnce(addr, buffer)
-	if errors.Is(err, unix.ESRCH) && p.switchThread() {
-		err = p.readOnce(addr, buffer)
+	for !p.gone.Load() {
+		via := p.thread()
+		err := p.readOnce(addr, buffer)
+		switch {
+		case err == nil:
+			return nil
+		case errors.Is(err, io.EOF): // of the memory file, which outlasts any one thread
+			p.gone.Store(true)
+		case !errors.Is(err, unix.ESRCH):
+			return native.UnreadableError{Addr: addr}
+		case via == p.thread() && !p.switchThread():
+			p.gone.Store(true)
+		}
 	}
-	if err != nil {
-		return native.UnreadableError{Addr: addr}
-	}
-	return nil
+	return native.UnreadableError{Addr: addr}
 }
+
+// Gone reports whether a read has found that the process has exited. Every further read then fails at once.
+func (p *Process) Gone() bool { return p.gone.Load() }
 
 func (p *Process) readOnce(addr native.Addr, buffer []byte) error {
 	if len(buffer) == 0 {

@@ -8,18 +8,11 @@ import (
 	"github.com/pystackx/pystackx/native"
 )
 
-// How long a dump waits for a better moment to read a thread.
-const (
-	// turnPatience is for one that has been woken, and has not yet left the call in which it slept.
-	turnPatience = 5 * time.Millisecond
-	// transferPatience is for one that is running, perhaps still in the transfer in which it was seen.
-	transferPatience = 20 * time.Millisecond
-	// wakePatience is for one that wakes too often to be read asleep, and may be stopped only once awake.
-	wakePatience = 2 * time.Millisecond
-)
+// wakePatience is how long a dump waits for a thread that wakes too often to be read asleep, and may be stopped only once awake.
+const wakePatience = 2 * time.Millisecond
 
-// Observe calls read while the thread is still, and stops it only if it must. A thread that is asleep in a call which
-// a stop would cut is never stopped. One that is stopped is let go after 18 ms, even if read has not returned.
+// Observe calls read while the thread is still, and stops it only if it must, and only where that is known to be safe.
+// One that is stopped is let go after 18 ms, even if read has not returned.
 func (p *Process) Observe(tid int, effort native.Effort, read func(native.Thread)) error {
 	if thread, held := p.held.get(tid); held {
 		read(thread)
@@ -30,7 +23,12 @@ func (p *Process) Observe(tid int, effort native.Effort, read func(native.Thread
 	}
 	runs := p.tasks.Thread(tid).WatchRuns()
 	defer runs.Close()
-	thread, err := p.approach(tid, effort, &runs)
+	thread, err := p.peek(tid)
+	for start := time.Now(); err == nil && p.wakesSoon(thread, effort) && time.Since(start) < wakePatience; {
+		pause(20 * time.Microsecond)
+		runs.Mark()
+		thread, err = p.peek(tid)
+	}
 	if err != nil {
 		return err
 	}
@@ -65,8 +63,7 @@ func (p *Process) readInPlace(thread native.Thread, runs *procfs.RunCounter, rea
 	}
 	transfers, finished := inTransfer(thread), uint64(0)
 	if transfers {
-		p.transferring.Store(thread.TID, true)
-		p.seen.look(thread.TID)
+		p.noteTransfer(thread.TID)
 		finished = p.finishedTransfers(thread.TID)
 	}
 	read(thread)
@@ -94,32 +91,26 @@ func (p *Process) finishedTransfers(tid int) uint64 {
 	return counts.Reads + counts.Writes
 }
 
-// approach peeks at a thread, and in a dump waits a little if stopping it now could cut a call that began long ago.
-func (p *Process) approach(tid int, effort native.Effort, runs *procfs.RunCounter) (native.Thread, error) {
-	thread, err := p.peek(tid)
-	for start := time.Now(); err == nil && !p.sampling && !p.handsOff &&
-		p.isWorthWaiting(thread, effort, runs, time.Since(start)); {
-		pause(20 * time.Microsecond)
-		if thread, err = p.peek(tid); thread.State != native.Running {
-			runs.Mark()
-			thread, err = p.peek(tid)
-		}
+func (p *Process) noteTransfer(tid int) {
+	if p.handsOff {
+		return
 	}
-	if !inTransfer(thread) {
-		p.transferring.Delete(tid)
-	}
-	return thread, err
+	// One that keeps the GIL meanwhile would pass for running Python code.
+	keepsGIL := p.isInInterpreter(tid)
+	p.habits.update(tid, func(h *habits) {
+		h.transferred = time.Now()
+		h.caught = h.caught || keepsGIL
+	})
 }
 
-func (p *Process) isWorthWaiting(t native.Thread, effort native.Effort, runs *procfs.RunCounter, waited time.Duration) bool {
-	if t.State != native.Running {
-		return effort == native.Firmly && waited < wakePatience && t.State == native.Sleeping &&
-			!inTransfer(t) && !p.stopsUnseen(t)
-	}
-	if _, seen := p.transferring.Load(t.TID); seen {
-		return waited < transferPatience
-	}
-	return waited < turnPatience && runs.AwaitsProcessor()
+func (p *Process) transfersLately(tid int) (lately bool) {
+	p.habits.update(tid, func(h *habits) { lately = h.transfersLately(time.Now()) })
+	return lately
+}
+
+// wakesSoon is true of a thread that sleeps in a call which a stop would cut, but will soon wake by itself.
+func (p *Process) wakesSoon(t native.Thread, effort native.Effort) bool {
+	return effort == native.Firmly && !p.handsOff && t.State == native.Sleeping && !inTransfer(t) && !p.stopsUnseen(t)
 }
 
 func (p *Process) wantsStop(t native.Thread, effort native.Effort) bool {

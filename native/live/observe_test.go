@@ -53,9 +53,23 @@ func TestLackOfDescriptorsIsNoExit(t *testing.T) {
 	testbed.Check(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Max: limit.Max}))
 	_, listing := p.Threads()
 	_, mapping := p.Mappings()
-	observing, alive := p.Observe(pid, native.Gently, func(native.Thread) {}), Alive(pid)
+	observing, alive := p.Observe(pid, native.Gently, func(native.Thread) {}), procfs.Alive(pid)
 	testbed.Check(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &limit))
 	if !errors.Is(listing, unix.EMFILE) || !errors.Is(mapping, unix.EMFILE) || !errors.Is(observing, unix.EMFILE) || !alive {
 		t.Error(listing, mapping, observing, alive)
+	}
+}
+
+func TestReadsOfAProcessThatHasExitedAreOver(t *testing.T) {
+	p, pid := openSpinner(t)
+	var word [8]byte
+	if err := p.Read(0, word[:]); err == nil || p.Gone() {
+		t.Fatal("a bad address is no exit:", err)
+	}
+	testbed.Check(t, p.Read(p.Process().StackStart, word[:]))
+	testbed.Check(t, unix.Kill(pid, unix.SIGKILL))
+	testbed.Await(t, "it has exited", func() bool { return !procfs.Alive(pid) })
+	if err := p.Read(p.Process().StackStart, word[:]); err == nil || !p.Gone() {
+		t.Error("the exit was not noticed:", err)
 	}
 }

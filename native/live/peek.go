@@ -8,6 +8,7 @@ import (
 
 	"github.com/pystackx/pystackx/internal/procfs"
 	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/native/internal/trampoline"
 )
 
 // peek learns what it can of a thread without stopping it.
@@ -19,7 +20,10 @@ func (p *Process) peek(tid int) (native.Thread, error) {
 	}
 	thread := native.Thread{State: native.Sleeping}
 	if !hidden {
-		thread = withoutTrampoline(p, threadIn(call))
+		thread = threadIn(call)
+	}
+	if thread.Syscall != nil && kindOfCall(thread.Syscall.Name) >= waiting {
+		thread = trampoline.Outside(hostArch, p, thread)
 	}
 	thread.TID = tid
 	// Most threads of most processes wait in futex, so spare those a second file.

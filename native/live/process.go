@@ -1,8 +1,10 @@
 // Package live is a [native.Target] for a running process. It holds the only ptrace code.
 //
-// A sleeping thread is read through /proc with no stop. A running one is
-// stopped alone, by PTRACE_SEIZE and PTRACE_INTERRUPT, so that the kernel lets
-// it go if the inspector dies. A system call that a stop cuts short is continued.
+// A sleeping thread is read through /proc with no stop. A running one is stopped alone, and only on evidence that it
+// will not notice, by PTRACE_SEIZE and PTRACE_INTERRUPT, so that the kernel lets it go if the inspector dies.
+//
+// Begin with Observe, in observe.go. safety.go and brood.go decide whether to stop a thread, and mend.go continues a
+// system call that a stop has cut all the same. The files named tree follow a command and all that it starts.
 package live
 
 import (
@@ -45,11 +47,15 @@ type Process struct {
 	sampling bool
 	// handsOff is set if no thread may be stopped.
 	handsOff bool
+	// holding is set during HoldAll, when a stop is long and no time may go on waiting for a safe moment.
+	holding  atomic.Bool
 	held     heldThreads
-	// transferring has the threads that were last seen in a call such as write.
-	transferring sync.Map
-	seen         sightings
-	warnings     warningLog
+	habits   habitLog
+	warnings warningLog
+	// runsPython is set by KnowInterpreter.
+	runsPython atomic.Pointer[func(tid int) bool]
+	// perfRefused is set once the kernel has refused a sample, and gone once no thread is left to read memory through.
+	perfRefused, gone atomic.Bool
 
 	focus       int // the only thread, if not 0
 	focusStacks []native.Addr

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/native/internal/trampoline"
 )
 
 func ptrace(request, tid int, data uintptr) error {
@@ -75,15 +76,10 @@ func stoppedThread(tid int) (native.Thread, *registerSet, error) {
 	if err := regs.load(tid); err != nil {
 		return native.Thread{}, nil, err
 	}
-	shown := *regs
-	if c, detoured := cutCall(tid, regs); detoured {
-		c.result = -int64(unix.EINTR)
-		shown.returnFrom(c)
-	}
-	thread, err := hostArch.ThreadFromKernel(shown.bytes())
+	thread, err := hostArch.ThreadFromKernel(regs.bytes())
 	hostArch.FindSyscall(&thread, stoppedMemory(tid))
 	thread.TID, thread.Paused, thread.Pointer = tid, true, regs.threadPointer(tid)
-	return thread, regs, err
+	return trampoline.Outside(hostArch, stoppedMemory(tid), thread), regs, err
 }
 
 // vectorsOf returns a stopped thread's floating-point registers, or nil.
@@ -109,6 +105,10 @@ type childEvent struct {
 // Values of childEvent.code.
 const childKilled, childTrapped, childStopped = 2, 4, 5
 
+// callStop is the status of a thread that is entering or leaving a system call, under PTRACE_O_TRACESYSGOOD.
+// Without that option the status would be SIGTRAP, which the thread would be sent if its tracer died then.
+const callStop = int32(unix.SIGTRAP) | 0x80
+
 func waitFor(kind, id, options int) (event childEvent, err error) {
 	if _, _, errno := unix.Syscall6(unix.SYS_WAITID, uintptr(kind), uintptr(id), uintptr(unsafe.Pointer(&event)),
 		uintptr(options|unix.WALL), 0, 0); errno != 0 {
@@ -129,7 +129,7 @@ func (e *childEvent) correctStop() {
 	switch {
 	case err != nil:
 		e.code, e.status = childStopped, int32(unix.SIGSTOP)
-	case code>>8 > 0 && code&0xff == signal: // a ptrace event
+	case code>>8 > 0 && code&0xff == signal, code == callStop: // a ptrace event
 		e.code, e.status = childTrapped, code
 	default:
 		e.code, e.status = childTrapped, signal
@@ -159,7 +159,7 @@ func hasSharedSignal(tid int) bool {
 
 // signal returns the signal that the thread was about to receive, or 0 for any other stop.
 func (e *childEvent) signal() unix.Signal {
-	if e.status>>8 != 0 {
+	if e.status>>8 != 0 || e.status == callStop {
 		return 0
 	}
 	return unix.Signal(e.status)

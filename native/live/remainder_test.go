@@ -1,7 +1,6 @@
 package live
 
 import (
-	"cmp"
 	"encoding/binary"
 	"slices"
 	"testing"
@@ -25,19 +24,50 @@ func (m wordMemory) Read(addr native.Addr, p []byte) error {
 }
 
 const (
-	aPipe, aStream, aDatagramSocket, aFile, aNonBlockingPipe, aRandomDevice, aTerminal, aHiddenFile = 0, 1, 2, 3, 4, 5, 6, 7
+	aPipe = iota
+	aStream
+	aDatagramSocket
+	aFile
+	aNonBlockingPipe
+	aRandomDevice
+	aTerminal
+	aHiddenFile
+	aLowWaterStream
+	aRawTerminal
+	aTimedTerminal
+	aPausingTerminal
+	aTerminalMaster
+	anUnknownDevice
+	fileCount
 
 	twoVectors, plainMessage, messageWithControl, partialBatch, threeSeconds, ringArgument = 8, 40, 96, 152, 216, 232
 	scratch                                                                                = 0x9000
 )
 
 func testPlanner(memory native.Memory) planner {
+	terminal := openFile{kind: unix.S_IFCHR, major: 136, blocking: true}
 	files := []openFile{
 		{kind: unix.S_IFIFO, blocking: true}, {kind: unix.S_IFSOCK, blocking: true, stream: true}, {kind: unix.S_IFSOCK, blocking: true},
-		{kind: unix.S_IFREG, blocking: true}, {kind: unix.S_IFIFO}, {kind: unix.S_IFCHR, major: memoryDevices, blocking: true},
-		{kind: unix.S_IFCHR, major: 136, blocking: true}, {blocking: true},
+		{kind: unix.S_IFREG, blocking: true}, {kind: unix.S_IFIFO}, {kind: unix.S_IFCHR, major: 1, blocking: true},
+		terminal, {blocking: true}, {kind: unix.S_IFSOCK, blocking: true, stream: true}, terminal, terminal, terminal,
+		{kind: unix.S_IFCHR, major: 5, minor: 2, blocking: true}, {kind: unix.S_IFCHR, major: 10, blocking: true},
 	}
-	return planner{memory, func(fd uint64) openFile { return files[fd%8] }, func(int) native.Addr { return scratch }}
+	settings := map[uint64]fileSettings{
+		aStream: {least: 1, receiveTimeout: 1, sendTimeout: 2}, aLowWaterStream: {least: 12}, aTerminal: {terminal: true},
+		aRawTerminal: {terminal: true, least: 12}, aTimedTerminal: {terminal: true, receiveTimeout: 3},
+		aPausingTerminal: {terminal: true, least: 12, receiveTimeout: 3}, aTerminalMaster: {terminal: true, least: 12},
+	}
+	return planner{
+		memory: memory,
+		place:  func(int) native.Addr { return scratch },
+		file:   func(fd uint64) openFile { return files[fd%fileCount] },
+		settings: func(fd uint64) (fileSettings, error) {
+			if fd == anUnknownDevice {
+				return fileSettings{}, unix.ENOTTY
+			}
+			return settings[fd], nil
+		},
+	}
 }
 
 func testMemory() wordMemory {
@@ -53,7 +83,7 @@ func testMemory() wordMemory {
 
 func TestRemainder(t *testing.T) {
 	type args = [6]uint64
-	const interrupted, all = -int64(unix.EINTR), unix.MSG_WAITALL
+	const all = unix.MSG_WAITALL
 	var whole, slips = args{99}, args{98}
 	for _, c := range []struct {
 		name    string
@@ -77,7 +107,6 @@ func TestRemainder(t *testing.T) {
 		{"sendto", args{aStream, 1000, 100, unix.MSG_ZEROCOPY}, 30, slips, nil},
 		{"recvfrom", args{aStream, 1000, 100}, 30, whole, nil},
 		{"recvfrom", args{aStream, 1000, 100, all}, 30, args{aStream, 1030, 70, all}, nil},
-		{"recvfrom", args{aStream, 1000, 100, all}, 0, whole, nil},
 		{"recvfrom", args{aStream, 1000, 100, all | unix.MSG_PEEK}, 30, slips, nil},
 		{"recvfrom", args{aDatagramSocket, 1000, 100, all}, 30, whole, nil},
 		{"recvfrom", args{aHiddenFile, 1000, 100, all}, 30, slips, nil},
@@ -96,12 +125,25 @@ func TestRemainder(t *testing.T) {
 		{"sendfile", args{aPipe, aFile, 500, 100}, 30, whole, nil},
 		{"splice", args{aPipe, 0, aStream, 0, 100}, 30, args{aPipe, 0, aStream, 0, 70, unix.SPLICE_F_NONBLOCK}, nil},
 		{"splice", args{aStream, 0, aPipe, 0, 100}, 30, whole, nil},
-		{"epoll_wait", args{3, 0, 1, 100}, 0, whole, nil},
+		{"epoll_wait", args{3, 0, 1, 100}, 1, whole, nil},
+		{"recvfrom", args{aLowWaterStream, 1000, 100}, 4, args{aLowWaterStream, 1004, 8}, nil},
+		{"recvfrom", args{aLowWaterStream, 1000, 6}, 4, args{aLowWaterStream, 1004, 2}, nil},
+		{"recvfrom", args{aLowWaterStream, 1000, 100}, 12, whole, nil},
+		{"recvfrom", args{aLowWaterStream, 1000, 100, unix.MSG_DONTWAIT}, 4, whole, nil},
+		{"read", args{aRawTerminal, 1000, 100}, 4, args{aRawTerminal, 1004, 8}, nil},
+		{"readv", args{aRawTerminal, twoVectors, 2}, 4, args{aRawTerminal, scratch, 2}, []uint64{1004, 6, 2000, 2}},
+		{"read", args{aPausingTerminal, 1000, 100}, 4, slips, nil},
+		{"read", args{aTerminalMaster, 1000, 100}, 4, whole, nil},
+		{"read", args{anUnknownDevice, 1000, 100}, 4, slips, nil},
+		{"read", args{anUnknownDevice, 1000, 100}, 100, whole, nil},
+		{"preadv2", args{aStream, twoVectors, 2}, interrupted, args{aStream, twoVectors, 2}, nil},
+		{"close", args{aFile}, interrupted, slips, nil},
+		{"syscall 999", args{}, 1, slips, nil},
 		{"io_uring_enter", args{3, 2, 1, enterGetEvents}, 2, args{3, 0, 1, enterGetEvents}, nil},
 		{"io_uring_enter", args{3, 2, 1, enterGetEvents}, 1, whole, nil},
 		{"io_uring_enter", args{3, 2, 0, 0}, 2, whole, nil},
 	} {
-		rest, err := testPlanner(testMemory()).plan(&call{Syscall: native.Syscall{Name: c.name, Args: c.args}, result: c.result})
+		rest, err := testPlanner(testMemory()).plan(&call{Syscall: native.Syscall{Name: c.name, Args: c.args}, result: c.result, slept: true})
 		got, wantScratch := remainder{args: whole}, []byte(nil)
 		if err != nil {
 			got.args = slips
@@ -117,30 +159,33 @@ func TestRemainder(t *testing.T) {
 
 func TestTimeouts(t *testing.T) {
 	const again, three = -int64(unix.EAGAIN), 3 * time.Second
-	socket := func(_ uint64, option int) (time.Duration, error) {
-		return map[int]time.Duration{unix.SO_RCVTIMEO: 1, unix.SO_SNDTIMEO: 2}[option], nil
-	}
 	for _, c := range []struct {
 		name string
 		args [6]uint64
-		done int64
 		want limit
 	}{
-		{"epoll_wait", [6]uint64{3: 3000}, 0, limit{three, 0}},
-		{"epoll_pwait", [6]uint64{3: 0xffffffff}, 0, limit{noTimeout, 0}},
-		{"epoll_pwait2", [6]uint64{3: threeSeconds}, 0, limit{three, 0}},
-		{"rt_sigtimedwait", [6]uint64{2: threeSeconds}, 0, limit{three, again}},
-		{"rt_sigtimedwait", [6]uint64{}, 0, limit{noTimeout, again}},
-		{"semtimedop", [6]uint64{3: threeSeconds}, 0, limit{three, again}},
-		{"io_uring_enter", [6]uint64{3: enterExtraArgument, 4: ringArgument}, 0, limit{three, -int64(unix.ETIME)}},
-		{"io_uring_enter", [6]uint64{3: enterExtraArgument, 4: ringArgument}, 2, limit{three, 2}},
-		{"io_uring_enter", [6]uint64{3: enterExtraArgument | enterAbsolute, 4: ringArgument}, 2, limit{noTimeout, 2}},
-		{"accept4", [6]uint64{}, 0, limit{1, again}},
-		{"sendto", [6]uint64{}, 30, limit{2, 30}},
-		{"connect", [6]uint64{}, 0, limit{2, -int64(unix.EINPROGRESS)}},
+		{"epoll_wait", [6]uint64{3: 3000}, limit{three, 0}},
+		{"epoll_pwait", [6]uint64{3: 0xffffffff}, limit{noTimeout, 0}},
+		{"epoll_pwait2", [6]uint64{3: threeSeconds}, limit{three, 0}},
+		{"poll", [6]uint64{2: 3000}, limit{three, 0}},
+		{"nanosleep", [6]uint64{threeSeconds}, limit{three, 0}},
+		{"clock_nanosleep", [6]uint64{2: threeSeconds, 3: threeSeconds}, limit{noTimeout, 0}},
+		{"futex", [6]uint64{1: 128, 3: threeSeconds}, limit{three, -int64(unix.ETIMEDOUT)}},
+		{"futex", [6]uint64{1: 137, 3: threeSeconds}, limit{noTimeout, again}},
+		{"rt_sigtimedwait", [6]uint64{2: threeSeconds}, limit{three, again}},
+		{"rt_sigtimedwait", [6]uint64{}, limit{noTimeout, again}},
+		{"semtimedop", [6]uint64{3: threeSeconds}, limit{three, again}},
+		{"io_uring_enter", [6]uint64{3: enterExtraArgument, 4: ringArgument}, limit{three, -int64(unix.ETIME)}},
+		{"io_uring_enter", [6]uint64{3: enterExtraArgument | enterAbsolute, 4: ringArgument}, limit{noTimeout, -int64(unix.ETIME)}},
+		{"accept4", [6]uint64{aStream}, limit{1, again}},
+		{"sendto", [6]uint64{aStream}, limit{2, again}},
+		{"connect", [6]uint64{aStream}, limit{2, -int64(unix.EINPROGRESS)}},
+		{"read", [6]uint64{aPipe}, limit{noTimeout, again}},
+		{"read", [6]uint64{aTimedTerminal}, limit{3, 0}},
+		{"read", [6]uint64{aPausingTerminal}, limit{noTimeout, 0}},
 	} {
-		cut := &call{Syscall: native.Syscall{Name: c.name, Args: c.args}, result: cmp.Or(c.done, -int64(unix.EINTR))}
-		if got, err := limitOf(cut, testMemory(), socket); got != c.want || err != nil {
+		cut := &call{Syscall: native.Syscall{Name: c.name, Args: c.args}, result: interrupted}
+		if got, err := testPlanner(testMemory()).limitOf(cut); got != c.want || err != nil {
 			t.Errorf("%s%v: got %v, %v; want %v", c.name, c.args, got, err, c.want)
 		}
 	}
@@ -162,6 +207,6 @@ func FuzzRemainder(f *testing.F) {
 		if rest, _ := testPlanner(testMemory()).plan(cut); rest != nil && len(rest.scratch) > messageSize+maxVectors*vectorSize {
 			t.Error("too much scratch")
 		}
-		_, _ = limitOf(cut, testMemory(), func(uint64, int) (time.Duration, error) { return noTimeout, nil })
+		_, _ = testPlanner(testMemory()).limitOf(cut)
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pystackx/pystackx/internal/procfs"
+	"github.com/pystackx/pystackx/native"
 )
 
 // A sleepLog knows about when each thread of a tree went to sleep. The kernel does not
@@ -19,13 +20,64 @@ type sleepLog struct {
 	swept int64
 	// used is each process's processor time. While that stands still, so do its threads.
 	used map[int]unix.Timespec
-	seen sightings
 }
 
 // A sleep is a thread's nth, which began between two times.
 type sleep struct {
 	number           int
 	earliest, latest int64
+	call             procfs.Call
+	// writes is how many the thread had finished. It is counted only where a call's result replaces its first argument.
+	writes uint64
+}
+
+// lookAt returns a thread's present sleep, or else the last one.
+func (l *sleepLog) lookAt(tid int) sleep {
+	status := procfs.StatusOf(tid)
+	last, swept := l.last(tid)
+	if status.State != 'S' || status.Sleeps == last.number {
+		return last
+	}
+	now := sleep{number: status.Sleeps, earliest: swept, latest: monotonicNow(), writes: finishedWrites(tid)}
+	now.call, _ = procfs.Thread(tid).Call()
+	return now
+}
+
+// noteArgument looks at a thread that is about to be woken. On arm64 a call's result replaces its first argument, and
+// kernels from late 2026 give a tracer no way to read their own copy.
+func (l *sleepLog) noteArgument(tid int) {
+	if !resultReplacesArgument {
+		return
+	}
+	now := l.lookAt(tid)
+	l.lock.Lock()
+	defer l.lock.Unlock()
+	l.sleeps[tid] = now
+}
+
+func finishedWrites(tid int) uint64 {
+	if !resultReplacesArgument {
+		return 0
+	}
+	transfers, _ := procfs.Thread(tid).IO()
+	return transfers.Writes
+}
+
+// isAt reports whether a cut call is made from the same place as the one that was seen, with the same arguments but the first.
+func (s *sleep) isAt(c *call) bool {
+	samePlace := s.call.Number == c.number && native.Addr(s.call.PC) == c.pc && native.Addr(s.call.SP) == c.sp
+	return samePlace && [5]uint64(s.call.Args[1:]) == [5]uint64(c.Args[1:])
+}
+
+// provesArgument must not be fooled by a loop that gives one buffer to one descriptor after another.
+// sleeps and writes are the stopped thread's counts, which take in the stop and the cut call.
+func (s *sleep) provesArgument(c *call, sleeps int, writes uint64) bool {
+	switch c.Name {
+	case "write", "writev", "pwritev2", "sendfile":
+		return s.isAt(c) && writes == s.writes+1
+	}
+	// Nothing counts the others. One that has done nothing yet, and whose sleep the stop has ended, is the same.
+	return s.isAt(c) && c.result == interrupted && sleeps == s.number+1
 }
 
 // keep sweeps until closed, in a fiftieth of one processor's time at most.
@@ -56,15 +108,10 @@ func (l *sleepLog) sweep(processOf map[int]int) {
 		if _, known := used[pid]; !known {
 			used[pid] = processTime(pid)
 		}
-		// Only this goroutine writes to the log, so it may read without the lock.
-		last, logged := l.sleeps[tid]
-		if !logged || used[pid] != l.used[pid] {
-			if s := procfs.StatusOf(tid); s.State == 'S' && s.Sleeps != last.number {
-				last = sleep{s.Sleeps, l.swept, monotonicNow()}
-				l.seen.look(tid)
-			}
+		sleeps[tid], _ = l.last(tid)
+		if sleeps[tid].number == 0 || used[pid] != l.used[pid] {
+			sleeps[tid] = l.lookAt(tid)
 		}
-		sleeps[tid] = last
 	}
 	l.lock.Lock()
 	defer l.lock.Unlock()
@@ -78,16 +125,26 @@ func processTime(pid int) (used unix.Timespec) {
 	return used
 }
 
-// began bounds when a thread that has just stopped last went to sleep. The stop counts as one sleep more.
-func (l *sleepLog) began(tid int) (earliest, latest int64) {
-	now := procfs.StatusOf(tid).Sleeps
+func (l *sleepLog) last(tid int) (last sleep, swept int64) {
 	l.lock.Lock()
 	defer l.lock.Unlock()
-	switch last := l.sleeps[tid]; {
-	case now == 0: // gVisor does not count
-		return 0, monotonicNow()
-	case last.number != 0 && now == last.number+1:
-		return last.earliest, last.latest
+	return l.sleeps[tid], l.swept
+}
+
+// annotate adds to a stopped thread's call what was seen of it, and returns the bounds of its beginning.
+func (l *sleepLog) annotate(tid int, c *call) (began sleep) {
+	sleeps := procfs.StatusOf(tid).Sleeps
+	last, swept := l.last(tid)
+	if last.provesArgument(c, sleeps, finishedWrites(tid)) {
+		c.seenArgument = &last.call.Args[0]
 	}
-	return l.swept, monotonicNow()
+	// The stop counts as one sleep more.
+	c.slept = last.isAt(c) && sleeps == last.number+1
+	switch {
+	case c.slept:
+		return last
+	case sleeps == 0: // gVisor does not count
+		return sleep{latest: monotonicNow()}
+	}
+	return sleep{earliest: swept, latest: monotonicNow()}
 }

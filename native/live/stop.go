@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -32,38 +33,40 @@ type stop struct {
 	stopped bool
 	// attached: the stop is left for the tree to find, like any other.
 	attached bool
-	// A call that the stop cuts began between these times, by CLOCK_MONOTONIC.
-	seen, asked int64
-	// unrescued is the registers as they were, if they have been changed to go on with a call.
-	unrescued *registerSet
+	children *brood
+	// resumed is the call that the stop has cut, if it will go on.
+	resumed *resumption
 }
 
-func (p *Process) seize(before native.Thread, seen int64) (*stop, error) {
-	if p.attached && ptrace(unix.PTRACE_INTERRUPT, before.TID, 0) == nil {
+// seize interrupts a thread, if that is safe. It returns [native.ErrMoved] if the thread no longer needs a stop.
+func (p *Process) seize(tid int, effort native.Effort) (*stop, error) {
+	before, children, err := p.awaitSafeMoment(tid, effort)
+	if err != nil {
+		return nil, err
+	}
+	if p.attached && ptrace(unix.PTRACE_INTERRUPT, tid, 0) == nil {
 		return &stop{before: before, attached: true}, nil
 	}
-	if err := ptrace(unix.PTRACE_SEIZE, before.TID, 0); err != nil {
-		if errors.Is(err, unix.ESRCH) || !p.exists(before.TID) {
+	if err := ptrace(unix.PTRACE_SEIZE, tid, unix.PTRACE_O_TRACESYSGOOD); err != nil {
+		if errors.Is(err, unix.ESRCH) || !p.exists(tid) {
 			return nil, native.ErrGone
 		}
-		return nil, p.explainSeizeFailure(before.TID, err)
+		return nil, p.explainSeizeFailure(tid, err)
 	}
 	// If this fails the thread is exiting, which the wait will find.
-	_ = ptrace(unix.PTRACE_INTERRUPT, before.TID, 0)
-	return &stop{before: before, seen: seen, asked: monotonicNow()}, nil
+	_ = ptrace(unix.PTRACE_INTERRUPT, tid, 0)
+	return &stop{before: before, children: children}, nil
 }
 
-// await waits for the stop that was asked for at a time. It calls meanwhile after each look.
-func (p *Process) await(s *stop, asked time.Time, meanwhile func()) error {
+// await waits for the stop that was asked for at a time.
+func (p *Process) await(s *stop, asked time.Time) error {
 	for tid := s.before.TID; ; {
 		event, stopped, err := pollStop(tid)
 		if err != nil {
 			return err
 		}
-		meanwhile()
 		if stopped {
-			s.stopped, s.signal = true, event.signal()
-			return p.readRegisters(s, event)
+			return cmp.Or(p.noteStop(s, event), p.checkNewborn(s.children))
 		}
 		waited := time.Since(asked)
 		if waited > stopPatience {
@@ -88,8 +91,9 @@ func (p *Process) await(s *stop, asked time.Time, meanwhile func()) error {
 	}
 }
 
-func (p *Process) readRegisters(s *stop, event childEvent) error {
+func (p *Process) noteStop(s *stop, event childEvent) error {
 	tid := s.before.TID
+	s.stopped, s.signal = true, event.signal()
 	thread, regs, err := stoppedThread(tid)
 	if errors.Is(err, unix.ESRCH) {
 		return native.ErrGone
@@ -103,12 +107,24 @@ func (p *Process) readRegisters(s *stop, event childEvent) error {
 	s.thread = thread
 	// A tree sees to the call when it finds the stop. This is done now, in case pystackx is killed before the release.
 	if !s.attached && thread.State != native.Stopped && cutsOnlyWhenTraced(tid, event) {
-		r := rescuer{began: func(int) (int64, int64) { return s.seen, s.asked }, warn: p.warnings.addCall, seen: &p.seen}
-		if r.rescue(tid, *regs) {
-			s.unrescued = regs
-		}
+		s.resumed = p.mendCall(tid, regs)
 	}
 	return nil
+}
+
+// mendCall is for a thread that has begun a call in the instant between the last look and the interrupt.
+// So short a wait needs no account taken of it in a time-out.
+func (p *Process) mendCall(tid int, regs *registerSet) *resumption {
+	c := cutCall(tid, regs)
+	if c == nil {
+		return nil
+	}
+	r, err := mender{tid: tid, regs: regs}.mend(c)
+	if err != nil {
+		p.warnings.addCall(tid, c.Name, err.Error())
+	}
+	p.habits.update(tid, func(h *habits) { h.caught = h.caught || err != nil || r != nil && r.steered })
+	return r
 }
 
 // cutsOnlyWhenTraced is true of our own stops, and of a signal that an untraced thread would never have noticed.
@@ -121,16 +137,46 @@ func cutsOnlyWhenTraced(tid int, event childEvent) bool {
 
 // release hands back the signal that the thread stopped with, which would otherwise be lost.
 func (p *Process) release(s *stop) (clean bool) {
-	if !s.stopped && !s.attached {
-		if event, stopped, _ := pollStop(s.before.TID); stopped {
-			s.stopped, s.signal = true, event.signal()
-			_ = p.readRegisters(s, event)
+	if s.attached {
+		return true
+	}
+	tid := s.before.TID
+	if !s.stopped {
+		if event, stopped, _ := pollStop(tid); stopped {
+			_ = p.noteStop(s, event)
 		}
 	}
-	if s.unrescued != nil && handlerIsDue(s.before.TID) {
-		_ = s.unrescued.store(s.before.TID)
+	if s.resumed != nil && s.resumed.steered && s.leadIntoCall() {
+		// PTRACE_DETACH would cut the call as a signal does. Ending the tracer lets go of a running thread unseen.
+		_ = ptrace(unix.PTRACE_CONT, tid, 0)
+	} else {
+		clean = s.stopped && ptrace(unix.PTRACE_DETACH, tid, uintptr(s.signal)) == nil
 	}
-	return s.attached || s.stopped && ptrace(unix.PTRACE_DETACH, s.before.TID, uintptr(s.signal)) == nil
+	p.habits.update(tid, func(h *habits) { h.awake.sleeps++ }) // the kernel counts a stop as a sleep
+	p.warnOfEnds(s.children)
+	return clean
+}
+
+// leadIntoCall lets a thread go as far as the start of its resumed call, which is a few instructions away.
+func (s *stop) leadIntoCall() (arrived bool) {
+	tid := s.before.TID
+	for start := time.Now(); s.stopped && ptrace(unix.PTRACE_SYSCALL, tid, uintptr(s.signal)) == nil; {
+		var event childEvent
+		var err error
+		for s.stopped = false; !s.stopped && err == nil && time.Since(start) < stopDeadline; pause(stopSpin) {
+			event, s.stopped, err = pollStop(tid)
+		}
+		s.signal = event.signal()
+		if s.stopped && event.status == callStop {
+			s.resumed.steer(tid)
+			return true
+		}
+		if s.stopped && !cutsOnlyWhenTraced(tid, event) {
+			s.resumed.abandon(tid)
+			break
+		}
+	}
+	return false
 }
 
 // stopAndRead calls read on the caller's goroutine. So if that blocks, as in a
@@ -166,21 +212,8 @@ func (p *Process) stopAndRead(tid int, effort native.Effort, read func(native.Th
 
 func (p *Process) whileStopped(tid int, effort native.Effort, use func(native.Thread) error) (err error) {
 	p.tracer.do(func() (clean bool) {
-		guard := childGuard{process: p}
-		defer guard.release()
-		guard.cover(tid, false)
-		// The turn may have been long in coming, and the thread have gone to sleep since.
-		seen := monotonicNow()
-		var before native.Thread
-		if before, err = p.peek(tid); err != nil {
-			return true
-		}
-		if !p.wantsStop(before, effort) {
-			err = native.ErrMoved
-			return true
-		}
 		var s *stop
-		if s, err = p.seize(before, seen); err != nil {
+		if s, err = p.seize(tid, effort); err != nil {
 			return true
 		}
 		defer func() {
@@ -188,7 +221,7 @@ func (p *Process) whileStopped(tid int, effort native.Effort, use func(native.Th
 				p.held.set(nil) // ending the tracer lets go of these too
 			}
 		}()
-		if err = p.await(s, time.Now(), func() { guard.cover(tid, true) }); err == nil {
+		if err = p.await(s, time.Now()); err == nil {
 			err = use(s.thread)
 		}
 		return

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math"
 	"time"
@@ -19,13 +20,24 @@ type limit struct {
 	result  int64
 }
 
-// limitOf finds a call's time-out. socket reads SO_RCVTIMEO or SO_SNDTIMEO of one of its descriptors.
-func limitOf(c *call, memory native.Memory, socket func(descriptor uint64, option int) (time.Duration, error)) (l limit, err error) {
+// limitOf finds a call's time-out.
+func (p planner) limitOf(c *call) (l limit, err error) {
+	const futexWait, futexCommand = 0, 0x7f
+	memory := p.memory
 	l = limit{timeout: noTimeout, result: -int64(unix.EAGAIN)}
 	switch c.Name {
 	case "epoll_wait", "epoll_pwait":
-		if l.result = 0; int32(c.Args[3]) >= 0 {
-			l.timeout = time.Duration(int32(c.Args[3])) * time.Millisecond
+		l = limit{timeout: milliseconds(c.Args[3])}
+	case "poll":
+		l = limit{timeout: milliseconds(c.Args[2])}
+	case "nanosleep":
+		l, err = sleepLimit(memory, c.Args[0], c.Args[1])
+	case "clock_nanosleep":
+		l, err = sleepLimit(memory, c.Args[2], c.Args[3])
+	case "futex":
+		if c.Args[1]&futexCommand == futexWait { // the other commands take a time of day
+			l.result = -int64(unix.ETIMEDOUT)
+			l.timeout, err = readTimeout(memory, c.Args[3])
 		}
 	case "epoll_pwait2":
 		l.result = 0
@@ -40,22 +52,55 @@ func limitOf(c *call, memory native.Memory, socket func(descriptor uint64, optio
 	case "io_uring_enter":
 		l.result = -int64(unix.ETIME)
 		l.timeout, err = ringTimeout(c, memory)
-	case "read", "readv", "recvfrom", "recvmsg", "recvmmsg", "accept", "accept4":
-		l.timeout, err = socket(c.Args[0], unix.SO_RCVTIMEO)
+	case "read", "readv", "preadv2", "recvfrom", "recvmsg", "recvmmsg", "accept", "accept4":
+		l, err = p.receiveLimit(c.Args[0])
 	case "connect":
+		l, err = p.sendLimit(c.Args[0])
 		l.result = connectTimeoutResult(c, memory)
-		l.timeout, err = socket(c.Args[0], unix.SO_SNDTIMEO)
 	case "write", "writev", "pwritev2", "sendto", "sendmsg", "sendmmsg", "sendfile":
-		l.timeout, err = socket(c.Args[0], unix.SO_SNDTIMEO)
+		l, err = p.sendLimit(c.Args[0])
 	case "splice":
-		if l.timeout, err = socket(c.Args[2], unix.SO_SNDTIMEO); l.timeout == noTimeout && err == nil {
-			l.timeout, err = socket(c.Args[0], unix.SO_RCVTIMEO)
+		if l, err = p.sendLimit(c.Args[2]); l.timeout == noTimeout && err == nil {
+			l, err = p.receiveLimit(c.Args[0])
 		}
 	}
-	if c.result >= 0 {
-		l.result = c.result
-	}
 	return l, err
+}
+
+func milliseconds(argument uint64) time.Duration {
+	return max(time.Duration(int32(argument))*time.Millisecond, noTimeout)
+}
+
+// sleepLimit has none for a sleep whose request the kernel has replaced with the time that is left.
+func sleepLimit(memory native.Memory, request, left uint64) (l limit, err error) {
+	if request == left {
+		return limit{timeout: noTimeout}, nil
+	}
+	l.timeout, err = readTimeout(memory, request)
+	return l, err
+}
+
+func (p planner) receiveLimit(descriptor uint64) (limit, error) {
+	settings, err := p.settingsIfAny(descriptor)
+	switch {
+	case settings.terminal && settings.least > 0: // its timer starts only with the first byte
+		return limit{timeout: noTimeout}, err
+	case settings.terminal:
+		return limit{timeout: cmp.Or(settings.receiveTimeout, noTimeout)}, err
+	}
+	return limit{cmp.Or(settings.receiveTimeout, noTimeout), -int64(unix.EAGAIN)}, err
+}
+
+func (p planner) sendLimit(descriptor uint64) (limit, error) {
+	settings, err := p.settingsIfAny(descriptor)
+	return limit{cmp.Or(settings.sendTimeout, noTimeout), -int64(unix.EAGAIN)}, err
+}
+
+func (p planner) settingsIfAny(descriptor uint64) (fileSettings, error) {
+	if !p.file(descriptor).hasSettings() {
+		return fileSettings{}, nil
+	}
+	return p.settings(descriptor)
 }
 
 // readTimeout reads a struct timespec, to which NULL is for ever.

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"sync"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/pystackx/pystackx/internal/osthread"
+	"github.com/pystackx/pystackx/internal/procfs"
 	"github.com/pystackx/pystackx/native"
 )
 
@@ -39,8 +39,7 @@ type Tree struct {
 	events    []Event
 	ready     chan struct{}
 
-	rescuer  rescuer
-	alarms   map[int]*time.Timer // by thread
+	resumed  map[int]*resumption // by thread
 	sleeps   sleepLog
 	warnings warningLog
 	closed   chan struct{}
@@ -62,7 +61,7 @@ const (
 	Ended
 	// Suspended: the command has been stopped by a signal.
 	Suspended
-	// Exiting: a process has called exit, and waits for [Tree.Resume]. Only [StartWithExits] gives it.
+	// Exiting: a process has called exit, and waits for [Tree.Resume].
 	Exiting
 )
 
@@ -81,21 +80,16 @@ type Event struct {
 	ParentAsleep bool
 }
 
-// Start runs a program with this process's standard files and environment. It is
-// traced if any signals are to be watched. Untraced, only the command's own end and suspension are seen.
-func Start(path string, args []string, watched ...syscall.Signal) (*Tree, error) {
-	return StartWithExits(path, args, nil, watched...)
-}
-
-// StartWithExits is [Start], which also holds the processes that a filter chooses as they exit.
-func StartWithExits(path string, args []string, wanted ExitFilter, watched ...syscall.Signal) (*Tree, error) {
+// Start runs a program with this process's standard files and environment. It is traced if any signals are to be
+// watched, and then the processes that the filter chooses are held as they exit. Untraced, only the command's own
+// end and suspension are seen.
+func Start(path string, args []string, wanted ExitFilter, watched ...syscall.Signal) (*Tree, error) {
 	t := &Tree{
 		wantsExit: wanted, exits: map[int]*exit{}, watched: watched, ready: make(chan struct{}, 1),
 		processOf: map[int]int{}, commands: map[int][]string{}, held: map[int]heldThread{},
-		creatorOf: map[int]int{}, suspended: map[int]bool{}, alarms: map[int]*time.Timer{}, closed: make(chan struct{}),
+		creatorOf: map[int]int{}, suspended: map[int]bool{}, resumed: map[int]*resumption{}, closed: make(chan struct{}),
 	}
-	t.rescuer = rescuer{began: t.sleeps.began, wakeAt: t.wakeAt, warn: t.warnOfCall, seen: &t.sleeps.seen}
-	t.sleeps.swept = monotonicNow()
+	t.sleeps.sleeps, t.sleeps.swept = map[int]sleep{}, monotonicNow()
 	started := make(chan error)
 	osthread.Disposable(func() {
 		err := t.launch(path, args)
@@ -139,10 +133,8 @@ func (t *Tree) launch(path string, args []string) (err error) {
 // seizeCommand changes the way in which the command is traced, before its first
 // instruction. Only PTRACE_SEIZE leaves job control working, and a child cannot ask for that.
 func (t *Tree) seizeCommand() error {
-	follow := uintptr(unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEVFORK | unix.PTRACE_O_TRACECLONE | unix.PTRACE_O_TRACEEXEC)
-	if t.wantsExit != nil {
-		follow |= unix.PTRACE_O_TRACEEXIT
-	}
+	const follow = unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEVFORK | unix.PTRACE_O_TRACECLONE | unix.PTRACE_O_TRACEEXEC |
+		unix.PTRACE_O_TRACEEXIT | unix.PTRACE_O_TRACESYSGOOD
 	defer func() { _ = unix.Kill(t.PID, unix.SIGCONT) }()
 	awaitStop := func() error {
 		_, err := waitFor(unix.P_PID, t.PID, unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT)
@@ -215,6 +207,7 @@ func (t *Tree) Close() {
 			t.deliver(tid, held.signal)
 		}
 		if !t.isClosed {
+			t.warnOfDetours()
 			close(t.closed)
 		}
 		t.watched, t.isClosed = nil, true
@@ -232,7 +225,7 @@ func (t *Tree) Processes() []int {
 	pids := slices.Sorted(maps.Keys(t.commands))
 	t.lock.Unlock()
 	for i := 0; !t.traced && i < len(pids); i++ {
-		pids = append(pids, Children(pids[i])...)
+		pids = append(pids, procfs.Children(pids[i])...)
 	}
 	return pids
 }

@@ -67,8 +67,7 @@ func (t *Tree) handle(seen childEvent) {
 		delete(t.held, tid)
 		delete(t.creatorOf, tid)
 		delete(t.suspended, tid)
-		delete(t.alarms, tid)
-		t.sleeps.seen.forget(tid)
+		t.takeResumption(tid)
 	}
 }
 
@@ -80,10 +79,12 @@ func (t *Tree) handleStop(tid int, seen childEvent) {
 	}
 	signal, event := syscall.Signal(seen.status&0xff), int(seen.status>>8)
 	switch {
+	case seen.status == callStop:
+		t.followCall(tid)
 	case event == unix.PTRACE_EVENT_STOP && signal != unix.SIGTRAP:
 		// A job control stop. This keeps the thread stopped, yet lets SIGCONT wake it.
 		consume()
-		abandon(tid)
+		t.abandonCall(tid)
 		t.suspended[tid] = true
 		_ = ptrace(unix.PTRACE_LISTEN, tid, 0)
 		if tid == t.PID {
@@ -99,6 +100,7 @@ func (t *Tree) handleStop(tid int, seen childEvent) {
 		t.commands[tid] = procfs.Process(tid).CommandLine()
 		delete(t.held, tid)
 		delete(t.exits, tid)
+		t.takeResumption(tid)
 		t.resume(tid, 0)
 	case event == unix.PTRACE_EVENT_EXIT:
 		t.handleExit(tid)
@@ -127,12 +129,14 @@ func (t *Tree) admit(tid int) {
 }
 
 func (t *Tree) hold(tid int, number syscall.Signal) {
-	info, infoErr := signalInfo(tid)
-	thread, _, err := stoppedThread(tid)
-	if infoErr != nil || err != nil {
+	info, err := signalInfo(tid)
+	if err != nil {
 		t.resume(tid, number)
 		return
 	}
+	// A thread whose registers cannot be read, as in a 32-bit program, is held all the same. Opening its process says why.
+	thread, _, _ := stoppedThread(tid)
+	thread.TID = tid
 	signal, _ := native.ParseSignal(info[:])
 	signal.TID, signal.Number, thread.Paused = tid, number, false
 	thread.Vectors = vectorsOf(tid)

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"fmt"
 	"syscall"
 	"time"
 
@@ -11,27 +12,25 @@ import (
 )
 
 // An ignored signal wakes a traced thread, which it would not otherwise. This file hides that from its system call.
+// A call that has been cut is followed to its end, so that it can be given the time-out that it first had.
+
+// tolerance is how late a time-out may come before that is worth a warning.
+const tolerance = 250 * time.Millisecond
 
 // deliver resumes a thread that has stopped with a signal.
 func (t *Tree) deliver(tid int, signal syscall.Signal) {
-	var regs registerSet
-	if regs.load(tid) == nil {
-		// SIGCONT comes after a stop of its own, or after one that has rightly cut the call.
-		if c, _ := cutCall(tid, &regs); c != nil && !procfs.StatusOf(tid).Discarded().Has(signal) {
-			abandon(tid)
-		} else if c != nil && signal != unix.SIGCONT {
-			t.rescuer.rescue(tid, regs)
-		}
+	switch {
+	case !procfs.StatusOf(tid).Discarded().Has(signal):
+		t.abandonCall(tid)
+	case signal != unix.SIGCONT: // that comes after a stop of its own, or after one that has rightly cut the call
+		t.mendCall(tid)
 	}
 	t.resume(tid, signal)
 }
 
 // resumeUnseen is for a stop that the program would not have had alone.
 func (t *Tree) resumeUnseen(tid int) {
-	var regs registerSet
-	if regs.load(tid) == nil {
-		t.rescuer.rescue(tid, regs)
-	}
+	t.mendCall(tid)
 	t.resume(tid, 0)
 }
 
@@ -39,7 +38,139 @@ func (t *Tree) resume(tid int, signal syscall.Signal) {
 	if hasSharedSignal(tid) {
 		t.trapWoken(tid)
 	}
-	_ = ptrace(unix.PTRACE_CONT, tid, uintptr(signal)) // it may have been killed meanwhile
+	request := unix.PTRACE_CONT
+	if r := t.resumed[tid]; r != nil && !r.left {
+		request = unix.PTRACE_SYSCALL
+	}
+	_ = ptrace(request, tid, uintptr(signal)) // it may have been killed meanwhile
+}
+
+// followCall is for a thread that is entering or leaving a resumed call.
+func (t *Tree) followCall(tid int) {
+	switch r := t.resumed[tid]; {
+	case r == nil:
+	case !r.entered:
+		r.entered = true
+		r.steer(tid)
+	default:
+		// The call may have been cut again. The kernel repeats one only from a stop on the way to a signal.
+		r.left = true
+		_ = ptrace(unix.PTRACE_INTERRUPT, tid, 0)
+	}
+	t.resume(tid, 0)
+}
+
+func (t *Tree) takeResumption(tid int) *resumption {
+	r := t.resumed[tid]
+	delete(t.resumed, tid)
+	if r != nil && r.alarm != nil {
+		r.alarm.Stop()
+	}
+	return r
+}
+
+// abandonCall lets a resumed call end as a real signal ends it. The thread's handler then finds it in its own code.
+func (t *Tree) abandonCall(tid int) {
+	r := t.takeResumption(tid)
+	var regs registerSet
+	switch {
+	case r == nil:
+	case !r.entered:
+		r.abandon(tid)
+	case r.detoured && regs.load(tid) == nil:
+		if c := cutCall(tid, &regs); c != nil {
+			mender{tid: tid, regs: &regs}.returnFrom(c)
+		}
+	}
+}
+
+func (t *Tree) mendCall(tid int) {
+	var regs registerSet
+	earlier := t.takeResumption(tid)
+	if regs.load(tid) != nil {
+		return
+	}
+	m := mender{tid: tid, regs: &regs}
+	expired := earlier != nil && earlier.deadline != 0 && earlier.deadline <= monotonicNow()
+	c := cutCall(tid, &regs)
+	if earlier != nil && !earlier.entered {
+		if !expired {
+			t.follow(tid, earlier)
+			return
+		}
+		c = &earlier.call
+	}
+	if c == nil {
+		return
+	}
+	if expired {
+		if c.result == interrupted {
+			c.result = earlier.timedOut
+		}
+		m.returnFrom(c)
+		return
+	}
+	began := t.sleeps.annotate(tid, c)
+	if earlier != nil {
+		c.seenArgument = &earlier.Args[0]
+	}
+	r, err := m.mend(c)
+	switch {
+	case err != nil:
+		t.warnOfCall(tid, c.Name, err.Error())
+	case r != nil && earlier != nil:
+		r.deadline, r.timedOut = earlier.deadline, earlier.timedOut
+		t.follow(tid, r)
+	case r != nil:
+		t.setDeadline(m, r, began)
+		if !r.restarts || r.steered || r.deadline != 0 {
+			t.follow(tid, r)
+		}
+	}
+}
+
+// setDeadline never makes a time-out early.
+func (t *Tree) setDeadline(m mender, r *resumption, began sleep) {
+	l, err := m.planner(&r.call).limitOf(&r.call)
+	if err != nil {
+		// A socket that has a time-out is never restarted by the kernel.
+		if waited := time.Duration(monotonicNow() - began.earliest); waited > tolerance && !r.restarts && !r.detoured {
+			t.warnOfCall(m.tid, r.Name, fmt.Sprintf("began its time-out afresh, as that could not be read: %v", err))
+		}
+		return
+	}
+	if l.timeout == noTimeout {
+		return
+	}
+	if late := min(time.Duration(began.latest-began.earliest), l.timeout); late > tolerance {
+		t.warnOfCall(m.tid, r.Name, fmt.Sprintf("may time out up to %v late", late.Round(10*time.Millisecond)))
+	}
+	r.deadline, r.timedOut = began.latest+int64(l.timeout), l.result
+}
+
+// follow keeps a resumed call in view, and interrupts it at its deadline.
+func (t *Tree) follow(tid int, r *resumption) {
+	t.resumed[tid] = r
+	if r.deadline == 0 {
+		return
+	}
+	r.alarm = time.AfterFunc(time.Duration(r.deadline-monotonicNow()), func() {
+		t.loop.do(func() bool {
+			if t.resumed[tid] == r {
+				_ = ptrace(unix.PTRACE_INTERRUPT, tid, 0)
+			}
+			return true
+		})
+	})
+}
+
+// warnOfDetours is for the threads that are about to be left in the trampoline, with no tracer to take them out.
+func (t *Tree) warnOfDetours() {
+	for tid, r := range t.resumed {
+		if r.detoured && !r.left {
+			t.warnOfCall(tid, r.Name, "goes on without pystackx; until it returns, pthread_cancel cannot unwind the thread")
+		}
+	}
 }
 
 // The kernel wakes one thread for a signal to a process, but any that passes through the kernel may take it first.
@@ -63,7 +194,7 @@ func (t *Tree) guardParent(pid int) {
 	if t.processOf[creator] == 0 {
 		creator = procfs.StatusOf(pid).Parent
 	}
-	t.sleeps.seen.look(creator)
+	t.sleeps.noteArgument(creator)
 	s := procfs.StatusOf(creator)
 	if t.processOf[creator] == 0 || s.Threads <= 1 || !s.Discarded().Has(unix.SIGCHLD) || s.Blocked.Has(unix.SIGCHLD) {
 		return
@@ -100,7 +231,7 @@ func mayBeCut(t native.Thread) bool {
 func (t *Tree) interruptThreads(pid int, chosen func(native.Thread) bool) {
 	for _, tid := range procfs.Threads(pid) {
 		if chosen(peekCall(tid)) {
-			t.sleeps.seen.look(tid)
+			t.sleeps.noteArgument(tid)
 			_ = ptrace(unix.PTRACE_INTERRUPT, tid, 0)
 		}
 	}
@@ -115,40 +246,6 @@ func peekCall(tid int) native.Thread {
 	thread := threadIn(call)
 	thread.TID = tid
 	return thread
-}
-
-// wakeAt ends a repeated call when the first would have timed out. The stop finds the deadline on the thread's stack.
-func (t *Tree) wakeAt(tid int, deadline int64) {
-	if t.alarms[tid] != nil {
-		t.alarms[tid].Stop()
-	}
-	t.alarms[tid] = time.AfterFunc(time.Duration(deadline-monotonicNow()), func() {
-		t.loop.do(func() bool {
-			if mayAwait(tid, deadline) {
-				_ = ptrace(unix.PTRACE_INTERRUPT, tid, 0)
-			}
-			return true
-		})
-	})
-}
-
-// mayAwait is false if the thread is seen to be asleep in another call than the one with this deadline.
-func mayAwait(tid int, deadline int64) bool {
-	thread := peekCall(tid)
-	if thread.State != native.Sleeping {
-		return true
-	}
-	pc, _ := thread.Regs.Get(pcRegister)
-	sp, _ := thread.Regs.Get(spRegister)
-	saved, _ := savedAt(sleeperMemory(tid), pc, sp)
-	return saved.Deadline == deadline
-}
-
-// sleeperMemory is for a thread that is not stopped.
-type sleeperMemory int
-
-func (tid sleeperMemory) Read(addr native.Addr, p []byte) error {
-	return moveMemory(false, int(tid), addr, p)
 }
 
 func (t *Tree) warnOfCall(tid int, name, problem string) {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -35,12 +34,9 @@ type Events struct {
 
 // Open prepares for a sample in each period. If the kernel refuses, the error names the setting.
 func Open(period time.Duration) (*Events, error) {
-	e := &Events{attributes: unix.PerfEventAttr{
-		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_CPU_CLOCK, Size: uint32(unsafe.Sizeof(unix.PerfEventAttr{})),
-		Sample: uint64(period), Wakeup: 1, Bits: unix.PerfBitInherit | unix.PerfBitExcludeHv,
-		Sample_type:      unix.PERF_SAMPLE_TID | unix.PERF_SAMPLE_REGS_USER | unix.PERF_SAMPLE_STACK_USER,
-		Sample_regs_user: hostRegisters().mask(), Sample_stack_user: stackSize, Read_format: unix.PERF_FORMAT_LOST,
-	}}
+	e := &Events{attributes: sampling(period)}
+	e.attributes.Bits |= unix.PerfBitInherit
+	e.attributes.Read_format = unix.PERF_FORMAT_LOST
 	var err error
 	// All rings share one allowance of locked memory, so a size must fit on every processor or on none.
 	for size := largestRing; size >= smallestRing; size /= 2 {

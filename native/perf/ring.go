@@ -54,14 +54,22 @@ func openRing(cpu, size int) (*ring, error) {
 	if err != nil {
 		return nil, err
 	}
+	r, err := mapRing(fd, size)
+	if err == nil {
+		r.cpu = cpu
+	}
+	return r, err
+}
+
+// mapRing takes over an event's descriptor, and closes it if it fails.
+func mapRing(fd, size int) (*ring, error) {
 	mapped, err := unix.Mmap(fd, 0, os.Getpagesize()+size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
 		_ = unix.Close(fd)
 		return nil, errLockedMemory
 	}
 	control := (*unix.PerfEventMmapPage)(unsafe.Pointer(&mapped[0]))
-	return &ring{cpu: cpu, fd: fd, mapped: mapped, head: &control.Data_head, tail: &control.Data_tail,
-		data: mapped[os.Getpagesize():]}, nil
+	return &ring{fd: fd, mapped: mapped, head: &control.Data_head, tail: &control.Data_tail, data: mapped[os.Getpagesize():]}, nil
 }
 
 // drain passes on the records that are there now, each without its header.

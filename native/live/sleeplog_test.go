@@ -9,8 +9,11 @@ import (
 	"github.com/pystackx/pystackx/native"
 )
 
-func TestSightingIsOnlyOfTheVeryCall(t *testing.T) {
-	const interrupted = -int64(unix.EINTR)
+func TestArgumentIsTakenOnlyFromTheVeryCall(t *testing.T) {
+	type counts struct {
+		sleeps int
+		writes uint64
+	}
 	numbers := map[string]int{"write": unix.SYS_WRITE, "sendto": unix.SYS_SENDTO, "epoll_pwait": unix.SYS_EPOLL_PWAIT}
 	for _, c := range []struct {
 		why, seen, cut string
@@ -28,9 +31,9 @@ func TestSightingIsOnlyOfTheVeryCall(t *testing.T) {
 		{"the same sleep", "epoll_pwait", "epoll_pwait", 0x100, interrupted, counts{sleeps: 11}, true},
 		{"a later sleep", "epoll_pwait", "epoll_pwait", 0x100, interrupted, counts{sleeps: 12}, false},
 	} {
-		seen := sighting{procfs.Call{Number: numbers[c.seen], Args: [6]uint64{3, 0x100}, SP: 8, PC: 4}, counts{10, 5}}
-		cut := &call{Syscall: native.Syscall{Name: c.cut, Args: [6]uint64{1: c.buffer}}, sp: 8, pc: 4, result: c.result}
-		if got := seen.isOf(cut, c.now); got != c.want {
+		seen := sleep{number: 10, writes: 5, call: procfs.Call{Number: numbers[c.seen], Args: [6]uint64{3, 0x100}, SP: 8, PC: 4}}
+		cut := &call{Syscall: native.Syscall{Name: c.cut, Args: [6]uint64{1: c.buffer}}, number: numbers[c.cut], sp: 8, pc: 4, result: c.result}
+		if got := seen.provesArgument(cut, c.now.sleeps, c.now.writes); got != c.want {
 			t.Errorf("%s: %v", c.why, got)
 		}
 	}

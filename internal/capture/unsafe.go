@@ -1,0 +1,101 @@
+package capture
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/pystackx/pystackx/cpython"
+	"github.com/pystackx/pystackx/merge"
+	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/native/perf"
+)
+
+// A cautiousTarget stops a running thread only on evidence that it is in no system call.
+type cautiousTarget interface {
+	KnowInterpreter(runsPython func(tid int) bool)
+	PrepareToHold()
+	// Sample returns nil if the kernel gives none.
+	Sample(tid int) *perf.Sample
+}
+
+// offerEvidence lets the target ask the interpreter, which has the quickest evidence.
+func (p *Process) offerEvidence() {
+	if target, asks := p.Target.(cautiousTarget); asks {
+		target.KnowInterpreter(p.runsPython)
+	}
+}
+
+// runsPython reports whether a thread holds the GIL at this instant, or in a free-threaded build is attached.
+func (p *Process) runsPython(tid int) bool {
+	if p.Python == nil {
+		return false
+	}
+	index := p.states.Load()
+	states := index.byIdent[index.identByID[p.Target.Identify(tid)]]
+	return slices.ContainsFunc(states, func(state cpython.ThreadState) bool {
+		return p.Python.GIL(p.Space, state).Held || p.Python.Objects(p.Space).IsAttached(state)
+	})
+}
+
+// isUnsafeToStop is true of a running thread that the target has chosen not to stop.
+func (t *Thread) isUnsafeToStop() bool {
+	return t.State == native.Running && errors.Is(t.Unstoppable, native.ErrUnsafe)
+}
+
+// SampleUnstopped reads such a thread from one kernel sample. It returns nil unless that proves all its Python frames.
+func (k *Tracker) SampleUnstopped(t *Sampled) *Thread {
+	target, samples := k.Target.(cautiousTarget)
+	if !samples {
+		return nil
+	}
+	k.Watch(t)
+	notBefore := time.Now()
+	sample := target.Sample(t.TID)
+	if sample == nil {
+		return nil
+	}
+	got := k.FromPerf(t, sample, notBefore, AllThreads)
+	if slices.ContainsFunc(got.Merged.Entries, IsUnknown) || len(got.States) > 0 && !got.Stack.Complete {
+		return nil
+	}
+	got.State = native.Running
+	got.GIL = k.gilOf(k.Space, got.States)
+	return got
+}
+
+// readUnsafe gives what can be had of such a thread, for a dump.
+func (c *reader) readUnsafe(refused *Thread) *Thread {
+	if got := c.readFromKernel(refused.TID); got != nil {
+		return got
+	}
+	got := c.readMoving(refused.TID, refused.InnerID)
+	if got.Unsure == "" {
+		got.Unsure = "it could not be stopped safely, so its C frames are missing"
+	}
+	if got.TID == c.Info.PID {
+		got.Top, _ = c.Space.StackTop(c.memory, c.Info.StackStart, 0)
+	}
+	c.Warnings.Addf("thread %d has no C frames, since %v", got.TID, refused.Unstoppable)
+	return got
+}
+
+func (c *reader) readFromKernel(tid int) *Thread {
+	tracker := c.newTracker()
+	followed := tracker.Follow(tid)
+	lacksLine := func(e merge.Entry) bool { return e.Python != nil && e.Python.Line() <= 0 }
+	// A proof may rest on the readings that came before.
+	for range 2 * fewestReadings {
+		got := tracker.SampleUnstopped(followed)
+		if got == nil || len(got.Stack.Frames) == 0 || slices.ContainsFunc(got.Merged.Entries, lacksLine) {
+			continue
+		}
+		got.Ident, got.Order = c.identOf(c.memory, &got.Thread, got.InnerID), c.readings.Add(1)
+		c.findTop(got)
+		if c.config.Locals != nil {
+			c.Warnings.Addf("thread %d was not stopped, so its variables cannot be read", tid)
+		}
+		return got
+	}
+	return nil
+}

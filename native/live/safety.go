@@ -1,0 +1,163 @@
+package live
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/pystackx/pystackx/internal/procfs"
+	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/native/perf"
+)
+
+// This file decides whether a running thread may be stopped. The kernel does not tell which system call such a thread
+// is in, so it is stopped only on evidence that it is in none. See "When a thread is stopped" in docs/architecture.md.
+
+var (
+	errMayBeInCall = fmt.Errorf("%w a system call that it may be in", native.ErrUnsafe)
+	errChanged     = fmt.Errorf("%w: it woke or went to sleep as it was about to be stopped", native.ErrMoved)
+	errTransfers   = fmt.Errorf("%w one of its large reads or writes", native.ErrUnsafe)
+)
+
+// KnowInterpreter gives the process a quick test of whether a thread is running Python code now.
+// The interpreter lets go of the GIL for every call that can block, so such a thread may be stopped.
+func (p *Process) KnowInterpreter(runsPython func(tid int) bool) { p.runsPython.Store(&runsPython) }
+
+func (p *Process) isInInterpreter(tid int) bool {
+	test := p.runsPython.Load()
+	return test != nil && (*test)(tid)
+}
+
+// awaitSafeMoment returns a thread as it is at a moment when it can be stopped unseen, and the children that could
+// spoil that by ending. The caller must interrupt the thread at once.
+func (p *Process) awaitSafeMoment(tid int, effort native.Effort) (native.Thread, *brood, error) {
+	firstSwitches := -1
+	for start := time.Now(); ; pause(100 * time.Microsecond) {
+		thread, err := p.peek(tid)
+		if err != nil {
+			return thread, nil, err
+		}
+		if !p.wantsStop(thread, effort) {
+			return thread, nil, native.ErrMoved
+		}
+		if p.attached { // the tree stays, and continues any call that is cut
+			return thread, nil, nil
+		}
+		status, _ := p.tasks.Thread(tid).Status()
+		if firstSwitches < 0 {
+			firstSwitches = status.Switches
+		}
+		children := p.broodOf(tid, status)
+		if err := p.checkBrood(children); err != nil {
+			return thread, nil, err
+		}
+		patience := time.Duration(0)
+		if thread.State == native.Running {
+			patience, err = p.checkRunning(tid, status, status.Switches-firstSwitches)
+		}
+		if err == nil {
+			return p.lastLook(thread, effort, children)
+		}
+		if p.holding.Load() || time.Since(start) >= patience {
+			return thread, nil, err
+		}
+	}
+}
+
+// lastLook catches a thread that has woken, or gone to sleep, while the evidence was being gathered.
+func (p *Process) lastLook(before native.Thread, effort native.Effort, children *brood) (native.Thread, *brood, error) {
+	now, err := p.peek(before.TID)
+	if err == nil && (now.State != before.State || !p.wantsStop(now, effort)) {
+		err = errChanged
+	}
+	return now, children, err
+}
+
+// checkRunning returns an error if a thread may be in a call now, and for how long it is then worth watching.
+// turns is how often it has been on a processor while it was being watched.
+func (p *Process) checkRunning(tid int, status procfs.Status, turns int) (patience time.Duration, err error) {
+	const mostTurns = 16
+	leastAwake := 2 * time.Millisecond
+	patience = 100 * time.Millisecond
+	if p.sampling { // a sample that waited would be of whatever the thread does next
+		leastAwake = 300 * time.Microsecond
+		patience = 0
+	}
+	now := p.lookAt(tid, status)
+	var known habits
+	var computes, steady bool
+	p.habits.update(tid, func(h *habits) {
+		computes, steady = h.note(now, leastAwake)
+		known = *h
+	})
+	switch transfers := known.transfersLately(now.at); {
+	// On arm64 a cut transfer often cannot be continued, so not even the small risk in Python code is taken.
+	case known.caught, transfers && (resultReplacesArgument || !p.isInInterpreter(tid)):
+		return patience, errTransfers
+	case transfers, steady:
+		return 0, nil
+	case p.isSoonInInterpreter(tid, now), p.seenInUserCode(tid, status):
+		p.habits.update(tid, func(h *habits) { h.cleared = true })
+		return 0, nil
+	// With no samples to be had, older evidence must do. In a call that blocks, it would have slept since.
+	case known.cleared && p.perfRefused.Load():
+		return 0, nil
+	// A stop would wait for its turn too. One that shares our processor is found queued at every look.
+	case now.queued && p.perfRefused.Load() && turns < mostTurns:
+		return stopDeadline, errMayBeInCall
+	case computes:
+		return max(patience, 2*leastAwake), errMayBeInCall
+	}
+	return patience, errMayBeInCall
+}
+
+// isSoonInInterpreter waits out a call that is too short to be worth a sample of its own.
+func (p *Process) isSoonInInterpreter(tid int, now look) bool {
+	const shortCall = 20 * time.Microsecond
+	for start := time.Now(); !p.isInInterpreter(tid); {
+		if now.queued || time.Since(start) > shortCall {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *Process) lookAt(tid int, status procfs.Status) look {
+	dir := p.tasks.Thread(tid)
+	stat, _ := dir.Stat()
+	runs := dir.WatchRuns()
+	defer runs.Close()
+	return look{
+		at: time.Now(), sleeps: status.Sleeps, switches: status.Switches, queued: runs.AwaitsProcessor(status),
+		used: processorTime{stat.CPU, stat.System},
+	}
+}
+
+// seenInUserCode asks the kernel for a sample outside any call. That may be some time old when it is read,
+// so the thread must not have slept since.
+func (p *Process) seenInUserCode(tid int, before procfs.Status) bool {
+	if p.sample(tid, perf.InUserCode) == nil {
+		return false
+	}
+	after, _ := p.tasks.Thread(tid).Status()
+	return after.Sleeps == before.Sleeps
+}
+
+// Sample returns the registers and the top of the stack of a running thread, from the kernel and with no stop.
+// It returns nil if the thread goes to sleep first, or if perf events are not allowed.
+func (p *Process) Sample(tid int) *perf.Sample { return p.sample(tid, perf.WithStack) }
+
+func (p *Process) sample(tid int, wanted perf.Wanted) *perf.Sample {
+	const longCall = 200 * time.Microsecond
+	if p.perfRefused.Load() {
+		return nil
+	}
+	start := time.Now()
+	sample, err := perf.Once(tid, wanted, func(used time.Duration) bool {
+		thread, _ := p.peek(tid)
+		return thread.State == native.Running && used < longCall && time.Since(start) < stopDeadline
+	})
+	if err != nil {
+		p.perfRefused.Store(true)
+	}
+	return sample
+}
