@@ -139,7 +139,7 @@ func (m *Module) mapFile() (*elfmap.File, error) {
 	}
 	_, fits := loadBias(file.Segments, m.mapping)
 	switch {
-	case !fits && wasLibrary, fits && suspect && m.contradictsMemory(file):
+	case !fits && wasLibrary, fits && suspect && m.isOverwritten(file):
 		err = errOverwritten
 	case !fits:
 		err = errors.New("its segments do not match its mapping")

@@ -18,7 +18,7 @@ import (
 // build id in memory. What gives it away is the loader's work: that is either lost, or does not fit the new file.
 var (
 	errOverwritten = errors.New("the file has been overwritten since it was loaded, so its frames have no names, and the process may crash in them")
-	errWrittenTo   = errors.New("the file has been written to since the process started; if it was loaded before that, its names may be wrong")
+	errWrittenTo   = errors.New("the file's time of modification is later than the process's start; if it was rewritten after it was loaded, its names may be wrong")
 )
 
 // mayBeOverwritten spares the check for a file that has not changed in the process's life. A core does not say when that began.
@@ -29,11 +29,35 @@ func (m *Module) mayBeOverwritten(info confined.Info) bool {
 	return m.Path != process.Executable && (m.mapping.Inode == 0 || info.Changed.After(process.SourcesAsOf.Add(-slack)))
 }
 
-// writtenInPlace is the doubt that remains where the new file is laid out just as the old.
+// writtenInPlace is the doubt that remains where a file may have been rewritten, without being truncated, by one that is
+// laid out just as the old. No byte of the old one is then left to differ. The frames keep their names.
 func (m *Module) writtenInPlace(info confined.Info) bool {
 	started := m.space.target.Process().SourcesAsOf
 	return m.mapping.Inode != 0 && !started.IsZero() && !info.Born.IsZero() && info.Born.Before(started) &&
 		info.Modified.After(started)
+}
+
+// isOverwritten reports whether a file goes on contradicting what is mapped of it. A library that a running process is
+// just loading or unloading does so too, for a moment.
+func (m *Module) isOverwritten(file *elfmap.File) bool {
+	const furtherLooks, pause = 3, 10 * time.Millisecond
+	if m.mapping.Inode == 0 { // in a core
+		return m.contradictsMemory(file)
+	}
+	for range furtherLooks {
+		if !m.contradictsMemory(file) || !m.isStillMapped(file) {
+			return false
+		}
+		time.Sleep(pause)
+	}
+	return m.contradictsMemory(file) && m.isStillMapped(file)
+}
+
+// isStillMapped is true of an overwritten file too, whose first page in memory changes with it.
+func (m *Module) isStillMapped(file *elfmap.File) bool {
+	const compared = 1024
+	mapped := readUpTo(m.space, m.Header(), compared)
+	return len(mapped) > 0 && bytes.HasPrefix(file.Data, mapped)
 }
 
 // contradictsMemory compares a file with what the loader has made of it.
@@ -46,13 +70,14 @@ func (m *Module) contradictsMemory(file *elfmap.File) bool {
 	if len(stored) == 0 || bias == 0 || dynamic.Flags&elf.PF_W == 0 {
 		return false
 	}
-	if !slices.ContainsFunc(m.ownMappings(), func(own Mapping) bool { return own.Contains(at) }) {
-		// Some programs map just the code of a file themselves.
-		return len(m.ownMappings()) > 1
+	// The list of mappings may be partial or out of date, so only the bytes can show that the section is not there.
+	isListed := slices.ContainsFunc(m.ownMappings(), func(own Mapping) bool { return own.Contains(at) })
+	if !isListed && len(m.ownMappings()) <= 1 {
+		return false // some programs map just the code of a file themselves
 	}
 	loaded := make([]byte, len(stored))
 	if m.space.Read(at, loaded) != nil {
-		return false
+		return !isListed && m.mapping.Inode != 0
 	}
 	word := binary.LittleEndian.Uint64
 	glibc := slices.ContainsFunc(m.space.Modules(), isGlibcLoader)

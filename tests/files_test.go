@@ -177,6 +177,17 @@ func TestOverwrittenLibrary(t *testing.T) {
 	}
 }
 
+// A library that is half loaded, or has just been unloaded, differs from its file too.
+func TestFreshLibrariesAreNotTakenForOverwritten(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	shell(t, dir, callingLibrary+"cc -shared -fPIC -o a.so lib.c; cc -shared -fPIC -Dhidden=other -Wl,-soname,b -o b.so lib.c")
+	pid := startProfiled(t, anyPython().Path, "reloading", dir+"/a.so", dir+"/b.so")
+	if _, notes := recorded(t, "--perf", "--rate", 1000, "--duration", "300ms", pid); strings.Contains(notes, "overwritten") {
+		t.Error(notes)
+	}
+}
+
 func TestRolledBackSource(t *testing.T) {
 	onEachPython(t, distinct, func(t *testing.T, python testbed.Python) {
 		const running = "from record import truth\nclass A:\n  @staticmethod\n  def __serve(n):\n    [(lambda: truth.park())() for _ in dict(key='a')]\n" +

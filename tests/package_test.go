@@ -54,6 +54,22 @@ func TestPackageInHardPlaces(t *testing.T) {
 	expectChecks(t, unprivileged(asker(python, "forbidden")), 1)
 }
 
+func TestPackageMarksWhatIsInDoubt(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	shell(t, dir, "cc -g -O2 -shared -fPIC -o fiber.so "+absolute(t, "../testdata/fiber.c"))
+	expectChecks(t, asker(anyPython(), "on_another_stack", dir+"/fiber.so"), 1)
+	expectChecks(t, asker(anyPython(), "marks_of_doubt"), 1)
+}
+
+func TestPackageJudgesALibraryByItsBytes(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	shell(t, dir, callingLibrary+"cc -g -shared -fPIC -Dentry=never_called -o new.so lib.c; cc -g -shared -fPIC -o lib.so lib.c")
+	expectChecks(t, asker(anyPython(), "fresh_library", dir+"/lib.so"), 3)
+	expectChecks(t, asker(anyPython(), "overwritten_library", dir+"/lib.so", dir+"/new.so"), 1)
+}
+
 func TestPackageInAnEmbedder(t *testing.T) {
 	python, dir := embeddable(t), t.TempDir()
 	shell(t, dir, fmt.Sprintf("cc -O2 -o host %s -lpython3.%d", absolute(t, "../testdata/embed.c"), python.Version%100))

@@ -2,7 +2,6 @@ package tests
 
 import (
 	"encoding/json"
-	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -51,13 +50,9 @@ func TestRecordCountsSuspendedTasks(t *testing.T) {
 	})
 }
 
-// The tasks move in step between two waits, so a recording that kept its first reading would have only one of the two.
 func TestRecordFollowsTasksThatMove(t *testing.T) {
 	t.Parallel()
-	recorder, out := startRecording(t, "--tasks", startProfiled(t, anyPython().Path, "tasks", 20))
-	testbed.Check(t, recorder.Process.Signal(os.Interrupt))
-	awaitExit(t, recorder, 0)
-	stacks := readFolded(t, out)
+	stacks, _ := recorded(t, append([]any{"--tasks", "--rate", 1000}, scenarioOf("moving_task")...)...)
 	const handler = `^\[suspended tasks\];handle \([^;]*;`
 	if stacks.count(handler+`query \([^;]*;sleep `) == 0 || stacks.count(handler+`render \([^;]*;sleep `) == 0 {
 		t.Error(stacks)

@@ -10,7 +10,7 @@ import sys
 from types import FrameType
 from typing import Any
 
-from . import _child, _libc
+from . import _child, _libc, _text
 from ._child import InspectionError
 
 __all__ = ["InspectionError", "backtrace", "format_stack", "frame_address", "stack_base", "stack_top"]
@@ -29,8 +29,9 @@ def stack_base() -> int:
 
     It covers all of the stack that Python uses, but only while that frame lives.
     """
-    frames, base = _callers(names=False)
-    if not any(frame.get("eval") for frame in frames):
+    thread = _calling_thread(names=False)
+    base = thread.get("stack_base")
+    if not any(frame.get("eval") for frame in thread["frames"]):
         raise InspectionError("the calling thread has no eval frame but that of this call; use stack_top()")
     if base is None:
         raise InspectionError("the stack is damaged, so its outermost eval frame is not certain; use stack_top()")
@@ -39,7 +40,7 @@ def stack_base() -> int:
 
 def backtrace() -> list[dict[str, Any]]:
     """Return the calling thread's frames, outermost first, with the fields of pystackx's JSON."""
-    return _without_own(_callers(names=True)[0])
+    return _without_own(_calling_thread(names=True)["frames"])
 
 
 def frame_address(frame: FrameType) -> int:
@@ -52,7 +53,7 @@ def frame_address(frame: FrameType) -> int:
     outwards = _frames_from(sys._getframe().f_back)
     if frame not in outwards:
         raise ValueError(f"the frame of {frame.f_code.co_name} is not on the calling thread's stack")
-    seen = [entry for entry in reversed(_callers(names=False)[0]) if entry["kind"] == "python"]
+    seen = [entry for entry in reversed(_calling_thread(names=False)["frames"]) if entry["kind"] == "python"]
     entry = (seen[outwards.index(frame) :] or [{}])[0]
     if "cfa" not in entry:
         raise InspectionError(f"the C frame that runs {frame.f_code.co_name} could not be unwound")
@@ -60,21 +61,13 @@ def frame_address(frame: FrameType) -> int:
 
 
 def format_stack() -> str:
-    """Return the calling thread's frames as text, outermost first, without the interpreter's own C frames."""
-    lines = []
-    for frame in _without_own(_callers(names=True)[0]):
-        if frame.get("role"):
-            continue
-        module = frame.get("module", "").rpartition("/")[2]
-        name = frame.get("qualname") or frame.get("function") or f"{module}+{frame.get('offset', frame.get('pc'))}"
-        place = f"{frame['file']}:{frame.get('line', '?')}" if "file" in frame else ""
-        kind = "py" if frame["kind"] == "python" else "C "
-        lines.append(
-            "  ".join(filter(None, [f"{frame.get('cfa', '?'):>14}", kind, name, place, module and f"({module})"]))
-        )
-        if "source" in frame:
-            lines.append(" " * 22 + frame["source"])
-    return "".join("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line) + "\n" for line in lines)
+    """Return the calling thread's frames as text, outermost first, without the interpreter's own C frames.
+
+    Whatever is missing or in doubt is marked, in the words of the command.
+    """
+    thread = _calling_thread(names=True)
+    thread["frames"] = _without_own(thread["frames"])
+    return _text.format_thread(thread)
 
 
 def _frames_from(frame: FrameType | None) -> list[FrameType]:
@@ -85,8 +78,8 @@ def _frames_from(frame: FrameType | None) -> list[FrameType]:
     return frames
 
 
-def _callers(names: bool) -> tuple[list[dict[str, Any]], str | None]:
-    """Return the frames that outlive the public function which calls this, and the stack base."""
+def _calling_thread(names: bool) -> dict[str, Any]:
+    """Return the thread, with only the frames that outlive the public function which calls this."""
     thread = _child.inspect_calling_thread(names)
     frames: list[dict[str, Any]] = thread["frames"]
     python = [i for i, frame in enumerate(frames) if frame["kind"] == "python"]
@@ -102,7 +95,7 @@ def _callers(names: bool) -> tuple[list[dict[str, Any]], str | None]:
     # The C frames that only passed the call on will return with it.
     while frames and frames[-1]["kind"] == "native" and (frames[-1].get("role") or "module" not in frames[-1]):
         frames.pop()
-    return frames, thread.get("stack_base")
+    return thread
 
 
 # JSON has a replacement character for each byte of a path that is not UTF-8.

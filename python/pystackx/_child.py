@@ -71,7 +71,7 @@ def _find_program() -> str:
 
 
 def inspect_calling_thread(names: bool) -> dict[str, Any]:
-    """Return the thread as pystackx's JSON has it."""
+    """Return the thread as pystackx's JSON has it, with its process's warnings."""
     arguments = [_find_program(), "caller", f"--tid={_libc.thread_id()}", f"--ident={_libc.pthread_self()}"]
     arguments += [f"--state={_libc.thread_state()}", f"--names={names}"]
     try:
@@ -86,6 +86,7 @@ def inspect_calling_thread(names: bool) -> dict[str, Any]:
     thread: dict[str, Any] = process["threads"][0]
     if process["warnings"] and not any(frame["kind"] == "python" for frame in thread["frames"]):
         raise InspectionError("; ".join(process["warnings"]))
+    thread["warnings"] = process["warnings"] or []
     return thread
 
 
