@@ -164,7 +164,7 @@ func TestRecordFollowsThreadsLibrariesChildrenAndExec(t *testing.T) {
 	dir := t.TempDir()
 	for _, name := range []string{"plugin_a", "plugin_b"} {
 		shell(t, dir, fmt.Sprintf(`echo '#include <time.h>
-void %s(void) { for (long end = clock() + 300000; clock() < end;) for (volatile int i = 0; i < 9999; i++); }' | cc -O1 -shared -fPIC -xc -o %[1]s.so -`, name))
+void %s(void) { for (long end = clock() + 600000; clock() < end;) for (volatile int i = 0; i < 9999; i++); }' | cc -O1 -shared -fPIC -xc -o %[1]s.so -`, name))
 	}
 	onEachSource(t, func(t *testing.T, source string) {
 		// The second has its interpreter in a library, which is not yet loaded when sampling begins.
@@ -183,6 +183,19 @@ void %s(void) { for (long end = clock() + 300000; clock() < end;) for (volatile 
 			}
 		}
 	})
+}
+
+// Nearly all samples are in the C library, and have only a return address in the new library.
+func TestRecordHasNoGapAfterALibraryIsLoaded(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	shell(t, dir, `echo '#include <time.h>
+void work(void) { for (long end = clock() + 30000; clock() < end;); }' | cc -O1 -shared -fPIC -xc -o 0.so -; cp 0.so 1.so; cp 0.so 2.so`)
+	const script = "import ctypes, sys\nfor name in '012': ctypes.CDLL('%s/%s.so' % (sys.argv[1], name)).work()"
+	stacks, _ := recorded(t, "--rate", 1000, "--", anyPython().Path, "-c", script, dir)
+	if whole := stacks.count(`^<module> [^;]*;work \(`); whole <= stacks.count(`\[gap\]`) {
+		t.Error(stacks)
+	}
 }
 
 func TestPerfMarksAStackThatOutrunsItsCopy(t *testing.T) {

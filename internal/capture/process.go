@@ -48,6 +48,9 @@ type Process struct {
 	Warnings            *work.Warnings
 	Memo                *work.Memo
 
+	// runsOtherPython is set for an implementation that is not CPython.
+	runsOtherPython bool
+
 	config  Config
 	anchors native.Anchors
 	states  atomic.Pointer[stateIndex]

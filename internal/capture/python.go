@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/pystackx/pystackx/cpython"
+	"github.com/pystackx/pystackx/internal/known"
 	"github.com/pystackx/pystackx/internal/work"
 	"github.com/pystackx/pystackx/native"
 )
@@ -33,6 +34,15 @@ func (p *Process) findPython() {
 			p.anchors = p.Interpreter.Anchors()
 		}
 	})
+	if p.Interpreter == nil || err != nil {
+		if name := p.otherPython(); name != "" {
+			p.runsOtherPython = true
+			p.Interpreter = nil // some imitate CPython's exports
+			p.anchors = native.Anchors{}
+			p.Warnings.Addf("%s", known.UnsupportedPython(name))
+			return
+		}
+	}
 	switch err := errors.Join(err, problem); {
 	case err == nil:
 		p.Python = p.Interpreter
@@ -40,6 +50,15 @@ func (p *Process) findPython() {
 	case !errors.Is(err, cpython.ErrNotPython):
 		p.Warnings.Addf("%v; only C frames are shown", err)
 	}
+}
+
+// otherPython names the implementation that the process runs in place of CPython, if it can be recognised.
+func (p *Process) otherPython() string {
+	var modules []string
+	for _, module := range p.Space.Modules() {
+		modules = append(modules, module.Path)
+	}
+	return known.OtherPython(modules, p.Info.Command)
 }
 
 func (p *Process) indexStates() {

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/pystackx/pystackx/internal/work"
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/report"
@@ -15,8 +17,8 @@ import (
 const (
 	// A search for an interpreter that has not appeared is repeated ever less often, between these.
 	soonestSearch, latestSearch = 2 * time.Millisecond, 2 * time.Second
-	// reloadInterval bounds the re-reading of mappings for a stack that stays damaged.
-	reloadInterval = 250 * time.Millisecond
+	// For a stack that stays damaged, the re-reading of mappings takes no more than one part in this many of the time.
+	reloadShare = 50
 )
 
 // A Tracker follows a process's mappings and interpreter across dlopen, until it exits or calls exec.
@@ -44,10 +46,10 @@ type Tracker struct {
 
 	reloaded, searched time.Time
 	searchInterval     time.Duration
-	// reloadsForGap is set from when a gap asks for the mappings until they have been read. reloadedInVain is the last
-	// time that this found no new module.
-	reloadsForGap  bool
-	reloadedInVain time.Time
+	// reloadsForGap is set from when a gap asks for the mappings until they have been read. If that finds no new module,
+	// gaps may not ask again before nextGapReload.
+	reloadsForGap bool
+	nextGapReload time.Time
 	// relisting is for thread states that may have appeared.
 	relisting work.Pace
 }
@@ -120,6 +122,7 @@ func (k *Tracker) StillRuns() bool {
 
 // Refresh reads the mappings and the thread states again.
 func (k *Tracker) Refresh() {
+	used := processorTime()
 	k.refreshes.Store(0)
 	k.refresh()
 	k.reloaded = time.Now()
@@ -128,9 +131,16 @@ func (k *Tracker) Refresh() {
 		k.searchInterval = soonestSearch
 	}
 	if k.reloadsForGap && !anyNew {
-		k.reloadedInVain = k.reloaded
+		k.nextGapReload = k.reloaded.Add(reloadShare * (processorTime() - used))
 	}
 	k.reloadsForGap = false
+}
+
+// processorTime is that of the calling OS thread, which a recording keeps to.
+func processorTime() time.Duration {
+	var used unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &used)
+	return time.Duration(used.Nano())
 }
 
 // mayRefresh bounds the refreshing that is done on a mere suspicion.
@@ -180,7 +190,7 @@ func (k *Tracker) headerOf(module *native.Module) *[1024]byte {
 
 // searchForPython is for an interpreter that is still being loaded, or that a program loads later.
 func (k *Tracker) searchForPython() {
-	if k.Python != nil || time.Since(k.searched) < k.searchInterval {
+	if k.Python != nil || k.runsOtherPython || time.Since(k.searched) < k.searchInterval {
 		return
 	}
 	k.Refresh()
@@ -211,6 +221,6 @@ func (k *Tracker) isOutOfDate(got *Thread) bool {
 		}
 	}
 	// A return address into a library that has just been loaded looks like damage.
-	k.reloadsForGap = got.hasGap() && time.Since(k.reloadedInVain) > reloadInterval
+	k.reloadsForGap = got.hasGap() && time.Now().After(k.nextGapReload)
 	return k.reloadsForGap
 }
