@@ -13,7 +13,7 @@
 // # The target
 //
 // A sleeping thread is read where it lies. A running one is stopped alone, for a fraction of a millisecond, while its
-// stack is copied. Reading a process takes the permission that a debugger needs.
+// stack is copied, unless its program might notice. Reading a process takes the permission that a debugger needs.
 //
 // # The calling program
 //

@@ -57,6 +57,13 @@ __attribute__((noinline)) static int poll_under_filter(void) {
     return poll(&(struct pollfd){0, POLLIN}, 1, 1000000) != 1;
 }
 
+__attribute__((noinline)) static int stay_in_the_kernel(void) {
+    enum { SIZE = 1 << 28 };
+    printf("READY %d\n", getpid());
+    for (char *room = malloc(SIZE); syscall(SYS_getrandom, room, SIZE, 0) == SIZE;) {}
+    return 1;
+}
+
 // The two that follow measure the windows that remain. Each prints how often it was hit, and of how many.
 
 static int ends[2];
@@ -117,6 +124,7 @@ int main(int argc, char **argv) {
     if (!strcmp(argv[1], "watch_for_tracer")) return watch_for_tracer();
     if (!strcmp(argv[1], "want_root")) return geteuid() != 0;
     if (!strcmp(argv[1], "poll_under_filter")) return poll_under_filter();
+    if (!strcmp(argv[1], "stay_in_the_kernel")) return stay_in_the_kernel();
     if (!strcmp(argv[1], "write_after_computing")) return write_after_computing(atoi(argv[2]));
     if (!strcmp(argv[1], "outlive_children")) return outlive_children(atoi(argv[2]));
     if (!strcmp(argv[1], "without_perf")) { // as in a container

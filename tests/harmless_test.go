@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -146,6 +147,23 @@ func TestThreadInALongCallIsReadWithoutAStop(t *testing.T) {
 	if !slices.Contains(functions(unsampled.Frames), "work_in_the_kernel") || unsampled.Unsure == "" ||
 		!strings.Contains(fmt.Sprint(warnings), "has no C frames, since a stop could cut short") {
 		t.Error("without perf events:", warnings, describe(unsampled))
+	}
+}
+
+func TestThreadWithoutPythonInALongCallGetsItsCFrames(t *testing.T) {
+	t.Parallel()
+	needRoot(t)
+	target := testbed.Start(t, bystander(t, "stay_in_the_kernel"))
+	target.Expect("READY", nil)
+	testbed.Await(t, "it is in its call", func() bool {
+		kilobytes, _ := strconv.Atoi(strings.TrimSuffix(testbed.StatusField(target.PID(), "VmRSS"), " kB"))
+		return kilobytes > 16<<10
+	})
+	if thread := dump(t, target.PID()).Threads[0]; !slices.Contains(functions(thread.Frames), "stay_in_the_kernel") || thread.Incomplete {
+		t.Error(describe(thread))
+	}
+	if stacks := recordEnough(t, 20, target.PID()); stacks.count(";stay_in_the_kernel ") == 0 {
+		t.Error(stacks)
 	}
 }
 

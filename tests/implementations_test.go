@@ -2,6 +2,7 @@ package tests
 
 import (
 	"fmt"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -31,5 +32,8 @@ func TestPyPyIsNamed(t *testing.T) {
 	mustContain(t, notes, warning)
 	liveAndDead(t, target, func(process *report.Process) {
 		mustContain(t, fmt.Sprint(process.Warnings), warning)
+		if strings.Contains(fmt.Sprint(process.Warnings), "no Python") {
+			t.Error(process.Warnings)
+		}
 	})
 }

@@ -356,6 +356,7 @@ document.title = JSON.stringify(seen);
 
 func TestProfileFormats(t *testing.T) {
 	t.Parallel()
+	testbed.FullSuiteOnly(t, "it builds pprof")
 	dir := t.TempDir()
 	target := testbed.Start(t, working(anyPython(), "split"))
 	target.Expect("READY", nil)

@@ -60,6 +60,7 @@ func (k *Tracker) SampleUnstopped(t *Sampled) *Thread {
 		return nil
 	}
 	got.State = native.Running
+	got.Chains = got.Chains[:min(len(got.Chains), len(got.States))] // a thread with no state has no chain
 	got.GIL = k.gilOf(k.Space, got.States)
 	return got
 }

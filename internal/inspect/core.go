@@ -26,7 +26,7 @@ func Core(ctx context.Context, input *os.File, files core.Options, options Optio
 	}
 	process.Core, process.Time = input.Name(), target.Process().Dumped.UTC()
 	process.Warnings = append(append([]string{}, target.Warnings()...), process.Warnings...)
-	if process.PythonVersion == "" {
+	if lacksPython(process) {
 		process.Warnings = append(process.Warnings, noPython)
 	}
 	r := report.New(process)

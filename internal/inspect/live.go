@@ -14,6 +14,7 @@ import (
 
 	"github.com/pystackx/pystackx/cpython"
 	"github.com/pystackx/pystackx/internal/capture"
+	"github.com/pystackx/pystackx/internal/known"
 	"github.com/pystackx/pystackx/internal/procfs"
 	"github.com/pystackx/pystackx/internal/symbolize"
 	"github.com/pystackx/pystackx/internal/waits"
@@ -24,6 +25,11 @@ import (
 )
 
 const noPython = "no Python interpreter was found in this process, so it has only C frames"
+
+// lacksPython is false for another implementation of Python, which has a warning of its own.
+func lacksPython(process *report.Process) bool {
+	return process.PythonVersion == "" && !slices.ContainsFunc(process.Warnings, known.IsUnsupportedPython)
+}
 
 // Live is [Process] for a running one, whose host and descriptors are known too.
 func Live(ctx context.Context, target *live.Process, options Options) (*report.Process, error) {

@@ -50,7 +50,7 @@ func Running(ctx context.Context, scope Scope, options Options) (*report.Report,
 			return nil, ctx.Err()
 		case err == nil:
 			// In a tree, a process with no Python is no surprise.
-			if process.PythonVersion == "" && options.Detail != symbolize.AddressesOnly && !scope.Tree {
+			if lacksPython(process) && options.Detail != symbolize.AddressesOnly && !scope.Tree {
 				process.Warnings = append(process.Warnings, noPythonNote(pid))
 			}
 			r.Processes = append(r.Processes, process)

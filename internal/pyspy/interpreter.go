@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/pystackx/pystackx/cpython"
+	"github.com/pystackx/pystackx/internal/known"
 	"github.com/pystackx/pystackx/internal/procfs"
 	"github.com/pystackx/pystackx/internal/work"
 	"github.com/pystackx/pystackx/native"
@@ -75,10 +76,18 @@ func findInterpreter(pid int) error {
 		return err
 	}
 	defer space.Close()
-	if _, err := cpython.Find(space, target.Process().Executable); err != nil {
-		return fmt.Errorf("process %d: %w", pid, err)
+	_, err = cpython.Find(space, target.Process().Executable)
+	if err == nil {
+		return nil
 	}
-	return nil
+	var modules []string
+	for _, module := range space.Modules() {
+		modules = append(modules, module.Path)
+	}
+	if other := known.OtherPython(modules, target.Process().Command); other != "" {
+		return fmt.Errorf("process %d runs %s, and pystackx reads only CPython", pid, other)
+	}
+	return fmt.Errorf("process %d: %w", pid, err)
 }
 
 func noInterpreter(pid int) error {

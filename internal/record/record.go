@@ -223,7 +223,7 @@ func (r *Recorder) whyEmpty(elapsed time.Duration) string {
 	case elapsed < fewPeriods*r.period() || !r.everOpened:
 		return "the recording ended before a sample could be taken; a higher --rate may help"
 	case (r.PythonOnly || r.HideNative) && !r.everPython:
-		return "no Python interpreter was found; --tree follows the children too"
+		return "no CPython was found; --tree follows the children too"
 	case r.GIL:
 		return "no thread was seen holding the GIL; --idle, in place of --gil, shows what they wait for"
 	case r.Perf:
