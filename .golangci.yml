@@ -15,11 +15,6 @@ linters:
       exclude-functions: ["fmt.Fprint(*bufio.Writer)", "fmt.Fprintf(*bufio.Writer)", "fmt.Fprintln(*bufio.Writer)"]
     misspell:
       mode: restricted
-  exclusions:
-    rules:
-      # Released names that are only plumbing are deprecated for other programs, not for this one.
-      - linters: [staticcheck]
-        text: "SA1019: .*only for pystackx's own packages"
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

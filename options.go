@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/pystackx/pystackx/cpython"
-	"github.com/pystackx/pystackx/internal/capture"
-	"github.com/pystackx/pystackx/internal/debuginfod"
 	"github.com/pystackx/pystackx/internal/diagnose"
-	"github.com/pystackx/pystackx/internal/inspect"
-	"github.com/pystackx/pystackx/internal/symbolize"
+	"github.com/pystackx/pystackx/internal/flow/inspect"
+	"github.com/pystackx/pystackx/internal/read/capture"
+	"github.com/pystackx/pystackx/internal/read/debuginfod"
+	"github.com/pystackx/pystackx/internal/read/symbolize"
 	"github.com/pystackx/pystackx/native/core"
 	"github.com/pystackx/pystackx/report"
 )

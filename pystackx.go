@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/pystackx/pystackx/internal/capture"
-	"github.com/pystackx/pystackx/internal/inspect"
+	"github.com/pystackx/pystackx/internal/flow/inspect"
+	"github.com/pystackx/pystackx/internal/read/capture"
 	"github.com/pystackx/pystackx/native/live"
 	"github.com/pystackx/pystackx/report"
 )

@@ -40,8 +40,6 @@ func (f *Frame) Line() int {
 }
 
 // At returns the frame as it is at another offset in its bytecode. At a negative offset it has no line.
-//
-// Deprecated: It is only for pystackx's own packages.
 func (f *Frame) At(offset int) *Frame {
 	moved := *f
 	moved.offset = offset
@@ -105,8 +103,6 @@ func (r *Reader) Chain(mem native.Memory, state ThreadState) (Chain, error) {
 // ChainBehind reads a chain from one eval frame further out, whose anchors lie
 // at a distance above those of the innermost. 3.10 to 3.12 publish their record
 // of an eval frame a few instructions before they have filled it in.
-//
-// Deprecated: It is only for pystackx's own packages.
 func (r *Reader) ChainBehind(mem native.Memory, state ThreadState, innermost native.Range, distance uint64) (Chain, bool) {
 	v := r.runtime.view(mem)
 	record := v.optional(state.Addr, v.Thread.CFrame)

@@ -82,8 +82,6 @@ func (v *view) codeIdentity(addr native.Addr) codeIdentity {
 
 // Replaced ends a round of sharing. It returns the shared code objects that
 // have been freed or replaced since they were read; a chain that has one must be read again.
-//
-// Deprecated: It is only for pystackx's own packages.
 func (r *Reader) Replaced(mem native.Memory) map[*Code]bool {
 	replaced := map[*Code]bool{}
 	for _, code := range r.shared {
@@ -97,8 +95,6 @@ func (r *Reader) Replaced(mem native.Memory) map[*Code]bool {
 
 // Unchanged is for sharing that goes on and on. It reports whether the shared code
 // objects in some chains are still what they were, and forgets those that are not.
-//
-// Deprecated: It is only for pystackx's own packages.
 func (r *Reader) Unchanged(mem native.Memory, chains []Chain) bool {
 	unchanged, v := true, r.runtime.view(mem)
 	r.round++

@@ -3,7 +3,7 @@ package cpython
 import (
 	"iter"
 
-	"github.com/pystackx/pystackx/internal/work"
+	"github.com/pystackx/pystackx/internal/sys/work"
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/offsets"
 )

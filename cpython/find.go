@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pystackx/pystackx/internal/work"
+	"github.com/pystackx/pystackx/internal/sys/work"
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/offsets"
 )

@@ -8,8 +8,6 @@ import (
 )
 
 // A Hold is an object that a stack has entered or acquired, and not yet left or released.
-//
-// Deprecated: It is only for pystackx's own packages.
 type Hold struct {
 	Object native.Addr
 	// Lock is what its waiters wait for: as [Wait.Lock] for a lock of threads or processes, and else an object.

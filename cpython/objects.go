@@ -17,8 +17,6 @@ const (
 
 // Objects answers questions about a program's objects. What cannot be read gives a zero value, never an error.
 // It is not safe for concurrent use.
-//
-// Deprecated: It is only for pystackx's own packages.
 type Objects struct {
 	w         walker
 	variables map[*Code][]variable
@@ -30,8 +28,6 @@ type Objects struct {
 }
 
 // Objects returns a reader of mem, which should be a [native.Snapshot].
-//
-// Deprecated: It is only for pystackx's own packages.
 func (r *Runtime) Objects(mem native.Memory) *Objects {
 	o := &Objects{
 		w:         walker{view: r.objectView(mem), reader: r.NewReader()},

@@ -26,8 +26,6 @@ func returnOpcodesOf(v offsets.Version) []byte {
 
 // HasReturned is for a frame of a thread that was not stopped. A call that is over leaves its frame in memory, still
 // linked to where its caller was, and only the instruction that it ended on gives it away. A yield counts too.
-//
-// Deprecated: It is only for pystackx's own packages.
 func (r *Reader) HasReturned(mem native.Memory, frame *Frame) bool {
 	v := r.runtime.view(mem)
 	// A free-threaded build's copies of the bytecode have these instructions at the same places.
@@ -39,8 +37,6 @@ func (r *Reader) HasReturned(mem native.Memory, frame *Frame) bool {
 }
 
 // Advance reads again where a frame is. It returns false if that is not in its code.
-//
-// Deprecated: It is only for pystackx's own packages.
 func (r *Reader) Advance(mem native.Memory, frame *Frame) bool {
 	v := r.runtime.view(mem)
 	frame.offset = v.offsetOf(frame.Addr, frame.Code.addr)
@@ -48,8 +44,6 @@ func (r *Reader) Advance(mem native.Memory, frame *Frame) bool {
 }
 
 // Bytecode returns where the instructions that a frame runs are in memory. It is empty if that cannot be read.
-//
-// Deprecated: It is only for pystackx's own packages.
 func (r *Reader) Bytecode(mem native.Memory, frame *Frame) native.Range {
 	v := r.runtime.view(mem)
 	code := frame.Code

@@ -10,8 +10,6 @@ import (
 // Salvage reads a thread's frames from the arrays in which 3.11 and later store
 // them, for when the C stack, through which their links run, is lost. Generators
 // keep their frames elsewhere, and are left out.
-//
-// Deprecated: It is only for pystackx's own packages.
 func (r *Reader) Salvage(mem native.Memory, state ThreadState) Chain {
 	// struct _PyStackChunk: previous, size, top, data.
 	const chunkPrevious, chunkTop, chunkData = 0, 2 * wordSize, 3 * wordSize

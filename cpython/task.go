@@ -54,8 +54,6 @@ func (r *Runtime) TasksWith(mem native.Memory, greenlets []native.Addr, limits *
 
 // SomeTasks is Tasks for a caller with little time. It reads at most a number of them, and searches only a small heap
 // for greenlets, and only if asked. It also returns how many more there are, and whether none is missing.
-//
-// Deprecated: It is only for pystackx's own packages.
 func (r *Runtime) SomeTasks(mem native.Memory, most int, greenlets bool) (tasks []Task, unread int, complete bool) {
 	const containersPerTask = 100
 	w := r.newLiveTaskWalker(mem, nil)

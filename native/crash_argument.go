@@ -5,8 +5,6 @@ import "bytes"
 // Argument recovers a pointer that frames[at]'s function was called with. That
 // works if the function has kept it, or if its caller passed a constant. The frames need [Frame.Kept].
 // Only arguments that are passed in registers can be found.
-//
-// Deprecated: It is only for pystackx's own packages.
 func (s *Space) Argument(frames []Frame, at, index int) (Addr, bool) {
 	if at < 0 || at >= len(frames) || index < 0 || index >= s.machine.abi().arguments {
 		return 0, false
@@ -34,8 +32,6 @@ func (s *Space) codeUpTo(frame *Frame) (code []byte, start Addr) {
 
 // GetterResult returns what a function would for an argument, if all that it
 // does is to return a constant or a field. Nothing is executed.
-//
-// Deprecated: It is only for pystackx's own packages.
 func (s *Space) GetterResult(function, argument Addr) (Addr, bool) {
 	return s.machine.getterResult(s, function, argument)
 }

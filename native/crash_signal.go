@@ -29,8 +29,6 @@ const (
 )
 
 // ParseSignal decodes a siginfo_t.
-//
-// Deprecated: It is only for pystackx's own packages.
 func ParseSignal(info []byte) (Signal, bool) {
 	const sentByKernel, sentByKill, sentByQueue, sentToThread = 0x80, 0, -1, -6
 	c := cursor.At(info, 0)
@@ -67,13 +65,9 @@ type Interruption struct {
 }
 
 // Interruption reads a frame for which Signal is set.
-//
-// Deprecated: It is only for pystackx's own packages.
 func (s *Space) Interruption(frame *Frame) (Interruption, error) {
 	return s.machine.interruption(s, frame.SP)
 }
 
 // TransfersControl reports whether the instruction at pc takes its destination from a register or the stack.
-//
-// Deprecated: It is only for pystackx's own packages.
 func (s *Space) TransfersControl(pc Addr) bool { return s.machine.transfersControl(s, pc) }

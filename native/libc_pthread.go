@@ -9,8 +9,6 @@ type controlBlocks struct {
 
 // RecordedID returns the id that the C library has on record for a pthread_t, in the thread's own
 // pid namespace. It is not positive once the thread has exited. It fails for what neither glibc nor musl has laid out.
-//
-// Deprecated: It is only for pystackx's own packages.
 func (a Arch) RecordedID(mem Memory, pthread Addr) (int, bool) {
 	return a.machine().controlBlocks().recordedID(mem, pthread)
 }
@@ -95,8 +93,6 @@ func (b controlBlocks) muslStackTop(mem Memory, pthread, inside Addr) (Addr, boo
 }
 
 // Pthread returns the pthread_t for a thread pointer and the thread's own id, or 0.
-//
-// Deprecated: It is only for pystackx's own packages.
 func (a Arch) Pthread(mem Memory, pointer Addr, id int) Addr {
 	blocks := a.machine().controlBlocks()
 	for at := pointer; blocks.below != 0; at -= wordSize {

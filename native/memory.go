@@ -42,8 +42,6 @@ type Memory interface {
 }
 
 // A Piece is a place to read from, and the room for what is there.
-//
-// Deprecated: It is only for pystackx's own packages.
 type Piece struct {
 	Addr Addr
 	Data []byte

@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/pystackx/pystackx/internal/confined"
+	"github.com/pystackx/pystackx/internal/sys/confined"
 	"github.com/pystackx/pystackx/native/internal/cfi"
 	"github.com/pystackx/pystackx/native/internal/elfmap"
 	"github.com/pystackx/pystackx/native/internal/symbols"

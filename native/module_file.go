@@ -5,7 +5,7 @@ import (
 	"errors"
 	"os"
 
-	"github.com/pystackx/pystackx/internal/confined"
+	"github.com/pystackx/pystackx/internal/sys/confined"
 	"github.com/pystackx/pystackx/native/internal/cfi"
 	"github.com/pystackx/pystackx/native/internal/elfmap"
 )

@@ -71,8 +71,6 @@ func (s *Space) findFunction(pc Addr) Ranges {
 
 // DataReferences returns, in order, the fixed addresses that a function's
 // instructions mention. It finds static variables through their exported accessors.
-//
-// Deprecated: It is only for pystackx's own packages.
 func (s *Space) DataReferences(function Range) []Addr {
 	return s.machine.dataReferences(readFunction(s, function), function.Start)
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pystackx/pystackx/internal/confined"
+	"github.com/pystackx/pystackx/internal/sys/confined"
 	"github.com/pystackx/pystackx/native/internal/elfmap"
 )
 

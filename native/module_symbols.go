@@ -50,8 +50,6 @@ func (m *Module) findFullSymbols() elfmap.Table {
 }
 
 // Preload opens the module and brings its symbols into memory, which is most of the cost of a first [Module.Locate].
-//
-// Deprecated: It is only for pystackx's own packages.
 func (m *Module) Preload() {
 	if m.open() {
 		m.fullSymbols().Touch()

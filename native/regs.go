@@ -66,13 +66,9 @@ func (a Arch) SP(regs *Regs) (Addr, bool) { return regs.Get(a.machine().abi().sp
 
 // ThreadFromKernel decodes the kernel's general register set (NT_PRSTATUS), as
 // ptrace and core files give it. On arm64 that lacks the thread pointer.
-//
-// Deprecated: It is only for pystackx's own packages.
 func (a Arch) ThreadFromKernel(set []byte) (Thread, error) { return a.machine().kernelThread(set) }
 
 // FindSyscall completes such a thread where its registers alone do not say which system call it is in.
-//
-// Deprecated: It is only for pystackx's own packages.
 func (a Arch) FindSyscall(t *Thread, code Memory) {
 	if a == ARM64 {
 		t.Syscall = aarch64{}.syscallAt(&t.Regs, code)
@@ -81,8 +77,6 @@ func (a Arch) FindSyscall(t *Thread, code Memory) {
 
 // ThreadInSyscall returns what follows from a sleeping thread's system call,
 // which is negative if there is none, and its two known registers.
-//
-// Deprecated: It is only for pystackx's own packages.
 func (a Arch) ThreadInSyscall(number int, args [6]uint64, sp, pc Addr) Thread {
 	return a.machine().syscallThread(number, args, sp, pc)
 }

@@ -61,8 +61,6 @@ func (s *Snapshot) drop(blocks map[Addr]*block) {
 }
 
 // Seal says that the thread runs again, so that what is read from now on is of a later moment. It lifts the Limit.
-//
-// Deprecated: It is only for pystackx's own packages.
 func (s *Snapshot) Seal() {
 	if s.late == nil {
 		s.late = map[Addr]*block{}
@@ -71,8 +69,6 @@ func (s *Snapshot) Seal() {
 }
 
 // Missed reports whether the source was read after Seal.
-//
-// Deprecated: It is only for pystackx's own packages.
 func (s *Snapshot) Missed() bool { return s.missed }
 
 // Confine calls read, and meanwhile refuses all memory that was not copied before Seal.

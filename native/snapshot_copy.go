@@ -59,8 +59,6 @@ type prefetch struct {
 }
 
 // Again is Reset for a reading that is likely to want the same blocks as the last. CopyStack then reads those too.
-//
-// Deprecated: It is only for pystackx's own packages.
 func (s *Snapshot) Again() {
 	wanted := s.order
 	s.Reset()
@@ -68,8 +66,6 @@ func (s *Snapshot) Again() {
 }
 
 // Refill is Reset, followed by a copy of some blocks in as few system calls as can be.
-//
-// Deprecated: It is only for pystackx's own packages.
 func (s *Snapshot) Refill(blocks []Addr) {
 	s.Reset()
 	s.used = slices.Grow(s.used[:0], 1)
@@ -80,8 +76,6 @@ func (s *Snapshot) Refill(blocks []Addr) {
 }
 
 // Used appends the blocks that have been read from since Refill.
-//
-// Deprecated: It is only for pystackx's own packages.
 func (s *Snapshot) Used(blocks []Addr) []Addr {
 	slices.Sort(s.used)
 	s.used = slices.Compact(s.used)
@@ -89,8 +83,6 @@ func (s *Snapshot) Used(blocks []Addr) []Addr {
 }
 
 // CopyStack copies a range, from its start, for as long as the limit allows. What is left is read when wanted.
-//
-// Deprecated: It is only for pystackx's own packages.
 func (s *Snapshot) CopyStack(r Range) {
 	size := r.Size()
 	if s.clock != nil {
@@ -162,8 +154,6 @@ func (s *Snapshot) gather(others ...Piece) bool {
 }
 
 // Gather returns how many of the first pieces it has read in one system call. That is none if the target cannot do so.
-//
-// Deprecated: It is only for pystackx's own packages.
 func (s *Space) Gather(pieces []Piece) (filled int) {
 	if target, can := s.target.(gatherer); can {
 		return target.Gather(pieces)

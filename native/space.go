@@ -5,8 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/pystackx/pystackx/internal/confined"
-	"github.com/pystackx/pystackx/internal/work"
+	"github.com/pystackx/pystackx/internal/sys/confined"
+	"github.com/pystackx/pystackx/internal/sys/work"
 )
 
 // A Space is a target's mappings and the modules loaded in them. It is safe for concurrent use.

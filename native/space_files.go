@@ -10,7 +10,7 @@ import (
 	"sort"
 	"sync"
 
-	"github.com/pystackx/pystackx/internal/confined"
+	"github.com/pystackx/pystackx/internal/sys/confined"
 )
 
 // filesOf returns a target's own source of files, or else one made of its three methods.

@@ -3,8 +3,8 @@ package native
 import (
 	"sync/atomic"
 
-	"github.com/pystackx/pystackx/internal/confined"
-	"github.com/pystackx/pystackx/internal/work"
+	"github.com/pystackx/pystackx/internal/sys/confined"
+	"github.com/pystackx/pystackx/internal/sys/work"
 	"github.com/pystackx/pystackx/native/internal/elfmap"
 )
 
@@ -12,13 +12,9 @@ import (
 const maxSharedFiles = 2048
 
 // Share has the space use what others have found in the same files. Call it first, and close the memo last.
-//
-// Deprecated: It is only for pystackx's own packages.
 func (s *Space) Share(memo *work.Memo) { s.memo = memo }
 
 // Shared returns what was given to Share.
-//
-// Deprecated: It is only for pystackx's own packages.
 func (s *Space) Shared() *work.Memo { return s.memo }
 
 // A fileIdentity includes the time of the last change, which cannot be set back.

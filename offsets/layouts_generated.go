@@ -668,8 +668,6 @@ func generated(v Version) (l *Layout, update func(table func(position int) int))
 }
 
 // AdaptToARM64 changes a layout from that of x86-64.
-//
-// Deprecated: It is only for pystackx's own packages.
 func (l *Layout) AdaptToARM64() {
 	switch v := l.Version; {
 	case v.Major == 3 && v.Minor == 7 && !v.FreeThreaded:

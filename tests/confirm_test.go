@@ -4,7 +4,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/pystackx/pystackx/internal/inspect"
+	"github.com/pystackx/pystackx/internal/flow/inspect"
 	"github.com/pystackx/pystackx/internal/testbed"
 	"github.com/pystackx/pystackx/native/live"
 	"github.com/pystackx/pystackx/report"

@@ -9,72 +9,49 @@ import (
 	"github.com/pystackx/pystackx/internal/testbed"
 )
 
-// These are the layers of docs/architecture.md. Names are without "internal/", and "." is the module's root.
+// A group is a folder of internal/, or a public package with all that is under it. "." is the module's root.
+func groupOf(path string) (group string, ours bool) {
+	rest, ours := strings.CutPrefix(path, "github.com/pystackx/pystackx")
+	rest = strings.TrimPrefix(strings.TrimPrefix(rest, "/"), "internal/")
+	group, _, _ = strings.Cut(rest, "/")
+	return cmp.Or(group, "."), ours
+}
+
+// These are the stages of docs/architecture.md. Any group may import itself and version.
 func TestImportsPointDown(t *testing.T) {
-	const module = "github.com/pystackx/pystackx"
+	const vocabulary, layers = "report words known party ", "sys native offsets cpython merge "
 	mayImport := map[string]string{
-		"osthread": "", "procfs": "", "sigaction": "", "terminal": "", "version": "", "offsets": "",
-		"confined":    "osthread procfs",
-		"work":        "procfs",
-		"sockdiag":    "osthread procfs",
-		"debuginfod":  "version",
-		"report":      "version",
-		"native":      "confined work",
-		"native/live": "native native/perf confined osthread procfs sigaction work",
-		"native/core": "native confined procfs",
-		"native/perf": "native procfs",
-		"cpython":     "native offsets work",
-		"merge":       "native cpython",
-		"known":       "report",
-		"redact":      "report",
-		"ranks":       "report known",
-		"cluster":     "archive report redact procfs",
-		"diagnose":    "report known ranks",
-		"view":        "report known ranks",
-		"render":      "report known view",
-		"profile":     "report known redact view version",
-		"pyspy":       "report known view native native/live cpython procfs work",
-		"archive":     "report redact render view work",
-		"triage":      "report archive",
-		"capture":     "native native/perf cpython merge report known procfs work",
-		"symbolize":   "capture native cpython merge report known work",
-		"waits":       "capture native cpython report known procfs sockdiag",
-		"crash":       "capture diagnose native cpython report known",
-		"sample":      "capture symbolize profile native native/perf cpython merge report procfs work",
-		"inspect": "capture symbolize waits crash diagnose native native/live native/core cpython report known " +
-			"redact procfs work",
-		"record":    "sample symbolize profile view native/live native/perf procfs redact terminal work",
-		"top":       "record inspect profile render view report known work",
-		"supervise": "inspect diagnose symbolize waits native native/live report known confined procfs sigaction terminal work",
-		".":         "inspect capture symbolize diagnose debuginfod native/live native/core cpython report",
-		"cmd/pystackx": ". inspect symbolize supervise record top pyspy triage archive profile render view native/core cpython " +
-			"report cluster capture work diagnose redact debuginfod confined procfs terminal version",
-	}
-	nameOf := func(path string) (name string, checked bool) {
-		rest, ours := strings.CutPrefix(path, module)
-		name = cmp.Or(strings.TrimPrefix(strings.TrimPrefix(rest, "/"), "internal/"), ".")
-		return name, ours && !strings.HasPrefix(name, "native/internal/") // the compiler keeps these inside native
+		"version": "", "sys": "", "offsets": "", "report": "",
+		"native":   "sys",
+		"cpython":  "sys native offsets",
+		"merge":    "native cpython",
+		"words":    "report",
+		"known":    "report",
+		"party":    "report",
+		"read":     vocabulary + layers,
+		"diagnose": vocabulary,
+		"show":     vocabulary + "diagnose",
+		"flow":     vocabulary + layers + "read diagnose show",
+		".":        vocabulary + layers + "read diagnose show flow",
+		"cmd":      vocabulary + layers + "read diagnose show flow .",
 	}
 	listing := testbed.Run(t, "go", "list", "-deps", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "../cmd/pystackx")
 	for line := range strings.Lines(listing) {
-		imports := strings.Fields(line)
-		importer, checked := nameOf(imports[0])
-		if !checked {
+		paths := strings.Fields(line)
+		importer, ours := groupOf(paths[0])
+		if !ours {
 			continue
 		}
 		allowed, listed := mayImport[importer]
 		if !listed {
-			t.Errorf("%s has no place in the architecture", importer)
+			t.Errorf("%s has no place in the architecture", paths[0])
 		}
-		delete(mayImport, importer)
-		for _, path := range imports[1:] {
-			if name, checked := nameOf(path); checked && !slices.Contains(strings.Fields(allowed), name) {
-				t.Errorf("%s imports %s", importer, name)
+		for _, path := range paths[1:] {
+			imported, ours := groupOf(path)
+			if ours && !slices.Contains(append(strings.Fields(allowed), importer, "version"), imported) {
+				t.Errorf("%s imports %s", paths[0], path)
 			}
 		}
-	}
-	if len(mayImport) > 0 {
-		t.Error("listed, but not in the command:", mayImport)
 	}
 }
 

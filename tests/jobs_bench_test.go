@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pystackx/pystackx/internal/cluster"
+	"github.com/pystackx/pystackx/internal/flow/cluster"
 	"github.com/pystackx/pystackx/internal/testbed"
 	"github.com/pystackx/pystackx/report"
 )

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pystackx/pystackx/internal/procfs"
+	"github.com/pystackx/pystackx/internal/sys/procfs"
 	"github.com/pystackx/pystackx/internal/testbed"
 )
 

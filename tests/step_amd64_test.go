@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/pystackx/pystackx/internal/inspect"
-	"github.com/pystackx/pystackx/internal/symbolize"
+	"github.com/pystackx/pystackx/internal/flow/inspect"
+	"github.com/pystackx/pystackx/internal/read/symbolize"
 	"github.com/pystackx/pystackx/internal/testbed"
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/native/live"

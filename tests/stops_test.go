@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/pystackx/pystackx/cpython"
-	"github.com/pystackx/pystackx/internal/inspect"
-	"github.com/pystackx/pystackx/internal/symbolize"
+	"github.com/pystackx/pystackx/internal/flow/inspect"
+	"github.com/pystackx/pystackx/internal/read/symbolize"
 	"github.com/pystackx/pystackx/internal/testbed"
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/native/live"

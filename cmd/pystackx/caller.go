@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pystackx/pystackx/internal/inspect"
-	"github.com/pystackx/pystackx/internal/symbolize"
+	"github.com/pystackx/pystackx/internal/flow/inspect"
+	"github.com/pystackx/pystackx/internal/read/symbolize"
 	"github.com/pystackx/pystackx/report"
 )
 

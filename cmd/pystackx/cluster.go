@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pystackx/pystackx"
-	"github.com/pystackx/pystackx/internal/cluster"
-	"github.com/pystackx/pystackx/internal/procfs"
+	"github.com/pystackx/pystackx/internal/flow/cluster"
+	"github.com/pystackx/pystackx/internal/sys/procfs"
 	"github.com/pystackx/pystackx/report"
 )
 

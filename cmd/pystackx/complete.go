@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pystackx/pystackx/internal/procfs"
-	"github.com/pystackx/pystackx/internal/redact"
-	"github.com/pystackx/pystackx/internal/view"
+	"github.com/pystackx/pystackx/internal/show/redact"
+	"github.com/pystackx/pystackx/internal/show/view"
+	"github.com/pystackx/pystackx/internal/sys/procfs"
 )
 
 // completeProcesses offers the processes that look like Python. Any other id works too.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/pystackx/pystackx"
 	"github.com/pystackx/pystackx/cpython"
-	"github.com/pystackx/pystackx/internal/inspect"
-	"github.com/pystackx/pystackx/internal/symbolize"
+	"github.com/pystackx/pystackx/internal/flow/inspect"
+	"github.com/pystackx/pystackx/internal/read/symbolize"
 )
 
 // contentFlags ask for more than the threads' stacks.

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/pystackx/pystackx/internal/pyspy"
-	"github.com/pystackx/pystackx/internal/render"
+	"github.com/pystackx/pystackx/internal/show/pyspy"
+	"github.com/pystackx/pystackx/internal/show/render"
 	"github.com/pystackx/pystackx/report"
 )
 

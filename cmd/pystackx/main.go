@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pystackx/pystackx/internal/confined"
-	"github.com/pystackx/pystackx/internal/redact"
-	"github.com/pystackx/pystackx/internal/view"
+	"github.com/pystackx/pystackx/internal/show/redact"
+	"github.com/pystackx/pystackx/internal/show/view"
+	"github.com/pystackx/pystackx/internal/sys/confined"
 )
 
 const (

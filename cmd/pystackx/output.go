@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pystackx/pystackx"
-	"github.com/pystackx/pystackx/internal/render"
+	"github.com/pystackx/pystackx/internal/show/render"
 	"github.com/pystackx/pystackx/report"
 )
 

@@ -12,8 +12,8 @@ import (
 	"github.com/BurntSushi/toml"
 	"github.com/spf13/cobra"
 
-	"github.com/pystackx/pystackx/internal/archive"
 	"github.com/pystackx/pystackx/internal/diagnose"
+	"github.com/pystackx/pystackx/internal/flow/archive"
 )
 
 // projectFlags say what a verdict should know of a project's own code.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pystackx/pystackx/internal/procfs"
-	"github.com/pystackx/pystackx/internal/pyspy"
-	"github.com/pystackx/pystackx/internal/record"
+	"github.com/pystackx/pystackx/internal/flow/record"
+	"github.com/pystackx/pystackx/internal/show/pyspy"
+	"github.com/pystackx/pystackx/internal/sys/procfs"
 	"github.com/pystackx/pystackx/internal/version"
 )
 

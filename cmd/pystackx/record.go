@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pystackx/pystackx/internal/profile"
-	"github.com/pystackx/pystackx/internal/record"
-	"github.com/pystackx/pystackx/internal/view"
+	"github.com/pystackx/pystackx/internal/flow/record"
+	"github.com/pystackx/pystackx/internal/show/profile"
+	"github.com/pystackx/pystackx/internal/show/view"
 )
 
 type recordFlags struct {

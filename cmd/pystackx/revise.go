@@ -6,9 +6,9 @@ import (
 	"os"
 
 	"github.com/pystackx/pystackx"
-	"github.com/pystackx/pystackx/internal/debuginfod"
 	"github.com/pystackx/pystackx/internal/diagnose"
-	"github.com/pystackx/pystackx/internal/symbolize"
+	"github.com/pystackx/pystackx/internal/read/debuginfod"
+	"github.com/pystackx/pystackx/internal/read/symbolize"
 	"github.com/pystackx/pystackx/report"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pystackx/pystackx/internal/archive"
-	"github.com/pystackx/pystackx/internal/supervise"
+	"github.com/pystackx/pystackx/internal/flow/archive"
+	"github.com/pystackx/pystackx/internal/flow/supervise"
 )
 
 func newRunCommand() *cobra.Command {

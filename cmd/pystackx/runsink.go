@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pystackx/pystackx/internal/archive"
-	"github.com/pystackx/pystackx/internal/redact"
-	"github.com/pystackx/pystackx/internal/render"
-	"github.com/pystackx/pystackx/internal/view"
+	"github.com/pystackx/pystackx/internal/flow/archive"
+	"github.com/pystackx/pystackx/internal/show/redact"
+	"github.com/pystackx/pystackx/internal/show/render"
+	"github.com/pystackx/pystackx/internal/show/view"
 	"github.com/pystackx/pystackx/report"
 )
 

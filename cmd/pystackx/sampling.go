@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pystackx/pystackx/internal/archive"
-	"github.com/pystackx/pystackx/internal/profile"
-	"github.com/pystackx/pystackx/internal/record"
+	"github.com/pystackx/pystackx/internal/flow/archive"
+	"github.com/pystackx/pystackx/internal/flow/record"
+	"github.com/pystackx/pystackx/internal/show/profile"
 )
 
 // samplingFlags are shared by record and top.

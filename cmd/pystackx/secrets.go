@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pystackx/pystackx/internal/redact"
+	"github.com/pystackx/pystackx/internal/show/redact"
 	"github.com/pystackx/pystackx/report"
 )
 

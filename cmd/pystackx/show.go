@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pystackx/pystackx/internal/archive"
+	"github.com/pystackx/pystackx/internal/flow/archive"
 	"github.com/pystackx/pystackx/report"
 )
 

@@ -13,10 +13,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pystackx/pystackx/internal/profile"
-	"github.com/pystackx/pystackx/internal/record"
-	"github.com/pystackx/pystackx/internal/terminal"
-	"github.com/pystackx/pystackx/internal/top"
+	"github.com/pystackx/pystackx/internal/flow/record"
+	"github.com/pystackx/pystackx/internal/flow/top"
+	"github.com/pystackx/pystackx/internal/show/profile"
+	"github.com/pystackx/pystackx/internal/sys/terminal"
 )
 
 type topFlags struct{ samplingFlags }

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pystackx/pystackx"
-	"github.com/pystackx/pystackx/internal/render"
-	"github.com/pystackx/pystackx/internal/triage"
+	"github.com/pystackx/pystackx/internal/flow/triage"
+	"github.com/pystackx/pystackx/internal/show/render"
 	"github.com/pystackx/pystackx/report"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pystackx/pystackx/internal/diagnose/ranks"
 	"github.com/pystackx/pystackx/internal/known"
-	"github.com/pystackx/pystackx/internal/ranks"
 	"github.com/pystackx/pystackx/report"
 )
 

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/pystackx/pystackx/internal/confined"
+	"github.com/pystackx/pystackx/internal/sys/confined"
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/native/internal/trampoline"
 )
@@ -125,8 +125,6 @@ func (f *File) describeTruncation(fullSize uint64) string {
 }
 
 // A Size is a number of bytes that prints in a unit that suits it.
-//
-// Deprecated: It is only for pystackx's own packages.
 type Size uint64
 
 func (s Size) String() string {

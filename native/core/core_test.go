@@ -12,7 +12,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 
-	"github.com/pystackx/pystackx/internal/confined"
+	"github.com/pystackx/pystackx/internal/sys/confined"
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/native/internal/unpack"
 )

@@ -6,7 +6,7 @@ import (
 	"os/user"
 	"strconv"
 
-	"github.com/pystackx/pystackx/internal/confined"
+	"github.com/pystackx/pystackx/internal/sys/confined"
 )
 
 const nobody = 65534

@@ -3,7 +3,7 @@ package live
 import (
 	"encoding/binary"
 
-	"github.com/pystackx/pystackx/internal/procfs"
+	"github.com/pystackx/pystackx/internal/sys/procfs"
 	"github.com/pystackx/pystackx/native"
 )
 

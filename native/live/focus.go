@@ -5,15 +5,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pystackx/pystackx/internal/procfs"
+	"github.com/pystackx/pystackx/internal/sys/procfs"
 	"github.com/pystackx/pystackx/native"
 )
 
 // Focus narrows the process to one thread that has started us and will wait for our
 // output, so that the cost does not grow with the number of the others. pointer
 // is that thread's pthread_t. It returns once the thread is in its read, or after a second.
-//
-// Deprecated: It is only for pystackx's own packages.
 func (p *Process) Focus(tid int, pointer native.Addr) {
 	var sp native.Addr
 	for start := time.Now(); time.Since(start) < time.Second; time.Sleep(50 * time.Microsecond) {

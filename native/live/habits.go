@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/pystackx/pystackx/internal/procfs"
+	"github.com/pystackx/pystackx/internal/sys/procfs"
 )
 
 // habits is what looks at one thread have shown of the system calls that it makes.

@@ -61,8 +61,6 @@ func moveMemory(write bool, tid int, addr native.Addr, buffer []byte) (err error
 func isRefusal(err error) bool { return errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSYS) }
 
 // Gather reads pieces in one system call. Those that adjoin cost as one.
-//
-// Deprecated: It is only for pystackx's own packages.
 func (p *Process) Gather(pieces []native.Piece) (filled int) {
 	const usual = 32
 	local, remote := make([]unix.Iovec, 0, usual), make([]unix.RemoteIovec, 0, usual)

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/pystackx/pystackx/internal/procfs"
+	"github.com/pystackx/pystackx/internal/sys/procfs"
 	"github.com/pystackx/pystackx/native"
 )
 

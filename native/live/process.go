@@ -18,7 +18,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/pystackx/pystackx/internal/procfs"
+	"github.com/pystackx/pystackx/internal/sys/procfs"
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/native/internal/elfmap"
 )
@@ -177,8 +177,6 @@ func (p *Process) switchThread() bool {
 }
 
 // NeverStop has Observe make no ptrace call. A running thread then always gives [native.ErrMoved].
-//
-// Deprecated: It is only for pystackx's own packages.
 func (p *Process) NeverStop() { p.handsOff = true }
 
 // Process describes the process as it was when opened.

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/pystackx/pystackx/internal/procfs"
+	"github.com/pystackx/pystackx/internal/sys/procfs"
 )
 
 // Errors from [Open] and from a [Process] match these under [errors.Is]. Their own text has the details.

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/pystackx/pystackx/internal/procfs"
+	"github.com/pystackx/pystackx/internal/sys/procfs"
 )
 
 // The other causes are tested for real. Yama needs a kernel that has it, and a setting for the whole machine.

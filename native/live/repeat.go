@@ -5,8 +5,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/pystackx/pystackx/internal/osthread"
-	"github.com/pystackx/pystackx/internal/sigaction"
+	"github.com/pystackx/pystackx/internal/sys/osthread"
+	"github.com/pystackx/pystackx/internal/sys/sigaction"
 )
 
 // Repeat calls step until it returns false, on an OS thread that does its own
@@ -14,8 +14,6 @@ import (
 // another thread. The processes that step opens with open must be used only within it.
 //
 // Meanwhile SIGCHLD is not delivered, as each stop would raise it.
-//
-// Deprecated: It is only for pystackx's own packages.
 func Repeat(step func(open func(pid int) (*Process, error)) bool) {
 	previous, _ := sigaction.Swap(unix.SIGCHLD, &sigaction.Action{})
 	defer func() { _, _ = sigaction.Swap(unix.SIGCHLD, &previous) }()

@@ -3,7 +3,7 @@ package live
 import (
 	"sync"
 
-	"github.com/pystackx/pystackx/internal/osthread"
+	"github.com/pystackx/pystackx/internal/sys/osthread"
 )
 
 // A tracer runs jobs, one at a time, on the one OS thread that ptrace accepts them from.

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/pystackx/pystackx/internal/osthread"
-	"github.com/pystackx/pystackx/internal/procfs"
+	"github.com/pystackx/pystackx/internal/sys/osthread"
+	"github.com/pystackx/pystackx/internal/sys/procfs"
 	"github.com/pystackx/pystackx/native"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/pystackx/pystackx/internal/procfs"
+	"github.com/pystackx/pystackx/internal/sys/procfs"
 )
 
 // When one thread calls exit, the kernel kills the others. Each then stops once more, with its registers and the

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/pystackx/pystackx/internal/sigaction"
+	"github.com/pystackx/pystackx/internal/sys/sigaction"
 )
 
 // nudge is a real-time signal that nothing else uses. Go's own handler ignores it.

@@ -10,7 +10,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/pystackx/pystackx/internal/confined"
+	"github.com/pystackx/pystackx/internal/sys/confined"
 	"github.com/pystackx/pystackx/native/internal/cursor"
 	"github.com/pystackx/pystackx/native/internal/elfmap"
 	"github.com/pystackx/pystackx/native/internal/unpack"

@@ -9,7 +9,7 @@ import (
 
 	"github.com/ulikunitz/xz"
 
-	"github.com/pystackx/pystackx/internal/confined"
+	"github.com/pystackx/pystackx/internal/sys/confined"
 	"github.com/pystackx/pystackx/internal/testbed"
 	"github.com/pystackx/pystackx/native/internal/elfmap"
 )

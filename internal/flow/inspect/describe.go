@@ -1,0 +1,117 @@
+package inspect
+
+import (
+	"cmp"
+	"encoding/hex"
+	"iter"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/pystackx/pystackx/internal/known"
+	"github.com/pystackx/pystackx/internal/read/capture"
+	"github.com/pystackx/pystackx/internal/read/symbolize"
+	"github.com/pystackx/pystackx/internal/sys/work"
+	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/report"
+)
+
+func describeProcess(p *capture.Process) *report.Process {
+	const clockTick = 10 * time.Millisecond
+	process := &report.Process{
+		PID: p.Info.PID, ParentPID: p.Info.Parent, Forked: p.Info.Forked,
+		Arch:       map[native.Arch]string{native.AMD64: "amd64", native.ARM64: "arm64"}[p.Info.Arch],
+		Executable: p.Info.Executable, Command: p.Info.Command,
+		StartTime: p.Info.Started.UTC().Truncate(clockTick), Time: time.Now().UTC().Truncate(time.Millisecond),
+	}
+	if python := p.Interpreter; python != nil && python.Version.Major != 0 {
+		process.PythonVersion, process.FreeThreaded = python.Version.String(), python.Version.FreeThreaded
+	}
+	return process
+}
+
+func describeModules(p *capture.Process) (modules []report.Module) {
+	for _, m := range p.Space.Modules() {
+		modules = append(modules, report.Module{
+			Path: m.Path, BuildID: hex.EncodeToString(m.BuildID()), Bias: report.Addr(m.Bias()),
+		})
+	}
+	return modules
+}
+
+func describeThreads(p *capture.Process, captured []*capture.Thread, table *symbolize.Table, named bool) []*report.Thread {
+	threads := make([]*report.Thread, len(captured))
+	work.InParallel(len(captured), p.WorkersFor(len(captured)), func(indexes iter.Seq[int]) {
+		for i := range indexes {
+			threads[i] = describeThread(captured[i], table)
+			if named {
+				threads[i].Name, threads[i].BlocksExit = p.Name(captured[i]), p.BlocksExit(captured[i])
+				threads[i].Subinterpreters = p.Subinterpreters(captured[i])
+			}
+		}
+	})
+	return threads
+}
+
+func describeThread(c *capture.Thread, table *symbolize.Table) *report.Thread {
+	t := &report.Thread{
+		TID: c.TID, State: report.ThreadState(c.State), Unsure: c.Unsure, Frames: table.Frames(c),
+		StackBase: report.Addr(c.Merged.Base), StackTop: report.Addr(c.Top),
+		Incomplete: len(c.Stack.Frames) > 0 && !c.Stack.Complete, InGreenlet: c.Stack.Host != nil && c.Stack.Complete,
+	}
+	if len(c.States) > 0 {
+		t.Ident = report.Addr(c.Ident)
+	}
+	if c.Syscall != nil {
+		t.Syscall = c.Syscall.Name
+	}
+	// The GIL does not tell which thread collects, as a finalizer may release it.
+	t.Collecting = slices.ContainsFunc(t.Frames, func(f report.Frame) bool { return known.IsCollector(f.Site) })
+	return t
+}
+
+func describeTasks(process *report.Process, reading *capture.Result, table *symbolize.Table, asked bool) {
+	if asked {
+		process.Tasks = []*report.Task{}
+	}
+	process.OtherTasks, process.TasksUnread = reading.UnreadTasks, reading.LacksTasks
+	for i, task := range reading.Tasks {
+		t := &report.Task{
+			ID: report.Addr(task.Addr), Kind: report.Asyncio, Name: task.Name, Unsure: task.Unsure,
+			Frames: table.TaskFrames(&reading.Tasks[i]),
+		}
+		if task.Greenlet {
+			t.Kind = report.Greenlet
+		} else if task.Trio {
+			t.Kind = report.Trio
+		}
+		for _, awaited := range task.Awaits {
+			t.Awaits = append(t.Awaits, report.Addr(awaited))
+		}
+		process.Tasks = append(process.Tasks, t)
+	}
+}
+
+// sortTasks has shorter names first, which puts Task-2 before Task-10.
+func sortTasks(tasks []*report.Task) {
+	slices.SortFunc(tasks, func(a, b *report.Task) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), len(a.Name)-len(b.Name), cmp.Compare(a.Name, b.Name),
+			cmp.Compare(a.ID, b.ID))
+	})
+}
+
+// readRank takes nothing else from the environment, and only numbers.
+func readRank(p *capture.Process, process *report.Process) {
+	var names []string
+	for _, launcher := range known.Launchers() {
+		names = append(names, launcher.Rank, launcher.Size)
+	}
+	values := p.Getenv(names...)
+	for _, launcher := range known.Launchers() {
+		if rank, err := strconv.ParseUint(values[launcher.Rank], 10, 30); err == nil {
+			size, _ := strconv.Atoi(values[launcher.Size])
+			process.Rank, process.WorldSize, process.RankVariable = new(int(rank)), max(size, 0), launcher.Rank
+			return
+		}
+	}
+}

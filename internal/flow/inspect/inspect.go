@@ -1,0 +1,141 @@
+// Package inspect has the order of the steps that turn a target into a report.
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/pystackx/pystackx/cpython"
+	"github.com/pystackx/pystackx/internal/diagnose"
+	"github.com/pystackx/pystackx/internal/read/capture"
+	"github.com/pystackx/pystackx/internal/read/crash"
+	"github.com/pystackx/pystackx/internal/read/symbolize"
+	"github.com/pystackx/pystackx/internal/read/waits"
+	"github.com/pystackx/pystackx/internal/show/redact"
+	"github.com/pystackx/pystackx/internal/sys/work"
+	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/report"
+)
+
+// Options say what to inspect, and how.
+type Options struct {
+	Threads capture.Selection
+	Detail  symbolize.Detail
+	// Locals, if set, asks for the variables of each Python frame.
+	Locals *cpython.Limits
+	// Tasks asks for all of them. SomeTasks keeps those that a plain dump reads, where only a few would be kept.
+	Tasks, SomeTasks bool
+	// Unstopped has no thread stopped, so that one which runs has no C frames.
+	Unstopped bool
+	// AmongOthers says that the report has other processes, which may wait for this one.
+	AmongOthers bool
+	// NameTest reads which test is running. For a crash that is always done.
+	NameTest bool
+	// Rules, ExitStatus and Stderr are for a verdict. Stderr is the end of the process's standard error.
+	Rules      diagnose.Rules
+	ExitStatus *int
+	Stderr     string
+	// HoldAll, if set, stops all threads until its result is called.
+	HoldAll func() (release func())
+	// ShowSecrets leaves unmasked the reports of [Running] and [Core].
+	ShowSecrets bool
+	// Masker, if set, learns the secrets of each process. A caller of [Process] or [Live] masks its report with it.
+	Masker *redact.Masker
+
+	// Host and Memo, if set, are shared by the processes of one report.
+	Host *waits.Host
+	Memo *work.Memo
+
+	// serially is set if other processes are being read on the other processors.
+	serially bool
+	// earlier and paused are set for a second reading. paused is told of each thread that it has woken, by a stop.
+	earlier *report.Process
+	paused  func(tid int)
+	// descriptors is set for a running process.
+	descriptors waits.Descriptors
+}
+
+// explains is false if only stacks are wanted, with no waits or findings.
+func (o *Options) explains() bool { return o.Detail != symbolize.AddressesOnly && o.Threads.State == 0 }
+
+// isOwnCrash is true of a process that is being held as it dies. Its tasks have no part in that.
+func (o *Options) isOwnCrash(target native.Target) bool {
+	return o.descriptors != nil && target.Process().Signal != nil
+}
+
+// Process inspects a target. It fails only if there is nothing at all to report, or if ctx ends.
+func Process(ctx context.Context, target native.Target, options Options) (process *report.Process, err error) {
+	problem := work.Guard(func() { process, err = run(ctx, target, options) })
+	if err := cmp.Or(ctx.Err(), problem, err); err != nil {
+		return nil, err
+	}
+	return process, nil
+}
+
+func run(ctx context.Context, target native.Target, o Options) (*report.Process, error) {
+	named := o.Detail != symbolize.AddressesOnly
+	var stamps map[int]waits.Stamp
+	p, err := capture.Open(target, capture.Config{
+		Threads: o.Threads, Locals: o.Locals, Tasks: o.Tasks, Names: named, HoldAll: o.HoldAll, Serially: o.serially, Memo: o.Memo,
+		Unstopped: o.Unstopped && o.descriptors != nil,
+		SomeTasks: o.explains() && o.Threads.All() && !o.isOwnCrash(target),
+		Meanwhile: func(p *capture.Process, tids []int) { stamps = readStamps(p, tids, o) },
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer p.Close()
+	process := describeProcess(p)
+	modules := sync.OnceFunc(func() { p.Guard("listing the modules", func() { process.Modules = describeModules(p) }) })
+	sleeps := sync.OnceValue(func() map[int]time.Duration { return sleepsOf(p, stamps, o.Host) })
+	reading, err := p.ReadAll(ctx)
+	if err != nil {
+		return nil, err
+	}
+
+	// No thread is kept waiting from here on.
+	if o.explains() {
+		p.Prepare(func() { sleeps(); modules() })
+	}
+	learnSecrets(p, o.Masker)
+	table := symbolize.Resolve(ctx, p, reading, o.Detail)
+	crashed := named && p.Info.Signal != nil
+	at := slices.IndexFunc(reading.Threads, func(t *capture.Thread) bool { return crashed && t.TID == p.Info.Signal.TID })
+	addDetails(ctx, p, table, reading.Threads, at, o)
+	process.Collecting, process.Threads = reading.Collecting, describeThreads(p, reading.Threads, table, named)
+	waits.MarkGIL(p.Space, reading.Threads, process.Threads)
+	addTimes(process.Threads, stamps, sleeps())
+	if o.earlier != nil {
+		carryOver(process.Threads, o.earlier)
+		for _, t := range reading.Threads {
+			if t.EverPaused {
+				o.paused(t.TID)
+			}
+		}
+	}
+	describeTasks(process, reading, table, o.Tasks)
+	if o.explains() {
+		readRank(p, process)
+		process.SomeThreads = !o.Threads.All()
+		config := waits.Config{Descriptors: o.descriptors, AmongOthers: o.AmongOthers, SomeThreads: o.Threads.Name != ""}
+		p.Guard("reading what the threads wait for", func() { waits.Read(p, reading, process, config) })
+		modules()
+	}
+	sortTasks(process.Tasks)
+	if crashed || o.NameTest {
+		process.Test, process.Worker = crash.CurrentTest(p, reading.Threads)
+	}
+	if crashed {
+		addCrash(p, reading.Threads, at, process)
+		process.Crash.ExitStatus = o.ExitStatus
+		diagnose.Crash(process, o.Rules, diagnose.Evidence{Stderr: o.Stderr, FirstNames: table.AsFirstReleased})
+		if o.Locals == nil {
+			keepBlamedVariables(process)
+		}
+	}
+	process.Warnings = p.AllWarnings()
+	return process, nil
+}

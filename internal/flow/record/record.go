@@ -1,0 +1,253 @@
+// Package record decides when to sample which processes, and when to stop.
+package record
+
+import (
+	"fmt"
+	"os"
+	"path"
+	"runtime/debug"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/pystackx/pystackx/internal/flow/sample"
+	"github.com/pystackx/pystackx/internal/read/symbolize"
+	"github.com/pystackx/pystackx/internal/show/profile"
+	"github.com/pystackx/pystackx/internal/show/redact"
+	"github.com/pystackx/pystackx/internal/show/view"
+	"github.com/pystackx/pystackx/internal/sys/procfs"
+	"github.com/pystackx/pystackx/internal/sys/work"
+	"github.com/pystackx/pystackx/native/live"
+)
+
+// longestWait is how soon a signal, or the end of the target, is noticed at a low rate.
+const longestWait = 50 * time.Millisecond
+
+// Options say how to sample.
+type Options struct {
+	sample.Config
+	Rate     int
+	Duration time.Duration // 0 for until the target ends
+	// Tree follows all descendants.
+	Tree  bool
+	Style profile.Style
+	// ShowSecrets leaves them unmasked.
+	ShowSecrets bool
+	// Formats are those that the profile will be written in.
+	Formats []profile.Format
+	// Live, if set, is given the samples of each Interval in turn, and the result then has none. No thread is stopped while it runs.
+	Live     func(Window)
+	Interval time.Duration
+	// Signals end the recording, but for SIGTSTP, which suspends it between two samples.
+	Signals <-chan os.Signal
+	// Warn is told at once of any disturbance to the target.
+	Warn     func(string)
+	Progress func(elapsed time.Duration, tally profile.Tally)
+}
+
+// A Window is the samples of one interval.
+type Window struct {
+	*profile.Profile
+	profile.Tally
+	// Turns is how often the threads were read.
+	Turns int
+	// Last is set for what was left when the recording ended.
+	Last bool
+}
+
+// A Result is a finished recording.
+type Result struct {
+	*profile.Profile
+	profile.Tally
+	Warnings []string
+	// Signal is the one that ended it, if one did.
+	Signal os.Signal
+}
+
+// A source gives the samples.
+type source interface {
+	// start is called once the first process is open.
+	start() error
+	// next takes the samples that are due, and waits no longer than longestWait for them.
+	next()
+	// finish says what rate was achieved.
+	finish(elapsed time.Duration) string
+}
+
+// A Recorder is one recording, ready to begin.
+type Recorder struct {
+	Options
+	family
+	source source
+	about  profile.About
+	// turns counts the ticks since the last window, which began at windowStart.
+	turns       int
+	windowStart time.Time
+}
+
+// New fails if the kernel refuses the source, which is best known before a command is started.
+func New(options Options) (r *Recorder, err error) {
+	clock, keep := profile.CPU, profile.Keep{Examples: options.Live != nil}
+	if options.GIL {
+		clock = profile.GIL
+	} else if options.Idle || options.Tasks {
+		clock = profile.Wall
+	}
+	config := options.Config
+	config.Idle, config.ByProcess = clock == profile.Wall, options.Tree && options.Live == nil
+	for _, format := range options.Formats {
+		keep.Timeline = keep.Timeline || format.Ordered
+		config.Idle = config.Idle || format.Wall && !options.Style.PySpy && !options.Perf
+	}
+	if options.Style.AllFrames {
+		config.Detail = symbolize.Everything
+	}
+	r = &Recorder{Options: options, family: family{sampling: config, into: profile.NewRecording(clock, keep), members: map[int]*member{}}}
+	r.into.Masker = redact.Unless(options.ShowSecrets)
+	if r.source = (&ticker{Recorder: r}); options.Perf {
+		r.source, err = newPerfSource(r)
+	}
+	return r, err
+}
+
+func (r *Recorder) period() time.Duration { return time.Second / time.Duration(r.Rate) }
+
+// Record samples a process until it ends, the time is up or a signal comes. command is for
+// one that was just started: it has no arguments to read yet, and may end before it is seen.
+func (r *Recorder) Record(pid int, command []string) (result Result, err error) {
+	about := &r.about
+	about.Period, about.Tree = r.period(), r.Tree
+	// A small heap is soon used again, where a fresh page would fault while a thread is stopped.
+	defer debug.SetGCPercent(debug.SetGCPercent(100))
+	r.root = pid
+	if r.Tree {
+		r.sampling.Memo = &work.Memo{}
+		defer r.sampling.Memo.Close()
+	}
+	live.Repeat(func(open func(int) (*live.Process, error)) bool {
+		if r.open = open; about.Start.IsZero() {
+			about.Title, err = r.begin(command)
+			about.Start = time.Now()
+			r.windowStart = about.Start
+			return err == nil
+		}
+		r.source.next()
+		for _, warning := range r.takeDisturbances() {
+			r.Warn(r.into.Masker.Text(warning))
+		}
+		about.Duration = time.Since(about.Start)
+		r.Progress(about.Duration, r.into.Tally)
+		if r.Live != nil && time.Since(r.windowStart) >= r.windowLength() {
+			r.endWindow(false)
+		}
+		result.Signal = r.takeSignal()
+		return result.Signal == nil && (r.Duration == 0 || about.Duration < r.Duration) && r.rootLives()
+	})
+	if err != nil && (command == nil || procfs.Alive(pid)) {
+		return result, err
+	}
+	rate := r.source.finish(about.Duration)
+	r.closeAll()
+	if r.Live != nil {
+		r.endWindow(true)
+	} else if r.into.Samples == 0 {
+		r.warn("the profile is empty: " + r.whyEmpty(about.Duration))
+	}
+	about.Summary = summarise(r.into.Tally, about.Duration, rate)
+	result.Profile, result.Tally = r.into.Finish(*about, r.Style), r.into.Tally
+	if from := result.TimelineFrom; from > 0 {
+		r.warn(fmt.Sprintf("the timeline holds %s changes of stack, so it lacks the first %.1f s", view.Commas(profile.MaxSpans), from.Seconds()))
+	}
+	result.Warnings = r.warnings
+	r.into.Masker.Mask(&result.Warnings)
+	return result, nil
+}
+
+// isOver is asked between threads, as one tick over thousands of them can take seconds.
+func (r *Recorder) isOver() bool {
+	return len(r.Signals) > 0 || r.Duration > 0 && time.Since(r.about.Start) >= r.Duration
+}
+
+// windowLength is short for the first, so that there is soon something to see.
+func (r *Recorder) windowLength() time.Duration {
+	if r.windowStart.Equal(r.about.Start) {
+		return min(r.Interval, 250*time.Millisecond)
+	}
+	return r.Interval
+}
+
+func (r *Recorder) endWindow(last bool) {
+	if r.turns == 0 {
+		return
+	}
+	for _, m := range r.members {
+		if m.sampler != nil {
+			m.sampler.Flush()
+		}
+	}
+	about, now := r.about, time.Now()
+	about.Duration = now.Sub(r.windowStart)
+	window := Window{r.into.Finish(about, r.Style), r.into.Tally, r.turns, last}
+	r.into.Clear()
+	r.turns, r.windowStart = 0, now
+	r.Live(window)
+}
+
+func (r *Recorder) begin(command []string) (title string, err error) {
+	target, err := r.open(r.root)
+	if err != nil {
+		return "", err
+	}
+	defer target.Close()
+	if command == nil {
+		command = target.Process().Command
+		r.into.Masker.LearnEnvironment(procfs.Process(r.root).Environment())
+	} else {
+		r.into.Masker.LearnEnvironment(os.Environ()) // which the command has inherited
+	}
+	words := r.into.Masker.Command(command)
+	if len(words) > 0 {
+		words[0] = path.Base(words[0])
+	}
+	r.sampler(r.root)
+	return view.Escape(fmt.Sprintf("%.200s", strings.Join(words, " "))), r.source.start()
+}
+
+func (r *Recorder) whyEmpty(elapsed time.Duration) string {
+	const fewPeriods = 3
+	switch {
+	case !r.everOpened && r.openError != nil && procfs.Alive(r.root):
+		return r.openError.Error()
+	case r.into.Lost > 0:
+		return "no thread could be read"
+	case elapsed < fewPeriods*r.period() || !r.everOpened:
+		return "the recording ended before a sample could be taken; a higher --rate may help"
+	case (r.PythonOnly || r.HideNative) && !r.everPython:
+		return "no CPython was found; --tree follows the children too"
+	case r.GIL:
+		return "no thread was seen holding the GIL; --idle, in place of --gil, shows what they wait for"
+	case r.Perf:
+		return "no thread was seen running; --idle, in place of --perf, counts sleeping threads too"
+	case r.into.Clock == profile.CPU:
+		return "no thread was seen running; --idle counts sleeping threads too, and --tree the children"
+	}
+	return "no thread was seen"
+}
+
+func (r *Recorder) takeSignal() os.Signal {
+	select {
+	case signal := <-r.Signals:
+		if signal != syscall.SIGTSTP {
+			return signal
+		}
+		// Sent to this thread, it takes effect before another sample can begin.
+		_ = syscall.Tgkill(os.Getpid(), syscall.Gettid(), syscall.SIGSTOP)
+	default:
+	}
+	return nil
+}
+
+func summarise(tally profile.Tally, elapsed time.Duration, rate string) string {
+	return fmt.Sprintf("%d samples in %.1f s, at %s; %d lost, %d cut short, %d with Python frames unknown",
+		tally.Samples, elapsed.Seconds(), rate, tally.Lost, tally.Cut, tally.Unknown)
+}

@@ -1,0 +1,136 @@
+package sample
+
+import (
+	"slices"
+
+	"github.com/pystackx/pystackx/cpython"
+	"github.com/pystackx/pystackx/internal/read/capture"
+	"github.com/pystackx/pystackx/internal/show/profile"
+	"github.com/pystackx/pystackx/merge"
+	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/report"
+)
+
+// A reading is what is kept of the last one of a thread.
+type reading struct {
+	// calls is outermost first. addresses has one for each, if examples are kept.
+	calls     []*profile.Call
+	addresses []report.Addr
+	// python is how many calls lead up to and include the last Python frame.
+	python int
+	// pythonFrames is what was read of Python's stack, innermost first. It is kept only for a caller of a library.
+	pythonFrames []cpython.Frame
+	// libraries are those of the program's own whose code runs below that.
+	libraries    []*native.Module
+	running, gil bool
+	// isWorker is set for a library's own thread in a Python process.
+	isWorker bool
+	// These are its place in the recording, and that without the last call. Each is zero until it is wanted.
+	stack, callers profile.Stack
+}
+
+func (s *Sampler) push(t *thread, call *profile.Call, frame *native.Frame) {
+	t.calls = append(t.calls, call)
+	if s.into.Examples && frame != nil {
+		t.addresses = append(t.addresses, report.Addr(frame.CFA))
+	} else if s.into.Examples {
+		t.addresses = append(t.addresses, 0)
+	}
+}
+
+func (s *Sampler) describe(t *thread, got *capture.Thread) {
+	t.reading = reading{calls: t.calls[:0], addresses: t.addresses[:0], libraries: t.libraries[:0], gil: got.GIL.Held}
+	entries, trusted, gap, withC := got.Merged.Entries, !got.Torn(), false, !s.config.HideNative
+	if !got.Stack.Complete && withC {
+		s.push(t, s.into.CutShort, nil)
+	}
+	for i, entry := range entries {
+		switch {
+		case capture.IsUnknown(entry):
+			s.pushUnknown(t)
+			continue
+		case entry.Python != nil && trusted:
+			s.push(t, s.pythonCall(entry.Python), entry.Native)
+			t.python, t.libraries = len(t.calls), t.libraries[:0]
+			continue
+		case entry.Python != nil:
+			continue
+		case entry.Native.Unverified: // a profile has no room for a doubt about one frame
+			gap = true
+			continue
+		case withC:
+			if gap {
+				s.push(t, s.into.Gap, nil)
+			}
+			s.push(t, s.nativeCall(entry), entry.Native)
+			s.noteLibrary(t, entry.Native.Module)
+			gap = entry.Native.Gap
+		}
+		// An eval frame in its prologue or epilogue has no Python frame to know.
+		runsPython := i+1 < len(entries) && entries[i+1].Python != nil
+		if entry.Eval && (!trusted || !runsPython && (!entry.Native.Interrupted || got.RanOn)) {
+			s.pushUnknown(t)
+		}
+	}
+	if t.python > 0 && len(t.libraries) > 0 {
+		for _, chain := range got.Chains {
+			t.pythonFrames = append(t.pythonFrames, chain.Frames...)
+		}
+	}
+	t.isWorker = len(t.libraries) > 0 && s.RunsPython() && t.TID != s.Process.PID &&
+		!slices.ContainsFunc(entries, func(e merge.Entry) bool { return e.Eval || e.Python != nil })
+}
+
+// pushUnknown stands for Python frames. A Python frame further out is then not the caller of the C frames that follow.
+func (s *Sampler) pushUnknown(t *thread) {
+	s.push(t, s.into.PythonUnknown, nil)
+	t.python = 0
+}
+
+// noteLibrary passes over the executable, as the threads of a program that embeds Python have work of their own.
+func (s *Sampler) noteLibrary(t *thread, module *native.Module) {
+	if module != nil && !slices.Contains(t.libraries, module) && s.tracker.Role(module) == "" &&
+		module.Path != s.tracker.Info.Executable {
+		t.libraries = append(t.libraries, module)
+	}
+}
+
+func (s *Sampler) describePython(t *thread, got *capture.Glimpse) {
+	if t.gil = got.GIL.Held; got.Unchanged && len(t.calls) == len(got.Frames) {
+		t.calls[len(t.calls)-1], t.stack = s.pythonCall(&got.Frames[0]), profile.Stack{}
+		return
+	}
+	t.reading = reading{calls: t.calls[:0], addresses: t.addresses[:0], gil: t.gil}
+	for i := range slices.Backward(got.Frames) {
+		s.push(t, s.pythonCall(&got.Frames[i]), nil)
+	}
+	if !got.Whole {
+		s.push(t, s.into.PythonUnknown, nil)
+	}
+}
+
+func (s *Sampler) stackOf(t *thread) profile.Stack {
+	if t.stack == (profile.Stack{}) {
+		last := len(t.calls) - 1
+		if t.callers == (profile.Stack{}) {
+			t.callers = s.into.Extend(s.rootsOf(t), t.calls[:last]...)
+		}
+		t.stack = s.into.Extend(t.callers, t.calls[last])
+		s.into.NoteAddresses(t.stack, t.addresses)
+	}
+	return t.stack
+}
+
+func (s *Sampler) processRoot() (stack profile.Stack) {
+	if s.config.ByProcess {
+		return s.into.Extend(stack, s.calls.process)
+	}
+	return stack
+}
+
+func (s *Sampler) rootsOf(t *thread) profile.Stack {
+	if s.config.ByThread {
+		return s.into.Extend(s.processRoot(), t.root)
+	}
+	return s.processRoot()
+}

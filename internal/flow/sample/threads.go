@@ -1,0 +1,167 @@
+package sample
+
+import (
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/pystackx/pystackx/internal/read/capture"
+	"github.com/pystackx/pystackx/internal/show/profile"
+	"github.com/pystackx/pystackx/internal/sys/procfs"
+	"github.com/pystackx/pystackx/internal/sys/work"
+)
+
+type threads struct {
+	byID map[int]*thread
+	list []*thread
+	// command is the process's, as it was before masking.
+	command []string
+	// fresh is for how many more ticks names are read early, as a new thread is named just after it starts.
+	fresh                         int
+	listing, naming, namingSooner work.Pace
+}
+
+func newThreads() threads {
+	return threads{
+		byID: map[int]*thread{}, listing: work.Pace{Least: time.Millisecond, Ratio: 10},
+		naming: work.Pace{Least: 100 * time.Millisecond, Ratio: 50}, namingSooner: work.Pace{Ratio: 10},
+	}
+}
+
+type thread struct {
+	*capture.Sampled
+	reading
+	root *profile.Call
+	// name is as it was before masking.
+	name   string
+	runs   *procfs.RunCounter
+	state  procfs.StateWatch
+	asking work.Pace
+	// asleep is set if it was when last read. Its reading then holds until it runs.
+	asleep bool
+	// counts is set if its reading is a sample.
+	counts, listed bool
+}
+
+// sleptOn reports whether the last reading still holds. If not, it sets the mark for the next.
+func (t *thread) sleptOn() bool {
+	switch {
+	case t.runs == nil:
+		t.runs = new(procfs.Thread(t.TID).WatchRuns())
+		t.runs.SpareDescriptors()
+	case t.asleep && t.runs.Count() > 0 && !t.runs.Ran():
+		return true
+	default:
+		t.runs.Mark()
+	}
+	return false
+}
+
+// listThreads forgets those that have exited.
+func (s *Sampler) listThreads() []*thread {
+	s.threads.listing.Do(func() {
+		tids, err := s.tracker.Target.Threads()
+		if err != nil && s.tracker.StillRuns() {
+			s.lose(err)
+		}
+		known := len(s.threads.byID)
+		s.threads.list = make([]*thread, len(tids))
+		for i, tid := range tids {
+			s.threads.list[i] = s.thread(tid)
+			s.threads.list[i].listed = true
+		}
+		if len(s.threads.byID) > known {
+			s.tracker.Refresh()
+		}
+		for _, t := range s.threads.byID {
+			if !t.listed {
+				s.forget(t)
+			}
+			t.listed = false
+		}
+	})
+	return s.threads.list
+}
+
+// meetThread is for one that the kernel has sampled.
+func (s *Sampler) meetThread(tid int) *thread {
+	const maxRemembered = 1 << 14 // nothing says when a thread has exited
+	if s.threads.byID[tid] == nil {
+		if len(s.threads.byID) > maxRemembered {
+			s.forgetAll()
+		}
+		s.tracker.Refresh()
+	}
+	return s.thread(tid)
+}
+
+func (s *Sampler) thread(tid int) *thread {
+	const earlyNamings = 4
+	if s.threads.byID[tid] == nil {
+		s.threads.fresh, s.threads.byID[tid] = earlyNamings, &thread{
+			Sampled: s.tracker.Follow(tid), state: procfs.Thread(tid).WatchState(), asking: work.Pace{Least: time.Millisecond},
+			root: &profile.Call{Thread: &profile.Thread{Process: s.Process, TID: tid}},
+		}
+	}
+	return s.threads.byID[tid]
+}
+
+func (s *Sampler) forget(t *thread) {
+	if t.runs != nil {
+		t.runs.Close()
+	}
+	t.state.Close()
+	s.into.EndThread(t.root.Thread)
+	delete(s.threads.byID, t.TID)
+}
+
+func (s *Sampler) forgetAll() {
+	for _, t := range s.threads.byID {
+		s.forget(t)
+	}
+	s.threads.list = nil
+}
+
+func (s *Sampler) updateNames() {
+	if !s.threads.naming.Do(s.rename) && s.threads.fresh > 0 && s.threads.namingSooner.Do(s.rename) {
+		s.threads.fresh--
+	}
+}
+
+// rename gives the process and its threads the names that they have now, for all their samples.
+func (s *Sampler) rename() {
+	if !s.config.ByProcess && !s.config.ByThread && !s.into.Timeline {
+		return
+	}
+	command := procfs.Process(s.Process.PID).CommandLine()
+	if !s.tracker.StillRuns() {
+		return
+	}
+	if s.setCommand(command); !s.config.ByThread && !s.into.Timeline {
+		return
+	}
+	s.tracker.RereadNames()
+	// A new name may have a secret that the process has only just put in its environment.
+	learnSecrets := sync.OnceFunc(func() { s.into.Masker.LearnEnvironment(s.tracker.Environment()) })
+	for _, t := range s.threads.byID {
+		// As a thread ends, all that is left of its name is the kernel's copy of the start.
+		const kernelsLength = 15
+		name := s.tracker.NameOf(t.Sampled)
+		isRemnant := len(name) == kernelsLength && strings.HasPrefix(t.name, name)
+		if name != "" && name != t.name && !isRemnant {
+			learnSecrets()
+			t.name = name
+			t.root.Thread.Name = s.into.Masker.Text(name)
+		}
+	}
+}
+
+func (s *Sampler) setCommand(command []string) {
+	if len(command) == 0 || slices.Equal(command, s.threads.command) {
+		return
+	}
+	s.threads.command = command
+	s.into.Masker.LearnEnvironment(procfs.Process(s.Process.PID).Environment())
+	s.Process.Command = s.into.Masker.Command(command)
+}

@@ -1,0 +1,68 @@
+package supervise
+
+import (
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pystackx/pystackx/internal/sys/procfs"
+)
+
+// A silenceMeter notices writes to standard output and error without standing in
+// their way. A pipe between would hide the terminal, and break if we died.
+type silenceMeter struct {
+	// events is an inotify instance, or -1 if the two cannot be watched, as when they are another user's.
+	events int
+	// written is then each process's count of all bytes that it has written anywhere.
+	written map[int]uint64
+	since   time.Time
+}
+
+func newSilenceMeter() *silenceMeter {
+	m := &silenceMeter{since: time.Now()}
+	m.events, _ = unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
+	watched, refused := 0, false
+	for fd := 1; fd <= 2; fd++ {
+		// The whole machine writes to /dev/null.
+		if link := procfs.Self().Descriptor(fd); link.Path() != os.DevNull {
+			_, err := unix.InotifyAddWatch(m.events, link.Name, unix.IN_MODIFY)
+			watched, refused = watched+1, refused || err != nil
+		}
+	}
+	if watched == 0 || refused {
+		_ = unix.Close(m.events)
+		m.events = -1
+	}
+	return m
+}
+
+// duration returns how long there has been no output.
+func (m *silenceMeter) duration(processes func() []int) time.Duration {
+	if m.events >= 0 && m.sawEvents() || m.events < 0 && m.sawWrites(processes()) {
+		m.since = time.Now()
+	}
+	return time.Since(m.since)
+}
+
+func (m *silenceMeter) sawEvents() (saw bool) {
+	buffer := make([]byte, 64<<10)
+	for {
+		n, _ := unix.Read(m.events, buffer)
+		saw = saw || n > 0
+		if n < len(buffer) {
+			return saw
+		}
+	}
+}
+
+func (m *silenceMeter) sawWrites(pids []int) (saw bool) {
+	written := map[int]uint64{}
+	for _, pid := range pids {
+		counts, _ := procfs.Process(pid).IO()
+		written[pid] = counts.BytesWritten
+		saw = saw || written[pid] != 0 && written[pid] != m.written[pid]
+	}
+	m.written = written
+	return saw
+}

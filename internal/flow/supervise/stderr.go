@@ -1,0 +1,48 @@
+package supervise
+
+import (
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pystackx/pystackx/internal/sys/confined"
+	"github.com/pystackx/pystackx/internal/sys/procfs"
+)
+
+// stderrOf returns the end of a thread's standard error, if that is a file. pytest's capture makes it one, and
+// loses it in a crash.
+func (s *supervisor) stderrOf(tid int) string {
+	const longest, stale = 64 << 10, 10 * time.Second
+	dir := procfs.Thread(tid)
+	link := dir.Descriptor(2)
+	stat, err := link.Stat()
+	if err != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
+		return ""
+	}
+	root := confined.Root{FD: -1, Mounts: confined.NewMounts(dir.Mounts(), -1)}
+	remote := root.RemoteFile(link.Path(), unix.Mkdev(stat.Dev_major, stat.Dev_minor), stat.Ino)
+	file, err := confined.OpenLink(link.Dir, link.Name, remote)
+	if err != nil {
+		return ""
+	}
+	defer func() { _ = file.Close() }()
+	start := max(file.Size-longest, 0)
+	// Our own is shared with the whole tree. What is older than our last report, or long ago, is of something else.
+	var own unix.Stat_t
+	if unix.Fstat(unix.Stderr, &own) == nil && own.Dev == file.Device && own.Ino == file.Inode {
+		start = max(start, s.reportedUpTo)
+		if time.Since(file.Modified) > stale {
+			return ""
+		}
+	}
+	text := make([]byte, max(file.Size-start, 0))
+	n, _ := file.ReadAt(text, start)
+	return string(text[:n])
+}
+
+func (s *supervisor) markOutput() {
+	if stat, err := os.Stderr.Stat(); err == nil {
+		s.reportedUpTo = stat.Size()
+	}
+}

@@ -1,0 +1,86 @@
+package triage
+
+import (
+	"bytes"
+	"debug/elf"
+	"encoding/binary"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pystackx/pystackx/internal/flow/archive"
+	"github.com/pystackx/pystackx/report"
+)
+
+func wordsOf(name string) []string {
+	return strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return r == '.' || r == '-' || r == '_' })
+}
+
+func isCoreWord(word string) bool { return word == "core" || word == "coredump" }
+
+// isCandidate takes from a folder only what is named like a report or a core, as CI keeps much else there.
+func isCandidate(name string) bool {
+	return archive.MayBeReport(name) || slices.ContainsFunc(wordsOf(name), isCoreWord)
+}
+
+// isForeign is for a candidate that could not be read. It is true if that is plainly neither a report nor a core,
+// as are coverage.json, test_core.log and _core.so.
+func isForeign(path string) bool {
+	if isOwnOutput(path) {
+		return true
+	}
+	name := filepath.Base(path)
+	if archive.MayBeReport(name) {
+		return archive.IsForeign(path)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	head, err := io.ReadAll(io.LimitReader(file, 512))
+	if err != nil {
+		return false
+	}
+	const typeOffset = elf.EI_NIDENT
+	switch {
+	case bytes.HasPrefix(head, []byte(elf.ELFMAG)):
+		return len(head) >= typeOffset+2 && elf.Type(binary.LittleEndian.Uint16(head[typeOffset:])) != elf.ET_CORE
+	case len(head) == 0 || bytes.IndexByte(head, 0) >= 0:
+		return !isNamedAsDump(name)
+	}
+	return archive.IsForeign(path)
+}
+
+// isNamedAsDump is true of core, core.4242, core.4242.host and python.core.zst, but not of core.pyc or core-1.2.tar.gz.
+func isNamedAsDump(name string) bool {
+	words := wordsOf(name)
+	if slices.Contains(words, "tar") || slices.Contains(words, "pyc") {
+		return false
+	}
+	isNumber := func(word string) bool { return strings.Trim(word, "0123456789") == "" }
+	last := words[len(words)-1]
+	endsAsDump := isCoreWord(last) || isNumber(last) || slices.Contains([]string{"dump", "gz", "zst", "xz", "lz4"}, last)
+	return endsAsDump || isCoreWord(words[0]) && slices.ContainsFunc(words, isNumber)
+}
+
+// isOwnOutput is true of the empty file that a shell has made for our result, as in: triage --json out > out/bugs.json
+func isOwnOutput(path string) bool {
+	file, fileErr := os.Stat(path)
+	output, outputErr := os.Stdout.Stat()
+	return fileErr == nil && outputErr == nil && os.SameFile(file, output)
+}
+
+// truncationOf returns the warning that a core is cut short, if its report has one.
+func truncationOf(r *report.Report) string {
+	for _, p := range r.Processes {
+		for _, warning := range p.Warnings {
+			if strings.HasPrefix(warning, "the core is truncated") {
+				return warning
+			}
+		}
+	}
+	return ""
+}

@@ -1,0 +1,140 @@
+// Package crash reads from memory why a process is dying: the original signal, the abort message, the C++ exception
+// and the test that was running. Package diagnose draws the conclusions.
+package crash
+
+import (
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pystackx/pystackx/internal/known"
+	"github.com/pystackx/pystackx/internal/read/capture"
+	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/report"
+)
+
+// unknownSender is for a signal whose handler has hidden who sent it.
+const unknownSender = -1
+
+// A crashSite is the C stack of the thread that received a fatal signal, innermost first.
+type crashSite struct {
+	*capture.Process
+	frames []native.Frame
+	names  []string
+	signal native.Signal
+	ident  native.Addr
+}
+
+// Read is for a process whose Info has a Signal, with the number 0 for an exit. The thread that received it is given
+// both as it was read and as it is reported, or as nil if it was not read.
+func Read(p *capture.Process, read *capture.Thread, thread *report.Thread) *report.Crash {
+	if read == nil {
+		return &report.Crash{TID: p.Info.Signal.TID, Signal: unix.SignalName(p.Info.Signal.Number)}
+	}
+	site := crashSite{Process: p, frames: read.Stack.Frames, signal: *p.Info.Signal, ident: read.Ident}
+	for _, frame := range slices.Backward(thread.Frames) {
+		if frame.Kind == report.Native && !frame.Inlined {
+			site.names = append(site.names, frame.Function)
+		}
+	}
+	handlers := 0
+	for site.signal.Number != 0 && site.lookBehindHandler() {
+		handlers++
+	}
+	crash := site.describe()
+	crash.Handlers, crash.LacksGIL = handlers, site.lacksGIL(read)
+	p.Guard("reading the fault", func() { site.addFault(crash) })
+	p.Guard("reading the crash's message", func() { site.addLastWords(crash, read) })
+	// Only memory shows these two kinds.
+	switch number := site.signal.Number; {
+	case site.stackExhausted():
+		crash.Kind = report.StackOverflow
+	case site.badJump() && (number == syscall.SIGSEGV || number == syscall.SIGBUS):
+		crash.Kind = report.InvalidJump
+	}
+	return crash
+}
+
+func (s *crashSite) raisedItself() bool {
+	return s.signal.Origin == native.Sent && s.signal.Sender == s.Target.Identify(s.Info.PID)
+}
+
+// lookBehindHandler replaces the signal with the one that a handler was dealing
+// with, if that handler has only passed it on. faulthandler, for one, raises it again.
+func (s *crashSite) lookBehindHandler() bool {
+	at := slices.IndexFunc(s.frames, func(f native.Frame) bool { return f.Signal })
+	if at < 0 || at+1 == len(s.frames) {
+		return false
+	}
+	handled, err := s.Space.Interruption(&s.frames[at])
+	if err != nil {
+		return false
+	}
+	handler, trap, number := s.names[:at], handled.Trap, s.signal.Number
+	if trap.Number == syscall.SIGSEGV && trap.Origin == native.Fault &&
+		(number == syscall.SIGBUS || handled.Info.Number == syscall.SIGBUS) {
+		trap.Number = syscall.SIGBUS
+	}
+	passedOn := s.raisedItself() && slices.ContainsFunc(handler, known.IsRaise) && !slices.ContainsFunc(handler, known.IsAbort)
+	switch {
+	case passedOn && handled.Info.Number == number && handled.Info.Origin == native.Sent:
+		s.signal = handled.Info
+	case passedOn && trap.Number == number:
+		s.signal = trap
+	case passedOn:
+		if !slices.ContainsFunc(s.names[at+1:min(at+4, len(s.names))], known.IsRaise) {
+			s.signal.Sender = unknownSender
+		}
+	// A handler for a fault may also give up with abort, or crash in its turn.
+	case trap.Number != 0 && (handled.Info == trap && s.raisedItself() || slices.ContainsFunc(handler, known.IsFaultHandler)):
+		s.signal = trap
+	default:
+		return false
+	}
+	s.frames, s.names = s.frames[at+1:], s.names[at+1:]
+	return true
+}
+
+func (s *crashSite) describe() *report.Crash {
+	crash := &report.Crash{TID: s.Info.Signal.TID, Signal: unix.SignalName(s.signal.Number)}
+	switch {
+	case s.signal.Origin == native.Fault:
+		crash.Address = new(report.Addr(s.signal.Address))
+	case s.raisedItself():
+		crash.SentBy = report.Itself
+	case s.signal.Origin == native.Sent:
+		crash.SentBy, crash.SenderPID = report.AnotherProcess, max(s.signal.Sender, 0)
+	}
+	return crash
+}
+
+// stackExhausted relies on a frame's own addresses faulting only when the stack has run out.
+func (s *crashSite) stackExhausted() bool {
+	const probed, redZone, shallow = 64 << 10, 512, 256 << 10
+	if len(s.frames) == 0 || s.signal.Origin == native.Sent || s.signal.Number != syscall.SIGSEGV {
+		return false
+	}
+	first, last := s.frames[0], s.frames[len(s.frames)-1]
+	if s.signal.Origin == native.Fault {
+		nearSP := native.Range{Start: first.SP - min(first.SP, probed), End: max(first.CFA, first.SP+redZone)}
+		return s.signal.Address != first.PC && nearSP.Contains(s.signal.Address) && first.SP > probed
+	}
+	// With no room for a handler's frame, the kernel kills the process and forgets the first fault.
+	if end, found := s.Info.Arch.GuardEnd(s.Space, s.ident); found && first.SP < end+redZone && first.SP+probed > end {
+		return true
+	}
+	mapping, _ := s.Space.MappingFrom(first.SP - redZone)
+	atEnd := !mapping.Contains(first.SP-redZone) || !mapping.Write
+	return atEnd && first.SP > probed && (mapping.Path != "[stack]" || last.SP-first.SP > shallow)
+}
+
+func (s *crashSite) badJump() bool {
+	if len(s.frames) == 0 {
+		return false
+	}
+	// A jump to an impossible address faults at the jump. One to a possible address faults there.
+	pc := s.frames[0].PC
+	return s.signal.Origin == native.Fault && s.signal.Address == pc ||
+		s.signal.Origin == native.Kernel && s.Space.TransfersControl(pc)
+}

@@ -1,0 +1,85 @@
+package symbolize
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/pystackx/pystackx/internal/known"
+	"github.com/pystackx/pystackx/internal/read/capture"
+	"github.com/pystackx/pystackx/merge"
+	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/report"
+)
+
+// Examine adds what a verdict needs to know of a crashed thread's inner C frames: which never return, and their source.
+func (t *Table) Examine(ctx context.Context, thread *capture.Thread) {
+	frames := thread.Stack.Frames
+	modules := map[*report.Site]*native.Module{}
+	neverReturns := false
+	for i := range min(len(frames), capture.CrashFrames) {
+		f := &frames[i]
+		sites := t.Native(KeyOf(merge.Entry{Native: f}))
+		if len(sites) == 0 || f.Module == nil || sites[0].Role != "" {
+			neverReturns = false
+			continue
+		}
+		symbol := cmp.Or(sites[0].Symbol, sites[0].Function)
+		neverReturns = sites[0].NoReturn || t.process.Space.NeverReturns(frames[i:], symbol, neverReturns)
+		sites[0].NoReturn = neverReturns
+		for _, site := range sites {
+			if site.Line > 0 && site.Generated == nil && !known.IsRuntimeCode(site) && !known.IsGlue(site) {
+				modules[site] = f.Module
+			}
+		}
+	}
+	t.addNativeSource(ctx, modules)
+}
+
+func (t *Table) addNativeSource(ctx context.Context, modules map[*report.Site]*native.Module) {
+	wanted := map[string]int{}
+	for site := range modules {
+		wanted[site.File] = max(wanted[site.File], site.Line)
+	}
+	type source struct {
+		lines   []string
+		changed time.Time
+	}
+	files := readSources(ctx, t.process, wanted, func(file *os.File, last int) source {
+		text, changed := readStart(file)
+		return source{firstLines(text, last), changed}
+	})
+	for site, module := range modules {
+		if file := files[site.File]; site.Line <= len(file.lines) {
+			site.Source, site.SourceChanged = shorten(file.lines[site.Line-1]), file.changed.After(module.Modified())
+		}
+	}
+}
+
+// AsFirstReleased returns frames as the first release would have named them, which its signatures were made of.
+func (t *Table) AsFirstReleased(frames []report.Frame) []report.Frame {
+	earlier := slices.Clone(frames)
+	for i := range earlier {
+		if site, differs := t.firstNames[earlier[i].Site]; differs {
+			earlier[i].Site = site
+		}
+	}
+	return slices.DeleteFunc(earlier, func(f report.Frame) bool { return f.Site == nil })
+}
+
+// noteFirstName keeps a site as it would be without what the first release could not read, or nil if it would not be.
+func (t *Table) noteFirstName(site *report.Site, location native.Location) {
+	switch {
+	case location.Split && site.Inlined:
+		t.firstNames[site] = nil
+	case location.Split || location.Bare != location.Function:
+		earlier := *site
+		earlier.Function = location.Bare
+		if location.Split {
+			earlier.Function = ""
+		}
+		t.firstNames[site] = &earlier
+	}
+}

@@ -1,0 +1,80 @@
+package symbolize
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/pystackx/pystackx/cpython"
+	"github.com/pystackx/pystackx/internal/read/capture"
+	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/report"
+)
+
+// ReadVariables reads those of the program's own C frames, which [Table.Frames] then gives. With no limits it reads
+// only numbers and pointers, and only since the thread's last Python frame.
+func (t *Table) ReadVariables(threads []*capture.Thread, limits *cpython.Limits) {
+	p := t.process
+	byModule := map[*native.Module][]native.FrameState{}
+	for _, thread := range threads {
+		frames, mem := thread.Stack.Frames, p.MemoryOf(thread)
+		if eval := slices.IndexFunc(frames, func(f native.Frame) bool { return f.Anchored }); eval >= 0 && limits == nil {
+			frames = frames[:eval]
+		}
+		for i := range frames {
+			// The registers of a frame that rests on a guess may be another's.
+			f := &frames[i]
+			if f.Kept != nil && f.Module != nil && f.PC != 0 && !f.Unverified && p.Role(f.Module) == "" {
+				byModule[f.Module] = append(byModule[f.Module],
+					native.FrameState{Frame: f, Memory: mem, Vectors: t.vectorsOf(thread, i)})
+			}
+		}
+	}
+	for module, frames := range byModule {
+		p.Guard("reading the variables of "+module.Path, func() {
+			for i, found := range module.FrameVariables(frames, t.valueOptions(limits)) {
+				t.variables[frames[i].Frame] = found
+			}
+		})
+	}
+}
+
+// vectorsOf knows the floating-point registers only where a signal interrupted the thread.
+func (t *Table) vectorsOf(thread *capture.Thread, frame int) *native.Vectors {
+	if frame == 0 {
+		return thread.Vectors
+	}
+	if inner := &thread.Stack.Frames[frame-1]; inner.Signal {
+		interruption, _ := t.process.Space.Interruption(inner)
+		return interruption.Vectors
+	}
+	return nil
+}
+
+func (t *Table) valueOptions(limits *cpython.Limits) native.ValueOptions {
+	const blocks = 64
+	if limits == nil {
+		return native.ValueOptions{}
+	}
+	nothing := func(uint64) string { return "" }
+	options := native.ValueOptions{Depth: limits.Depth, Length: limits.Length, Object: nothing, Tensor: nothing}
+	if python := t.process.Python; python != nil {
+		mem := native.NewSnapshot(t.process.Space, blocks)
+		options.Object = func(addr uint64) string { return python.Repr(mem, native.Addr(addr), *limits) }
+		options.Tensor = func(addr uint64) string { return python.Tensor(mem, native.Addr(addr)) }
+	}
+	return options
+}
+
+// variablesOf returns those of a frame's function, or of a call that is inlined there.
+func (t *Table) variablesOf(frame *native.Frame, site *report.Site, depth int) (locals []report.Local) {
+	if all := t.variables[frame]; depth < len(all) {
+		for _, v := range all[depth] {
+			// Cython's own begin with the same word as those of the source.
+			name, inSource := strings.CutPrefix(v.Name, "__pyx_v_")
+			if site.Generated == nil || inSource {
+				locals = append(locals, report.Local{Name: name, Value: v.Value, Argument: v.Argument})
+			}
+		}
+	}
+	return locals
+}

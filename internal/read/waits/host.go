@@ -1,0 +1,81 @@
+package waits
+
+import (
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/pystackx/pystackx/internal/sys/procfs"
+	"github.com/pystackx/pystackx/report"
+)
+
+// A Host keeps what has been read of the machine's other processes, so that a report of many reads each only once.
+// Its zero value is ready. It is safe for concurrent use.
+type Host struct {
+	clocks
+	tables sync.Mutex
+	pids   []int
+	stats  map[int]procfs.Stat
+	// writeEnds and sharedFiles are by process.
+	writeEnds   map[int]map[string]bool
+	sharedFiles map[int]map[report.LockID]bool
+}
+
+// remembered reads what a table lacks.
+func remembered[V any](h *Host, table *map[int]V, pid int, read func() V) V {
+	h.tables.Lock()
+	defer h.tables.Unlock()
+	value, known := (*table)[pid]
+	if !known {
+		if *table == nil {
+			*table = map[int]V{}
+		}
+		value = read()
+		(*table)[pid] = value
+	}
+	return value
+}
+
+func (h *Host) processes() []int {
+	h.tables.Lock()
+	defer h.tables.Unlock()
+	if h.pids == nil {
+		h.pids = procfs.Processes()
+	}
+	return h.pids
+}
+
+func (h *Host) stat(pid int) procfs.Stat {
+	return remembered(h, &h.stats, pid, func() procfs.Stat {
+		stat, _ := procfs.Process(pid).Stat()
+		return stat
+	})
+}
+
+func (h *Host) writesTo(pid int, pipe string) bool {
+	return remembered(h, &h.writeEnds, pid, func() map[string]bool {
+		const mostDescriptors = 4096
+		pipes, dir := map[string]bool{}, procfs.Thread(pid)
+		fds := dir.Descriptors()
+		for _, fd := range fds[:min(len(fds), mostDescriptors)] {
+			if name := dir.Descriptor(fd).Path(); isPipe(name) {
+				stat, err := os.Lstat(dir.Descriptor(fd).Name)
+				pipes[name] = pipes[name] || err == nil && stat.Mode()&writeEnd != 0
+			}
+		}
+		return pipes
+	})[pipe]
+}
+
+func (h *Host) maps(pid int, lock report.LockID) bool {
+	return remembered(h, &h.sharedFiles, pid, func() map[report.LockID]bool {
+		files := map[report.LockID]bool{}
+		mappings, _ := procfs.Process(pid).Mappings()
+		for _, m := range mappings {
+			if strings.HasPrefix(m.Path, "/dev/shm/") {
+				files[report.LockID{Device: m.Device, Inode: m.Inode}] = true
+			}
+		}
+		return files
+	})[report.LockID{Device: lock.Device, Inode: lock.Inode}]
+}

@@ -1,0 +1,69 @@
+package waits
+
+import (
+	"encoding/binary"
+
+	"github.com/pystackx/pystackx/internal/read/capture"
+	"github.com/pystackx/pystackx/native"
+)
+
+// A thread that waits for one of musl's condition variables sleeps on a word of a node on its own stack.
+// The variable points at both ends of a list of these nodes: two links, a state, and that word.
+const (
+	muslNodeSize, muslNodeState, muslNodeWord = 24, 16, 20
+	muslNodeWaiting, muslNodeLocked           = 0, 2
+)
+
+// isOwnedMuslMutex tells a recursive, checking or robust mutex, whose word is its owner's id. A plain one has a constant there.
+func (w *reader) isOwnedMuslMutex(f futex) bool {
+	const hasWaiters, kindBefore, kindBits = 1 << 31, 4, 0xf
+	return f.value&hasWaiters != 0 && w.word(f.addr-kindBefore)&kindBits != 0
+}
+
+// muslGILWaiters finds the threads that wait for a GIL although their futex is no part of it.
+func muslGILWaiters(mem native.Memory, captured []*capture.Thread) map[*capture.Thread]bool {
+	waiters, queues := map[*capture.Thread]bool{}, map[native.Range]map[native.Addr]bool{}
+	for _, c := range captured {
+		if !sleepsOnFutex(c) || c.GIL.Lock.Size() == 0 {
+			continue
+		}
+		f, waits := futexOf(c.Syscall)
+		if !waits || f.value != muslNodeLocked || !f.isOnStackOf(c) {
+			continue
+		}
+		if queues[c.GIL.Lock] == nil {
+			queues[c.GIL.Lock] = muslNodesOf(mem, c.GIL.Lock)
+		}
+		waiters[c] = queues[c.GIL.Lock][f.addr-muslNodeWord]
+	}
+	return waiters
+}
+
+// muslNodesOf returns the nodes of all the condition variables within a range.
+func muslNodesOf(mem native.Memory, within native.Range) map[native.Addr]bool {
+	// A waiter for the GIL leaves the list for a moment every few milliseconds.
+	const readings, maxRange, maxNodes = 3, 4096, 1 << 16
+	nodes, variables := map[native.Addr]bool{}, make([]byte, min(within.Size(), maxRange))
+	for range readings {
+		if mem.Read(within.Start, variables) != nil {
+			break
+		}
+		seen := map[native.Addr]bool{0: true}
+		for pending := pointersIn(variables); len(pending) > 0 && len(seen) < maxNodes; pending = pending[1:] {
+			var node [muslNodeSize]byte
+			if at := pending[0]; !seen[at] && mem.Read(at, node[:]) == nil &&
+				binary.LittleEndian.Uint32(node[muslNodeState:]) == muslNodeWaiting &&
+				binary.LittleEndian.Uint32(node[muslNodeWord:]) == muslNodeLocked {
+				seen[at], nodes[at], pending = true, true, append(pending, pointersIn(node[:muslNodeState])...)
+			}
+		}
+	}
+	return nodes
+}
+
+func pointersIn(data []byte) (pointers []native.Addr) {
+	for ; len(data) >= 8; data = data[8:] {
+		pointers = append(pointers, native.Addr(binary.LittleEndian.Uint64(data)))
+	}
+	return pointers
+}

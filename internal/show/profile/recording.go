@@ -1,0 +1,167 @@
+// Package profile counts sampled stacks, and writes them for other tools and for people.
+package profile
+
+import (
+	"slices"
+
+	"github.com/pystackx/pystackx/internal/show/redact"
+	"github.com/pystackx/pystackx/report"
+)
+
+// maxNodes bounds the distinct beginnings of stacks, and so the memory, whatever the target does.
+const maxNodes = 1 << 19
+
+const overflowLabel = "[too many distinct stacks]"
+
+// A Call is one level of a stack. Stacks are told apart by its address, so that it can be named later.
+type Call struct {
+	// Frames has more than one if calls were inlined.
+	Frames []report.Frame
+	// Mapping is set for a C frame in a module.
+	Mapping *Mapping
+	// One of these is set for what is no frame: a mark, or the root of a process or a thread.
+	Label   string
+	Process *Process
+	Thread  *Thread
+}
+
+// A Mapping is where a module's code was, and from what file.
+type Mapping struct {
+	Path string
+	// BuildID is in hex.
+	BuildID            string
+	Start, End, Offset uint64
+}
+
+// A Tally counts what became of the samples.
+type Tally struct {
+	Samples int
+	// Lost could not be read. Cut lack some C frames, and Unknown some Python frames.
+	Lost, Cut, Unknown int
+}
+
+// A Clock says which samples count.
+type Clock string
+
+// The clocks. Their values are the types of pprof's samples.
+const (
+	CPU  Clock = "cpu"
+	Wall Clock = "wall"
+	GIL  Clock = "gil"
+)
+
+// Describe is for a heading.
+func (c Clock) Describe() string {
+	return map[Clock]string{CPU: "CPU time", Wall: "Wall time", GIL: "Time holding the GIL"}[c]
+}
+
+// Keep says what a recording keeps beyond its counts.
+type Keep struct {
+	// Timeline is when each thread was where.
+	Timeline bool
+	// Examples is the addresses of one sample of each stack, and who had the GIL how often.
+	Examples bool
+}
+
+// A Recording is a tree of calls, with a count where each stack ends.
+type Recording struct {
+	Tally
+	Keep
+	Clock Clock
+	// Masker masks the texts of the target, unless it is nil. It learns from each process that is sampled.
+	Masker *redact.Masker
+	// These marks stand for the frames that a sample lacks.
+	CutShort, Gap, PythonUnknown *Call
+	// Inferred comes between a Python call and the thread that seems to work for it. Suspended is the root of the tasks.
+	Inferred, Suspended *Call
+	// Overflow ends a stack for whose further calls there is no room.
+	Overflow *Call
+
+	tree      tree[*Call]
+	timeline  timeline
+	addresses map[int32][]report.Addr
+	holds     map[int]int
+}
+
+// NewRecording returns an empty one.
+func NewRecording(clock Clock, keep Keep) *Recording {
+	r := &Recording{
+		Clock: clock, Keep: keep, Overflow: &Call{Label: overflowLabel},
+		CutShort: &Call{Label: "[stack cut short]"}, Gap: &Call{Label: "[gap]"}, PythonUnknown: &Call{Label: "[Python unknown]"},
+		Inferred: &Call{Label: "[worker thread, inferred]"}, Suspended: &Call{Label: "[suspended tasks]"},
+	}
+	r.Clear()
+	return r
+}
+
+// Clear forgets all samples. No earlier [Stack] may be used again.
+func (r *Recording) Clear() {
+	r.Tally, r.tree, r.timeline = Tally{}, newTree[*Call](), timeline{}
+	r.addresses, r.holds = map[int32][]report.Addr{}, map[int]int{}
+}
+
+// Full reports whether new calls are no longer told apart.
+func (r *Recording) Full() bool { return len(r.tree.nodes) >= maxNodes }
+
+// A Stack is a place in a recording. The zero value is the empty one.
+type Stack struct {
+	node                     int32
+	cut, unknown, overflowed bool
+}
+
+// Extend finds or adds the stack that goes on from another with some calls, outermost first.
+func (r *Recording) Extend(s Stack, calls ...*Call) Stack {
+	for i := 0; i < len(calls) && !s.overflowed; i++ {
+		call := calls[i]
+		if r.Full() && !r.tree.has(s.node, call) {
+			call = r.Overflow
+		}
+		s.node, s.overflowed = r.tree.child(s.node, call), call == r.Overflow
+		s.cut = s.cut || call == r.CutShort || call == r.Gap || s.overflowed
+		s.unknown = s.unknown || call == r.PythonUnknown
+	}
+	return s
+}
+
+// NoteAddresses takes one for each of a stack's calls, unless it has an example already.
+func (r *Recording) NoteAddresses(s Stack, addresses []report.Addr) {
+	if r.Examples && r.addresses[s.node] == nil {
+		r.addresses[s.node] = slices.Clone(addresses)
+	}
+}
+
+// Count adds one sample of a thread. Under the CPU clock, one that is asleep goes only on the timeline.
+func (r *Recording) Count(t *Thread, s Stack, running bool) {
+	counted := running || r.Clock != CPU
+	if counted {
+		r.CountMany(s, 1)
+	}
+	if running {
+		r.tree.nodes[s.node].running++
+	}
+	if r.Timeline {
+		r.timeline.add(&t.open, span{thread: t, node: s.node, counted: counted})
+	}
+}
+
+// CountMany adds samples that are of no thread.
+func (r *Recording) CountMany(s Stack, samples int) {
+	r.tree.nodes[s.node].count += samples
+	r.Samples += samples
+	if s.cut {
+		r.Cut += samples
+	}
+	if s.unknown {
+		r.Unknown += samples
+	}
+}
+
+// HoldsGIL notes the thread that has its process's GIL now.
+func (r *Recording) HoldsGIL(t *Thread) {
+	if r.Examples {
+		r.holds[t.TID]++
+	}
+	if r.Timeline {
+		r.timeline.add(&t.Process.open, span{thread: t, gil: true})
+	}
+}

@@ -1,0 +1,89 @@
+package profile
+
+import (
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/pystackx/pystackx/internal/known"
+	"github.com/pystackx/pystackx/internal/show/view"
+)
+
+// A Process is one program of a process that is sampled. Its fields may change until the recording is finished.
+type Process struct {
+	PID int
+	// Command has had its secrets masked.
+	Command []string
+	// Parent is nil for the process that was asked for.
+	Parent *Process
+	// open is who holds its GIL.
+	open span
+}
+
+// A Thread is one that is sampled. Its name may change until the recording is finished.
+type Thread struct {
+	Process *Process
+	TID     int
+	Name    string
+	open    span
+}
+
+func (p *Process) shortCommand() string {
+	if len(p.Command) == 0 {
+		return ""
+	}
+	program := p.Command[0]
+	if !strings.Contains(program, " ") { // a title that the process has given itself stays whole
+		program = path.Base(program)
+	}
+	return strings.Join(append([]string{program}, p.Command[1:]...), " ")
+}
+
+func (p *Process) label() string { return fmt.Sprintf("process %d %.100s", p.PID, p.shortCommand()) }
+
+func (t *Thread) label() string {
+	if t.Name == "" {
+		return fmt.Sprint("thread ", t.TID)
+	}
+	return fmt.Sprintf(`thread %d "%s"`, t.TID, t.Name)
+}
+
+// A number is one that stands alone in a command, as a worker's index or descriptor does. That of "python3" does not.
+var number = known.Lazy(`(^|[^\pL\d.])\d+\b`)
+
+// workerLabels gives one label to descendants whose commands differ only in numbers.
+func workerLabels(calls tree[*Call]) map[*Process]string {
+	alike := map[string][]*Process{}
+	for _, n := range calls.nodes[1:] {
+		if p := n.value.Process; p != nil && p.Parent != nil {
+			pattern := number().ReplaceAllString(p.shortCommand(), "$1*")
+			alike[pattern] = append(alike[pattern], p)
+		}
+	}
+	labels := map[*Process]string{}
+	for pattern, processes := range alike {
+		pids, commands := map[int]bool{}, map[string]bool{}
+		for _, p := range processes {
+			pids[p.PID], commands[p.shortCommand()] = true, true
+		}
+		if len(commands) == 1 {
+			pattern = processes[0].shortCommand()
+		}
+		for i := 0; len(pids) > 1 && i < len(processes); i++ {
+			labels[processes[i]] = fmt.Sprintf("%s %.100s", view.Counted(len(pids), "process"), pattern)
+		}
+	}
+	return labels
+}
+
+// pySpyLabels has one for each ancestor too.
+func (p *Process) pySpyLabels() []string {
+	if p == nil {
+		return nil
+	}
+	return append(p.Parent.pySpyLabels(), fmt.Sprintf(`process %d:"%s"`, p.PID, strings.Join(p.Command, " ")))
+}
+
+func (t *Thread) pySpyLabel() string {
+	return view.Join(": ", fmt.Sprintf("thread (%d)", t.TID), t.Name)
+}

@@ -1,0 +1,120 @@
+// Package sockdiag asks the kernel about TCP connections, as ss does. It never touches the sockets themselves.
+package sockdiag
+
+import (
+	"encoding/binary"
+	"net/netip"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pystackx/pystackx/internal/sys/osthread"
+	"github.com/pystackx/pystackx/internal/sys/procfs"
+)
+
+// A Client asks about one network namespace.
+type Client struct{ fd int }
+
+// Open returns nil if the kernel cannot be asked about a thread's namespace. Another one than ours takes CAP_SYS_ADMIN.
+func Open(tid int) *Client {
+	open := func() *Client {
+		fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, unix.NETLINK_SOCK_DIAG)
+		if err != nil {
+			return nil
+		}
+		return &Client{fd}
+	}
+	theirs := procfs.Thread(tid).NetworkNamespace()
+	if theirs.Path() == procfs.Self().NetworkNamespace().Path() {
+		return open()
+	}
+	opened := make(chan *Client, 1)
+	osthread.Disposable(func() {
+		defer close(opened)
+		if namespace, err := unix.Openat(theirs.Dir, theirs.Name, unix.O_RDONLY|unix.O_CLOEXEC, 0); err == nil {
+			if unix.Setns(namespace, unix.CLONE_NEWNET) == nil {
+				opened <- open()
+			}
+			_ = unix.Close(namespace)
+		}
+	})
+	return <-opened
+}
+
+// Close may be called on nil.
+func (c *Client) Close() {
+	if c != nil {
+		_ = unix.Close(c.fd)
+	}
+}
+
+// A Connection is one end of one.
+type Connection struct {
+	Connecting, Established bool
+	// Owned is false until a server has accepted it.
+	Owned bool
+	// SinceSent and SinceReceived are the times since data last passed, to within a tick of the kernel's clock.
+	SinceSent, SinceReceived time.Duration
+	// Sent and Received count the segments that had data.
+	Sent, Received uint32
+}
+
+// Lookup returns the end that has the first address.
+func (c *Client) Lookup(local, peer netip.AddrPort) (Connection, bool) {
+	const byFamily, wantInfo, requestSize = 20, 1 << 1, 72
+	if c == nil {
+		return Connection{}, false
+	}
+	// struct nlmsghdr, and struct inet_diag_req_v2.
+	request := make([]byte, requestSize)
+	binary.NativeEndian.PutUint32(request, requestSize)
+	binary.NativeEndian.PutUint16(request[4:], byFamily)
+	binary.NativeEndian.PutUint16(request[6:], unix.NLM_F_REQUEST)
+	request[16], request[17], request[18] = unix.AF_INET, unix.IPPROTO_TCP, wantInfo
+	if local.Addr().Is6() {
+		request[16] = unix.AF_INET6
+	}
+	binary.BigEndian.PutUint16(request[24:], local.Port())
+	binary.BigEndian.PutUint16(request[26:], peer.Port())
+	copy(request[28:], local.Addr().AsSlice())
+	copy(request[44:], peer.Addr().AsSlice())
+	binary.NativeEndian.PutUint64(request[64:], ^uint64(0)) // no cookie
+	if _, err := unix.Write(c.fd, request); err != nil {
+		return Connection{}, false
+	}
+	var reply [1024]byte
+	n, _ := unix.Read(c.fd, reply[:])
+	messages, _ := syscall.ParseNetlinkMessage(reply[:max(n, 0)])
+	if len(messages) == 0 || messages[0].Header.Type != byFamily {
+		return Connection{}, false
+	}
+	return parse(messages[0].Data)
+}
+
+// parse reads struct inet_diag_msg, and the struct tcp_info among the attributes that follow it.
+func parse(message []byte) (found Connection, ok bool) {
+	const messageSize, stateAt, inodeAt, infoAttribute = 72, 1, 68, 2
+	const lastSentAt, lastReceivedAt, segmentsInAt, segmentsOutAt = 44, 52, 152, 156
+	if len(message) < messageSize {
+		return found, false
+	}
+	found.Connecting, found.Established = message[stateAt] == unix.BPF_TCP_SYN_SENT,
+		message[stateAt] == unix.BPF_TCP_ESTABLISHED
+	found.Owned = binary.NativeEndian.Uint32(message[inodeAt:]) != 0
+	for rest := message[messageSize:]; len(rest) >= unix.SizeofRtAttr; {
+		size := int(binary.NativeEndian.Uint16(rest))
+		if size < unix.SizeofRtAttr || size > len(rest) {
+			break
+		}
+		if info := rest[unix.SizeofRtAttr:size]; binary.NativeEndian.Uint16(rest[2:]) == infoAttribute &&
+			len(info) > segmentsOutAt+3 {
+			field := func(at int) uint32 { return binary.NativeEndian.Uint32(info[at:]) }
+			found.SinceSent = time.Duration(field(lastSentAt)) * time.Millisecond
+			found.SinceReceived = time.Duration(field(lastReceivedAt)) * time.Millisecond
+			found.Sent, found.Received = field(segmentsOutAt), field(segmentsInAt)
+		}
+		rest = rest[min((size+3)&^3, len(rest)):]
+	}
+	return found, true
+}
