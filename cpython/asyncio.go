@@ -72,7 +72,8 @@ func (w *taskWalker) taskFields(task native.Addr) (waiter, coroutine, name nativ
 				at = offset - wordSize
 			}
 		}
-		if w.nameFields[typ] = at; at == 0 {
+		w.nameFields[typ] = at
+		if at == 0 {
 			return 0, 0, 0
 		}
 	}
@@ -90,7 +91,8 @@ func (w *taskWalker) readAsyncioTask(addr native.Addr) Task {
 	} else if w.isText(name) {
 		task.Name = w.text(name)
 	}
-	if task.Future = waiter; w.baseNamed(addr, "_asyncio.Task") != 0 {
+	task.Future = waiter
+	if w.baseNamed(addr, "_asyncio.Task") != 0 {
 		task.Loop = w.pointer(addr, w.header())
 	} else {
 		task.Loop = w.attribute(addr, "_loop")

@@ -115,7 +115,8 @@ func (r *Reader) ChainBehind(mem native.Memory, state ThreadState, innermost nat
 
 func (r *Reader) read(v *view, state ThreadState, record native.Addr) (Chain, error) {
 	clear(r.current)
-	if r.spent = 0; len(r.shared) > maxShared {
+	r.spent = 0
+	if len(r.shared) > maxShared {
 		r.Share = false
 	}
 	w := walker{view: v, reader: r, state: state}
@@ -223,7 +224,8 @@ func (d *cycleDetector) seen(node native.Addr) bool {
 	if d.steps > 0 && node == d.mark {
 		return true
 	}
-	if d.steps++; d.steps&(d.steps-1) == 0 {
+	d.steps++
+	if d.steps&(d.steps-1) == 0 {
 		d.mark = node
 	}
 	return false

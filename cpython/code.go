@@ -62,7 +62,8 @@ func (r *Reader) code(v *view, addr native.Addr) *Code {
 		v.failf("the object at %v is not a code object", addr)
 	}
 	code := v.readCode(addr, v.codeIdentity(addr))
-	if r.spent += len(code.table) + len(code.Name) + len(code.Qualname) + len(code.File); r.spent > maxCodeBytes {
+	r.spent += len(code.table) + len(code.Name) + len(code.Qualname) + len(code.File)
+	if r.spent > maxCodeBytes {
 		v.failf("the code objects hold more than %d MB", maxCodeBytes>>20)
 	}
 	if v.err != nil {
@@ -96,7 +97,8 @@ func (r *Reader) Replaced(mem native.Memory) map[*Code]bool {
 // Unchanged is for sharing that goes on and on. It reports whether the shared code
 // objects in some chains are still what they were, and forgets those that are not.
 func (r *Reader) Unchanged(mem native.Memory, chains []Chain) bool {
-	unchanged, v := true, r.runtime.view(mem)
+	unchanged := true
+	v := r.runtime.view(mem)
 	r.round++
 	for _, chain := range chains {
 		for i := range chain.Frames {
@@ -104,7 +106,8 @@ func (r *Reader) Unchanged(mem native.Memory, chains []Chain) bool {
 			if code.checked == r.round || r.shared[code.addr] != code {
 				continue
 			}
-			if code.checked = r.round; !r.isUnchanged(v, code) {
+			code.checked = r.round
+			if !r.isUnchanged(v, code) {
 				unchanged = false
 				delete(r.shared, code.addr)
 				v.clearError()
@@ -120,7 +123,8 @@ func (r *Reader) Unchanged(mem native.Memory, chains []Chain) bool {
 // isUnchanged compares contents, since a new code object and its strings often get the very addresses of the old.
 func (r *Reader) isUnchanged(v *view, code *Code) bool {
 	const compared = 2048
-	id, table := code.identity, code.table[:min(len(code.table), compared)]
+	id := code.identity
+	table := code.table[:min(len(code.table), compared)]
 	return r.isCode(v, code.addr) && v.codeIdentity(code.addr) == id && v.text(id.name) == code.Name &&
 		v.text(id.file) == code.File &&
 		(id.qualname == id.name || id.qualname == 0 || v.text(id.qualname) == code.Qualname) &&

@@ -13,7 +13,8 @@ const maxContainers = 1 << 25
 func (v *view) eachInRing(head native.Addr, limit int, visit func(node native.Addr)) {
 	previous := head
 	for node := v.stackValue(head, 0); node != head && v.err == nil; previous, node = node, v.stackValue(node, 0) {
-		if limit--; limit < 0 {
+		limit--
+		if limit < 0 {
 			v.err = errTooLarge
 		} else if v.stackValue(node, 1) != previous {
 			v.failf("the interpreter's lists changed while they were being read")
@@ -52,13 +53,15 @@ func (w *taskWalker) eachInGeneration(head native.Addr, visit func(object native
 	const tries = 4
 	var broken error
 	for range tries {
-		first, last := w.stackValue(head, 0), w.stackValue(head, 1)
+		first := w.stackValue(head, 0)
+		last := w.stackValue(head, 1)
 		if !w.clearError() || first == head || !mayBeObject(first) || !mayBeObject(last) {
 			return
 		}
 		if size := w.nodeSize(head, first); size > 0 {
 			w.eachInRing(head, w.mostContainers, func(node native.Addr) { visit(node.Add(size)) })
-			if broken = w.err; broken == nil || errors.Is(broken, errTooLarge) {
+			broken = w.err
+			if broken == nil || errors.Is(broken, errTooLarge) {
 				return
 			}
 		}

@@ -40,7 +40,8 @@ func (v *view) contents(object native.Addr, most int) (items []native.Addr) {
 		all = v.elements(object)
 	}
 	for item := range all {
-		if items = append(items, item); len(items) == most || v.err != nil {
+		items = append(items, item)
+		if len(items) == most || v.err != nil {
 			break
 		}
 	}
@@ -51,12 +52,15 @@ func (v *view) contents(object native.Addr, most int) (items []native.Addr) {
 func (v *view) dequeItems(deque native.Addr) iter.Seq[native.Addr] {
 	const firstBlock, firstIndex, blockLength = 1 * wordSize, 3 * wordSize, 64
 	return func(yield func(native.Addr) bool) {
-		block, index := v.pointer(deque, v.header()+firstBlock), v.count(deque, v.header()+firstIndex, blockLength)
+		block := v.pointer(deque, v.header()+firstBlock)
+		index := v.count(deque, v.header()+firstIndex, blockLength)
 		for range v.count(deque, v.Object.Size, absurdLength) {
 			if index == blockLength {
-				block, index = v.pointer(block, (1+blockLength)*wordSize), 0
+				block = v.pointer(block, (1+blockLength)*wordSize)
+				index = 0
 			}
-			if index++; !yield(v.pointer(block, index*wordSize)) {
+			index++
+			if !yield(v.pointer(block, index*wordSize)) {
 				return
 			}
 		}

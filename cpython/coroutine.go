@@ -33,7 +33,8 @@ func (w *walker) readGenerator(generator native.Addr, alwaysDelegates bool) (del
 	before := len(w.chain.Frames)
 	if w.Generator.State == offsets.Absent {
 		if addr := w.pointer(generator, w.Generator.Frame); addr != 0 {
-			if w.readFrameObject(addr); w.err == nil && !w.chain.Frames[before].Suspended {
+			w.readFrameObject(addr)
+			if w.err == nil && !w.chain.Frames[before].Suspended {
 				w.chain.Frames = w.chain.Frames[:before]
 			}
 		}

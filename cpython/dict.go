@@ -45,7 +45,8 @@ func (v *view) items(t table) iter.Seq2[native.Addr, native.Addr] {
 				}
 				i = order[n]
 			}
-			key, value := v.pointer(t.keys, i*t.keyStride), v.pointer(t.values, i*t.valueStride)
+			key := v.pointer(t.keys, i*t.keyStride)
+			value := v.pointer(t.values, i*t.valueStride)
 			if key != 0 && value != 0 && !yield(key, value) {
 				return
 			}
@@ -57,10 +58,14 @@ func (v *view) insertionOrder(t table) (order []int) {
 	if !t.split {
 		return nil
 	}
-	size, first, step := t.values-2, t.values-3, -1
+	size := t.values - 2
+	first := t.values - 3
+	step := -1
 	if v.traits.inlineValues {
 		header := t.values.Add(-v.DictKeys.Values)
-		size, first, step = header+1, t.values.Add(wordSize*v.uint8(header, 0)), 1
+		size = header + 1
+		first = t.values.Add(wordSize * v.uint8(header, 0))
+		step = 1
 	}
 	for n := range v.uint8(size, 0) {
 		order = append(order, v.uint8(first, n*step))
@@ -124,15 +129,17 @@ func (v *view) dict(object native.Addr) table {
 	var t table
 	used := v.header() // ma_used
 	if v.Dict.Table != offsets.Absent {
-		t, used = hashedEntries(v.pointer(object, v.Dict.Table), v.count(object, v.Dict.Mask, absurdLength)+1),
-			v.Dict.Mask-wordSize
+		t = hashedEntries(v.pointer(object, v.Dict.Table), v.count(object, v.Dict.Mask, absurdLength)+1)
+		used = v.Dict.Mask - wordSize
 	} else {
 		values := v.pointer(object, v.Dict.Values)
-		if t = v.keysAndValues(v.pointer(object, v.Dict.Keys), values); values != 0 {
+		t = v.keysAndValues(v.pointer(object, v.Dict.Keys), values)
+		if values != 0 {
 			return t
 		}
 	}
-	if t.used = v.count(object, used, absurdLength); t.used == 0 {
+	t.used = v.count(object, used, absurdLength)
+	if t.used == 0 {
 		return table{}
 	}
 	return t
@@ -152,7 +159,9 @@ func (v *view) keysAndValues(keys, splitValues native.Addr) table {
 			2*wordSize // all keys are str, which hold their own hash
 	}
 	if splitValues != 0 {
-		t.values, t.valueStride, t.split = splitValues.Add(v.DictKeys.Values), wordSize, v.traits.managedDicts
+		t.values = splitValues.Add(v.DictKeys.Values)
+		t.valueStride = wordSize
+		t.split = v.traits.managedDicts
 		if v.traits.inlineValues {
 			t.count = min(t.count, v.uint8(splitValues, 0)) // its capacity
 		}
@@ -187,7 +196,8 @@ func (v *view) attributes(object native.Addr) table {
 		}
 		return table{}
 	}
-	dict, values := v.pointer(object, v.Instance.Dict), v.optional(object, v.Instance.Values)
+	dict := v.pointer(object, v.Instance.Dict)
+	values := v.optional(object, v.Instance.Values)
 	switch {
 	case dict&1 == 1: // 3.12 keeps either in one tagged word
 		values = dict + 1

@@ -10,7 +10,8 @@ import (
 // yet handled, as in "KeyError: name". It is empty if there is none.
 func (r *Runtime) PendingException(mem native.Memory, state ThreadState) string {
 	v := r.view(mem)
-	value, typ := v.pointer(state.Addr, v.Thread.Exception), v.optional(state.Addr, v.Thread.ExceptionType)
+	value := v.pointer(state.Addr, v.Thread.Exception)
+	typ := v.optional(state.Addr, v.Thread.ExceptionType)
 	if typ == 0 && value != 0 {
 		typ = v.typeOf(value)
 	}

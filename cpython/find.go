@@ -60,7 +60,8 @@ func Find(space *native.Space, executable string) (*Runtime, error) {
 				return r, nil
 			}
 			if idle == nil {
-				idle, idleErr = r, err
+				idle = r
+				idleErr = err
 			}
 		}
 		if idle != nil {
@@ -92,15 +93,18 @@ func (r *Runtime) locateBySymbols() error {
 		return ErrNotPython
 	}
 	var hasState bool
-	if r.state, hasState = r.variable("_PyRuntime"); !hasState {
-		r.state, hasState = section.Start, hasSection
+	r.state, hasState = r.variable("_PyRuntime")
+	if !hasState {
+		r.state = section.Start
+		hasState = hasSection
 	}
 	if found, err := r.readDebugOffsets(); found {
 		return err
 	}
 	version, found := r.exportedVersion()
 	if !found {
-		if version, found = scanForVersion(r.readVariables()); !found {
+		version, found = scanForVersion(r.readVariables())
+		if !found {
 			return fmt.Errorf("%s looks like CPython, but its version is not in memory; it may not have started yet",
 				r.Module.Path)
 		}
@@ -164,7 +168,8 @@ func (r *Runtime) locateStatics() error {
 		}
 		return 0
 	}
-	if r.interpreters = firstVariableOf("PyInterpreterState_Head"); r.interpreters == 0 {
+	r.interpreters = firstVariableOf("PyInterpreterState_Head")
+	if r.interpreters == 0 {
 		r.layout = nil
 		return fmt.Errorf("cannot find the list of interpreters in %s", r.Module.Path)
 	}

@@ -49,7 +49,8 @@ func (w *taskWalker) readGreenlet(addr native.Addr) Task {
 // place changes with each release: up to version 1 it is in the object, then in a C++ object behind it.
 func (w *taskWalker) topFrame(greenlet native.Addr) native.Addr {
 	const sizeWithImplementation, searched = 3 * wordSize, 20 * wordSize
-	start, end := greenlet.Add(w.header()), greenlet+w.pointer(w.baseNamed(greenlet, "greenlet.greenlet"), w.Type.BasicSize)
+	start := greenlet.Add(w.header())
+	end := greenlet + w.pointer(w.baseNamed(greenlet, "greenlet.greenlet"), w.Type.BasicSize)
 	if end-start == sizeWithImplementation {
 		start = w.pointer(end, -wordSize)
 		end = start + searched

@@ -31,7 +31,8 @@ func (v *view) liveEntries(t hashTable) iter.Seq[[]byte] {
 		left := t.used
 		for at, run := v.firstWorthReading(t), firstRun; at < t.count && left > 0; at, run = at+run, min(2*run, longestRun) {
 			size := min(run, t.count-at) * t.stride
-			if v.scan -= size; v.scan < 0 && run > firstRun && v.err == nil {
+			v.scan -= size
+			if v.scan < 0 && run > firstRun && v.err == nil {
 				v.err = errTooLarge
 			}
 			entries := v.bytes(t.entries.Add(at*t.stride), size)

@@ -53,7 +53,8 @@ func (o *Objects) mayHold(frame *Frame) bool {
 // InReach returns the objects that a frame refers to: by a variable, by a global's name, or on its value stack.
 func (o *Objects) InReach(frame *Frame) []native.Addr {
 	v := o.view()
-	candidates, globals := o.Variables(frame, false), v.pointer(frame.Addr, v.Frame.Globals)
+	candidates := o.Variables(frame, false)
+	globals := v.pointer(frame.Addr, v.Frame.Globals)
 	for _, name := range o.namesOf(frame.Code) {
 		candidates = append(candidates, o.global(globals, name))
 	}
@@ -133,7 +134,9 @@ func (s *holdSearch) inGenerator(generator native.Addr) {
 		slices.Contains(s.seen, generator) || len(s.seen) > maxStackDepth {
 		return
 	}
-	s.seen, s.w.chain, s.w.reader.spent = append(s.seen, generator), Chain{}, 0
+	s.seen = append(s.seen, generator)
+	s.w.chain = Chain{}
+	s.w.reader.spent = 0
 	s.w.readAwaitChain(generator)
 	for _, frame := range s.w.chain.Frames {
 		s.inFrame(&frame, &frame)

@@ -23,7 +23,8 @@ func (w *walker) readInterpreterFrames() {
 		first = w.frameOfRecord(0)
 	}
 	w.chain.Anchored = true
-	record, unanchored := 0, 0
+	record := 0
+	unanchored := 0
 	var previous native.Addr
 	anchor := func(addr native.Addr) {
 		for ; unanchored < len(w.chain.Frames); unanchored++ {
@@ -57,7 +58,8 @@ func (w *walker) readInterpreterFrames() {
 			anchor(addr)
 		}
 	})
-	if endRunsBefore(0); record < len(w.records) {
+	endRunsBefore(0)
+	if record < len(w.records) {
 		w.failf("the chain of frames skips an eval frame")
 	}
 	// A generator is linked in and made current by two stores, which the compiler may swap.

@@ -38,7 +38,8 @@ func decodeLineSteps(table []byte, line int, signed bool) (starts lineStarts) {
 	offset := 0
 	for starts.add(0, line); len(table) >= 2; table = table[2:] {
 		offset += int(table[0])
-		if line += int(table[1]); signed && table[1] >= 0x80 {
+		line += int(table[1])
+		if signed && table[1] >= 0x80 {
 			line -= 0x100
 		}
 		starts.add(offset, line)
@@ -94,7 +95,8 @@ func decodeLocations(table []byte, line int) (starts lineStarts) {
 func signedVarint(data []byte) int {
 	value := 0
 	for i, b := range data[:min(len(data), 6)] {
-		if value |= int(b&63) << (6 * i); b&64 == 0 {
+		value |= int(b&63) << (6 * i)
+		if b&64 == 0 {
 			break
 		}
 	}

@@ -40,7 +40,8 @@ func TestLinesAgreeWithTheInterpreter(t *testing.T) {
 				table, _ := hex.DecodeString(code.Table)
 				decoded := decodeLines(traitsOf(offsets.Version{Major: python.Version / 100, Minor: python.Version % 100}).lineFormat, table, code.First)
 				for i, want := range code.Lines {
-					if compared++; decoded.at(2*i) != want {
+					compared++
+					if decoded.at(2*i) != want {
 						t.Fatalf("the function at line %d has line %d at byte %d, want %d", code.First, decoded.at(2*i), 2*i, want)
 					}
 				}

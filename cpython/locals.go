@@ -72,7 +72,8 @@ func (r *Runtime) newLocalsReader(mem native.Memory, limits Limits) *localsReade
 
 func (r *Runtime) newCopyReader(mem *native.Snapshot, limits Limits) *localsReader {
 	reader := r.newLocalsReader(mem, limits)
-	reader.refusals, reader.scanEach = mem.Refusals, briefScan
+	reader.refusals = mem.Refusals
+	reader.scanEach = briefScan
 	return reader
 }
 
@@ -83,7 +84,8 @@ func (l *localsReader) read(frames []Frame) (locals [][]Local, complete bool) {
 	}
 	complete = true
 	for i := range frames {
-		frame, refusals := &frames[i], l.refusals()
+		frame := &frames[i]
+		refusals := l.refusals()
 		if _, known := l.listed[frame.Code]; !known {
 			l.reads = mostReads
 			listed, whole := l.variables(frame.Code)
@@ -123,7 +125,8 @@ func (l *localsReader) textOf(value native.Addr) string {
 		l.clearError()
 		return text
 	}
-	refusals, scan := l.refusals(), min(l.scanEach, l.scanLeft)
+	refusals := l.refusals()
+	scan := min(l.scanEach, l.scanLeft)
 	l.scan = scan
 	text := l.repr(value)
 	if l.refusals() > refusals {

@@ -30,14 +30,17 @@ func findLockCalls(code []byte, names []string, ops *loadOpcodes, firstCell int)
 		return ""
 	}
 	for start := 0; start+2 < len(code) && len(calls) < maxLockCalls; start += 2 {
-		call, at, argument := lockCall{offset: start, slot: -1}, start+2, int(code[start+1])
+		call := lockCall{offset: start, slot: -1}
+		at := start + 2
+		argument := int(code[start+1])
 		switch opcode := code[start]; {
 		case slices.Contains(ops.local, opcode):
 			call.slot = argument
 		case slices.Contains(ops.cell, opcode):
 			call.slot = firstCell + argument
 		case slices.Contains(ops.global, opcode):
-			call.global, at = nameAt(argument>>ops.globalShift), at+2*ops.globalCaches
+			call.global = nameAt(argument >> ops.globalShift)
+			at = at + 2*ops.globalCaches
 		case slices.Contains(ops.name, opcode):
 			call.global = nameAt(argument)
 		default:
@@ -72,7 +75,8 @@ func (o *Objects) lockCallsOf(code *Code) []lockCall {
 		return calls
 	}
 	if names := o.namesOf(code); slices.Contains(names, "release") {
-		v, firstCell := o.view(), 0
+		v := o.view()
+		firstCell := 0
 		if v.Code.LocalKinds == offsets.Absent {
 			firstCell = v.count(v.pointer(code.addr, v.Code.LocalNames), v.Object.Size, maxVariables)
 		}
@@ -177,7 +181,8 @@ func (o *Objects) acquired(frame *Frame) (objects []native.Addr) {
 
 // releasedOnExit returns the objects that a manager's own __exit__ releases, and does not acquire.
 func (o *Objects) releasedOnExit(m manager) (objects []native.Addr) {
-	v, function := o.view(), m.exit
+	v := o.view()
+	function := m.exit
 	if v.classOf(function) == "method" {
 		function = v.pointer(function, v.Builtin.MethodFunction)
 	}

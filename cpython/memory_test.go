@@ -36,7 +36,8 @@ func FuzzInterpreterMemory(f *testing.F) {
 		if err != nil || len(memory) < 8 {
 			return
 		}
-		mem, r := wrapping(memory), &Runtime{layout: layout, Version: layout.Version, traits: traitsOf(layout.Version), interpreters: 8, state: 16}
+		mem := wrapping(memory)
+		r := &Runtime{layout: layout, Version: layout.Version, traits: traitsOf(layout.Version), interpreters: 8, state: 16}
 		r.ThreadNames(mem)
 		r.Collecting(mem)
 		_, _ = r.Tasks(mem, nil)
@@ -68,7 +69,8 @@ func FuzzInterpreterMemory(f *testing.F) {
 			r.Held(mem, []Chain{chain})
 			r.WaitInLibrary(mem, chain)
 			for _, frame := range chain.Frames {
-				if frame.Line(); len(frame.Code.Name) > 4*maxText+3 {
+				frame.Line()
+				if len(frame.Code.Name) > 4*maxText+3 {
 					t.Errorf("a name of %d bytes", len(frame.Code.Name))
 				}
 			}

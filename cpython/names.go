@@ -19,9 +19,11 @@ type ThreadName struct {
 // ThreadNames returns what the threading module knows, by ident. It is empty if that was never imported.
 func (r *Runtime) ThreadNames(mem native.Memory) map[native.Addr]ThreadName {
 	names := map[native.Addr]ThreadName{}
-	nameAttribute, daemonAttribute := "_name", "_daemonic"
+	nameAttribute := "_name"
+	daemonAttribute := "_daemonic"
 	if r.Version.Major == 2 {
-		nameAttribute, daemonAttribute = "_Thread__name", "_Thread__daemonic"
+		nameAttribute = "_Thread__name"
+		daemonAttribute = "_Thread__daemonic"
 	}
 	v := r.view(mem)
 	// The main interpreter is last in the list, so its names win.

@@ -16,7 +16,8 @@ func (p *printer) numpyScalar(object native.Addr, typeName string) bool {
 	}
 	kind := strings.TrimRight(name, "0123456789")
 	bits, _ := strconv.Atoi(name[len(kind):])
-	word, unused := uint64(p.pointer(object, p.header())), uint(64-bits)%64
+	word := uint64(p.pointer(object, p.header()))
+	unused := uint(64-bits) % 64
 	var text string
 	switch {
 	case kind == "bool" || kind == "bool_":
@@ -50,7 +51,9 @@ func shortest(value float32) float64 {
 }
 
 func halfFloat(bits uint16) float32 {
-	sign, exponent, fraction := 1-2*float64(bits>>15), int(bits>>10&31), float64(bits&1023)
+	sign := 1 - 2*float64(bits>>15)
+	exponent := int(bits >> 10 & 31)
+	fraction := float64(bits & 1023)
 	switch exponent {
 	case 0:
 		return float32(sign * math.Ldexp(fraction, -24))

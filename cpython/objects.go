@@ -133,9 +133,11 @@ func (o *Objects) Item(dict native.Addr, key string) native.Addr {
 // global reads a module's dict only once, since a name that it lacks would take a search of all of it.
 func (o *Objects) global(dict native.Addr, name string) native.Addr {
 	if o.globals[dict] == nil {
-		v, values := o.view(), map[string]native.Addr{}
+		v := o.view()
+		values := map[string]native.Addr{}
 		for key, value := range v.items(v.dict(dict)) {
-			if values[v.text(key)] = value; len(values) == maxVariables {
+			values[v.text(key)] = value
+			if len(values) == maxVariables {
 				break
 			}
 		}
@@ -210,7 +212,8 @@ func (o *Objects) namesOf(code *Code) []string {
 	if !known {
 		v := o.view()
 		for name := range v.elements(v.pointer(code.addr, v.Code.Names)) {
-			if names = append(names, v.text(name)); len(names) == mostNames {
+			names = append(names, v.text(name))
+			if len(names) == mostNames {
 				break
 			}
 		}

@@ -32,21 +32,39 @@ func loadOpcodesOf(v offsets.Version) loadOpcodes {
 			endsHandler: ops{endFinally, reraise39, reraise310},
 		}
 	case v.Minor == 11:
-		o.local, o.cell, o.global, o.name = ops{124, 45, 46}, ops{137}, ops{116, 47, 48, 55}, ops{101}
-		o.attribute, o.method = append(between(39, 43), 106), append(between(56, 59), 62, 63, 160)
-		o.attributeShift, o.globalCaches, o.attributeCaches = 0, 5, 4
+		o.local = ops{124, 45, 46}
+		o.cell = ops{137}
+		o.global = ops{116, 47, 48, 55}
+		o.name = ops{101}
+		o.attribute = append(between(39, 43), 106)
+		o.method = append(between(56, 59), 62, 63, 160)
+		o.attributeShift = 0
+		o.globalCaches = 5
+		o.attributeCaches = 4
 	case v.Minor == 12:
-		o.local, o.cell, o.global, o.name = ops{124, 127, 86, 88}, ops{137}, ops{116, 111, 112}, ops{101}
+		o.local = ops{124, 127, 86, 88}
+		o.cell = ops{137}
+		o.global = ops{116, 111, 112}
+		o.name = ops{101}
 		o.attribute = append(between(76, 82), 70, 72, 73, 106)
 	case v.Minor == 13:
-		o.local, o.cell, o.global, o.name, o.attribute = ops{85, 87}, ops{84}, ops{91, 203, 204}, ops{92},
-			append(between(191, 202), 82)
+		o.local = ops{85, 87}
+		o.cell = ops{84}
+		o.global = ops{91, 203, 204}
+		o.name = ops{92}
+		o.attribute = append(between(191, 202), 82)
 	case v.Minor == 14:
-		o.local, o.cell, o.global, o.name, o.attribute = ops{84, 86, 88}, ops{83}, ops{92, 192, 193}, ops{93},
-			append(between(177, 189), 80)
+		o.local = ops{84, 86, 88}
+		o.cell = ops{83}
+		o.global = ops{92, 192, 193}
+		o.name = ops{93}
+		o.attribute = append(between(177, 189), 80)
 	case v.Minor == 15:
-		o.local, o.cell, o.global, o.name, o.attribute = ops{83, 85, 87}, ops{82}, ops{91, 196, 197}, ops{92},
-			append(between(183, 195), 79)
+		o.local = ops{83, 85, 87}
+		o.cell = ops{82}
+		o.global = ops{91, 196, 197}
+		o.name = ops{92}
+		o.attribute = append(between(183, 195), 79)
 	}
 	return o
 }

@@ -55,7 +55,8 @@ func (o *Objects) instanceAttributes(object native.Addr) (values []native.Addr) 
 		return nil
 	}
 	for _, value := range v.items(v.attributes(object)) {
-		if values = append(values, value); len(values) == mostMembers {
+		values = append(values, value)
+		if len(values) == mostMembers {
 			break
 		}
 	}

@@ -31,7 +31,8 @@ func (r *readAhead) Read(addr native.Addr, p []byte) error {
 		if chunk.data == nil {
 			chunk.data = make([]byte, chunkSize)
 		}
-		if chunk.start = start; r.source.Read(start, chunk.data) != nil {
+		chunk.start = start
+		if r.source.Read(start, chunk.data) != nil {
 			chunk.start = 0
 			return r.source.Read(addr, p)
 		}

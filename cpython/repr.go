@@ -136,7 +136,8 @@ func (p *printer) enclose(object native.Addr, opening, closing string, parts ite
 	closed := len(p.open) >= p.Depth || slices.Contains(p.open, object)
 	p.open = append(p.open, object)
 	for part := range parts {
-		if count++; count > 1 {
+		count++
+		if count > 1 {
 			p.write(", ")
 		}
 		if closed || p.full() {
@@ -226,7 +227,8 @@ func (p *printer) exception(object native.Addr) {
 // array reads PyArrayObject and PyArray_Descr, whose first fields are the same in NumPy 1 and 2.
 func (p *printer) array(object native.Addr) {
 	const dimensionCount, dimensions, descriptor, mostDimensions = 8, 16, 40, 64
-	count, sizes := p.int32(object, p.header()+dimensionCount), p.pointer(object, p.header()+dimensions)
+	count := p.int32(object, p.header()+dimensionCount)
+	sizes := p.pointer(object, p.header()+dimensions)
 	var shape []string
 	for i := range min(count, mostDimensions) {
 		shape = append(shape, fmt.Sprint(int64(p.pointer(sizes, i*wordSize))))

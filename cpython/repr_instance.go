@@ -12,8 +12,8 @@ func (p *printer) instance(object native.Addr, class string) {
 	attributes := p.attributes(object)
 	if p.Version.Major == 2 && class == "instance" { // of a classic class: its class, then its dict
 		const className = 2 * wordSize
-		class, attributes = p.text(p.pointer(p.pointer(object, p.header()), p.header()+className)),
-			p.dict(p.pointer(object, p.header()+wordSize))
+		class = p.text(p.pointer(p.pointer(object, p.header()), p.header()+className))
+		attributes = p.dict(p.pointer(object, p.header()+wordSize))
 	}
 	parts := func(yield func(func()) bool) {
 		for name, value := range p.slots(object) {

@@ -118,18 +118,22 @@ func formatFloat(value float64) string {
 
 // string writes a str, bytes or unicode. One that is cut is followed by "...".
 func (p *printer) string(object native.Addr) {
-	prefix, isBytes := "", p.isA(object, bytesFlag)
+	prefix := ""
+	isBytes := p.isA(object, bytesFlag)
 	var data native.Addr
 	var length, width int
 	switch {
 	case isBytes:
-		data, length = object.Add(p.Object.BytesData), p.count(object, p.Object.Size, math.MaxInt>>16)
+		data = object.Add(p.Object.BytesData)
+		length = p.count(object, p.Object.Size, math.MaxInt>>16)
 		if p.Version.Major == 3 {
 			prefix = "b"
 		}
 	case p.Version.Major == 2: // its length, then a pointer
-		prefix, data, length, width = "u", p.pointer(object, p.header()+wordSize),
-			p.count(object, p.header(), absurdLength), p.unicodeWidth()
+		prefix = "u"
+		data = p.pointer(object, p.header()+wordSize)
+		length = p.count(object, p.header(), absurdLength)
+		width = p.unicodeWidth()
 	default:
 		data, length, width = p.textData(object)
 	}
@@ -143,7 +147,8 @@ func (p *printer) string(object native.Addr) {
 	if p.err != nil {
 		return
 	}
-	if p.write(prefix, quote(codePoints(raw, max(width, 1)), isBytes || p.Version.Major == 2)); shown < length {
+	p.write(prefix, quote(codePoints(raw, max(width, 1)), isBytes || p.Version.Major == 2))
+	if shown < length {
 		p.write("...")
 	}
 }

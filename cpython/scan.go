@@ -25,7 +25,8 @@ func (r *Runtime) readVariables() []region {
 	for _, variables := range r.Module.Variables() {
 		start := variables.Start &^ (wordSize - 1)
 		data := make([]byte, min(uint64(variables.End-start), budget))
-		if budget -= uint64(len(data)); r.space.Read(start, data) == nil {
+		budget -= uint64(len(data))
+		if r.space.Read(start, data) == nil {
 			regions = append(regions, region{start, data})
 		}
 	}
@@ -43,7 +44,8 @@ func (r *Runtime) locateByScanning() error {
 		return ErrNotPython
 	}
 	regions := r.readVariables()
-	if r.state = findCookie(regions); r.state != 0 {
+	r.state = findCookie(regions)
+	if r.state != 0 {
 		if found, err := r.readDebugOffsets(); found && (err == nil || r.Version.Major == 3) {
 			return err
 		}
@@ -56,7 +58,8 @@ func (r *Runtime) locateByScanning() error {
 	if err := r.useVersion(version); err != nil {
 		return err
 	}
-	if r.interpreters = r.findInterpreterList(regions); r.interpreters == 0 {
+	r.interpreters = r.findInterpreterList(regions)
+	if r.interpreters == 0 {
 		return ErrNotPython
 	}
 	if r.layout.Runtime.Interpreters != offsets.Absent {

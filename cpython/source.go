@@ -97,7 +97,8 @@ func (c codeInMemory) holds(container native.Addr, matches func(string) bool) (f
 
 func contradicts(code *Code, words vocabulary, number int, lines []string) bool {
 	const farthest = 5000
-	first, isModule := code.FirstLine, code.Name == "<module>"
+	first := code.FirstLine
+	isModule := code.Name == "<module>"
 	if isModule {
 		first = 1
 	}
@@ -191,7 +192,8 @@ func (l *sourceLine) lacksLoadedName(code *Code, words vocabulary, number int) b
 	if !l.whole || slices.Contains(l.words, "assert") {
 		return false
 	}
-	argument, bytecode := 0, words.bytecode()
+	argument := 0
+	bytecode := words.bytecode()
 	for at := 0; at+1 < len(bytecode); at += 2 {
 		operation := bytecode[at]
 		argument = (argument<<8 | int(bytecode[at+1])) & 0xffffff

@@ -30,27 +30,33 @@ func wordsIn(text string) []string {
 func scanLine(lines []string) *sourceLine {
 	var l sourceLine
 	var code []byte
-	quote, depth, continued := "", 0, false
+	quote := ""
+	depth := 0
+	continued := false
 	for _, text := range lines {
 		if depth == 0 && !continued && quote == "" {
 			l.opening = text
 		}
-		l, code = sourceLine{text: text, opening: l.opening, inString: quote != "", whole: depth == 0 && !continued}, code[:0]
+		l = sourceLine{text: text, opening: l.opening, inString: quote != "", whole: depth == 0 && !continued}
+		code = code[:0]
 		opened := -1
 		for i := 0; i < len(text); i++ {
 			switch b := text[i]; {
 			case quote != "" && b == '\\':
-				i, opened = i+1, -1
+				i = i + 1
+				opened = -1
 			case quote != "" && b == quote[0] && strings.HasPrefix(text[i:], quote):
 				if opened >= 0 && opened < i {
 					l.literals = append(l.literals, text[opened:i])
 				}
-				i, quote = i+len(quote)-1, ""
+				i = i + len(quote) - 1
+				quote = ""
 			case quote != "":
 			case b == '#':
 				i = len(text)
 			case b == '"' || b == '\'':
-				if quote = text[i : i+1]; i+2 < len(text) && text[i+1] == b && text[i+2] == b {
+				quote = text[i : i+1]
+				if i+2 < len(text) && text[i+1] == b && text[i+2] == b {
 					quote = text[i : i+3]
 				}
 				prefix := code[len(strings.TrimRight(string(code[max(len(code)-3, 0):]), "rRbBuUfFtT"))+max(len(code)-3, 0):]
@@ -58,7 +64,8 @@ func scanLine(lines []string) *sourceLine {
 					prefix = nil // the end of a keyword
 				}
 				l.formatted = l.formatted || strings.ContainsAny(string(prefix), "fFtT")
-				if i, opened = i+len(quote)-1, i+len(quote); len(prefix) > 0 {
+				i, opened = i+len(quote)-1, i+len(quote)
+				if len(prefix) > 0 {
 					opened = -1
 				}
 				code = append(code[:len(code)-len(prefix)], '"')
@@ -72,11 +79,15 @@ func scanLine(lines []string) *sourceLine {
 				}
 			}
 		}
-		if continued = strings.HasSuffix(text, `\`); len(quote) == 1 && !continued {
-			quote, l.inString = "", true
+		continued = strings.HasSuffix(text, `\`)
+		if len(quote) == 1 && !continued {
+			quote = ""
+			l.inString = true
 		}
 	}
-	l.code, l.inString, l.whole = string(code), l.inString || quote != "", l.whole && depth == 0 && !continued
+	l.code = string(code)
+	l.inString = l.inString || quote != ""
+	l.whole = l.whole && depth == 0 && !continued
 	l.words = wordsIn(l.code)
 	return &l
 }
@@ -103,10 +114,13 @@ func positions(table []byte, line int) iter.Seq[span] {
 			if first&0x80 == 0 {
 				continue
 			}
-			rest, start, end := table[i+1:], 0, 0
+			rest := table[i+1:]
+			start := 0
+			end := 0
 			next := func() (value int) {
 				for shift, more := 0, true; more && len(rest) > 0 && shift < 36; shift, rest = shift+6, rest[1:] {
-					value, more = value|int(rest[0]&63)<<shift, rest[0]&64 != 0
+					value = value | int(rest[0]&63)<<shift
+					more = rest[0]&64 != 0
 				}
 				return value
 			}
@@ -115,16 +129,20 @@ func positions(table []byte, line int) iter.Seq[span] {
 				start = form<<3 | int(rest[0]>>4&7)
 				end = start + int(rest[0]&15)
 			case form >= sameLine && form <= twoLinesOn && len(rest) > 1:
-				line, start, end = line+form-sameLine, int(rest[0]), int(rest[1])
+				line = line + form - sameLine
+				start = int(rest[0])
+				end = int(rest[1])
 			case form == noColumns:
 				line += signedVarint(rest)
 			case form == long:
 				line += signedVarint(rest)
 				if _, moreLines := next(), next(); moreLines == 0 {
-					start, end = next()-1, next()-1
+					start = next() - 1
+					end = next() - 1
 				}
 			}
-			if offset += 2 * (int(first&7) + 1); !yield(span{offset, line, start, end}) {
+			offset += 2 * (int(first&7) + 1)
+			if !yield(span{offset, line, start, end}) {
 				return
 			}
 		}

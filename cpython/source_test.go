@@ -55,7 +55,8 @@ func TestSourceIsCheckedAgainstCode(t *testing.T) {
 		}
 		t.Run(python.Name, func(t *testing.T) {
 			t.Parallel()
-			total, caught := 0, 0
+			total := 0
+			caught := 0
 			for document := range strings.Lines(testbed.Run(t, python.Path, "-c", describeCodes)) {
 				var file struct {
 					Text  string
@@ -79,7 +80,8 @@ func TestSourceIsCheckedAgainstCode(t *testing.T) {
 						if n > c.First && strings.Contains(lines[n-1], "(") && c.Name[0] != '<' {
 							original := lines[n-1]
 							lines[n-1] = "        delete_all_rows()"
-							if total++; contradicts(code, words, n, lines) {
+							total++
+							if contradicts(code, words, n, lines) {
 								caught++
 							}
 							lines[n-1] = original

@@ -57,7 +57,8 @@ func (r *Runtime) TasksWith(mem native.Memory, greenlets []native.Addr, limits *
 func (r *Runtime) SomeTasks(mem native.Memory, most int, greenlets bool) (tasks []Task, unread int, complete bool) {
 	const containersPerTask = 100
 	w := r.newLiveTaskWalker(mem, nil)
-	w.tasksLeft, w.mostContainers = most, most*containersPerTask
+	w.tasksLeft = most
+	w.mostContainers = most * containersPerTask
 	var found []native.Addr
 	if greenlets {
 		found = w.listAll(w.listGreenlets)
@@ -69,7 +70,8 @@ func (r *Runtime) SomeTasks(mem native.Memory, most int, greenlets bool) (tasks 
 // CopyTasks has a snapshot take in what CopiedTasks will want, until it refuses. It formats nothing.
 func (r *Runtime) CopyTasks(mem *native.Snapshot, greenlets []native.Addr, limits *Limits) {
 	w := r.newTaskWalker(mem, limits)
-	w.still, w.copying = true, true
+	w.still = true
+	w.copying = true
 	_, _ = w.readTasks(greenlets) // CopiedTasks meets the same errors
 }
 
@@ -165,7 +167,10 @@ func (w *taskWalker) forget() {
 
 func (w *taskWalker) begin() {
 	w.clearError()
-	w.reads, w.scan, w.chain, w.reader.spent = maxReads, maxScan, Chain{}, 0
+	w.reads = maxReads
+	w.scan = maxScan
+	w.chain = Chain{}
+	w.reader.spent = 0
 }
 
 // untilUnbroken repeats the walk of a list that may change underfoot, and keeps all that any try found.
@@ -173,7 +178,9 @@ func (w *taskWalker) untilUnbroken(list func() []native.Addr) (found []native.Ad
 	const tries = 4
 	for range tries {
 		w.afresh()
-		if found, err = append(found, list()...), w.err; err == nil || w.still || w.reads < 0 || errors.Is(err, errTooLarge) {
+		found = append(found, list()...)
+		err = w.err
+		if err == nil || w.still || w.reads < 0 || errors.Is(err, errTooLarge) {
 			break
 		}
 	}
@@ -251,12 +258,15 @@ func (w *taskWalker) readLocals(task *Task) {
 	}
 	reader := w.reader.runtime.newLocalsReader(w.snapshot, *w.limits)
 	reader.listed = w.listed
-	reader.copying, reader.typeNames, reader.refusals = w.copying, w.typeNames, w.snapshot.Refusals
+	reader.copying = w.copying
+	reader.typeNames = w.typeNames
+	reader.refusals = w.snapshot.Refusals
 	if w.still {
 		reader.scanEach = briefScan
 	}
 	var complete bool
-	if task.Locals, complete = reader.read(task.Frames); !complete {
+	task.Locals, complete = reader.read(task.Frames)
+	if !complete {
 		w.notef("some tasks have too many variables, so not all are shown")
 	}
 }

@@ -23,7 +23,8 @@ func TestTasksThatAreLeftOutAreOwnedUpTo(t *testing.T) {
 		{"damaged", 2, 0, 0, "damaged", "none of their frames could be read"},
 	} {
 		w := (&Runtime{}).newTaskWalker(native.NewSnapshot(wrapping{0}, 1), nil)
-		w.tasksLeft, w.framesLeft = 3, 10
+		w.tasksLeft = 3
+		w.framesLeft = 10
 		tasks := w.readAll(make([]native.Addr, c.tasks), func(native.Addr) Task {
 			return Task{Frames: make([]Frame, c.frames), Unsure: c.unsure}
 		})
@@ -39,7 +40,8 @@ func TestLeadingFigures(t *testing.T) {
 	for range 300 {
 		number := new(big.Int).Exp(big.NewInt(2+random.Int64N(10)), big.NewInt(random.Int64N(3000)), nil)
 		number.Sub(number, big.NewInt(random.Int64N(2))).Mul(number, big.NewInt(1-2*random.Int64N(2)))
-		whole, wanted := number.String(), random.IntN(400)
+		whole := number.String()
+		wanted := random.IntN(400)
 		text, omitted := powers.leadingFigures(number, wanted)
 		if !strings.HasPrefix(whole, text) || len(text)+omitted != len(whole) || omitted > 0 && len(text) <= wanted {
 			t.Fatalf("%d of %s: %s and %d more", wanted, whole, text, omitted)

@@ -35,7 +35,8 @@ func (v *view) tensorFacts(impl native.Addr) string {
 		return ""
 	}
 	for at := impl + first; at <= impl+last; at += wordSize {
-		count, sizes := v.pointer(at, 0), at+wordSize
+		count := v.pointer(at, 0)
+		sizes := at + wordSize
 		if count > mostDimensions {
 			continue
 		}
@@ -46,7 +47,8 @@ func (v *view) tensorFacts(impl native.Addr) string {
 		elements := native.Addr(1)
 		for i := range int(count) {
 			size := v.pointer(sizes, i*wordSize)
-			shape, elements = append(shape, fmt.Sprint(int64(size))), elements*size
+			shape = append(shape, fmt.Sprint(int64(size)))
+			elements = elements * size
 		}
 		kind := uint16(v.narrow(at, typeAt))
 		if elements == v.pointer(at, elementsAt) && int(kind) < len(tensorTypes) && v.err == nil {

@@ -53,7 +53,8 @@ func (v *view) textData(object native.Addr) (data native.Addr, length, width int
 		return object.Add(v.Object.BytesData), v.count(object, v.Object.Size, absurdLength), 0
 	}
 	bits := func(position int) int { return v.uint8(object, position/8) >> (position % 8) }
-	length, width = v.count(object, v.Str.Length, absurdLength), bits(v.Str.KindBit)&7
+	length = v.count(object, v.Str.Length, absurdLength)
+	width = bits(v.Str.KindBit) & 7
 	switch {
 	case width != 1 && width != 2 && width != 4:
 		v.failf("the string at %v has characters of %d bytes", object, width)

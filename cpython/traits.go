@@ -64,21 +64,28 @@ func traitsOf(v offsets.Version) traits {
 		t.lineFormat = lineRanges
 	}
 	if since(11) {
-		t.lineFormat, t.resumeArgument = locations, 3
-		t.anchored, t.managedDicts, t.stackSizeCountsLocals = true, true, true
+		t.lineFormat = locations
+		t.resumeArgument = 3
+		t.anchored = true
+		t.managedDicts = true
+		t.stackSizeCountsLocals = true
 	}
 	if since(12) {
 		t.taggedIntSize = true
 	}
 	if since(13) {
 		t.resumeArgument = 1
-		t.inlineValues, t.parksOnStack, t.ringQueues = true, true, true
+		t.inlineValues = true
+		t.parksOnStack = true
+		t.ringQueues = true
 	}
 	if since(14) {
-		t.taggedReferences, t.linkedTasks = true, true
+		t.taggedReferences = true
+		t.linkedTasks = true
 	}
 	if since(15) {
-		t.baseFrame, t.indexAboveDelegate = true, true
+		t.baseFrame = true
+		t.indexAboveDelegate = true
 	}
 	return t
 }

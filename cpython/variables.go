@@ -23,7 +23,8 @@ func (v *view) variables(code *Code) (all []variable, complete bool) {
 	slots := 0
 	appendNames := func(field int, cells bool) {
 		for name := range v.elements(v.pointer(code.addr, field)) {
-			if slots++; slots > maxVariables {
+			slots++
+			if slots > maxVariables {
 				return
 			}
 			next := variable{name: v.text(name), slot: slots - 1, cell: cells}
@@ -39,7 +40,8 @@ func (v *view) variables(code *Code) (all []variable, complete bool) {
 			}
 		}
 	}
-	if appendNames(v.Code.LocalNames, false); v.Code.LocalKinds == offsets.Absent {
+	appendNames(v.Code.LocalNames, false)
+	if v.Code.LocalKinds == offsets.Absent {
 		appendNames(v.Code.CellNames, true)
 		appendNames(v.Code.FreeNames, true)
 	} else {
@@ -49,7 +51,8 @@ func (v *view) variables(code *Code) (all []variable, complete bool) {
 			}
 		}
 	}
-	flags, positional := v.int32(code.addr, v.Code.Flags), max(v.int32(code.addr, v.Code.ArgCount), 0)
+	flags := v.int32(code.addr, v.Code.Flags)
+	positional := max(v.int32(code.addr, v.Code.ArgCount), 0)
 	named := positional
 	if v.Code.KeywordCount != offsets.Absent {
 		named += max(v.int32(code.addr, v.Code.KeywordCount), 0)

@@ -42,7 +42,8 @@ func parseVersion(text []byte) (v offsets.Version, rest []byte, ok bool) {
 	parts[2] = strings.TrimSuffix(parts[2], v.Suffix)
 	for i, number := range []*int{&v.Major, &v.Minor, &v.Patch} {
 		n, err := strconv.ParseUint(parts[i], 10, 8)
-		if *number = int(n); err != nil {
+		*number = int(n)
+		if err != nil {
 			return v, nil, false
 		}
 	}

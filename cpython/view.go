@@ -64,14 +64,16 @@ func (v *view) clearError() bool {
 }
 
 func (v *view) pointer(base native.Addr, offset int) native.Addr {
-	if v.reads--; v.reads < 0 && v.err == nil {
+	v.reads--
+	if v.reads < 0 && v.err == nil {
 		v.err = errTooLarge
 	}
 	if v.err != nil {
 		return 0
 	}
 	var value native.Addr
-	if value, v.err = native.ReadPointer(v.mem, base.Add(offset)); v.err != nil {
+	value, v.err = native.ReadPointer(v.mem, base.Add(offset))
+	if v.err != nil {
 		return 0
 	}
 	return value
@@ -109,7 +111,8 @@ func (v *view) bytes(addr native.Addr, size int) []byte {
 		return nil
 	}
 	data := make([]byte, size)
-	if v.err = v.mem.Read(addr, data); v.err != nil {
+	v.err = v.mem.Read(addr, data)
+	if v.err != nil {
 		return nil
 	}
 	return data

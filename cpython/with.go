@@ -67,7 +67,8 @@ type handler struct {
 func handlerAt(table []byte, offset int) handler {
 	next := func() (value int) {
 		for more := true; more && len(table) > 0; table = table[1:] {
-			value, more = value<<6|int(table[0]&63), table[0]&64 != 0
+			value = value<<6 | int(table[0]&63)
+			more = table[0]&64 != 0
 		}
 		return value
 	}
@@ -102,7 +103,8 @@ func (v *view) managers(frame *Frame, depth int) (found []manager) {
 // Held returns, for each chain, the locks that it has taken by a with statement, as
 // [Wait.Lock] names them. It is an inference: a plain lock records no owner.
 func (r *Runtime) Held(mem native.Memory, chains []Chain) [][]native.Addr {
-	objects, held := r.Objects(mem), make([][]native.Addr, len(chains))
+	objects := r.Objects(mem)
+	held := make([][]native.Addr, len(chains))
 	for n, chain := range chains {
 		for _, hold := range objects.Holds(chain.Frames) {
 			if !hold.Acquired && objects.view().lockOf(hold.Object, true) != 0 {

@@ -40,7 +40,8 @@ func (m *merger) pairByValue(pairs []pairing, chain cpython.Chain, hosts []host,
 		a.fillByOrder(matches)
 	}
 	// A frame with no C frame of its own is placed inside its caller's.
-	first, place := len(pairs), len(m.Frames)
+	first := len(pairs)
+	place := len(m.Frames)
 	pairs = append(pairs, make([]pairing, len(matches))...)
 	for i := len(matches) - 1; i >= 0; i-- {
 		pair := pairing{frame: &chain.Frames[i], host: place, evidence: matches[i].evidence}
@@ -52,7 +53,8 @@ func (m *merger) pairByValue(pairs []pairing, chain cpython.Chain, hosts []host,
 			if place == len(m.Frames) {
 				place = a.justOutside(matches)
 			}
-			if pair.host = place; place < len(m.Frames) {
+			pair.host = place
+			if place < len(m.Frames) {
 				pair.evidence = ByOrder
 			}
 		}
@@ -88,21 +90,26 @@ type match struct {
 
 // weigh says how strongly an eval frame claims a Python frame.
 func (a *alignment) weigh(frame, eval int) (int32, Evidence) {
-	python, c := &a.frames[frame], &a.Frames[a.evals[eval]]
+	python := &a.frames[frame]
+	c := &a.Frames[a.evals[eval]]
 	var weight int32
 	var evidence Evidence
 	switch {
 	case c.Kept != nil && slices.Contains(c.Kept.Values, python.Addr):
-		weight, evidence = 8, ByRegister
+		weight = 8
+		evidence = ByRegister
 	case a.holdsInSlot(c, python.Addr):
-		weight, evidence = 6, BySlot
+		weight = 6
+		evidence = BySlot
 	case c.Kept != nil && c.Kept.All || python.Suspended:
 		return 0, Unpaired
 	// The register that holds it may be one of those that are not known.
 	case frame == 0 && eval == 0 && !c.Interrupted:
-		weight, evidence = 7, ByOrder
+		weight = 7
+		evidence = ByOrder
 	case len(a.frames) == len(a.evals):
-		weight, evidence = 5, ByOrder
+		weight = 5
+		evidence = ByOrder
 	default:
 		return 0, Unpaired
 	}
@@ -133,14 +140,16 @@ func (a *alignment) holdsInSlot(c *native.Frame, value native.Addr) bool {
 // align finds the heaviest pairing that keeps the order of both lists.
 func (a *alignment) align() []match {
 	matches := make([]match, len(a.frames))
-	frames, evals := len(a.frames), len(a.evals)
+	frames := len(a.frames)
+	evals := len(a.evals)
 	if frames == evals && a.alignDiagonal(matches) {
 		return matches
 	}
 	clear(matches)
 	// The lists differ only here and there, so the search keeps to a band around the diagonal.
 	const slack = 4
-	low, high := min(evals-frames, 0)-slack, max(evals-frames, 0)+slack
+	low := min(evals-frames, 0) - slack
+	high := max(evals-frames, 0) + slack
 	if frames*(high-low+1) > maxAlignment {
 		a.alignGreedily(matches)
 		return matches
@@ -153,7 +162,8 @@ func (a *alignment) align() []match {
 func (a *alignment) alignDiagonal(matches []match) bool {
 	for i := range matches {
 		_, evidence := a.weigh(i, i)
-		if matches[i] = (match{i, evidence}); evidence == Unpaired {
+		matches[i] = (match{i, evidence})
+		if evidence == Unpaired {
 			return false
 		}
 	}
@@ -187,7 +197,8 @@ func (a *alignment) alignInBand(matches []match, low, high int) {
 		default:
 			_, evidence := a.weigh(frame, eval)
 			matches[frame] = match{eval, evidence}
-			frame, eval = frame+1, eval+1
+			frame = frame + 1
+			eval = eval + 1
 		}
 	}
 }
@@ -201,7 +212,8 @@ func (a *alignment) alignGreedily(matches []match) {
 		var heaviest int32
 		for eval := next; eval < min(next+lookAhead, len(a.evals)); eval++ {
 			if weight, evidence := a.weigh(frame, eval); weight > heaviest {
-				heaviest, matches[frame] = weight, match{eval, evidence}
+				heaviest = weight
+				matches[frame] = match{eval, evidence}
 			}
 		}
 		if heaviest > 0 {
@@ -212,7 +224,8 @@ func (a *alignment) alignGreedily(matches []match) {
 
 // fillByOrder pairs what lies between two matches, if both lists have as many frames there and no gap could hide one.
 func (a *alignment) fillByOrder(matches []match) {
-	frame, eval := 0, 0
+	frame := 0
+	eval := 0
 	for end := 0; end <= len(matches); end++ {
 		if end < len(matches) && matches[end].evidence == Unpaired {
 			continue
@@ -226,13 +239,15 @@ func (a *alignment) fillByOrder(matches []match) {
 				matches[frame+i] = match{eval + i, ByOrder}
 			}
 		}
-		frame, eval = end+1, endEval+1
+		frame = end + 1
+		eval = endEval + 1
 	}
 }
 
 // unbroken reports whether all C frames between two eval frames are known. Either may be one past its end of the list.
 func (a *alignment) unbroken(inner, outer int) bool {
-	from, to := 0, len(a.Frames)
+	from := 0
+	to := len(a.Frames)
 	if inner >= 0 {
 		from = a.evals[inner] + 1
 	}

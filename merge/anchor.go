@@ -18,7 +18,8 @@ type host struct {
 func (m *merger) locate(anchors []native.Addr) []host {
 	hosts := make([]host, len(anchors))
 	named := slices.Contains(m.eval, true)
-	from, misses := 0, 0
+	from := 0
+	misses := 0
 	for i, anchor := range anchors {
 		// Past a few misses the chain is not of this stack, and searching on would be quadratic.
 		const maxMisses = 64
@@ -33,9 +34,11 @@ func (m *merger) locate(anchors []native.Addr) []host {
 			from = h.index
 		case named && !m.eval[h.index]:
 			// greenlet keeps such a record in a frame of its own, outside any eval frame.
-			h.found, from = false, h.index
+			h.found = false
+			from = h.index
 		default:
-			m.eval[h.index], from = true, h.index+1
+			m.eval[h.index] = true
+			from = h.index + 1
 		}
 	}
 	return hosts
@@ -44,7 +47,8 @@ func (m *merger) locate(anchors []native.Addr) []host {
 func (m *merger) hostOf(anchor native.Addr, from int) host {
 	for i := from; i < len(m.Frames); i++ {
 		frame := &m.Frames[i]
-		low, high := frame.SP, frame.CFA
+		low := frame.SP
+		high := frame.CFA
 		if low == 0 && i > 0 { // found from its anchor alone
 			low = min(m.Frames[i-1].SP, high-1<<16)
 		}
@@ -74,7 +78,8 @@ func (m *merger) nextEval(from int, taken bool) int {
 
 // pairByAnchor is for 3.11 and later, where each frame comes with an anchor.
 func (m *merger) pairByAnchor(pairs []pairing, chain cpython.Chain, hosts []host) []pairing {
-	next, floor := 0, 0
+	next := 0
+	floor := 0
 	for i := range chain.Frames {
 		frame := &chain.Frames[i]
 		for next < len(hosts) && chain.Anchors[next] != frame.Anchor {
@@ -82,7 +87,8 @@ func (m *merger) pairByAnchor(pairs []pairing, chain cpython.Chain, hosts []host
 		}
 		pair := pairing{frame: frame, host: len(m.Frames)}
 		if next < len(hosts) {
-			if pair.host = max(hosts[next].index, floor); hosts[next].found && pair.host == hosts[next].index {
+			pair.host = max(hosts[next].index, floor)
+			if hosts[next].found && pair.host == hosts[next].index {
 				pair.evidence = ByAddress
 			} else if m.Complete && (pair.host == len(m.Frames) || !m.Frames[pair.host].Gap) {
 				m.doubt = "the interpreter's frames do not match the C stack"
@@ -91,7 +97,8 @@ func (m *merger) pairByAnchor(pairs []pairing, chain cpython.Chain, hosts []host
 		if frame.Anchor == 0 && floor < len(m.Frames) {
 			pair.host = m.nextEval(floor, i > 0 && pairs[len(pairs)-1].evidence != Unpaired)
 		}
-		floor, pairs = pair.host, append(pairs, pair)
+		floor = pair.host
+		pairs = append(pairs, pair)
 	}
 	return pairs
 }

@@ -10,7 +10,8 @@ import (
 
 func TestBaseOfAGreenlet(t *testing.T) {
 	own := []native.Frame{{SP: 0x100, CFA: 0x200, Anchored: true}, {SP: 0x200, CFA: 0x300}}
-	eval, first := native.Frame{SP: 0x800, CFA: 0x900, Anchored: true, Gap: true}, native.Frame{SP: 0x900, CFA: 0xa00}
+	eval := native.Frame{SP: 0x800, CFA: 0x900, Anchored: true, Gap: true}
+	first := native.Frame{SP: 0x900, CFA: 0xa00}
 	beyondGap := first
 	beyondGap.Gap = true
 	for name, c := range map[string]struct {

@@ -68,7 +68,8 @@ func Merge(stack native.Stack, chains []cpython.Chain, mem native.Memory) Stack 
 		m.eval[i] = stack.Frames[i].Anchored
 	}
 	if stack.Switching {
-		chains, m.doubt = nil, "it was caught switching between greenlets"
+		chains = nil
+		m.doubt = "it was caught switching between greenlets"
 	}
 	var pairs []pairing
 	for _, chain := range chains {
@@ -112,7 +113,8 @@ func (m *merger) leftovers(pairs []pairing) map[int]bool {
 	if len(pairs) == 0 || !slices.ContainsFunc(m.Frames, func(f native.Frame) bool { return f.Gap }) {
 		return nil
 	}
-	paired, leftover := map[int]bool{}, map[int]bool{}
+	paired := map[int]bool{}
+	leftover := map[int]bool{}
 	for _, pair := range pairs {
 		paired[pair.host] = paired[pair.host] || pair.evidence != Unpaired
 	}

@@ -25,10 +25,13 @@ type world struct {
 // nothing of the chain, as a greenlet's parents do; some C frames are lost in a gap.
 func drawWorld(t *rapid.T, anchored bool) world {
 	w := world{stack: native.Stack{Complete: true}, chain: cpython.Chain{Anchored: anchored}, runBy: map[native.Addr]native.Addr{}}
-	sp, gap := native.Addr(0x7000), false
+	sp := native.Addr(0x7000)
+	gap := false
 	for _, kind := range rapid.SliceOfN(rapid.SampledFrom([]string{"c", "eval", "eval", "foreign", "lost"}), 1, 40).Draw(t, "frames") {
 		frame := native.Frame{SP: sp, CFA: sp + 0x100, Anchored: kind != "c", Gap: gap, Kept: &native.Kept{All: true}}
-		if sp, gap = frame.CFA, kind == "lost" && len(w.stack.Frames) > 0; kind == "eval" || gap {
+		sp = frame.CFA
+		gap = kind == "lost" && len(w.stack.Frames) > 0
+		if kind == "eval" || gap {
 			count := 1
 			if anchored {
 				count = rapid.IntRange(1, 3).Draw(t, "inlined")
@@ -36,7 +39,8 @@ func drawWorld(t *rapid.T, anchored bool) world {
 			}
 			for range count {
 				python := cpython.Frame{Addr: native.Addr(len(w.chain.Frames) + 1), Anchor: frame.SP + 0x80}
-				w.chain.Frames, w.runBy[python.Addr] = append(w.chain.Frames, python), frame.CFA
+				w.chain.Frames = append(w.chain.Frames, python)
+				w.runBy[python.Addr] = frame.CFA
 				frame.Kept.Values = append(frame.Kept.Values, python.Addr)
 			}
 		}
@@ -56,7 +60,8 @@ func TestFramesAreKeptInOrderAndNeverMispaired(t *testing.T) {
 			present[frame.CFA] = true
 		}
 		merged := Merge(w.stack, []cpython.Chain{w.chain}, noMemory{})
-		next, host := native.Addr(len(w.chain.Frames)), (*native.Frame)(nil)
+		next := native.Addr(len(w.chain.Frames))
+		host := (*native.Frame)(nil)
 		for _, entry := range merged.Entries {
 			if entry.Python == nil {
 				host = entry.Native
@@ -66,7 +71,8 @@ func TestFramesAreKeptInOrderAndNeverMispaired(t *testing.T) {
 			if entry.Python.Addr != next || present[want] != (entry.Native != nil) || entry.Native != nil && (entry.Native.CFA != want || entry.Native != host) {
 				t.Fatalf("frame %v, run by %v, came as %+v", entry.Python.Addr, want, entry)
 			}
-			if next--; merged.Base != 0 && merged.Base < want {
+			next--
+			if merged.Base != 0 && merged.Base < want {
 				t.Fatalf("the base %v is below a Python frame at %v", merged.Base, want)
 			}
 		}

@@ -21,7 +21,8 @@ func (aarch64) interruption(mem Memory, frame Addr) (found Interruption, err err
 	const floatStateAt = 16 // in the first record
 	found.Vectors = ARM64.VectorsFromKernel(data[arm64Records+floatStateAt:])
 	word := func(offset int) Addr { c := cursor.At(data, uint64(offset)); return Addr(c.U64()) }
-	pc, syndrome := word(arm64Registers+arm64.PC*wordSize), syndromeIn(data[arm64Records:])
+	pc := word(arm64Registers + arm64.PC*wordSize)
+	syndrome := syndromeIn(data[arm64Records:])
 	code := readUpTo(mem, pc, arm64.Size)
 	const instructionAbort, misalignedPC, dataAbort, misalignedSP, misalignedData = 0x20, 0x22, 0x24, 0x26, 0x21
 	switch class, now := syndrome>>26&0x3f, arm64.At(code); {
@@ -49,7 +50,8 @@ func (aarch64) returns(body []byte) bool { return arm64.Returns(body) }
 func syndromeIn(records []byte) uint64 {
 	const magic, headerSize = 0x45535201, 8
 	for c := cursor.At(records, 0); c.More(); {
-		kind, size := c.U32(), uint64(c.U32())
+		kind := c.U32()
+		size := uint64(c.U32())
 		if kind == magic {
 			return c.U64()
 		} else if size < headerSize {

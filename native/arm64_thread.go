@@ -20,7 +20,8 @@ func (aarch64) kernelThread(set []byte) (t Thread, err error) {
 // stepped back to the instruction of one that it will repeat. One that fails has lost its first argument.
 func (aarch64) syscallAt(regs *Regs, code Memory) *Syscall {
 	const numberRegister = 8
-	pc, interrupted := regs.values[arm64.PC], int64(regs.values[0]) == -int64(syscall.EINTR)
+	pc := regs.values[arm64.PC]
+	interrupted := int64(regs.values[0]) == -int64(syscall.EINTR)
 	if instructionAt(code, pc) != arm64.SystemCall && (!interrupted || instructionAt(code, pc-arm64.Size) != arm64.SystemCall) {
 		return nil
 	}

@@ -10,7 +10,8 @@ func (s *Space) Argument(frames []Frame, at, index int) (Addr, bool) {
 		return 0, false
 	}
 	if code, _ := s.codeUpTo(&frames[at]); code != nil {
-		rule, regs := s.machine.keptArgument(code, index), frames[at].Kept.regs()
+		rule := s.machine.keptArgument(code, index)
+		regs := frames[at].Kept.regs()
 		if value, known := evaluate(&rule, frames[at].CFA, &regs, s); known {
 			return value, true
 		}

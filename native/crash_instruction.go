@@ -35,9 +35,11 @@ type Vectors [32]uint64
 // VectorsFromKernel decodes the kernel's floating-point register set (NT_PRFPREG). It returns nil for a short one.
 func (a Arch) VectorsFromKernel(set []byte) *Vectors {
 	abi := a.machine().abi()
-	found, c := &Vectors{}, cursor.At(set, abi.vectorsAt)
+	found := &Vectors{}
+	c := cursor.At(set, abi.vectorsAt)
 	for i := range abi.vectors {
-		found[i], _ = c.U64(), c.U64()
+		found[i] = c.U64()
+		_ = c.U64()
 	}
 	if c.Err() != nil {
 		return nil

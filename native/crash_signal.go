@@ -32,13 +32,19 @@ const (
 func ParseSignal(info []byte) (Signal, bool) {
 	const sentByKernel, sentByKill, sentByQueue, sentToThread = 0x80, 0, -1, -6
 	c := cursor.At(info, 0)
-	number, errno, code, _, detail := c.U32(), c.U32(), int32(c.U32()), c.U32(), c.U64()
+	number := c.U32()
+	errno := c.U32()
+	code := int32(c.U32())
+	_ = c.U32()
+	detail := c.U64()
 	s := Signal{Number: syscall.Signal(number), Origin: Kernel}
 	switch {
 	case code == sentByKill || code == sentByQueue || code == sentToThread:
-		s.Origin, s.Sender = Sent, int(int32(detail))
+		s.Origin = Sent
+		s.Sender = int(int32(detail))
 	case code > 0 && code < sentByKernel && s.Number != syscall.SIGSYS:
-		s.Origin, s.Address = Fault, Addr(detail)
+		s.Origin = Fault
+		s.Address = Addr(detail)
 	}
 	return s, c.Err() == nil && number > 0 && number <= 64 && errno == 0
 }

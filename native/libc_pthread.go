@@ -44,7 +44,8 @@ func (b controlBlocks) recordedID(mem Memory, pthread Addr) (int, bool) {
 	// musl begins with its own address, and links all threads in a ring. Fork breaks the ring, and marks those that it
 	// leaves behind.
 	const leftBehind = -1
-	id, next := int(int32(word(pthread+b.muslID))), word(pthread+b.muslLinks+wordSize)
+	id := int(int32(word(pthread + b.muslID)))
+	next := word(pthread + b.muslLinks + wordSize)
 	return id, next != 0 && (id == leftBehind || word(next+b.muslLinks) == pthread)
 }
 

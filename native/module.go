@@ -103,7 +103,8 @@ func (m *Module) open() bool {
 		}
 		if err != nil {
 			var copyErr error
-			if file, copyErr = m.copyFromMemory(); copyErr != nil {
+			file, copyErr = m.copyFromMemory()
+			if copyErr != nil {
 				// A JIT may run code from a file that was never ELF.
 				if !errors.Is(err, elfmap.ErrNotELF) {
 					m.warn(fmt.Errorf("%w; its frames have no names", err))
@@ -115,7 +116,9 @@ func (m *Module) open() bool {
 			}
 		}
 		bias, _ := loadBias(file.Segments, m.mapping)
-		m.bias, m.ehFrame, m.file = bias, cfi.EHFrame(file), file
+		m.bias = bias
+		m.ehFrame = cfi.EHFrame(file)
+		m.file = file
 	})
 	return m.file != nil
 }
@@ -152,7 +155,8 @@ func (m *Module) mapFile() (*elfmap.File, error) {
 		return nil, err
 	}
 	m.firstPage = bytes.Clone(file.Slice(0, min(pageSize, uint64(len(file.Data)))))
-	m.modified, m.identity = f.Modified, identity
+	m.modified = f.Modified
+	m.identity = identity
 	m.keep(file)
 	return file, nil
 }
@@ -166,7 +170,8 @@ func loadBias(segments []elf.ProgHeader, m Mapping) (bias Addr, found bool) {
 		}
 		alike := (s.Flags&elf.PF_X != 0) == m.Exec
 		if alike || !found {
-			bias, found = m.Start-Addr(s.Vaddr-s.Off+m.Offset), true
+			bias = m.Start - Addr(s.Vaddr-s.Off+m.Offset)
+			found = true
 		}
 		if alike {
 			break

@@ -52,9 +52,13 @@ func withPositions(chain []Location, positions []lines.Position) []Location {
 			for _, name := range append(p.Enclosing, p.Function) {
 				parts = append(parts, symbols.Readable(name))
 			}
-			l.Function, l.Bare, l.Split = strings.Join(parts, "::"), symbols.Readable(p.Bare), p.Split
+			l.Function = strings.Join(parts, "::")
+			l.Bare = symbols.Readable(p.Bare)
+			l.Split = p.Split
 		}
-		l.File, l.Line, l.NoReturn = strings.Clone(p.File), p.Line, p.NoReturn
+		l.File = strings.Clone(p.File)
+		l.Line = p.Line
+		l.NoReturn = p.NoReturn
 	}
 	return chain
 }

@@ -51,7 +51,8 @@ func (s *Space) findFunction(pc Addr) Ranges {
 	if !found {
 		return nil
 	}
-	function, tried := Ranges{body}, Ranges{body}
+	function := Ranges{body}
+	tried := Ranges{body}
 	returnsToBody := func(target Addr) bool { return body.Contains(target) && target != body.Start }
 	for _, target := range s.machine.longJumps(s.codeOf(body), body.Start) {
 		if tried.Contains(target) {

@@ -33,7 +33,8 @@ func (m *Module) copyFromMemory() (*elfmap.File, error) {
 			size = max(size, s.Off+s.Filesz)
 		}
 	}
-	image, budget := make([]byte, size), uint64(maxCopiedImage)
+	image := make([]byte, size)
+	budget := uint64(maxCopiedImage)
 	for _, s := range header.Segments {
 		if s.Type != elf.PT_LOAD || s.Filesz > budget {
 			continue
@@ -61,7 +62,8 @@ func (m *Module) copySegment(addr Addr, into []byte) error {
 		if m.space.Read(addr, page) != nil {
 			clear(page)
 		}
-		addr, into = addr.Add(len(page)), into[len(page):]
+		addr = addr.Add(len(page))
+		into = into[len(page):]
 	}
 	return nil
 }

@@ -83,7 +83,9 @@ func (m *Module) contradictsMemory(file *elfmap.File) bool {
 	glibc := slices.ContainsFunc(m.space.Modules(), isGlibcLoader)
 	for ; len(stored) >= entrySize && word(stored) != uint64(elf.DT_NULL); stored, loaded = stored[entrySize:],
 		loaded[entrySize:] {
-		tag, value, now := elf.DynTag(word(stored)), word(stored[wordSize:]), word(loaded[wordSize:])
+		tag := elf.DynTag(word(stored))
+		value := word(stored[wordSize:])
+		now := word(loaded[wordSize:])
 		switch {
 		case tag == elf.DT_DEBUG:
 		case word(loaded) != word(stored), now != value && now != value+uint64(bias):

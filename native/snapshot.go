@@ -47,9 +47,16 @@ func (s *Snapshot) Reset() {
 	s.drop(s.blocks)
 	s.drop(s.late)
 	clear(s.holes)
-	s.stack, s.wholeStack, s.stackCopied = s.stack[:0], Range{}, 0
-	s.order, s.expected, s.limit = s.order[:0], s.expected[:0], limit{}
-	s.sealed, s.missed, s.confined, s.refusals = false, false, false, 0
+	s.stack = s.stack[:0]
+	s.wholeStack = Range{}
+	s.stackCopied = 0
+	s.order = s.order[:0]
+	s.expected = s.expected[:0]
+	s.limit = limit{}
+	s.sealed = false
+	s.missed = false
+	s.confined = false
+	s.refusals = 0
 }
 
 func (s *Snapshot) drop(blocks map[Addr]*block) {
@@ -65,7 +72,9 @@ func (s *Snapshot) Seal() {
 	if s.late == nil {
 		s.late = map[Addr]*block{}
 	}
-	s.sealed, s.limit, s.refusals = true, limit{}, 0
+	s.sealed = true
+	s.limit = limit{}
+	s.refusals = 0
 }
 
 // Missed reports whether the source was read after Seal.
@@ -74,7 +83,9 @@ func (s *Snapshot) Missed() bool { return s.missed }
 // Confine calls read, and meanwhile refuses all memory that was not copied before Seal.
 func (s *Snapshot) Confine(read func()) {
 	stack := s.stack
-	s.stack, s.recent, s.confined = stack[:s.stackCopied], nil, true
+	s.stack = stack[:s.stackCopied]
+	s.recent = nil
+	s.confined = true
 	defer func() { s.stack, s.confined = stack, false }()
 	read()
 }
@@ -107,7 +118,8 @@ func (s *Snapshot) Read(addr Addr, p []byte) error {
 			return err
 		}
 		n := copy(p, rest)
-		p, addr = p[n:], addr.Add(n)
+		p = p[n:]
+		addr = addr.Add(n)
 	}
 	return nil
 }
@@ -148,7 +160,8 @@ func (s *Snapshot) restOfBlock(addr Addr) ([]byte, error) {
 		s.used = append(s.used, start)
 	}
 	if b := s.known(start); b != nil {
-		s.recent, s.recentAt = b, start
+		s.recent = b
+		s.recentAt = start
 		return b[addr-start:], nil
 	}
 	if s.holes[start] {
@@ -191,7 +204,8 @@ func (s *Snapshot) newBlock() *block {
 func (s *Snapshot) keep(start Addr, b *block) {
 	blocks := s.blocks
 	if s.sealed {
-		blocks, s.missed = s.late, true
+		blocks = s.late
+		s.missed = true
 	}
 	if len(blocks) >= s.maxBlocks {
 		s.drop(blocks)

@@ -91,7 +91,8 @@ func (s *Snapshot) CopyStack(r Range) {
 	if uint64(cap(s.stack)) < size {
 		s.stack = make([]byte, size)
 	}
-	s.wholeStack, s.stack = r, s.stack[:size]
+	s.wholeStack = r
+	s.stack = s.stack[:size]
 	// The usual stack and its blocks take one system call.
 	done := 0
 	if size > 0 && size <= copyStep && len(s.expected) > 0 && s.gather(Piece{r.Start, s.stack}) {
@@ -105,7 +106,8 @@ func (s *Snapshot) CopyStack(r Range) {
 		}
 		done += len(part)
 	}
-	s.stack, s.stackCopied = s.stack[:done], done
+	s.stack = s.stack[:done]
+	s.stackCopied = done
 	for len(s.expected) > 0 && !s.spent(prefetchTime) {
 		s.gather()
 	}
@@ -114,7 +116,8 @@ func (s *Snapshot) CopyStack(r Range) {
 
 // finishStack reads, after Seal, the part of the stack that there was no time for.
 func (s *Snapshot) finishStack() bool {
-	done, size := len(s.stack), int(s.wholeStack.Size())
+	done := len(s.stack)
+	size := int(s.wholeStack.Size())
 	if done == size {
 		return false
 	}
@@ -124,7 +127,8 @@ func (s *Snapshot) finishStack() bool {
 		s.wholeStack.End = s.wholeStack.Start.Add(done)
 		return false
 	}
-	s.stack, s.missed = s.stack[:size], true
+	s.stack = s.stack[:size]
+	s.missed = true
 	return true
 }
 
@@ -146,7 +150,8 @@ func (s *Snapshot) gather(others ...Piece) bool {
 		}
 		// The piece at end has been unmapped since.
 		othersFilled = othersFilled && end >= len(others)
-		if next = end; next < len(s.pieces) && s.spent(prefetchTime) {
+		next = end
+		if next < len(s.pieces) && s.spent(prefetchTime) {
 			break
 		}
 	}

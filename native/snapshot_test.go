@@ -35,7 +35,8 @@ func TestSnapshotKeepsToItsLimitAndItsMoment(t *testing.T) {
 			wanted[i] = Piece{Addr(random.IntN(4 << 20)), make([]byte, 1+random.IntN(1<<random.IntN(18)))}
 		}
 		s.Again()
-		source.moment, source.reads = 1, 0
+		source.moment = 1
+		source.reads = 0
 		s.Limit(10*time.Millisecond, source.now)
 		s.CopyStack(Range{2 << 20, Addr(2<<20 + random.IntN(2<<20))})
 		copied := make([]bool, len(wanted))
@@ -62,13 +63,15 @@ func TestSnapshotKeepsToItsLimitAndItsMoment(t *testing.T) {
 
 func TestSnapshotCopiesAheadWhatItMissed(t *testing.T) {
 	source := &tickingMemory{moment: 1}
-	s, got := NewSnapshot(source, 16), make([]byte, 1)
+	s := NewSnapshot(source, 16)
+	got := make([]byte, 1)
 	s.Seal()
 	for _, addr := range []Addr{1 << 16, 2 << 16, 3 << 16} {
 		_ = s.Read(addr, got)
 	}
 	s.Again()
-	source.moment, source.hole = 2, Range{2 << 16, 2<<16 + pageSize}
+	source.moment = 2
+	source.hole = Range{2 << 16, 2<<16 + pageSize}
 	s.CopyStack(Range{})
 	source.moment = 3
 	s.Seal()

@@ -50,7 +50,9 @@ type moduleKey struct {
 // NewSpace reads a target's mappings. It opens no file until one is needed.
 func NewSpace(target Target) (*Space, error) {
 	s := &Space{target: target, machine: target.Process().Arch.machine(), loaded: map[moduleKey]*Module{}}
-	s.memory, s.files, s.remote.open = target, filesOf(target), map[[2]uint64]*confined.File{}
+	s.memory = target
+	s.files = filesOf(target)
+	s.remote.open = map[[2]uint64]*confined.File{}
 	if inner, ok := target.(gatherer); ok {
 		s.target = carefulGatherer{target, inner, s}
 	}
@@ -75,7 +77,8 @@ func (s *Space) Reload() error {
 		module := s.moduleFor(backing(mappings, i))
 		l.code = append(l.code, codeRange{mappings[i].Range, module})
 		if module != nil && !listed[module] {
-			listed[module], l.modules = true, append(l.modules, module)
+			listed[module] = true
+			l.modules = append(l.modules, module)
 		}
 	}
 	s.layout.Store(l)
@@ -89,7 +92,8 @@ func backing(mappings []Mapping, i int) Mapping {
 	if m.isFile() && m.Path != "/anon_hugepage" || i == 0 || i+1 == len(mappings) {
 		return m
 	}
-	before, after := mappings[i-1], mappings[i+1]
+	before := mappings[i-1]
+	after := mappings[i+1]
 	if !after.isFile() || after.Path != before.Path || after.Offset-before.Offset != uint64(after.Start-before.Start) {
 		return m
 	}

@@ -109,7 +109,8 @@ func (s *Space) Read(addr Addr, p []byte) error {
 		if err := cmp.Or(s.memory.Read(addr, p[:from]), s.readRemote(m, addr.Add(from), p[from:to])); err != nil {
 			return err
 		}
-		addr, p = addr.Add(to), p[to:]
+		addr = addr.Add(to)
+		p = p[to:]
 	}
 }
 
@@ -139,7 +140,9 @@ func (s *Space) readRemote(m *remoteMapping, addr Addr, p []byte) error {
 		if err != nil {
 			return err
 		}
-		addr, p, resident = addr.Add(len(part)), p[len(part):], resident[run:]
+		addr = addr.Add(len(part))
+		p = p[len(part):]
+		resident = resident[run:]
 	}
 	return nil
 }
@@ -178,14 +181,17 @@ func (s *Space) remoteFile(m Mapping) (*confined.File, error) {
 
 // atHand returns the parts of a range that do not depend on a hung mount.
 func (s *Space) atHand(r Range) (parts Ranges) {
-	l, page := s.layout.Load(), Addr(os.Getpagesize())
+	l := s.layout.Load()
+	page := Addr(os.Getpagesize())
 	m := l.remoteIn(r.Start, int(r.Size()))
 	if m == nil || m.mount.Hung() == nil {
 		return Ranges{r}
 	}
-	first, end := r.Start&^(page-1), r.End
+	first := r.Start &^ (page - 1)
+	end := r.End
 	for next := m; next != nil; next = l.remoteIn(end, int(r.End-end)) {
-		if end = min(next.End, r.End); end == r.End {
+		end = min(next.End, r.End)
+		if end == r.End {
 			break
 		}
 	}

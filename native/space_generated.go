@@ -36,7 +36,8 @@ func (s *Space) GeneratedAt(addr Addr) (start Addr, location Location) {
 		start, name = g.find(addr)
 	}
 	if start == 0 && g.given[addr] != "" {
-		start, name = addr, g.given[addr]
+		start = addr
+		name = g.given[addr]
 	}
 	if start != 0 {
 		g.given[start] = name
@@ -56,9 +57,11 @@ func (g *generatedCode) find(addr Addr) (Addr, string) {
 
 // readGenerated leaves a profile, which may ask at every sample, nine tenths of its time.
 func (s *Space) readGenerated() {
-	g, started := &s.generated, time.Now()
+	g := &s.generated
+	started := time.Now()
 	if g.given == nil {
-		g.given, g.descriptors = map[Addr]string{}, map[*Module]Addr{}
+		g.given = map[Addr]string{}
+		g.descriptors = map[*Module]Addr{}
 	}
 	g.functions = s.readPerfMap()
 	for _, module := range s.Modules() {

@@ -184,9 +184,13 @@ func (u *Unwinder) Unwind(regs Regs, mem Memory, anchors Anchors, frames []Frame
 func (u *Unwinder) refresh() {
 	if current := u.space.layout.Load(); current != u.layout {
 		if u.layout == nil || !slices.Equal(u.layout.code, current.code) {
-			u.sites, u.links, u.sureLinks, u.handWritten = map[Addr]*site{}, map[link]bool{}, map[link]bool{}, nil
+			u.sites = map[Addr]*site{}
+			u.links = map[link]bool{}
+			u.sureLinks = map[link]bool{}
+			u.handWritten = nil
 		}
-		u.layout, u.codeMask = current, ^Addr(0)
+		u.layout = current
+		u.codeMask = ^Addr(0)
 		// Pointer authentication uses the bits above the highest mapping; mask them.
 		if last := len(current.mappings) - 1; last >= 0 && u.abi.link != 0 {
 			u.codeMask = 1<<bits.Len64(uint64(current.mappings[last].End-1)) - 1
@@ -241,7 +245,8 @@ func (w *walk) record(s *site, at *position, result outcome) *Frame {
 		frame.Kept.all = new(at.regs)
 	}
 	for !frame.Signal && len(w.anchors.Addrs) > 0 && (Range{frame.SP, frame.CFA}).Contains(w.anchors.Addrs[0]) {
-		w.anchors.Addrs, frame.holdsAnchor = w.anchors.Addrs[1:], true
+		w.anchors.Addrs = w.anchors.Addrs[1:]
+		frame.holdsAnchor = true
 	}
 	w.stack.Frames = append(w.stack.Frames, frame)
 	return &w.stack.Frames[len(w.stack.Frames)-1]

@@ -35,7 +35,8 @@ func (w *walk) searchBase(s *site, at, caller *position, failed outcome) outcome
 }
 
 func (w *walk) baseCandidates(s *site, at *position) (found []baseCandidate) {
-	span, function := w.baseSpan(s, at), w.extentOf(s)
+	span := w.baseSpan(s, at)
+	function := w.extentOf(s)
 	var caller position
 	live := ^Addr(0)
 	for value := span.Start; value < span.End && w.spend(); value += wordSize {
@@ -127,7 +128,8 @@ func (w *walk) chooseBase(s *site, at *position, candidates []baseCandidate, cal
 // isFilledByBuffer reports whether all that a frame has added to its fixed part is the buffer of the thread's system call.
 func (w *walk) isFilledByBuffer(s *site, at *position, base Addr) bool {
 	const padding = 48
-	p, buffer := w.prologueOf(s), w.anchors.Buffer
+	p := w.prologueOf(s)
+	buffer := w.anchors.Buffer
 	return buffer.Size() > 0 && buffer.Start-at.sp < padding && base-Addr(p.height)-buffer.End+(buffer.Start-at.sp) < padding
 }
 

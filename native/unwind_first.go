@@ -25,7 +25,8 @@ func (w *walk) stepToFirst(at, caller *position) outcome {
 	skipped := false
 	for slot := at.sp; slot < at.sp+largestFrame; slot += wordSize {
 		pc, _ := ReadPointer(w.mem, slot)
-		if pc &= w.codeMask; !w.isReturnAddress(pc) {
+		pc &= w.codeMask
+		if !w.isReturnAddress(pc) {
 			continue
 		}
 		if s := w.site(pc - 1); s.rules != nil || !w.isFirst(s, pc) {

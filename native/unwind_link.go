@@ -114,10 +114,12 @@ func (u *Unwinder) tailCalls(function Range) (targets []Addr, unknown bool) {
 		body = readFunction(u.space, function)
 	}
 	found := u.machine.departures(body, function.Start, stub)
-	targets, unknown = toAddrs(found.Targets), found.Unknown || body == nil
+	targets = toAddrs(found.Targets)
+	unknown = found.Unknown || body == nil
 	for _, slot := range found.Slots {
 		target, err := ReadPointer(u.space, Addr(slot))
-		targets, unknown = append(targets, target&u.codeMask), unknown || err != nil
+		targets = append(targets, target&u.codeMask)
+		unknown = unknown || err != nil
 	}
 	return targets, unknown
 }

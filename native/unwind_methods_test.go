@@ -85,7 +85,8 @@ func TestEachMethodOfUnwinding(t *testing.T) {
 			var anchors native.Anchors
 			for _, call := range built.Calls {
 				if call.Function == "eval" {
-					anchors.Addrs, anchors.Function = append(anchors.Addrs, call.SP+16), native.Ranges{code.Function("eval")}
+					anchors.Addrs = append(anchors.Addrs, call.SP+16)
+					anchors.Function = native.Ranges{code.Function("eval")}
 				}
 			}
 			if c.damage != nil {

@@ -45,7 +45,8 @@ func (r *rules) base(abi *abi) int {
 
 // apply sets caller from regs. It returns the CFA, or 0, and whether the return address was found.
 func (r *rules) apply(abi *abi, regs, caller *Regs, mem Memory) (cfa Addr, ok bool) {
-	if cfa, ok = evaluate(&r.cfa, 0, regs, mem); !ok {
+	cfa, ok = evaluate(&r.cfa, 0, regs, mem)
+	if !ok {
 		return 0, false
 	}
 	pc, ok := evaluate(&r.returnAddress, cfa, regs, mem)
@@ -53,7 +54,8 @@ func (r *rules) apply(abi *abi, regs, caller *Regs, mem Memory) (cfa Addr, ok bo
 		return cfa, false
 	}
 	*caller = *regs
-	if caller.known &= abi.calleeSaved; r.losesOthers {
+	caller.known &= abi.calleeSaved
+	if r.losesOthers {
 		caller.known = 0
 	}
 	caller.Set(abi.sp, cfa)
@@ -76,7 +78,8 @@ func (r *rules) apply(abi *abi, regs, caller *Regs, mem Memory) (cfa Addr, ok bo
 func evaluate(rule *cfi.Rule, cfa Addr, regs *Regs, mem Memory) (value Addr, known bool) {
 	switch rule.Kind {
 	case cfi.IsOffset, cfi.AtOffset:
-		value, known = cfa+Addr(rule.Offset), true
+		value = cfa + Addr(rule.Offset)
+		known = true
 	case cfi.InRegister, cfi.AtRegister:
 		value, known = regs.Get(int(rule.Register))
 		value += Addr(rule.Offset)

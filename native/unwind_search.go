@@ -68,7 +68,8 @@ func (w *walk) resumeFrom(from Addr, s *site, frame *Frame, caller *position) bo
 	// A return address that is still in the link register is on no stack, so the first to be found leads to the caller.
 	if frame.CFA == 0 && s.executable && (w.abi.link == 0 || frame.Method != ByRegisters) {
 		// Where a frame's record is at its bottom, leftovers do not lead to its caller.
-		if unread = w.extentOf(s); w.unread == (Range{}) && w.abi.link == 0 {
+		unread = w.extentOf(s)
+		if w.unread == (Range{}) && w.abi.link == 0 {
 			w.unread, w.beyondUnread = unread, len(w.stack.Frames)
 		}
 	}
@@ -119,7 +120,8 @@ func (w *walk) dropLeftovers(s *site, result outcome, caller *position) {
 	case result.signal, w.anchors.Function.Contains(s.addr), s.rules != nil && w.unread.Contains(s.addr):
 		w.unread = Range{}
 	case result.found && s.rules != nil && w.unread.Contains(w.callAt(caller.pc).target):
-		w.stack.Frames, w.unread = w.stack.Frames[:w.beyondUnread], Range{}
+		w.stack.Frames = w.stack.Frames[:w.beyondUnread]
+		w.unread = Range{}
 		*caller = w.supposed(caller.pc, caller.sp)
 	}
 }
@@ -127,7 +129,8 @@ func (w *walk) dropLeftovers(s *site, result outcome, caller *position) {
 func (w *walk) passAnchor(anchor Addr) {
 	for len(w.anchors.Addrs) > 0 {
 		passed := w.anchors.Addrs[0]
-		if w.anchors.Addrs = w.anchors.Addrs[1:]; passed == anchor {
+		w.anchors.Addrs = w.anchors.Addrs[1:]
+		if passed == anchor {
 			return
 		}
 	}
@@ -153,7 +156,8 @@ func (w *walk) resumeAtAnchor(anchor Addr, caller *position) bool {
 		if found {
 			return w.resumeAtAnchor(next, caller)
 		}
-		if anchor += wordSize; anchor >= w.scanEnd(anchor) {
+		anchor += wordSize
+		if anchor >= w.scanEnd(anchor) {
 			break
 		}
 		if w.candidateAt(anchor&^(wordSize-1), caller) && w.validateCandidate(*caller, Range{}) {
@@ -167,14 +171,16 @@ func (w *walk) resumeAtAnchor(anchor Addr, caller *position) bool {
 func (w *walk) addAnchored(caller *position) {
 	w.unread = Range{}
 	module, _ := w.layout.codeAt(w.anchors.Function[0].Start)
-	caller.method, caller.gap = ByAnchor, false
+	caller.method = ByAnchor
+	caller.gap = false
 	w.stack.Frames = append(w.stack.Frames, Frame{CFA: caller.sp, Module: module, Method: ByAnchor, Gap: true, Anchored: true})
 }
 
 // candidateAt supposes that slot holds a return address, if it follows a call or leads out of a signal handler.
 func (w *walk) candidateAt(slot Addr, caller *position) bool {
 	pc, err := ReadPointer(w.mem, slot)
-	if pc &= w.codeMask; err != nil {
+	pc &= w.codeMask
+	if err != nil {
 		return false
 	}
 	if _, executable := w.layout.codeAt(pc - 1); !executable {

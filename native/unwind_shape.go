@@ -90,7 +90,9 @@ func (u *Unwinder) rulesAfter(state symbolic.State) *rules {
 	if built := state.Regs[base]; !built.From(u.abi.sp) || built.Offset >= 0 {
 		return nil
 	}
-	r.cfa.Register, r.cfa.Offset, r.losesOthers = uint8(base), entryHeight-state.Regs[base].Offset, true
+	r.cfa.Register = uint8(base)
+	r.cfa.Offset = entryHeight - state.Regs[base].Offset
+	r.losesOthers = true
 	for number := range state.Regs {
 		switch place := state.Find(number, 0, u.abi.sp); {
 		case place.Known && u.abi.calleeSaved>>number&1 == 1:

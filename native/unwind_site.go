@@ -30,11 +30,13 @@ func (u *Unwinder) site(addr Addr) *site {
 		return s
 	}
 	s := &site{addr: addr}
-	if s.module, s.executable = u.layout.codeAt(addr); s.module != nil {
+	s.module, s.executable = u.layout.codeAt(addr)
+	if s.module != nil {
 		if fde, found := s.module.findFDE(addr); found {
 			row, err := fde.Row(uint64(addr - s.module.bias))
 			// Where arm64's vDSO describes a signal frame at all, it leaves out the registers.
-			if s.module.warn(err); err == nil && (!row.Signal || u.abi.link == 0) {
+			s.module.warn(err)
+			if err == nil && (!row.Signal || u.abi.link == 0) {
 				s.rules, s.function = rulesFromRow(&row), s.module.loaded(fde.Start, fde.End)
 			}
 		}
@@ -81,7 +83,8 @@ func (u *Unwinder) shapesAt(s *site, at *position) []rules {
 		return u.machine.shapeRules(u.space, at.pc, true)
 	}
 	if !s.hasShapes {
-		s.shapes, s.hasShapes = u.machine.shapeRules(u.space, at.pc, false), true
+		s.shapes = u.machine.shapeRules(u.space, at.pc, false)
+		s.hasShapes = true
 	}
 	return s.shapes
 }
@@ -89,8 +92,10 @@ func (u *Unwinder) shapesAt(s *site, at *position) []rules {
 func (u *Unwinder) prologueOf(s *site) *prologue {
 	if s.prologue == nil {
 		s.prologue = &prologue{}
-		p, code := s.prologue, readUpTo(u.space, s.function.Start, int(min(s.function.Size(), prologueSize)))
-		if p.height, p.framed = u.machine.framePointerHeight(code); !p.framed {
+		p := s.prologue
+		code := readUpTo(u.space, s.function.Start, int(min(s.function.Size(), prologueSize)))
+		p.height, p.framed = u.machine.framePointerHeight(code)
+		if !p.framed {
 			p.height, p.alignment = u.machine.leastHeight(code)
 		}
 	}
@@ -102,7 +107,8 @@ func (u *Unwinder) mayResize(s *site) bool {
 	p := u.prologueOf(s)
 	if !p.checkedResizing {
 		body := u.space.codeOf(s.function)
-		p.resizes, p.checkedResizing = body == nil || u.machine.mayResizeFrame(body), true
+		p.resizes = body == nil || u.machine.mayResizeFrame(body)
+		p.checkedResizing = true
 	}
 	return p.resizes
 }

@@ -65,8 +65,12 @@ func (w *walk) try(r *rules, method Method, at, caller *position) outcome {
 	if !r.signal {
 		caller.regs.values[w.abi.pc] &= w.codeMask
 	}
-	caller.pc, caller.sp = caller.regs.values[w.abi.pc], caller.regs.values[w.abi.sp]
-	caller.interrupted, caller.method, caller.gap, caller.unverified = r.signal, method, false, false
+	caller.pc = caller.regs.values[w.abi.pc]
+	caller.sp = caller.regs.values[w.abi.sp]
+	caller.interrupted = r.signal
+	caller.method = method
+	caller.gap = false
+	caller.unverified = false
 	result.found = r.signal || r.returnAddress.Kind == cfi.IsExpression || w.isReturnAddress(caller.pc)
 	return result
 }

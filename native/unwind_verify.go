@@ -15,7 +15,8 @@ func (w *walk) verify(hasAnchors bool) {
 	kept := frames[:0]
 	for start := 0; start < len(frames); {
 		if len(kept) == 0 || !w.isGuess(&frames[start]) || w.isRecordedAtSP(&frames[start], &kept[len(kept)-1]) {
-			kept, start = append(kept, frames[start]), start+1
+			kept = append(kept, frames[start])
+			start = start + 1
 			continue
 		}
 		end, reached := w.endOfRun(start, hasAnchors)
@@ -38,7 +39,8 @@ func (w *walk) verify(hasAnchors bool) {
 			frames[verified].Unverified = false
 			end++
 		}
-		kept, start = append(kept, frames[start+dropped:end]...), end
+		kept = append(kept, frames[start+dropped:end]...)
+		start = end
 	}
 	w.stack.Frames = kept
 }

@@ -19,7 +19,12 @@ func (a amd64) kernelThread(set []byte) (Thread, error) {
 	} {
 		t.Regs.Set(number, Addr(c.U64()))
 	}
-	syscall, pc, _, _, sp, _ := int64(c.U64()), c.U64(), c.U64(), c.U64(), c.U64(), c.U64()
+	syscall := int64(c.U64())
+	pc := c.U64()
+	_ = c.U64()
+	_ = c.U64()
+	sp := c.U64()
+	_ = c.U64()
 	t.Regs.Set(x86.RIP, Addr(pc))
 	t.Regs.Set(x86.RSP, Addr(sp))
 	t.Pointer = Addr(c.U64())

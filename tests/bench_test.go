@@ -70,7 +70,8 @@ func startBusy(t testing.TB, python testbed.Python, args ...any) *testbed.Target
 }
 
 func BenchmarkDump(b *testing.B) {
-	spy, stack := testbed.Tool(b, "py-spy"), testbed.Tool(b, "pystack")
+	spy := testbed.Tool(b, "py-spy")
+	stack := testbed.Tool(b, "pystack")
 	for _, c := range []struct {
 		name            string
 		threads, rounds int
@@ -212,7 +213,8 @@ func BenchmarkRun(b *testing.B) {
 }
 
 func BenchmarkTriage(b *testing.B) {
-	dir, saved := b.TempDir(), []byte(readFile(b, savedCrash))
+	dir := b.TempDir()
+	saved := []byte(readFile(b, savedCrash))
 	for i := range 10000 {
 		testbed.Check(b, os.WriteFile(fmt.Sprint(dir, "/", i, ".json"), saved, 0o644))
 	}
@@ -250,7 +252,8 @@ func BenchmarkTasks(b *testing.B) {
 // BenchmarkLocals compares ten times the work with once, where each task or thread has a variable of its own.
 func BenchmarkLocals(b *testing.B) {
 	for what, count := range map[string]int{"tasks": 1000, "threads": 500} {
-		few, many := startMany(b, what, count), startMany(b, what, 10*count)
+		few := startMany(b, what, count)
+		many := startMany(b, what, 10*count)
 		for _, format := range []string{"text", "json", "markdown", "html", "junit"} {
 			b.Run(what+"/"+format, func(b *testing.B) {
 				args := []any{binary, "--tasks", "--locals", "--format", format}

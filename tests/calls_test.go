@@ -58,11 +58,14 @@ func TestStressCallsEndAsTheyDoAlone(t *testing.T) {
 	if len(alone) < 24 || slices.ContainsFunc(alone, func(line string) bool { return strings.Count(line, "[") != 1 }) {
 		t.Fatal("alone, each call has one outcome:", strings.Join(alone, "\n"))
 	}
-	calls, dumps := rounds(800, 20000), rounds(30, 500)
+	calls := rounds(800, 20000)
+	dumps := rounds(30, 500)
 	if inGuest() {
-		calls, dumps = 60, 2
+		calls = 60
+		dumps = 2
 	} else if testbed.Quick() {
-		calls, dumps = 200, 4
+		calls = 200
+		dumps = 4
 	}
 	dumping := func(t *testing.T, _ *testbed.Target, pid int) (warnings string) {
 		for i := range 2 * dumps {
@@ -123,7 +126,8 @@ func stallWrite(t *testing.T, c *exec.Cmd) (target *testbed.Target, pid int) {
 	target = testbed.Start(t, c)
 	var ids [2]int
 	target.Expect("READY", &ids)
-	pid, child := ids[0], ids[1]
+	pid = ids[0]
+	child := ids[1]
 	stalled := func() bool {
 		return strings.Contains(testbed.ThreadFile(pid, "wchan"), "pipe_write") && testbed.StatusField(pid, "State")[0] == 'S'
 	}

@@ -200,7 +200,10 @@ func openTerminal(t *testing.T, columns int) (screen, terminal *os.File) {
 func onTerminal(t *testing.T, env string, args ...any) string {
 	screen, terminal := openTerminal(t, 80)
 	c := exec.Command(binary, words(args)...)
-	c.Stdin, c.Stdout, c.Stderr, c.Env = terminal, terminal, terminal, []string{"TERM=xterm-256color", env}
+	c.Stdin = terminal
+	c.Stdout = terminal
+	c.Stderr = terminal
+	c.Env = []string{"TERM=xterm-256color", env}
 	testbed.Check(t, c.Start())
 	_ = terminal.Close()
 	shown, _ := io.ReadAll(screen) // ends with EIO
@@ -213,7 +216,8 @@ func TestTerminal(t *testing.T) {
 	_, want := park(t, scenario(anyPython(), "callback"))
 	saved := t.TempDir() + "/report.json" // two dumps would differ in their times
 	testbed.Check(t, os.WriteFile(saved, []byte(pystackx(t, "--json", want.PID).success(t)), 0o644))
-	coloured, plain := onTerminal(t, "A=", "show", saved), onTerminal(t, "NO_COLOR=1", "show", saved)
+	coloured := onTerminal(t, "A=", "show", saved)
+	plain := onTerminal(t, "NO_COLOR=1", "show", saved)
 	if stripped := regexp.MustCompile("\x1b\\[[0-9;]*m").ReplaceAllString(coloured, ""); stripped != plain || coloured == plain {
 		t.Errorf("colour should be the only difference:\n%q\n%q", coloured, plain)
 	}
@@ -235,7 +239,8 @@ func TestOutputFailures(t *testing.T) {
 	for out, expected := range map[*os.File]string{closedPipe: "", full: syscall.ENOSPC.Error()} {
 		var stderr strings.Builder
 		c := exec.Command(binary, fmt.Sprint(want.PID))
-		c.Stdout, c.Stderr = out, &stderr
+		c.Stdout = out
+		c.Stderr = &stderr
 		if err := c.Run(); (err != nil) != (expected != "") || !strings.Contains(stderr.String(), expected) || expected == "" && stderr.Len() > 0 {
 			t.Errorf("%s: %v, %q", out.Name(), err, &stderr)
 		}

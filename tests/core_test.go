@@ -28,7 +28,8 @@ func dumpingCore(t testing.TB, c *exec.Cmd) *exec.Cmd {
 		testbed.Missing(t, "a kernel that writes cores to the working folder")
 	}
 	wrapped := exec.Command("sh", append([]string{"-c", `ulimit -c "$(ulimit -Hc)"; exec "$@"`, "sh", c.Path}, c.Args[1:]...)...)
-	wrapped.Env, wrapped.Dir = c.Env, t.TempDir()
+	wrapped.Env = c.Env
+	wrapped.Dir = t.TempDir()
 	return wrapped
 }
 
@@ -88,7 +89,8 @@ func TestGcore(t *testing.T) {
 		core := filepath.Join(t.TempDir(), "core")
 		testbed.Run(t, "gdb", "-nx", "-batch", "-readnever", "-p", fmt.Sprint(want.PID), "-ex", "gcore "+core)
 		process := dump(t, "core", core)
-		if (stackCase{shows: []string{"call_back"}}).check(t, python, want, process); process.Crash != nil {
+		(stackCase{shows: []string{"call_back"}}).check(t, python, want, process)
+		if process.Crash != nil {
 			t.Errorf("a healthy process has %+v", process.Crash)
 		}
 	})
@@ -96,7 +98,8 @@ func TestGcore(t *testing.T) {
 
 func TestCoreOfShebangScript(t *testing.T) {
 	t.Parallel()
-	dir, long := t.TempDir(), strings.Repeat("long argument ", 20)
+	dir := t.TempDir()
+	long := strings.Repeat("long argument ", 20)
 	shell(t, dir, fmt.Sprintf(`printf '#!%s\nimport stacks\nstacks.plain()\n' > tool; chmod +x tool`, anyPython().Path))
 	script := filepath.Join(dir, "tool")
 	core, want := kernelCore(t, command(script, long, ""))
@@ -119,11 +122,13 @@ func TestPackedCores(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			testbed.Tool(t, name)
-			dir, temporary := t.TempDir(), t.TempDir()
+			dir := t.TempDir()
+			temporary := t.TempDir()
 			shell(t, dir, pack+" < "+core+" > misleading.txt")
 			for _, how := range []string{"$0 --json misleading.txt", "$0 core --json - < misleading.txt", "cat misleading.txt /dev/zero | $0 core --json -"} {
 				c := exec.Command("sh", "-c", how, binary)
-				c.Dir, c.Env = dir, append(os.Environ(), "TMPDIR="+temporary)
+				c.Dir = dir
+				c.Env = append(os.Environ(), "TMPDIR="+temporary)
 				stackCase{}.check(t, anyPython(), want, runCommand(t, c).process(t))
 			}
 			if left, _ := os.ReadDir(temporary); len(left) > 0 {
@@ -197,13 +202,16 @@ func rewriteCore(t *testing.T, core string, extra []elf.Prog64) string {
 	_, _ = encoding.Decode(image, encoding.LittleEndian, &header)
 	segments := make([]elf.Prog64, header.Phnum)
 	_, _ = encoding.Decode(image[header.Phoff:], encoding.LittleEndian, segments)
-	data, shift := image[header.Phoff+56*uint64(len(segments)):], 56*uint64(len(extra))
+	data := image[header.Phoff+56*uint64(len(segments)):]
+	shift := 56 * uint64(len(extra))
 	for i := range segments {
 		segments[i].Off += shift
 	}
 	segments = slices.Insert(segments, 1, extra...)
 	header.Phnum = uint16(min(len(segments), 0xffff))
-	header.Shoff, header.Shnum, header.Shentsize = uint64(len(image))+shift, 1, 64
+	header.Shoff = uint64(len(image)) + shift
+	header.Shnum = 1
+	header.Shentsize = 64
 	var out bytes.Buffer
 	for _, part := range []any{header, segments, data, elf.Section64{Size: 1, Info: uint32(len(segments))}} {
 		testbed.Check(t, encoding.Write(&out, encoding.LittleEndian, part))
@@ -285,7 +293,8 @@ func TestNotACore(t *testing.T) {
 
 // movedCore is a core whose interpreter and library have since gone from dir to kept.
 func movedCore(t *testing.T, python testbed.Python) (core, dir, kept string, want *truth) {
-	dir, kept = t.TempDir(), t.TempDir()
+	dir = t.TempDir()
+	kept = t.TempDir()
 	shell(t, dir, fmt.Sprintf("cp %s python; cp %s truth.so", python.Path, truthLibrary))
 	c := command(filepath.Join(dir, "python"), fixture("stacks.py"), "callback")
 	c.Env = append(append(c.Env, homeOf(python)...), "TRUTH="+filepath.Join(dir, "truth.so"))
@@ -350,7 +359,8 @@ func TestDebuginfod(t *testing.T) {
 		c.Env = []string{"DEBUGINFOD_CACHE_PATH=" + cache, "DEBUGINFOD_URLS=" + server.URL}
 		return runCommand(t, c).process(t)
 	}
-	if read(); requests.Load() > 0 {
+	read()
+	if requests.Load() > 0 {
 		t.Error("the server was asked without the flag")
 	}
 	named := stackCase{shows: []string{"call_back", "inlined_step", "park"}}

@@ -116,7 +116,8 @@ func (part corpusPart) provoke(t *testing.T, build int, flags string) (dir strin
 	for _, tool := range part.tools {
 		testbed.Tool(t, tool)
 	}
-	python, prefix := anyPython().Path, ""
+	python := anyPython().Path
+	prefix := ""
 	if part.inEnvironment {
 		python = testbed.Program(t, "crashes", "python")
 		prefix = filepath.Dir(filepath.Dir(python))
@@ -144,7 +145,9 @@ func (part corpusPart) provoke(t *testing.T, build int, flags string) (dir strin
 func TestCorpus(t *testing.T) {
 	t.Parallel()
 	var lock sync.Mutex
-	signatureOf, bugOf, count := map[string]string{}, map[string]string{}, 0
+	signatureOf := map[string]string{}
+	bugOf := map[string]string{}
+	count := 0
 	for _, part := range corpus() {
 		count += len(part.titles)
 		for build := range part.builds {
@@ -159,7 +162,8 @@ func TestCorpus(t *testing.T) {
 				defer lock.Unlock()
 				for _, r := range reports {
 					process := r.Processes[0]
-					crash, bug := process.Crash, part.name+" "+process.Crash.Test
+					crash := process.Crash
+					bug := part.name + " " + process.Crash.Test
 					if !regexp.MustCompile("^"+part.titles[crash.Test]+"$").MatchString(crash.Title) || len(process.Warnings) > 0 {
 						t.Errorf("%s: %q, with warnings %q %s", bug, crash.Title, process.Warnings, describe(process.Threads[0]))
 					}
@@ -169,7 +173,8 @@ func TestCorpus(t *testing.T) {
 					if other := bugOf[crash.Signature]; other != "" && other != bug {
 						t.Errorf("%s is merged with %s", bug, other)
 					}
-					signatureOf[bug], bugOf[crash.Signature] = crash.Signature, bug
+					signatureOf[bug] = crash.Signature
+					bugOf[crash.Signature] = bug
 				}
 			})
 		}

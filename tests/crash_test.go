@@ -95,7 +95,8 @@ func coreOf(t testing.TB, c *exec.Cmd) string {
 
 func (c crashCase) check(t *testing.T, process *report.Process) {
 	t.Helper()
-	crash, address := process.Crash, "-"
+	crash := process.Crash
+	address := "-"
 	if crash == nil || crash.Frame == nil || crash.PythonFrame == nil {
 		t.Fatalf("%+v %s", crash, describe(process.Threads[0]))
 	}
@@ -122,7 +123,8 @@ func TestVerdicts(t *testing.T) {
 	t.Parallel()
 	everywhere := []string{"null_read", "with_pending", "python_abort", "fatal"}
 	var lock sync.Mutex
-	signatures, bugs := map[string]string{}, map[string]string{}
+	signatures := map[string]string{}
+	bugs := map[string]string{}
 	for _, c := range crashCases() {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
@@ -141,7 +143,8 @@ func TestVerdicts(t *testing.T) {
 					if known, bug := signatures[c.name], bugs[signature]; known != "" && known != signature || bug != "" && bug != c.name || len(signature) != 12 {
 						t.Errorf("the signature %s is that of %q; this bug's was %q", signature, bug, known)
 					}
-					signatures[c.name], bugs[signature] = signature, c.name
+					signatures[c.name] = signature
+					bugs[signature] = c.name
 					lock.Unlock()
 				}
 			})
@@ -196,7 +199,8 @@ func TestStackOverflowIsFolded(t *testing.T) {
 func TestCrashOnAThreadWithoutPython(t *testing.T) {
 	t.Parallel()
 	process := dump(t, coreOf(t, crashing(t, anyPython(), true, "on_c_thread")))
-	crash, first := process.Crash, process.Threads[0]
+	crash := process.Crash
+	first := process.Threads[0]
 	if crash.TID == process.PID || first.TID != crash.TID || crash.Frame.Function != "null_read" || len(process.Threads) != 2 ||
 		crash.InferredFrom != process.PID || crash.PythonFrame.Function != "provoke" {
 		t.Errorf("%+v %s", crash, describe(first))

@@ -48,7 +48,8 @@ type comparison struct {
 }
 
 func compareFrames(thread *report.Thread, want []gdbFrame) (c comparison) {
-	next, gap := 0, thread.Incomplete
+	next := 0
+	gap := thread.Incomplete
 	for _, f := range ofKind(thread, report.Native) {
 		i := slices.IndexFunc(want[next:], func(w gdbFrame) bool { return f.PC != nil && w == gdbFrame{*f.PC, f.SP} })
 		switch {
@@ -58,7 +59,9 @@ func compareFrames(thread *report.Thread, want []gdbFrame) (c comparison) {
 		case i < 0:
 			c.wrong = append(c.wrong, f.Function)
 		default:
-			if c.lost, next = c.lost+i, next+i+1; !gap {
+			c.lost = c.lost + i
+			next = next + i + 1
+			if !gap {
 				c.hidden += i
 			}
 			gap = false
@@ -96,7 +99,8 @@ func TestResizedFramesAgainstGDB(t *testing.T) {
 			}
 			for _, thread := range process.Threads {
 				// A caller may be left out if it has only a pointer to the function, or if that has left traces of an earlier call.
-				c, mayLose := compareFrames(thread, want[thread.TID]), map[string]int{"pointer": 1, "named-again": 1}[thread.Name]
+				c := compareFrames(thread, want[thread.TID])
+				mayLose := map[string]int{"pointer": 1, "named-again": 1}[thread.Name]
 				// An earlier call by name whose other traces are gone looks just like a live one, and may be shown with a mark.
 				c.doubted = slices.DeleteFunc(c.doubted, func(name string) bool { return strings.HasPrefix(name, "returned_with") })
 				if len(c.wrong)+len(c.doubted)+c.hidden > 0 || c.lost > mayLose || thread.Incomplete {
@@ -117,10 +121,13 @@ func TestLibrariesAgainstGDB(t *testing.T) {
 	awaitAsleep(t, target.PID())
 	// Some threads wake now and then. Those that gdb finds in the same place before and after a dump can be compared.
 	testbed.Await(t, "a thread of each library has been compared", func() bool {
-		before, process, after := threadsByGDB(t, target.PID()), dump(t, target.PID()), threadsByGDB(t, target.PID())
+		before := threadsByGDB(t, target.PID())
+		process := dump(t, target.PID())
+		after := threadsByGDB(t, target.PID())
 		var modules []string
 		for _, thread := range process.Threads {
-			want, frames := before[thread.TID], ofKind(thread, report.Native)
+			want := before[thread.TID]
+			frames := ofKind(thread, report.Native)
 			if !slices.Equal(want, after[thread.TID]) || len(want) == 0 || frames[len(frames)-1].SP != want[len(want)-1].sp {
 				continue
 			}

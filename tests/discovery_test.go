@@ -51,7 +51,8 @@ func needHeaders(t *testing.T, python testbed.Python) {
 }
 
 func TestEmbedded(t *testing.T) {
-	python, source := embeddable(t), absolute(t, "../testdata/embed.c")
+	python := embeddable(t)
+	source := absolute(t, "../testdata/embed.c")
 	library := fmt.Sprintf("python3.%d", python.Version%100)
 	archive, _ := filepath.Glob("/usr/lib/" + library + "/config-*[^d]-x86_64*/lib" + library + ".a")
 	if len(archive) == 0 {
@@ -175,7 +176,8 @@ func TestStressWholeLifetime(t *testing.T) {
 		for range rounds(5, 100) {
 			pid := testbed.Start(t, command(python.Path, "-c", "import json, threading; threading.Thread(target=json.dumps, args=[1]).start()")).PID()
 			for r := (result{}); r.status == 0; {
-				if r = pystackx(t, "--json", pid); r.status != 0 {
+				r = pystackx(t, "--json", pid)
+				if r.status != 0 {
 					r.refusal(t, 1, "exited")
 					continue
 				}
@@ -202,7 +204,8 @@ func TestUnknownVersion(t *testing.T) {
 	c.Env = append(c.Env, homeOf(python)...)
 	_, want := park(t, c)
 	process := dump(t, want.PID)
-	want.Python, want.Name = nil, ""
+	want.Python = nil
+	want.Name = ""
 	want.check(t, process, leeway{})
 	if len(process.Warnings) != 1 || !strings.Contains(process.Warnings[0], "is newer than this pystackx") || !strings.HasPrefix(process.PythonVersion, "3.99.") {
 		t.Errorf("version %s, warnings %q", process.PythonVersion, process.Warnings)
@@ -214,7 +217,8 @@ func TestAlreadyTraced(t *testing.T) {
 	t.Run("asleep", func(t *testing.T) {
 		_, want := park(t, command(strace, "-f", "-o", "/dev/null", anyPython().Path, fixture("stacks.py"), "callback"))
 		for _, process := range []*report.Process{dump(t, want.PID), dump(t, "--stop", want.PID)} {
-			if want.check(t, process, leeway{}); !strings.Contains(fmt.Sprint(process.Warnings), "traced by strace (pid ") {
+			want.check(t, process, leeway{})
+			if !strings.Contains(fmt.Sprint(process.Warnings), "traced by strace (pid ") {
 				t.Errorf("warnings: %q", process.Warnings)
 			}
 		}

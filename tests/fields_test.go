@@ -122,7 +122,8 @@ func TestManualHasEveryField(t *testing.T) {
 		}
 		seen[typ] = rows != nil
 		for name, field := range jsonFields(typ) {
-			quoted, row := "`"+name+"`", holderRow
+			quoted := "`" + name + "`"
+			row := holderRow
 			if rows != nil {
 				i := slices.IndexFunc(rows, func(r string) bool { return strings.Contains(strings.Split(r, "|")[1], quoted) })
 				row = ""

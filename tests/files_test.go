@@ -23,7 +23,8 @@ type mount struct {
 
 func (m mount) inside(c *exec.Cmd) *exec.Cmd {
 	wrapped := exec.Command("nsenter", append([]string{fmt.Sprint("-t", m.daemon.PID()), "-m", "--wd=" + m.dir, c.Path}, c.Args[1:]...)...)
-	wrapped.Env, wrapped.Dir = c.Env, m.dir
+	wrapped.Env = c.Env
+	wrapped.Dir = m.dir
 	return wrapped
 }
 

@@ -25,8 +25,10 @@ func TestGateFailsClosed(t *testing.T) {
 	const saved = "out/20260101T000000.000Z-crash-7.json"
 	const mergeAll = "$PX merge --json parts > out/merged.json"
 	const laterDump = `sed 's/"hang":/"was":/; s/"time":"2026/"time":"2027/g' parts/hang.json > parts/later.json; `
-	crash, hang := readFile(t, savedCrash), readFile(t, savedHang)
-	crashID, hangID := signatureIn(t, savedCrash), signatureIn(t, savedHang)
+	crash := readFile(t, savedCrash)
+	hang := readFile(t, savedHang)
+	crashID := signatureIn(t, savedCrash)
+	hangID := signatureIn(t, savedHang)
 	inputs := map[string]string{
 		"crash.json": crash, "hang.json": hang, "known": crashID + "\n",
 		"second-crash.json": strings.NewReplacer(crashID, "0123456789ab", `"pid":`, `"host":"other","pid":`).Replace(crash),
@@ -90,7 +92,8 @@ func TestGateRefusesACutCore(t *testing.T) {
 	pystackx(t, "triage", "--known", dir+"/known", dir).success(t)
 	shell(t, dir, "truncate -s $(($(stat -c %s core.1) * 9 / 10)) core.1")
 	r := pystackx(t, "triage", "--known", dir+"/known", dir)
-	if mustContain(t, r.stderr, "truncated", `may be in \S+core.1`); r.status != 1 {
+	mustContain(t, r.stderr, "truncated", `may be in \S+core.1`)
+	if r.status != 1 {
 		t.Error(r)
 	}
 }

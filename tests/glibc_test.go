@@ -64,7 +64,8 @@ func TestOtherGlibcs(t *testing.T) {
 	}
 	// Each bug must have the signature that it has on this machine's own glibc.
 	crashes := append(crashCases(), crashCase{name: overflowOnThread, signal: "SIGSEGV", kind: report.StackOverflow})
-	python, signatures := pythonNamed(t, "3.12"), map[string]string{}
+	python := pythonNamed(t, "3.12")
+	signatures := map[string]string{}
 	for _, crash := range crashes {
 		if crash.applies == nil || crash.applies(python) {
 			signatures[crash.name] = dump(t, coreOf(t, crashing(t, python, false, crash.name))).Crash.Signature

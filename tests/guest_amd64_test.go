@@ -42,7 +42,9 @@ poweroff -f
 // PYSTACKX_GUEST_PYTHONS is a folder of further arm64 interpreters, laid out as scripts/install-pythons does.
 func TestARM64(t *testing.T) {
 	// It runs alone: the guest's clock goes on while other tests have its processors, and uses up the budgets of its stops.
-	guest, dir, emulator := filepath.Join(testbed.CacheDir(), "arm64"), openDir(t), testbed.Tool(t, "qemu-system-aarch64")
+	guest := filepath.Join(testbed.CacheDir(), "arm64")
+	dir := openDir(t)
+	emulator := testbed.Tool(t, "qemu-system-aarch64")
 	testbed.Tool(t, "aarch64-linux-gnu-g++")
 	if _, err := os.Stat(guest + "/vmlinuz"); err != nil {
 		testbed.Missing(t, "the guest from scripts/install-guest")
@@ -72,7 +74,8 @@ func TestARM64(t *testing.T) {
 		-kernel %s/vmlinuz -initrd %s/initrd -drive file=%[2]s/disk,format=raw,if=none,id=disk -device nvme,serial=1,drive=disk -append`, guest, dir)), "console=ttyAMA0 quiet panic=-1 init_on_alloc=0 mitigations=off")...), "\r", "")
 
 	results := regexp.MustCompile(`(?m)^=== .*\n`).ReplaceAllString(console, "")
-	if t.Log(results); os.Getenv("PYSTACKX_GUEST_RUN") != "" {
+	t.Log(results)
+	if os.Getenv("PYSTACKX_GUEST_RUN") != "" {
 		wanted = nil
 	}
 	for _, name := range append(wanted, "TestYama") {

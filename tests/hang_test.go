@@ -42,7 +42,8 @@ func awaitAsleep(t testing.TB, tids ...int) {
 			call := strings.Fields(testbed.ThreadFile(tid, "syscall") + " gone")
 			now += fmt.Sprint(call[0], call[len(call)-min(len(call), 3)])
 		}
-		if still++; now != previous || strings.Contains(now, "running") {
+		still++
+		if now != previous || strings.Contains(now, "running") {
 			still = 0
 		}
 		previous = now
@@ -83,7 +84,8 @@ func expectedWaits(python testbed.Python, ids map[string]int, dir string) (every
 	if python.Version >= 313 {
 		everywhere["pymutex"] = report.Wait{Kind: "pymutex"}
 	}
-	server, client := fmt.Sprint("127.0.0.1:", ids["port"]), fmt.Sprint("127.0.0.1:", ids["client-port"])
+	server := fmt.Sprint("127.0.0.1:", ids["port"])
+	client := fmt.Sprint("127.0.0.1:", ids["client-port"])
 	return everywhere, map[string]report.Wait{
 		"joiner": {Kind: "join", OwnerTID: main}, "pipe": {Kind: "pipe", Name: fmt.Sprintf("pipe:[%d]", ids["pipe-inode"])},
 		"accept": {Kind: "socket", Name: "tcp " + server}, "recv": {Kind: "socket", Name: "tcp " + client + " → " + server},
@@ -178,7 +180,8 @@ func (c hangCase) check(t *testing.T, r *report.Report, ids map[string]int) *rep
 }
 
 func hangCases() []hangCase {
-	pair, withMain := []string{"t0", "t1"}, []string{"main", "t0"}
+	pair := []string{"t0", "t1"}
+	withMain := []string{"main", "t0"}
 	return []hangCase{
 		{args: "ring Lock 2 6", kind: "deadlock", members: pair, line: "transfer", everywhere: true, onCore: true},
 		{args: "ring RLock 3", kind: "deadlock", members: []string{"t0", "t1", "t2"}, line: "transfer", everywhere: true, onCore: true},
@@ -268,7 +271,8 @@ func TestStressContendedLocks(t *testing.T) {
 		queues := 0
 		for range rounds(25, 1000) {
 			for _, f := range pystackx(t, "--json", target.PID()).document(t).Findings {
-				if queues++; f.Kind != report.Contention {
+				queues++
+				if f.Kind != report.Contention {
 					t.Fatalf("%+v", f)
 				}
 			}

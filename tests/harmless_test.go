@@ -138,7 +138,8 @@ func TestThreadInALongCallIsReadWithoutAStop(t *testing.T) {
 		before := testbed.StatusField(tid, "voluntary_ctxt_switches")
 		sampled = threadOf(t, dump(t, pid), tid)
 		process := runCommand(t, bystander(t, "without_perf", binary, "--json", fmt.Sprint(pid))).process(t)
-		unsampled, warnings = threadOf(t, process, tid), process.Warnings
+		unsampled = threadOf(t, process, tid)
+		warnings = process.Warnings
 		return inCall(sampled) && inCall(unsampled) && testbed.StatusField(tid, "voluntary_ctxt_switches") == before
 	})
 	if !isWhole(sampled, "work_in_the_kernel") || !strings.Contains(fmt.Sprint(functions(sampled.Frames)), "urandom") {

@@ -41,7 +41,9 @@ func BenchmarkMerge(b *testing.B) {
 			models[*p.Rank] = p
 		}
 	}
-	dir, size, framed := b.TempDir(), 0, &strings.Builder{}
+	dir := b.TempDir()
+	size := 0
+	framed := &strings.Builder{}
 	for host := range hosts {
 		r := report.New()
 		for rank := host * perHost; rank < (host+1)*perHost; rank++ {
@@ -50,7 +52,11 @@ func BenchmarkMerge(b *testing.B) {
 				model = models[1]
 			}
 			p := *model
-			p.Host, p.PID, p.Rank, p.WorldSize, p.Threads = fmt.Sprint("node-", host), 1000*(1+rank%perHost), &rank, hosts*perHost, nil
+			p.Host = fmt.Sprint("node-", host)
+			p.PID = 1000 * (1 + rank%perHost)
+			p.Rank = &rank
+			p.WorldSize = hosts * perHost
+			p.Threads = nil
 			for i, t := range model.Threads {
 				p.Threads = append(p.Threads, new(*t))
 				p.Threads[i].TID = p.PID + i

@@ -30,7 +30,9 @@ func runJob(t testing.TB, python, script string, args ...string) string {
 	defer func() { _ = log.Close() }()
 	words := []string{"--net", "--uts", "--pid", "--fork", "--mount-proc", "--kill-child", "sh", absolute(t, "../testdata/jobs/"+script)}
 	c := exec.CommandContext(ctx, "unshare", append(words, args...)...)
-	c.Dir, c.Stdout, c.Stderr = dir, log, log
+	c.Dir = dir
+	c.Stdout = log
+	c.Stderr = log
 	c.Env = []string{
 		"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "HOME=" + dir, "PYSTACKX=" + binary, "PYTHON=" + python, "OMP_NUM_THREADS=1",
 		"HOME_OF_PYTHON=" + strings.TrimSuffix(python, "/bin/python"),
@@ -123,11 +125,13 @@ func TestMergeOfOldAndDamagedReports(t *testing.T) {
 	dir := t.TempDir()
 	shell(t, dir, fmt.Sprintf("mkdir in; cp %s/*.json in; cp %s in/twin.json; head -c 99 in/twin.json >in/cut.json",
 		absolute(t, "../testdata/reports"), absolute(t, savedCrash)))
-	processes, findings := len(loadReport(t, savedCrash).Processes), 0
+	processes := len(loadReport(t, savedCrash).Processes)
+	findings := 0
 	names, _ := filepath.Glob("../testdata/reports/*.json")
 	for _, name := range names {
 		r := loadReport(t, name)
-		processes, findings = processes+len(r.Processes), findings+len(r.Findings)
+		processes = processes + len(r.Processes)
+		findings = findings + len(r.Findings)
 	}
 	merged := pystackx(t, "merge", "--json", dir+"/in", dir+"/missing.json")
 	if r := merged.document(t); len(r.Processes) != processes || len(r.Findings) != findings || len(r.Warnings) != 2 {

@@ -47,7 +47,8 @@ func TestSavedReportIsNamedLater(t *testing.T) {
 
 	testbed.Check(t, os.WriteFile(dir+"/known", []byte(stripped.Signature+"\n"), 0o644))
 	r = pystackx(t, "triage", "--known", dir+"/known", "--lib-path", dir+"/whole", dir+"/out")
-	if mustContain(t, r.stderr, fmt.Sprintf("replace %s with: %s  # null pointer", stripped.Signature, whole.Signature)); r.status != 0 {
+	mustContain(t, r.stderr, fmt.Sprintf("replace %s with: %s  # null pointer", stripped.Signature, whole.Signature))
+	if r.status != 0 {
 		t.Error(r.status, r.stdout)
 	}
 }
@@ -91,7 +92,8 @@ func TestSummariesShowEachBugOnce(t *testing.T) {
 	script := `for i in 0 1 2 3 4 5 6 7 8 9; do for bug in null_read first_abort second_abort failed_assert double_free; do
 		PYTEST_CURRENT_TEST="test_$bug.py::test[$((i / 2))] (call)" "$@" $bug $i test_one --token=hunter2 --password hunter2 redis://:hunter2@db/0; done; done; :`
 	r := runCommand(t, supervised(underShell(script, crashing(t, anyPython(), false)), "--out", out))
-	page, markdown := readFile(t, out+"/report.html"), readFile(t, out+"/report.md")
+	page := readFile(t, out+"/report.html")
+	markdown := readFile(t, out+"/report.md")
 	if strings.Count(page, "<section") != 5 || strings.Count(page, "<tr><td>10</td>") != 5 ||
 		strings.Count(markdown, "\n## ") != 5 || strings.Count(markdown, "\n| 10 | Crash: ") != 5 || !strings.HasPrefix(markdown, "| Count") {
 		t.Errorf("%.3000s", markdown)

@@ -22,7 +22,8 @@ func TestEveryInstructionOfALeaf(t *testing.T) {
 	target.Expect("READY", nil)
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	pid, seen := target.PID(), map[report.Addr]bool{}
+	pid := target.PID()
+	seen := map[report.Addr]bool{}
 	trace := func(request int, signal syscall.Signal) {
 		if _, _, errno := unix.Syscall6(unix.SYS_PTRACE, uintptr(request), uintptr(pid), 0, uintptr(signal), 0, 0); errno != 0 {
 			t.Fatal(errno)
@@ -58,7 +59,8 @@ func TestEveryInstructionOfALeaf(t *testing.T) {
 			var regs unix.PtraceRegs
 			trace(unix.PTRACE_SINGLESTEP, 0)
 			await()
-			if testbed.Check(t, unix.PtraceGetRegs(pid, &regs)); regs.PC() != uint64(*last.PC) {
+			testbed.Check(t, unix.PtraceGetRegs(pid, &regs))
+			if regs.PC() != uint64(*last.PC) {
 				break
 			}
 		}

@@ -44,8 +44,10 @@ func TestMain(m *testing.M) {
 		}
 	}
 	// A guest has no compiler.
-	if workDir = os.Getenv("PYSTACKX_PREBUILT"); workDir != "" {
-		binary, truthLibrary = filepath.Join(workDir, "pystackx"), filepath.Join(workDir, "truth.so")
+	workDir = os.Getenv("PYSTACKX_PREBUILT")
+	if workDir != "" {
+		binary = filepath.Join(workDir, "pystackx")
+		truthLibrary = filepath.Join(workDir, "truth.so")
 		os.Exit(m.Run())
 	}
 	if workDir, err = os.MkdirTemp("", "pystackx-tests"); err != nil {
@@ -62,7 +64,8 @@ func TestMain(m *testing.M) {
 }
 
 func build() error {
-	binary, truthLibrary = filepath.Join(workDir, "pystackx"), filepath.Join(workDir, "truth.so")
+	binary = filepath.Join(workDir, "pystackx")
+	truthLibrary = filepath.Join(workDir, "truth.so")
 	sources, _ := filepath.Glob("../testdata/truth/*.c")
 	for _, args := range [][]string{
 		{"env", "CGO_ENABLED=0", "go", "build", "-o", binary, "../cmd/pystackx"},
@@ -186,7 +189,8 @@ type result struct {
 func runCommand(t testing.TB, c *exec.Cmd) result {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
-	c.Stdout, c.Stderr = &stdout, &stderr
+	c.Stdout = &stdout
+	c.Stderr = &stderr
 	if err := c.Run(); c.ProcessState == nil {
 		t.Fatal(err)
 	}

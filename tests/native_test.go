@@ -94,7 +94,8 @@ func TestNamesAndLines(t *testing.T) {
 				if f.Function == "pause" {
 					break
 				}
-				if got = append(got, f.Function); f.UnwoundBy != "cfi" || f.Offset == 0 {
+				got = append(got, f.Function)
+				if f.UnwoundBy != "cfi" || f.Offset == 0 {
 					t.Errorf("%s+%v was found by %s", f.Function, f.Offset, f.UnwoundBy)
 				}
 				mark := f.Function[strings.LastIndex(f.Function, ":")+1:]

@@ -71,7 +71,8 @@ func TestPackageJudgesALibraryByItsBytes(t *testing.T) {
 }
 
 func TestPackageInAnEmbedder(t *testing.T) {
-	python, dir := embeddable(t), t.TempDir()
+	python := embeddable(t)
+	dir := t.TempDir()
 	shell(t, dir, fmt.Sprintf("cc -O2 -o host %s -lpython3.%d", absolute(t, "../testdata/embed.c"), python.Version%100))
 	host := withPackage(command(dir+"/host", "import asker, os; asker.plain(); os._exit(0)"))
 	host.Env = append(host.Env, homeOf(python)...)
@@ -113,7 +114,8 @@ stack_top
 }
 
 func TestInstall(t *testing.T) {
-	python, dir := pythonNamed(t, "debian").Path, t.TempDir()
+	python := pythonNamed(t, "debian").Path
+	dir := t.TempDir()
 	if exec.Command(python, "-c", "import build, ensurepip, pip").Run() != nil {
 		testbed.Missing(t, "python3-build, python3-pip and python3-venv")
 	}

@@ -57,7 +57,8 @@ const (
 
 func TestPerfPairsOnlyWhatItProves(t *testing.T) {
 	t.Parallel()
-	pack, swap := framesThatOnly(t, "pack"), framesThatOnly(t, "swap")
+	pack := framesThatOnly(t, "pack")
+	swap := framesThatOnly(t, "swap")
 	onEachPython(t, distinct, func(t *testing.T, python testbed.Python) {
 		all := folded{}
 		for _, scenario := range []string{"functions", "lines", "in_step", "generators"} {

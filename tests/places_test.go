@@ -34,7 +34,8 @@ func checkServer(t *testing.T, process *report.Process) {
 func TestUnderGVisor(t *testing.T) {
 	t.Parallel()
 	needRoot(t)
-	dir, python := openDir(t), pythonNamed(t, "debian").Path
+	dir := openDir(t)
+	python := pythonNamed(t, "debian").Path
 	// What the sandbox writes to files stays inside it, so all comes out through a pipe.
 	script := fmt.Sprintf(`px=%s py="%s %s"; exec 2>&1
 		$px run -- $py write_while_a_child_exits
@@ -105,7 +106,8 @@ func TestWithPtraceCapabilityAlone(t *testing.T) {
 
 func TestRecordHasMoreThreadsThanDescriptors(t *testing.T) {
 	needAnyProcess(t)
-	target, out := testbed.Start(t, place(anyPython(), "crowd")), t.TempDir()+"/p.folded"
+	target := testbed.Start(t, place(anyPython(), "crowd"))
+	out := t.TempDir() + "/p.folded"
 	target.Expect("READY", nil)
 	r := runCommand(t, underShell(`ulimit -n 64; exec "$@"`,
 		exec.Command(binary, "record", "--idle", "--threads", "--duration", "500ms", "-o", out, fmt.Sprint(target.PID()))))
@@ -138,7 +140,8 @@ func TestQuitInAnotherTerminalArrives(t *testing.T) {
 	t.Parallel()
 	var signal syscall.Signal
 	target := testbed.Start(t, underShell(`exec "$@"`, supervised(place(anyPython(), "quit_in_own_terminal"))))
-	if target.Expect("SIGNAL", &signal); signal != syscall.SIGQUIT {
+	target.Expect("SIGNAL", &signal)
+	if signal != syscall.SIGQUIT {
 		t.Error("the child ended with signal", int(signal))
 	}
 }

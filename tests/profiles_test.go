@@ -82,24 +82,30 @@ func TestTimelineShowsAStallAndWhoHadTheGIL(t *testing.T) {
 		}
 	}
 	testbed.Check(t, json.Unmarshal([]byte(readFile(t, out)), &trace))
-	tracks, begun, ended, open := map[string]int{}, map[string]int{}, map[string]int{}, 0
+	tracks := map[string]int{}
+	begun := map[string]int{}
+	ended := map[string]int{}
+	open := 0
 	for _, e := range trace.TraceEvents {
 		switch {
 		case e.Name == "thread_name":
 			tracks[e.Args.Name] = e.TID
 		case e.Ph == "B":
-			if open++; begun[e.Name] == 0 {
+			open++
+			if begun[e.Name] == 0 {
 				begun[e.Name] = e.TS
 			}
 		case e.Ph == "E":
-			open, ended[e.Name] = open-1, e.TS
+			open = open - 1
+			ended[e.Name] = e.TS
 		}
 	}
 	if times := []int{1, begun["first_act"], ended["first_act"], begun["stall"], ended["stall"], begun["last_act"], ended["last_act"]}; open != 0 ||
 		!slices.IsSorted(times) || tracks["MainThread"] == 0 || tracks["bystander"] == 0 {
 		t.Fatalf("the acts are at %v; %d slices are open; tracks %v", times, open, tracks)
 	}
-	middle, holder := (begun["stall"]+ended["stall"])/2, ""
+	middle := (begun["stall"] + ended["stall"]) / 2
+	holder := ""
 	for _, e := range trace.TraceEvents {
 		if e.TID == tracks["GIL"] && e.TS <= middle && middle < e.TS+e.Dur {
 			holder = e.Name
@@ -168,7 +174,8 @@ func TestPolarsWorksForItsCaller(t *testing.T) {
 
 func TestAStrippedFunctionIsOneBox(t *testing.T) {
 	t.Parallel()
-	stacks, leaves := recordEnough(t, 200, startProfiled(t, anyPython().Path, "background", workersLibrary(t, "-s"))), map[string]bool{}
+	stacks := recordEnough(t, 200, startProfiled(t, anyPython().Path, "background", workersLibrary(t, "-s")))
+	leaves := map[string]bool{}
 	for stack := range stacks {
 		if strings.Count(stack, "workers.so+0x") == 2 {
 			leaves[stack[strings.LastIndexByte(stack, ';'):]] = true

@@ -44,7 +44,8 @@ func TestGunicornFitsOnTwoScreens(t *testing.T) {
 	var r *report.Report
 	testbed.Await(t, "all workers have started, and all requests sleep", func() bool {
 		r = pystackx(t, "--json", "--tree", target.PID()).document(t)
-		asleep, polling := 0, 0
+		asleep := 0
+		polling := 0
 		for _, process := range r.Processes {
 			for _, thread := range process.Threads {
 				if thread.Wait != nil && thread.Wait.Kind == report.OnSleep && slices.Contains(functions(thread.Frames), "query") {
@@ -101,7 +102,8 @@ func TestTreeOfShellsAndRefusals(t *testing.T) {
 func TestCythonFrames(t *testing.T) {
 	t.Parallel()
 	needAnyProcess(t)
-	dir, python := t.TempDir(), testbed.Program(t, "programs", "python")
+	dir := t.TempDir()
+	python := testbed.Program(t, "programs", "python")
 	source := absolute(t, "../testdata/extensions/shapes.pyx")
 	shell(t, dir, fmt.Sprintf("mkdir pkg; touch pkg/__init__.py; cp %s pkg; %s -m cython -3 pkg/shapes.pyx; cc -O1 -g -shared -fPIC -I%s/../include/python3.12 -o pkg/shapes.so pkg/shapes.c",
 		source, python, filepath.Dir(python)))
@@ -125,7 +127,8 @@ func TestCythonFrames(t *testing.T) {
 
 func TestBindingGlueIsFolded(t *testing.T) {
 	t.Parallel()
-	dir, python := t.TempDir(), testbed.Program(t, "programs", "python")
+	dir := t.TempDir()
+	python := testbed.Program(t, "programs", "python")
 	source := absolute(t, "../testdata/extensions/bound.cc")
 	shell(t, dir, fmt.Sprintf("c++ -O0 -g1 -shared -fPIC $(%s -m pybind11 --includes) -o bound.so %s", python, source))
 	c := command(python, "-c", "import bound, ctypes, record; bound.Engine().run(lambda: ctypes.PyDLL(None).qsort((ctypes.c_int * 2)(), 2, 4, ctypes.PYFUNCTYPE(None)(lambda: record.truth.park())))")

@@ -40,7 +40,8 @@ func startAsleep(t *testing.T, python testbed.Python) int {
 
 func TestDumpEqualsPySpys(t *testing.T) {
 	t.Parallel()
-	link, peer := linkAsPySpy(t), testbed.Tool(t, "py-spy")
+	link := linkAsPySpy(t)
+	peer := testbed.Tool(t, "py-spy")
 	// The values are each tool's own rendering.
 	value := regexp.MustCompile(`"repr": .*`)
 	// py-spy finds no thread's name on 3.14.
@@ -54,9 +55,11 @@ func TestDumpEqualsPySpys(t *testing.T) {
 			for flag := range strings.FieldsSeq(flags) {
 				args = append(args, flag)
 			}
-			ours, theirs := printedBy(t, link, args...), printedBy(t, peer, args...)
+			ours := printedBy(t, link, args...)
+			theirs := printedBy(t, peer, args...)
 			awaitAsleep(t, threadIDs(pid)...)
-			got, want := strings.Split(value.ReplaceAllString(ours, ""), "\n"), strings.Split(value.ReplaceAllString(theirs, ""), "\n")
+			got := strings.Split(value.ReplaceAllString(ours, ""), "\n")
+			want := strings.Split(value.ReplaceAllString(theirs, ""), "\n")
 			for i := range max(len(got), len(want)) {
 				if i >= min(len(got), len(want)) || got[i] != want[i] {
 					around := func(lines []string) string { return strings.Join(lines[max(i-7, 0):min(i+1, len(lines))], "\n") }
@@ -86,7 +89,8 @@ func TestPySpysCommandsOnEveryPython(t *testing.T) {
 
 func TestPySpysFlagsUnderOurOwnName(t *testing.T) {
 	t.Parallel()
-	pid, out := startAsleep(t, anyPython()), t.TempDir()+"/out.txt"
+	pid := startAsleep(t, anyPython())
+	out := t.TempDir() + "/out.txt"
 	if p := pystackx(t, "dump", "-p", pid, "-j", "-l", "-n", "-s", "--full-filenames").process(t); len(threadOf(t, p, "sleeper").Frames) == 0 {
 		t.Error(p)
 	}
@@ -120,10 +124,12 @@ func shapeOf(value any, path string, into map[string]bool) map[string]bool {
 
 func TestRecordHasPySpysFormats(t *testing.T) {
 	t.Parallel()
-	link, peer := linkAsPySpy(t), testbed.Tool(t, "py-spy")
+	link := linkAsPySpy(t)
+	peer := testbed.Tool(t, "py-spy")
 	pid := startAsleep(t, pythonNamed(t, "3.12"))
 	both := func(flags ...any) (ours, theirs string) {
-		ours, theirs = t.TempDir()+"/ours", t.TempDir()+"/theirs"
+		ours = t.TempDir() + "/ours"
+		theirs = t.TempDir() + "/theirs"
 		flags = append([]any{"record", "--pid", pid, "--duration", 1, "--idle", "--nonblocking"}, flags...)
 		printedBy(t, link, append(slices.Clip(flags), "-o", ours)...)
 		printedBy(t, peer, append(slices.Clip(flags), "-o", theirs)...)

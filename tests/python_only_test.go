@@ -14,7 +14,8 @@ import (
 
 func TestPythonOnlyNeverCallsPtrace(t *testing.T) {
 	t.Parallel()
-	pid, strace := startWork(t, anyPython(), "three_ways").PID(), testbed.Tool(t, "strace")
+	pid := startWork(t, anyPython(), "three_ways").PID()
+	strace := testbed.Tool(t, "strace")
 	traced := func(args ...any) (printed string, calls int) {
 		log := t.TempDir() + "/calls"
 		r := runCommand(t, command(strace, words(append([]any{"-f", "--seccomp-bpf", "-e", "trace=ptrace", "-o", log, binary}, append(args, pid)...))...))
@@ -92,7 +93,8 @@ func framesOfFolded(stack string) *report.Thread {
 func TestStressPythonOnlyShowsNoTornStack(t *testing.T) {
 	graph := readCallGraph(t)
 	onEachPython(t, func(p testbed.Python) bool { return stressed(p) || named("2.7", "3.10", "3.15")(p) }, func(t *testing.T, python testbed.Python) {
-		pid, samples := startBusy(t, python, "steady").PID(), 0
+		pid := startBusy(t, python, "steady").PID()
+		samples := 0
 		for want := rounds(2000, 200000); samples < want; {
 			stacks, _ := recorded(t, "--python-only", "--rate", 100000, "--duration", "300ms", pid)
 			for stack := range stacks {
@@ -100,14 +102,16 @@ func TestStressPythonOnlyShowsNoTornStack(t *testing.T) {
 					t.Fatal(problem, ": ", stack)
 				}
 			}
-			if samples += stacks.count(`;worker \(`); inGuest() {
+			samples += stacks.count(`;worker \(`)
+			if inGuest() {
 				want = 200
 			}
 		}
 		for range rounds(20, 500) {
 			for _, thread := range dump(t, "--python-only", pid).Threads {
 				for i := range thread.Frames {
-					thread.Frames[i].CFA, thread.StackBase = report.Addr(1<<20-i), 1<<20
+					thread.Frames[i].CFA = report.Addr(1<<20 - i)
+					thread.StackBase = 1 << 20
 				}
 				if problem := graph.impossible(thread); problem != "" {
 					t.Fatal(problem, describe(thread))
@@ -125,7 +129,8 @@ func TestPythonOnlyFindsBothPaths(t *testing.T) {
 	t.Parallel()
 	onEachPython(t, distinct, func(t *testing.T, python testbed.Python) {
 		stacks := recordEnough(t, 500, "--python-only", startWork(t, python, "split").PID())
-		heavy, light := stacks.count(`;heavy \([^;]*;heavy_callback \([^;]*;burn \(`), stacks.count(`;light \([^;]*;light_callback \([^;]*;burn \(`)
+		heavy := stacks.count(`;heavy \([^;]*;heavy_callback \([^;]*;burn \(`)
+		light := stacks.count(`;light \([^;]*;light_callback \([^;]*;burn \(`)
 		if heavy < light || light == 0 || heavy+light < stacks.count("")*8/10 || stacks.count(`heavy.*light|light.*heavy|_in_c`) > 0 {
 			t.Error(stacks)
 		}

@@ -36,7 +36,8 @@ func (p profiler) command(out string, rate, seconds, pid int) *exec.Cmd {
 
 // profile returns the stacks, and how long they took: py-spy goes on until it has as many as it was asked for.
 func (p profiler) profile(b *testing.B, rate, seconds, pid int) (folded, time.Duration) {
-	out, start := b.TempDir()+"/profile.folded", time.Now()
+	out := b.TempDir() + "/profile.folded"
+	start := time.Now()
 	testbed.Check(b, p.command(out, rate, seconds, pid).Run())
 	return readFolded(b, out), time.Since(start)
 }
@@ -45,7 +46,8 @@ func BenchmarkRecordSplit(b *testing.B) {
 	for _, p := range profilers(b) {
 		b.Run(p.name, func(b *testing.B) {
 			stacks, _ := p.profile(b, 100, 15, startWork(b, pythonNamed(b, "3.12"), "split").PID())
-			heavy, light := stacks.count(`heavy_in_c.*heavy_callback`), stacks.count(`light_in_c.*light_callback`)
+			heavy := stacks.count(`heavy_in_c.*heavy_callback`)
+			light := stacks.count(`light_in_c.*light_callback`)
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(100*float64(heavy)/float64(heavy+light), "%-of-75")
 			b.ReportMetric(100-100*float64(heavy+light)/float64(stacks.count("")), "%neither")
@@ -110,7 +112,8 @@ func BenchmarkRecordMemory(b *testing.B) {
 		}
 		return peakSoFar(recorder.PID())
 	}
-	early, late := peakAfter(100_000), peakAfter(1_010_000)
+	early := peakAfter(100_000)
+	late := peakAfter(1_010_000)
 	testbed.Check(b, recorder.Process.Signal(syscall.SIGINT))
 	testbed.Check(b, recorder.Wait())
 	samples, _ := strconv.ParseFloat(regexp.MustCompile(`(\d+) samples`).FindStringSubmatch(recorder.Errors())[1], 64)
@@ -131,18 +134,22 @@ func peakSoFar(pid int) float64 {
 func BenchmarkRecordPythonOnly(b *testing.B) {
 	const seconds = 3
 	python := pythonNamed(b, "3.15")
-	pid, out := startWork(b, python, "deep_split", 45).PID(), b.TempDir()+"/profile.folded"
+	pid := startWork(b, python, "deep_split", 45).PID()
+	out := b.TempDir() + "/profile.folded"
 	commands := map[string][]any{
 		"pystackx": {binary, "record", "--python-only", "--rate", 1_000_000, "-d", seconds, "-o", out, pid},
 		"peer":     {python.Path, "-m", "profiling.sampling", "attach", "-r", "1000khz", "-d", seconds, "--collapsed", "-o", out, pid},
 	}
-	rates, shares := map[string][]float64{}, map[string][]float64{}
+	rates := map[string][]float64{}
+	shares := map[string][]float64{}
 	for range 5 {
 		for name, args := range commands {
 			printedBy(b, args[0].(string), args[1:]...)
 			stacks := readFolded(b, out)
-			heavy, light := float64(stacks.count(`heavy_callback`)), float64(stacks.count(`light_callback`))
-			rates[name], shares[name] = append(rates[name], (heavy+light)/seconds), append(shares[name], 100*heavy/(heavy+light))
+			heavy := float64(stacks.count(`heavy_callback`))
+			light := float64(stacks.count(`light_callback`))
+			rates[name] = append(rates[name], (heavy+light)/seconds)
+			shares[name] = append(shares[name], 100*heavy/(heavy+light))
 		}
 	}
 	b.ReportMetric(0, "ns/op")

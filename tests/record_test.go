@@ -148,7 +148,8 @@ func TestRecordNeverKeepsAStaleName(t *testing.T) {
 		names := map[string]bool{}
 		for stack := range recordEnough(t, 300, startWork(t, python, "reused_code").PID()) {
 			if found := made.FindStringSubmatch(stack); found != nil {
-				if names[found[2]+found[3]] = true; found[1] != found[3] || found[4] != fmt.Sprint(found[3][0]-'0'+1) {
+				names[found[2]+found[3]] = true
+				if found[1] != found[3] || found[4] != fmt.Sprint(found[3][0]-'0'+1) {
 					t.Error(stack)
 				}
 			}
@@ -257,7 +258,9 @@ print("interrupts: %d" % len(got))`
 	screen, terminal := openTerminal(t, 120)
 	out := t.TempDir() + "/profile.folded"
 	c := exec.Command(binary, "record", "-o", out, "--", anyPython().Path, "-c", script)
-	c.Stdin, c.Stdout, c.Stderr = terminal, terminal, terminal
+	c.Stdin = terminal
+	c.Stdout = terminal
+	c.Stderr = terminal
 	c.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	testbed.Check(t, c.Start())
 	t.Cleanup(func() { _ = syscall.Kill(-c.Process.Pid, syscall.SIGKILL) })
@@ -266,7 +269,8 @@ print("interrupts: %d" % len(got))`
 	answer := func(pattern, keys string) {
 		for chunk := make([]byte, 4096); !regexp.MustCompile(pattern).Match(shown); {
 			n, err := screen.Read(chunk)
-			if shown = append(shown, chunk[:n]...); err != nil {
+			shown = append(shown, chunk[:n]...)
+			if err != nil {
 				t.Fatalf("%q was never shown: %q", pattern, shown)
 			}
 		}
@@ -276,7 +280,8 @@ print("interrupts: %d" % len(got))`
 	answer(`\r\x1b\[Kpystackx: \d+ samples.*\n.*wrote`, "\n")
 	answer(`interrupts: \d+\r`, "")
 	testbed.Check(t, c.Wait())
-	if mustContain(t, string(shown), `interrupts: 1\r`); readFolded(t, out).count("<module>") == 0 {
+	mustContain(t, string(shown), `interrupts: 1\r`)
+	if readFolded(t, out).count("<module>") == 0 {
 		t.Error("the profile lacks the script")
 	}
 }
@@ -298,7 +303,8 @@ func TestPerfCountsWhatTheRingLost(t *testing.T) {
 	var processors []unix.CPUSet
 	for cpu := 0; len(processors) < allowed.Count(); cpu++ {
 		var only unix.CPUSet
-		if only.Set(cpu); allowed.IsSet(cpu) {
+		only.Set(cpu)
+		if allowed.IsSet(cpu) {
 			processors = append(processors, only)
 		}
 	}
@@ -420,7 +426,8 @@ func TestStressRecordLosesNoSignal(t *testing.T) {
 func TestRecordWithoutRoot(t *testing.T) {
 	t.Parallel()
 	onEachSource(t, func(t *testing.T, source string) {
-		dir, c := openDir(t), working(pythonNamed(t, "debian"), "after_exec")
+		dir := openDir(t)
+		c := working(pythonNamed(t, "debian"), "after_exec")
 		testbed.Check(t, os.Chmod(dir, 0o777))
 		r := runCommand(t, unprivileged(command(binary, append([]string{"record", source, "--rate", "1000", "-o", dir + "/p.folded", "--"}, c.Args...)...)))
 		// Debian's kernels refuse by default.

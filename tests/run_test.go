@@ -18,7 +18,8 @@ import (
 // supervised puts "pystackx run" and its flags before a command.
 func supervised(c *exec.Cmd, flags ...string) *exec.Cmd {
 	wrapped := exec.Command(binary, slices.Concat([]string{"run"}, flags, []string{"--", c.Path}, c.Args[1:])...)
-	wrapped.Env, wrapped.Dir = c.Env, c.Dir
+	wrapped.Env = c.Env
+	wrapped.Dir = c.Dir
 	return wrapped
 }
 
@@ -29,7 +30,8 @@ func tree(args ...string) *exec.Cmd {
 // underShell runs a script in which "$@" is the command.
 func underShell(script string, c *exec.Cmd) *exec.Cmd {
 	wrapped := exec.Command("sh", append([]string{"-c", "ulimit -c 0; " + script, "sh", c.Path}, c.Args[1:]...)...)
-	wrapped.Env, wrapped.Dir = c.Env, c.Dir
+	wrapped.Env = c.Env
+	wrapped.Dir = c.Dir
 	return wrapped
 }
 
@@ -137,18 +139,21 @@ func TestPytest(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			out, summary := openDir(t), filepath.Join(openDir(t), "summary")
+			out := openDir(t)
+			summary := filepath.Join(openDir(t), "summary")
 			started := supervised(underShell(`"$@"; exit $?`, pytest(t, append(c.args, "-k", "passes or null or assert")...)), "--out", out)
 			started.Env = append(started.Env, "GITHUB_ACTIONS=true", "GITHUB_WORKSPACE="+workDir, "GITHUB_STEP_SUMMARY="+summary)
 			r := runCommand(t, unprivileged(started))
 			var tests []string
 			for _, saved := range savedReports(t, out) {
 				crash := saved.Processes[0].Crash
-				if tests = append(tests, strings.TrimPrefix(crash.Test, "test_suite.py::")); strings.HasPrefix(crash.Worker, "gw") != (name == "xdist") {
+				tests = append(tests, strings.TrimPrefix(crash.Test, "test_suite.py::"))
+				if strings.HasPrefix(crash.Worker, "gw") != (name == "xdist") {
 					t.Errorf("worker %q", crash.Worker)
 				}
 			}
-			if slices.Sort(tests); r.status != c.status || !slices.Equal(tests, c.tests) {
+			slices.Sort(tests)
+			if r.status != c.status || !slices.Equal(tests, c.tests) {
 				t.Fatalf("status %d, tests %q\n%s%s", r.status, tests, r.stdout, r.stderr)
 			}
 			line := markedLine(t, filepath.Join(workDir, "suite", "test_suite.py"), "test_null")
@@ -168,7 +173,8 @@ func TestPytest(t *testing.T) {
 
 func awaitExit(t *testing.T, target *testbed.Target, status int) string {
 	t.Helper()
-	if _ = target.Wait(); target.ProcessState.ExitCode() != status {
+	_ = target.Wait()
+	if target.ProcessState.ExitCode() != status {
 		t.Errorf("exit status %d, want %d:\n%s", target.ProcessState.ExitCode(), status, target.Errors())
 	}
 	return target.Errors()
@@ -275,7 +281,8 @@ func TestWithoutPtrace(t *testing.T) {
 }
 
 func TestOutFolder(t *testing.T) {
-	dir, crash := t.TempDir(), underShell(`exec "$@"`, tree("crash", crashLibrary(t)))
+	dir := t.TempDir()
+	crash := underShell(`exec "$@"`, tree("crash", crashLibrary(t)))
 	for range 2 {
 		runCommand(t, supervised(crash, "--out", dir+"/new/out"))
 	}
@@ -289,7 +296,8 @@ func TestOutFolder(t *testing.T) {
 		t.Error("the command was started")
 	}
 	r := runCommand(t, supervised(underShell(`rm -r `+dir+`/new; exec "$@"`, crash), "--out", dir+"/new"))
-	if mustContain(t, r.stderr, "Crash: null pointer", "cannot save the report"); r.status != 128+11 {
+	mustContain(t, r.stderr, "Crash: null pointer", "cannot save the report")
+	if r.status != 128+11 {
 		t.Error("exit status", r.status)
 	}
 }

@@ -15,7 +15,8 @@ const schemaFile = "../docs/schema.json"
 
 func TestRealOutputFitsTheSchema(t *testing.T) {
 	t.Parallel()
-	python, dir := pythonNamed(t, "debian").Path, t.TempDir()
+	python := pythonNamed(t, "debian").Path
+	dir := t.TempDir()
 	if exec.Command(python, "-c", "import jsonschema").Run() != nil {
 		testbed.Missing(t, "python3-jsonschema")
 	}

@@ -12,7 +12,8 @@ func stage(t *testing.T, service, mode string, env ...string) (args []any) {
 	needAnyProcess(t)
 	words := strings.Fields(service)
 	if words[0] == "--tree" {
-		args, words = []any{words[0]}, words[1:]
+		args = []any{words[0]}
+		words = words[1:]
 	}
 	script := absolute(t, "../testdata/services/stage.py")
 	c := command(testbed.Program(t, "services", "python"), append([]string{"-B", script, words[0], mode}, words[1:]...)...)

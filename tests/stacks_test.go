@@ -28,10 +28,13 @@ type stackCase struct {
 
 func stackCases() []stackCase {
 	partial := leeway{partial: true}
-	withoutFramePointer, inVforkCall := "code", stackCase{args: "parked_by park_in_vfork", shows: []string{"park_in_vfork", "vfork"}}
+	withoutFramePointer := "code"
+	inVforkCall := stackCase{args: "parked_by park_in_vfork", shows: []string{"park_in_vfork", "vfork"}}
 	if onARM64 {
 		// There frames count from sp, and vfork's caller is in the link register of a thread that cannot be stopped.
-		withoutFramePointer, inVforkCall.shows, inVforkCall.leeway = "cfi", []string{"vfork"}, leeway{lost: 1}
+		withoutFramePointer = "cfi"
+		inVforkCall.shows = []string{"vfork"}
+		inVforkCall.leeway = leeway{lost: 1}
 	}
 	return []stackCase{
 		{args: "plain", shows: []string{"park", "pause"}},
@@ -122,16 +125,19 @@ func TestStacks(t *testing.T) {
 func TestStacksTogether(t *testing.T) {
 	t.Parallel()
 	onEachPython(t, distinct, func(t *testing.T, python testbed.Python) {
-		args, truths := []any{"--json"}, []*truth{}
+		args := []any{"--json"}
+		truths := []*truth{}
 		for _, p := range []testbed.Python{python, anyPython(), python} {
 			for _, name := range []string{"callback", "python_thread", "callback"} {
 				_, want := park(t, scenario(p, name))
-				args, truths = append(args, want.PID), append(truths, want)
+				args = append(args, want.PID)
+				truths = append(truths, want)
 			}
 		}
 		together := pystackx(t, args...).document(t).Processes
 		for i, want := range truths {
-			thread, alone := want.check(t, together[i], leeway{}), threadOf(t, dump(t, want.PID), want.TID)
+			thread := want.check(t, together[i], leeway{})
+			alone := threadOf(t, dump(t, want.PID), want.TID)
 			if thread.Name != alone.Name || !reflect.DeepEqual(thread.Frames, alone.Frames) {
 				t.Errorf("together:\n%s\nalone:\n%s", describe(thread), describe(alone))
 			}
@@ -223,7 +229,8 @@ func TestGILAndThreadsWithoutPython(t *testing.T) {
 		testbed.Check(t, err)
 		var holder, waiting report.GILState
 		if !python.FreeThreaded {
-			holder, waiting = report.Holding, report.Waiting
+			holder = report.Holding
+			waiting = report.Waiting
 			testbed.AwaitSyscall(t, waiter, syscall.SYS_FUTEX)
 		}
 		var process *report.Process

@@ -56,7 +56,8 @@ func awaitScreen(t *testing.T, args []any, patterns ...string) {
 
 func TestHangsAreNamed(t *testing.T) {
 	t.Parallel()
-	some, all := named("3.12"), named("3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15", "debian")
+	some := named("3.12")
+	all := named("3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15", "debian")
 	for _, c := range []struct {
 		args, screen string
 		applies      func(testbed.Python) bool
@@ -187,7 +188,8 @@ func TestWatch(t *testing.T) {
 				t.Errorf("%s is %s, with %v of a processor", name, got.Progress, got.CPUShare)
 			}
 		}
-		resting, spinning := threadOf(t, r.Processes[0], "rest"), threadOf(t, r.Processes[0], "spinning")
+		resting := threadOf(t, r.Processes[0], "rest")
+		spinning := threadOf(t, r.Processes[0], "spinning")
 		// The scheduler's clock leaves out the time that the host has taken.
 		if age := time.Since(r.Processes[0].StartTime).Seconds(); resting.AsleepSeconds < 0.3 || resting.AsleepSeconds > age ||
 			spinning.CPUSeconds <= resting.CPUSeconds || len(r.Findings) != 1 || r.Findings[0].TIDs[0] != spinning.TID {
@@ -227,7 +229,8 @@ func TestSummaryOnATerminal(t *testing.T) {
 		pid := startStall(t, python, "two_of_each")
 		awaitScreen(t, []any{pid}, "MainThread sleeping")
 		awaitAsleep(t, threadIDs(pid)...)
-		header, marker := regexp.MustCompile(`(?m)^Process \d+`), `len\(str\(time.sleep\(FOREVER\)\)\)\n {32}\^{19}\n`
+		header := regexp.MustCompile(`(?m)^Process \d+`)
+		marker := `len\(str\(time.sleep\(FOREVER\)\)\)\n {32}\^{19}\n`
 		for _, c := range []struct {
 			text            string
 			headers, stacks int
@@ -251,7 +254,8 @@ func TestTimeoutTakesItsFirstFinding(t *testing.T) {
 		testbed.Check(t, target.Process.Signal(syscall.SIGTERM))
 		_ = target.Wait()
 		hang := savedReports(t, out)[0].Hang
-		if signatures[hang.Signature] = true; hang.Title != title || hang.PreviousSignature == "" {
+		signatures[hang.Signature] = true
+		if hang.Title != title || hang.PreviousSignature == "" {
 			t.Errorf("%+v", hang)
 		}
 	}

@@ -29,7 +29,8 @@ type stepper struct {
 
 func (s *stepper) Observe(tid int, _ native.Effort, read func(native.Thread)) error {
 	thread, err := native.AMD64.ThreadFromKernel(unsafe.Slice((*byte)(unsafe.Pointer(&s.regs)), unsafe.Sizeof(s.regs)))
-	thread.TID, thread.State = tid, native.Stopped
+	thread.TID = tid
+	thread.State = native.Stopped
 	read(thread)
 	return err
 }
@@ -95,7 +96,8 @@ func TestStressEveryInstruction(t *testing.T) {
 		testbed.Check(t, unix.PtraceInterrupt(s.pid))
 		s.await()
 		var previous []report.Frame
-		steps, unsure := rounds(1500, 12000), 0
+		steps := rounds(1500, 12000)
+		unsure := 0
 		for i := range steps {
 			s.step()
 			process, err := inspect.Process(t.Context(), s, inspect.Options{Detail: symbolize.AddressesOnly})
@@ -105,7 +107,8 @@ func TestStressEveryInstruction(t *testing.T) {
 			problem := s.wrongCStack(thread) + graph.impossible(thread)
 			switch {
 			case thread.Unsure != "":
-				unsure, frames = unsure+1, nil
+				unsure = unsure + 1
+				frames = nil
 			case !slices.Contains(functions(frames), "worker"):
 				problem += "worker is missing"
 			case previous != nil:

@@ -263,7 +263,8 @@ func BenchmarkLongestPause(b *testing.B) {
 				readCounters(b, target)
 				start := time.Now()
 				output := pystackx(b, args...)
-				total, longest = total+time.Since(start), max(longest, readCounters(b, target).LongestPause)
+				total = total + time.Since(start)
+				longest = max(longest, readCounters(b, target).LongestPause)
 				if process := output.process(b); len(process.Warnings) > 0 || threadOf(b, process, "spinner").Unsure != "" {
 					partial++
 				}

@@ -91,9 +91,12 @@ func TestStressBusyTarget(t *testing.T) {
 	graph := readCallGraph(t)
 	onEachPython(t, stressed, func(t *testing.T, python testbed.Python) {
 		pid := startBusy(t, python, "churn").PID()
-		dumps, working, unsure := rounds(100, 2000), 0, 0
+		dumps := rounds(100, 2000)
+		working := 0
+		unsure := 0
 		for i := range dumps {
-			process, holders := dump(t, fmt.Sprint("--stop=", i%10 == 0), pid), 0
+			process := dump(t, fmt.Sprint("--stop=", i%10 == 0), pid)
+			holders := 0
 			for _, thread := range process.Threads {
 				if thread.GIL == report.Holding {
 					holders++
@@ -160,14 +163,18 @@ func TestStressKilledInspector(t *testing.T) {
 	for _, flag := range []string{"--stop=false", "--stop"} {
 		t.Run(flag, func(t *testing.T) {
 			target := startBusy(t, anyPython(), "benchmark", 30, "spinner")
-			random, start := rand.New(rand.NewPCG(1, 2)), time.Now()
+			random := rand.New(rand.NewPCG(1, 2))
+			start := time.Now()
 			pystackx(t, flag, target.PID()).success(t)
 			span := time.Since(start)
-			wantKills, wantAttached := rounds(100, 1000), rounds(2, 20)
+			wantKills := rounds(100, 1000)
+			wantAttached := rounds(2, 20)
 			if testbed.Quick() {
 				wantKills = 30
 			}
-			tries, kills, whileAttached := 0, 0, 0
+			tries := 0
+			kills := 0
+			whileAttached := 0
 			for ; kills < wantKills || whileAttached < wantAttached; tries++ {
 				if tries == 50*wantKills {
 					t.Fatalf("of %d kills, only %d landed, and %d on an attached dump", tries, kills, whileAttached)
@@ -222,7 +229,8 @@ func TestStressNoSignalIsLost(t *testing.T) {
 		}
 		finished <- err
 	}()
-	total, sum := rounds(20000, 100000), 0
+	total := rounds(20000, 100000)
+	sum := 0
 	for i := range total {
 		// Pacing by dumps keeps the two overlapping on any machine.
 		for int64(i/200) > dumps.Load()+1 && len(finished) == 0 {
@@ -289,7 +297,8 @@ func TestSleepingThreadsAreNotWoken(t *testing.T) {
 }
 
 func TestStoppedTargetStaysStopped(t *testing.T) {
-	graph, target := readCallGraph(t), startBusy(t, anyPython(), "steady")
+	graph := readCallGraph(t)
+	target := startBusy(t, anyPython(), "steady")
 	testbed.Check(t, syscall.Kill(target.PID(), syscall.SIGSTOP))
 	allStopped := func() bool {
 		return !slices.ContainsFunc(threadIDs(target.PID()), func(tid int) bool { return !strings.HasPrefix(testbed.StatusField(tid, "State"), "T") })

@@ -150,7 +150,8 @@ func TestTopFollowsAResize(t *testing.T) {
 	p.await(burnOnTop)
 	for _, size := range [][2]int{{140, 40}, {40, 8}, {5, 2}, {80, 24}} {
 		p.tmux("resize-window", "-x", size[0], "-y", size[1])
-		if p.await(fmt.Sprintf(`\A(.*\n){%d}tab.*\n\z`, size[1]-1)); size[0] > 80 {
+		p.await(fmt.Sprintf(`\A(.*\n){%d}tab.*\n\z`, size[1]-1))
+		if size[0] > 80 {
 			p.await(`^.{90,} FILE$`)
 		}
 	}
@@ -189,7 +190,8 @@ func TestTopAlwaysRestoresTheTerminal(t *testing.T) {
 			t.Run(fmt.Sprint(end, " ", outlives), func(t *testing.T) {
 				target := startWork(t, anyPython(), "split")
 				p := startTop(t, usualTerminal, target.PID())
-				if p.await(burnOnTop); outlives {
+				p.await(burnOnTop)
+				if outlives {
 					testbed.Check(t, target.Process.Kill())
 					p.await(`has ended`)
 				}
@@ -198,7 +200,8 @@ func TestTopAlwaysRestoresTheTerminal(t *testing.T) {
 				} else {
 					p.press(end)
 				}
-				if p.awaitRestored(0); !outlives {
+				p.awaitRestored(0)
+				if !outlives {
 					checkUntouched(t, target.PID())
 				}
 			})

@@ -31,7 +31,8 @@ func TestCommandThatCannotStart(t *testing.T) {
 	shell(t, dir, `echo 'exit 7' > plain; cp plain script; printf '\0\1' > garbage; echo '#!/absent' > orphan; chmod +x script garbage orphan`)
 	for name, status := range map[string]int{"absent": 127, "./absent": 127, "./orphan": 127, "./plain": 126, "plain": 126, "./garbage": 126, "/": 126, "script": 7} {
 		c := exec.Command(binary, "run", "--", name)
-		c.Dir, c.Env = dir, []string{"PATH=" + dir}
+		c.Dir = dir
+		c.Env = []string{"PATH=" + dir}
 		if r := runCommand(t, c); r.status != status || (r.stderr == "") != (status == 7) {
 			t.Errorf("%s: %+v", name, r)
 		}
@@ -83,7 +84,8 @@ func TestSignalArrivesOnce(t *testing.T) {
 		// This reaches only pystackx, which relays it after any second SIGINT.
 		testbed.Check(t, target.Process.Signal(syscall.SIGHUP))
 		var count int
-		if target.Expect("COUNT", &count); count != 1 {
+		target.Expect("COUNT", &count)
+		if count != 1 {
 			t.Errorf("to the group %v: it came %d times", toGroup, count)
 		}
 		awaitExit(t, target, 0)
@@ -93,8 +95,11 @@ func TestSignalArrivesOnce(t *testing.T) {
 func TestJobControl(t *testing.T) {
 	screen, terminal := openTerminal(t, 200)
 	bash := command(testbed.Tool(t, "bash"), "--norc", "--noediting", "-i")
-	bash.Stdin, bash.Stdout, bash.Stderr = terminal, terminal, terminal
-	bash.Env, bash.SysProcAttr = append(bash.Env, "PS1=ready> ", "HISTFILE=/dev/null", "LC_ALL=C"), &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	bash.Stdin = terminal
+	bash.Stdout = terminal
+	bash.Stderr = terminal
+	bash.Env = append(bash.Env, "PS1=ready> ", "HISTFILE=/dev/null", "LC_ALL=C")
+	bash.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	testbed.Check(t, bash.Start())
 	_ = terminal.Close()
 	t.Cleanup(func() { _, _ = bash.Process.Signal(syscall.SIGHUP), bash.Wait() })
@@ -106,7 +111,8 @@ func TestJobControl(t *testing.T) {
 		_, _ = screen.WriteString(typed)
 		for text, wanted := "", regexp.MustCompile(pattern); ; {
 			c, err := shown.ReadByte()
-			if text += string(c); err != nil {
+			text += string(c)
+			if err != nil {
 				t.Fatalf("after %q, no %s in:\n%s", typed, pattern, text)
 			}
 			if found := wanted.FindStringSubmatch(text); found != nil {

@@ -63,12 +63,14 @@ func TestAllThatIsWrittenOpensAgain(t *testing.T) {
 	if len(saved) != 2 {
 		t.Fatal(log)
 	}
-	both, want := pystackx(t, "show", "--json", saved[0], saved[1]).success(t), pystackx(t, "show", saved[0], saved[1]).success(t)
+	both := pystackx(t, "show", "--json", saved[0], saved[1]).success(t)
+	want := pystackx(t, "show", saved[0], saved[1]).success(t)
 	for text, warning := range map[string]string{both: "^$", log: `^pystackx: skipped lines of \S+ that are no report: \d+\n$`} {
 		path := t.TempDir() + "/both.jsonl"
 		testbed.Check(t, os.WriteFile(path, []byte(text), 0o644))
 		shown := pystackx(t, "show", path)
-		if mustContain(t, shown.stderr, warning); shown.stdout != want || shown.status != 0 {
+		mustContain(t, shown.stderr, warning)
+		if shown.stdout != want || shown.status != 0 {
 			t.Errorf("got %+v\nwant %s", shown, want)
 		}
 		for _, name := range []string{path, filepath.Dir(path), "-"} {

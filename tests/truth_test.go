@@ -52,7 +52,8 @@ func awaitParked(t testing.TB, target *testbed.Target) *truth {
 func (want *truth) cFrames() (frames []cFrame) {
 	inRun := 0
 	for i, recorded := range want.C {
-		if inRun++; recorded == nil {
+		inRun++
+		if recorded == nil {
 			inRun = 0
 		} else if next := want.C[i+1]; inRun > 1 && next != nil && next[1] != recorded[1] { // arm64's _start has no extent
 			frame := cFrame{report.Addr(recorded[0]), report.Addr(recorded[1]), report.Addr(next[1]), slices.Contains(want.EvalFunctions, recorded[2])}
@@ -165,10 +166,13 @@ func (want *truth) checkPython(t testing.TB, thread *report.Thread) {
 
 func (want *truth) checkC(t testing.TB, thread *report.Thread, allowed leeway) {
 	t.Helper()
-	got, lost, gaps := ofKind(thread, report.Native), 0, 0
+	got := ofKind(thread, report.Native)
+	lost := 0
+	gaps := 0
 	index := map[report.Addr]int{}
 	for i, f := range got {
-		if index[f.CFA] = i; f.Gap {
+		index[f.CFA] = i
+		if f.Gap {
 			gaps++
 		}
 	}

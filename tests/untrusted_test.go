@@ -108,7 +108,8 @@ func TestDamagedLibrary(t *testing.T) {
 func TestSourceFilesAreOpenedWithCare(t *testing.T) {
 	t.Parallel()
 	needRoot(t)
-	python, dir := pythonNamed(t, "debian"), openDir(t)
+	python := pythonNamed(t, "debian")
+	dir := openDir(t)
 	shell(t, dir, `echo 'root only' > secret; chmod 600 secret; ln -s secret link; mkfifo -m 666 fifo
 		mkdir -m 700 private; echo 'root only' > private/open; echo 'anyone' > public`)
 	for name, expected := range map[string]string{

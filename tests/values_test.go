@@ -29,7 +29,8 @@ func innermostLocals(process *report.Process) (values map[string]string, argumen
 	frames := ofKind(process.Threads[0], report.Python)
 	values = map[string]string{}
 	for _, local := range frames[len(frames)-1].Locals {
-		if values[local.Name] = local.Value; local.Argument {
+		values[local.Name] = local.Value
+		if local.Argument {
 			arguments = append(arguments, local.Name)
 		}
 	}
@@ -92,7 +93,8 @@ func TestNumPyScalars(t *testing.T) {
 	var want map[string]string
 	pid, _ := parkedAndDumped(t, testbed.Program(t, "programs", "python"), "values.py", "scalars", "VALUES", &want)
 	got, _ := innermostLocals(dump(t, "--locals", pid))
-	if delete(got, "numpy"); len(want) != 8 || !maps.Equal(got, want) {
+	delete(got, "numpy")
+	if len(want) != 8 || !maps.Equal(got, want) {
 		t.Errorf("%v, want %v", got, want)
 	}
 }
@@ -125,7 +127,8 @@ func (want taskAccount) check(t *testing.T, process *report.Process, kind report
 	for _, task := range process.Tasks {
 		var frames, awaits []string
 		for _, f := range task.Frames {
-			if frames = append(frames, f.Function); kind == report.Asyncio {
+			frames = append(frames, f.Function)
+			if kind == report.Asyncio {
 				frames[len(frames)-1] += fmt.Sprint(":", f.Line)
 			}
 		}

@@ -189,7 +189,8 @@ while frame:
 				}
 				ours, _, _ := strings.Cut(local.Value, " ")
 				if given := theirs[f.PC.String()+" "+local.Name]; given != nil && ours[0] != '<' {
-					if compared++; !slices.Contains(given, ours) {
+					compared++
+					if !slices.Contains(given, ours) {
 						t.Errorf("%s in %s is %s, and gdb has %v", local.Name, f.Function, local.Value, given)
 					}
 				}

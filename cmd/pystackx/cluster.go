@@ -88,7 +88,8 @@ func (f *clusterFlags) run(command *cobra.Command, launcher []string) error {
 		bar.show("%d of %d nodes have answered", answered, expected)
 	})
 	stop()
-	if bar.clear(); err != nil {
+	bar.clear()
+	if err != nil {
 		return failure{err}
 	}
 	// A launcher that fails may repeat its arguments.

@@ -17,7 +17,8 @@ func completeProcesses(_ *cobra.Command, _ []string, typed string) ([]cobra.Comp
 	const longestDescription = 60
 	var offers []cobra.Completion
 	for _, pid := range procfs.Processes() {
-		id, dir := strconv.Itoa(pid), procfs.Process(pid)
+		id := strconv.Itoa(pid)
+		dir := procfs.Process(pid)
 		if strings.HasPrefix(id, typed) && strings.Contains(dir.Executable().Path(), "python") {
 			masker := redact.New()
 			masker.LearnEnvironment(dir.Environment())

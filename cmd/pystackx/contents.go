@@ -53,6 +53,7 @@ func (b *bounded) Set(text string) error {
 	if err != nil || value < 1 || value > b.most {
 		return fmt.Errorf("write a number from 1 to %d", b.most)
 	}
-	b.value, b.given = value, true
+	b.value = value
+	b.given = true
 	return nil
 }

@@ -115,7 +115,9 @@ func (f *dumpFlags) runCore(command *cobra.Command, args []string) error {
 	}
 	signal.Ignore(syscall.SIGPIPE)
 	return f.readAndPrint(command, func(options pystackx.Options) (*report.Report, error) {
-		options.Files, options.Helpers, options.Packages = files, rules.Helpers, rules.Packages
+		options.Files = files
+		options.Helpers = rules.Helpers
+		options.Packages = rules.Packages
 		return readCore(command.Context(), args[0], options)
 	})
 }

@@ -16,7 +16,9 @@ import (
 
 // newDumpCommand is py-spy's spelling of the root command.
 func newDumpCommand(asPySpy bool) *cobra.Command {
-	flags, core, verbosity := &dumpFlags{}, "", 0
+	flags := &dumpFlags{}
+	core := ""
+	verbosity := 0
 	command := &cobra.Command{
 		Use:               "dump [flags] (-p PID | -c FILE)",
 		Short:             "Print a process's stacks, with py-spy's flags",
@@ -25,7 +27,8 @@ func newDumpCommand(asPySpy bool) *cobra.Command {
 			if flags.spy.pid != 0 {
 				args = append(args, flags.spy.pid.String())
 			}
-			if flags.contents.locals = verbosity > 0; !flags.contents.length.given {
+			flags.contents.locals = verbosity > 0
+			if !flags.contents.length.given {
 				flags.contents.length.value *= max(verbosity, 1)
 			}
 			switch {

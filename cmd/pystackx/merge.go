@@ -15,7 +15,8 @@ import (
 )
 
 func newMergeCommand() *cobra.Command {
-	flags, search := &outputFlags{}, &coreFlags{}
+	flags := &outputFlags{}
+	search := &coreFlags{}
 	command := &cobra.Command{
 		Use:   "merge [flags] PATH...",
 		Short: "Make one report of many, and name the odd one out",

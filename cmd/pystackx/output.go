@@ -47,7 +47,8 @@ func (f *outputFlags) check(command *cobra.Command) error {
 	if f.json {
 		f.format = "json"
 	}
-	if f.format = cmp.Or(f.format, "text"); !slices.Contains(f.formats, f.format) {
+	f.format = cmp.Or(f.format, "text")
+	if !slices.Contains(f.formats, f.format) {
 		return fmt.Errorf("--format is one of %s, not %q", strings.Join(f.formats, ", "), f.format)
 	}
 	return nil
@@ -62,7 +63,8 @@ func (f *outputFlags) detail() pystackx.Detail {
 
 func (f *outputFlags) print(reports ...*report.Report) error {
 	options := textOptionsFor(os.Stdout)
-	options.AllFrames, options.Brief = f.allFrames, f.brief
+	options.AllFrames = f.allFrames
+	options.Brief = f.brief
 	if err := render.Write(os.Stdout, f.format, reports, options); err != nil {
 		return failure{fmt.Errorf("cannot write the report: %w", err)}
 	}

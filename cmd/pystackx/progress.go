@@ -19,7 +19,8 @@ func newProgress() *progress {
 
 func (p *progress) show(format string, args ...any) {
 	if now := time.Now(); p.onTerminal && now.After(p.next) {
-		p.next, p.shown = now.Add(200*time.Millisecond), true
+		p.next = now.Add(200 * time.Millisecond)
+		p.shown = true
 		fmt.Fprintf(os.Stderr, "\r"+format+"\x1b[K", args...)
 	}
 }

@@ -32,7 +32,9 @@ func newPySpyCommand() *cobra.Command {
 	command.SetVersionTemplate("{{.Name}} {{.Version}}\n")
 	command.AddCommand(newDumpCommand(true), newRecordCommand(true), newTopCommand(true))
 	for _, each := range command.Commands() {
-		each.Use, each.Long, each.Example = each.Name()+" [flags]", "", ""
+		each.Use = each.Name() + " [flags]"
+		each.Long = ""
+		each.Example = ""
 	}
 	return command
 }
@@ -131,7 +133,8 @@ func (p *processID) String() string { return strconv.Itoa(int(*p)) }
 func (p *processID) Set(text string) error {
 	base := 10
 	if digits, isHex := strings.CutPrefix(strings.ToLower(text), "0x"); isHex {
-		text, base = digits, 16
+		text = digits
+		base = 16
 	}
 	pid, err := strconv.ParseInt(text, base, 32)
 	if err != nil || pid <= 0 {

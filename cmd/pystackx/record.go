@@ -125,7 +125,8 @@ func (f *recordFlags) run(command *cobra.Command, args []string) error {
 		fmt.Printf("py-spy> Sampling process %d at %d Hz; Ctrl-C ends it.\n", pid, f.Rate)
 	}
 	result, err = recorder.Record(pid, args)
-	if bar.clear(); err == nil {
+	bar.clear()
+	if err == nil {
 		err = f.save(result)
 	}
 	if err != nil {
@@ -138,7 +139,8 @@ func (f *recordFlags) save(result record.Result) error {
 	if err := f.checkSamples(result); err != nil {
 		return err
 	}
-	err, files := f.write(result.Profile), strings.Join(f.outputs, ", ")
+	err := f.write(result.Profile)
+	files := strings.Join(f.outputs, ", ")
 	if len(f.outputs) == 0 && result.Samples > 0 {
 		err = profile.WriteTable(result.Profile, os.Stdout, textOptionsFor(os.Stdout).Width)
 	}

@@ -12,8 +12,11 @@ import (
 )
 
 func newRunCommand() *cobra.Command {
-	options, sink, out := supervise.Options{KillAfter: 5 * time.Second}, &runSink{}, ""
-	contents, project := &contentFlags{}, &projectFlags{}
+	options := supervise.Options{KillAfter: 5 * time.Second}
+	sink := &runSink{}
+	out := ""
+	contents := &contentFlags{}
+	project := &projectFlags{}
 	command := &cobra.Command{
 		Use:   "run [flags] -- COMMAND...",
 		Short: "Run a command, and report each crash or hang under it",
@@ -39,7 +42,9 @@ the command cannot be run; 127 if it is not found.`,
 			if err != nil {
 				return err
 			}
-			options.Inspect, options.Report, options.Note = contents.forRun(sink.detail()), sink.report, sink.note
+			options.Inspect = contents.forRun(sink.detail())
+			options.Report = sink.report
+			options.Note = sink.note
 			sink.masker = learnOwnSecrets(sink.newMasker())
 			options.Inspect.Masker = sink.masker
 			if options.Inspect.Rules, err = project.rules(); err != nil {

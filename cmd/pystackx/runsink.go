@@ -61,7 +61,8 @@ func (s *runSink) report(r *report.Report) {
 	}
 	s.note("saved " + path)
 	// After a hang we may be killed at any moment. A flood of crashes must not be summarised each time.
-	if s.saved++; r.Hang != nil || s.saved >= 2*s.summarised {
+	s.saved++
+	if r.Hang != nil || s.saved >= 2*s.summarised {
 		s.summarise()
 	}
 }

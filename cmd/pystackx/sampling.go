@@ -85,9 +85,11 @@ func (f *samplingFlags) listen(more ...os.Signal) chan os.Signal {
 	}
 	// Ignoring it would be inherited by a command.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	f.Rate, f.Signals = f.rate.value, signals
+	f.Rate = f.rate.value
+	f.Signals = signals
 	f.ShowSecrets = f.showSecrets
-	f.HideNative, f.Style.PySpy = f.spy.byName && !f.spy.native, f.spy.byName
+	f.HideNative = f.spy.byName && !f.spy.native
+	f.Style.PySpy = f.spy.byName
 	if f.spy.byName || f.spy.fullNames {
 		f.Style.Shorten = f.spy.shortener()
 	}

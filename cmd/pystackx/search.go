@@ -52,7 +52,8 @@ func matcher(pattern string) (func(pid int) bool, error) {
 
 // dumpFound gives a report with no processes if none is found.
 func dumpFound(ctx context.Context, wanted func(pid int) bool, options pystackx.Options) (*report.Report, error) {
-	found, r := inspect.List(ctx, wanted, nil), report.New()
+	found := inspect.List(ctx, wanted, nil)
+	r := report.New()
 	var pids []int
 	for _, p := range found.Processes {
 		pids = append(pids, p.PID)
@@ -89,7 +90,8 @@ func (f *dumpFlags) runSearch(command *cobra.Command, args []string) error {
 }
 
 func newPSCommand() *cobra.Command {
-	flags, match := &outputFlags{}, ""
+	flags := &outputFlags{}
+	match := ""
 	command := &cobra.Command{
 		Use:   "ps [flags]",
 		Short: "List the Python processes, containers' too",

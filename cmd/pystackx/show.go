@@ -14,7 +14,8 @@ import (
 )
 
 func newShowCommand() *cobra.Command {
-	flags, search := &outputFlags{}, &coreFlags{}
+	flags := &outputFlags{}
+	search := &coreFlags{}
 	command := &cobra.Command{
 		Use:   "show [flags] REPORT.json...",
 		Short: "Print a saved report again, in any format",

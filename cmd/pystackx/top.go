@@ -65,12 +65,14 @@ func (f *topFlags) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	signals, screen := f.listen(syscall.SIGQUIT), textOptionsFor(os.Stdout)
+	signals := f.listen(syscall.SIGQUIT)
+	screen := textOptionsFor(os.Stdout)
 	options := top.Options{
 		Options: f.Options, PID: pid, Colour: screen.Colour,
 		Interactive: screen.Width > 0 && os.Getenv("TERM") != "dumb" && terminal.InForeground(),
 	}
-	options.Formats, options.Colour = nil, options.Colour && options.Interactive
+	options.Formats = nil
+	options.Colour = options.Colour && options.Interactive
 	var result record.Result
 	if pid == 0 {
 		started := record.NewCommand(args)
@@ -84,7 +86,8 @@ func (f *topFlags) run(command *cobra.Command, args []string) error {
 		if err := f.start(started); err != nil {
 			return err
 		}
-		options.PID, options.Command = started.Process.Pid, args
+		options.PID = started.Process.Pid
+		options.Command = args
 		defer func() { endCommand(started, result.Signal) }()
 	}
 	if f.spy.byName {
@@ -94,7 +97,8 @@ func (f *topFlags) run(command *cobra.Command, args []string) error {
 	}
 	options.Save = func(p *profile.Profile) (string, error) { return f.save(p, options.PID) }
 	result, err = top.Run(options, signals)
-	if warnOf(result.Warnings...); result.Profile != nil && len(f.outputs) > 0 {
+	warnOf(result.Warnings...)
+	if result.Profile != nil && len(f.outputs) > 0 {
 		err = errors.Join(err, f.write(result.Profile))
 	}
 	if err != nil {
@@ -122,7 +126,8 @@ func holdOutput(command *record.Command) (release func(), err error) {
 		return nil, err
 	}
 	_ = os.Remove(held.Name())
-	if command.Stdout = held; textOptionsFor(os.Stderr).Width > 0 {
+	command.Stdout = held
+	if textOptionsFor(os.Stderr).Width > 0 {
 		command.Stderr = held
 	}
 	if textOptionsFor(os.Stdin).Width > 0 {

@@ -14,7 +14,8 @@ import (
 func (g *graph) orphans() (findings []*report.Finding) {
 	add := func(waiters []*node, inferred bool, summary string) {
 		f := newFinding(report.OrphanedLock, waiters, summary, known.Awaited(waiters[0].wait))
-		f.Steps, f.Inferred = waitSteps(waiters), inferred
+		f.Steps = waitSteps(waiters)
+		f.Inferred = inferred
 		findings = append(findings, f)
 	}
 	for _, waiters := range g.byLock(func(n *node) bool { return n.wait.OwnerGone }) {
@@ -83,12 +84,14 @@ func (g *graph) leftByFork() (findings []*report.Finding) {
 		})
 		if main := g.mainThread(p); whose == "" && main != nil && g.standsStill(p) && !p.ExpectsSignal &&
 			(main.waitsFor(report.OnFuture) && main.wait.Needs == nil || p.ParentThreads > 1 && !p.HandlesSignals) {
-			whose, waiters = "other", []*node{main}
+			whose = "other"
+			waiters = []*node{main}
 		}
 		if whose != "" {
 			f := newFinding(report.LeftByFork, waiters,
 				"process %d probably waits for %s threads that stayed in its parent", p.PID, whose)
-			f.Steps, f.Inferred = waitSteps(waiters), true
+			f.Steps = waitSteps(waiters)
+			f.Inferred = true
 			findings = append(findings, f)
 		}
 	}
@@ -135,7 +138,8 @@ func (g *graph) lostMessages() (findings []*report.Finding) {
 			fate = fmt.Sprintf("its child %d has exited, and no other is at work", n.wait.ExitedPID)
 		}
 		waits := fmt.Sprintf("%v has waited %s for a worker", n, known.Duration(n.still()))
-		f.Steps, f.Inferred = []report.Step{n.step(waits), n.bareStep(fate)}, true
+		f.Steps = []report.Step{n.step(waits), n.bareStep(fate)}
+		f.Inferred = true
 		findings = append(findings, f)
 	}
 	return findings
@@ -160,7 +164,8 @@ func (g *graph) lostWork() (findings []*report.Finding) {
 				"a pool's worker probably died with a job whose result is awaited")
 			idle := fmt.Sprintf("all the pool's workers have been idle for %s",
 				known.Duration(slices.MinFunc(workers, byStill).still()))
-			f.Steps, f.Inferred = append(waitSteps(waiters), workers[0].bareStep(idle)), true
+			f.Steps = append(waitSteps(waiters), workers[0].bareStep(idle))
+			f.Inferred = true
 			findings = append(findings, f)
 		}
 	}

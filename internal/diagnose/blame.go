@@ -58,7 +58,8 @@ func blameC(inner []report.Frame, crash *report.Crash, rules Rules) (b blame) {
 	}
 	for len(b.suspects) > 0 && rules.isHelper(b.suspects[0].Site) ||
 		len(b.suspects) > 1 && mayHelp && isHelper(b.suspects, crash) {
-		b.helper, b.suspects = cmp.Or(b.helper, b.suspects[0]), b.suspects[1:]
+		b.helper = cmp.Or(b.helper, b.suspects[0])
+		b.suspects = b.suspects[1:]
 	}
 	if len(b.suspects) == 0 {
 		b.suspects = boundFunctions(inner)

@@ -116,7 +116,8 @@ func (s *scene) diagnose() {
 	lines := s.frames
 	s.InferredFrom = 0
 	if thread := s.threadWorkedFor(); thread != nil {
-		lines, s.InferredFrom = thread.Frames, thread.TID
+		lines = thread.Frames
+		s.InferredFrom = thread.TID
 	}
 	s.caller, s.PythonFrame = culpritInPython(lines, s.rules), projectLine(lines, s.rules)
 	s.Signature, s.Title = s.signature(), s.title()

@@ -39,7 +39,8 @@ func TestOverflowIsOneBugWhereverItStops(t *testing.T) {
 		}
 		crash := report.Crash{Signal: "SIGSEGV", Kind: report.StackOverflow}
 		Crash(&report.Process{Crash: &crash, Threads: []*report.Thread{&thread}}, Rules{}, Evidence{})
-		if signatures[crash.Signature] = true; crash.Frame == nil || crash.Frame.Function != want || len(signatures) != 1 {
+		signatures[crash.Signature] = true
+		if crash.Frame == nil || crash.Frame.Function != want || len(signatures) != 1 {
 			t.Errorf("%d frames: %+v, want it in %s", len(thread.Frames), crash, want)
 		}
 	}

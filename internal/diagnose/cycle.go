@@ -15,7 +15,8 @@ func findCycle(frames []report.Frame, label func(*report.Frame) string) (cycle [
 				names = append(names, label(&f))
 			}
 		}
-		if cycle, repeats = repeating(names); cycle != nil {
+		cycle, repeats = repeating(names)
+		if cycle != nil {
 			break
 		}
 	}

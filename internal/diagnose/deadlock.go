@@ -13,7 +13,8 @@ import (
 func (g *graph) findStuck() {
 	var free []*node
 	for _, n := range slices.Concat(g.nodes, g.choices) {
-		if n.lacking = len(n.needs); n.isChoice() {
+		n.lacking = len(n.needs)
+		if n.isChoice() {
 			n.lacking = min(len(n.needs), 1)
 		}
 		if n.lacking == 0 {
@@ -22,7 +23,8 @@ func (g *graph) findStuck() {
 	}
 	for ; len(free) > 0; free = free[1:] {
 		for _, waiter := range free[0].neededBy {
-			if waiter.lacking--; waiter.lacking == 0 {
+			waiter.lacking--
+			if waiter.lacking == 0 {
 				free = append(free, waiter)
 			}
 		}
@@ -63,9 +65,11 @@ func cycleFrom(at *node) (members []*node) {
 		switch n := cycle[0]; {
 		case listed[n]:
 		case n.isChoice():
-			listed[n], cycle = true, append(cycle, n.needs...)
+			listed[n] = true
+			cycle = append(cycle, n.needs...)
 		default:
-			listed[n], members = true, append(members, n)
+			listed[n] = true
+			members = append(members, n)
 		}
 	}
 	return members

@@ -17,7 +17,10 @@ type Owner struct {
 
 // Set writes an inferred owner into a wait.
 func (o Owner) Set(wait *report.Wait) {
-	wait.OwnerTID, wait.OwnerPID, wait.OwnerTask, wait.Inferred = o.TID, o.PID, o.Task, true
+	wait.OwnerTID = o.TID
+	wait.OwnerPID = o.PID
+	wait.OwnerTask = o.Task
+	wait.Inferred = true
 	wait.Others = nil // those who might have had it
 }
 
@@ -103,7 +106,8 @@ func groupBy[Key comparable](nodes []*node, key func(*node) (Key, bool)) (groups
 			continue
 		}
 		if _, seen := index[k]; !seen {
-			index[k], groups = len(groups), append(groups, nil)
+			index[k] = len(groups)
+			groups = append(groups, nil)
 		}
 		groups[index[k]] = append(groups[index[k]], n)
 	}

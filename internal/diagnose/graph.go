@@ -103,7 +103,8 @@ func newGraph(r *report.Report) *graph {
 	for _, p := range g.processes {
 		for _, t := range p.Tasks {
 			n := &node{process: p, task: t, wait: t.Wait, frames: t.Frames, loop: g.party(p, report.Party{TID: t.TID})}
-			g.nodes, g.parties[partyID{p, report.Party{Task: t.ID}}] = append(g.nodes, n), n
+			g.nodes = append(g.nodes, n)
+			g.parties[partyID{p, report.Party{Task: t.ID}}] = n
 		}
 	}
 	for i, n := range g.nodes {
@@ -196,7 +197,8 @@ func (g *graph) inferOwner(n *node) {
 	}
 	wait := *n.wait
 	owner.Set(&wait)
-	g.inferred[n.wait], n.wait = owner, &wait
+	g.inferred[n.wait] = owner
+	n.wait = &wait
 }
 
 func (g *graph) link() {
@@ -284,7 +286,8 @@ func (g *graph) writersOf(n *node) []*node {
 		if p == nil || p.SomeThreads || p.HandlesSignals {
 			return nil
 		}
-		threads, others = append(threads, g.threads[p]...), others || p != n.process
+		threads = append(threads, g.threads[p]...)
+		others = others || p != n.process
 	}
 	if !others {
 		return nil

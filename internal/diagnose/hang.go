@@ -14,7 +14,8 @@ const maxStuck = 8
 
 // Hang fills in where a tree of processes was stuck. The title and signature are from the first finding, or else from that.
 func Hang(r *report.Report, rules Rules) {
-	hang, processes := r.Hang, r.Processes
+	hang := r.Hang
+	processes := r.Processes
 	// A process that is running a test says more than the controller that waits for it.
 	isTesting := func(p *report.Process) bool { return slices.ContainsFunc(p.Threads, runsTest) }
 	testing := slices.ContainsFunc(processes, isTesting)
@@ -32,7 +33,8 @@ func Hang(r *report.Report, rules Rules) {
 			continue
 		}
 		culprit := culpritInPython(frames, rules)
-		places, firstPlaces = append(places, placeOf(culprit)), append(firstPlaces, placeOf(firstPythonFrame(frames)))
+		places = append(places, placeOf(culprit))
+		firstPlaces = append(firstPlaces, placeOf(firstPythonFrame(frames)))
 		if len(hang.Stuck) < maxStuck && (len(heads) == 0 || heads[p]) {
 			where = culprit.Function
 			hang.Stuck = append(hang.Stuck, report.Stuck{PID: p.PID, Test: p.Test, Worker: p.Worker,
@@ -44,7 +46,8 @@ func Hang(r *report.Report, rules Rules) {
 		hang.Title = titleOf("stuck", where)
 	case len(processes) > 0:
 		places = []string{path.Base(processes[len(processes)-1].Executable)}
-		hang.Title, firstPlaces = titleOf("stuck", places[0]), places
+		hang.Title = titleOf("stuck", places[0])
+		firstPlaces = places
 	default:
 		hang.Title = "stuck in a process that could not be read"
 	}
@@ -55,7 +58,8 @@ func Hang(r *report.Report, rules Rules) {
 	// A report from before modules were saved keeps the signature that it was given.
 	if len(r.Findings) > 0 && len(processes) > 0 && len(processes[0].Modules) > 0 {
 		if title, causes := causeOf(r.Findings[0]); causes != nil {
-			hang.Title, places = title, causes
+			hang.Title = title
+			places = causes
 		}
 	}
 	hang.Signature = hangSignature(places)
@@ -71,7 +75,8 @@ func causeOf(f *report.Finding) (title string, places []string) {
 	switch f.Kind {
 	case report.OddOneOut:
 		// Which rank is the odd one may be chance too.
-		culprit, what := steps[0].PythonFrame, ranks.Name(f.Ranks)+" stuck"
+		culprit := steps[0].PythonFrame
+		what := ranks.Name(f.Ranks) + " stuck"
 		if f.Inferred {
 			what = ranks.Name(f.Ranks) + " missing, and the others stuck"
 		}

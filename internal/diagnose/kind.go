@@ -125,7 +125,8 @@ func (s *scene) kindOfStrippedAbort() report.CrashKind {
 // takeMessage looks in standard error for the last words that memory did not have.
 func (s *scene) takeMessage() {
 	if s.Kind == report.Terminate && s.CxxException != "" {
-		s.CxxException, s.Message = "", ""
+		s.CxxException = ""
+		s.Message = ""
 	}
 	message := ""
 	switch s.Kind {
@@ -133,7 +134,9 @@ func (s *scene) takeMessage() {
 		// Memory gives what() only if that is a plain getter.
 		if thrown, what := known.ThrownMessage(s.stderr); thrown != "" && s.Message == s.CxxException &&
 			cmp.Or(s.CxxException, thrown) == thrown {
-			s.CxxException, s.Message, message = thrown, "", strings.TrimSuffix(thrown+": "+what, ": ")
+			s.CxxException = thrown
+			s.Message = ""
+			message = strings.TrimSuffix(thrown+": "+what, ": ")
 		}
 	case report.Panic:
 		message, _ = known.PanicMessage(s.stderr)
@@ -147,6 +150,7 @@ func (s *scene) takeMessage() {
 	}
 	if s.Message == "" && message != "" && s.SentBy != report.AnotherProcess {
 		const longest = 2048
-		s.Message, s.MessageFromStderr = strings.ToValidUTF8(message[:min(len(message), longest)], ""), true
+		s.Message = strings.ToValidUTF8(message[:min(len(message), longest)], "")
+		s.MessageFromStderr = true
 	}
 }

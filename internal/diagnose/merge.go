@@ -16,7 +16,8 @@ func Merge(reports []*report.Report) *report.Report {
 		processID
 		started time.Time
 	}
-	index, sources := map[identity]int{}, map[*report.Process]*report.Report{}
+	index := map[identity]int{}
+	sources := map[*report.Process]*report.Report{}
 	repeated := 0
 	for n, r := range reports {
 		merged.Warnings = append(merged.Warnings, r.Warnings...)
@@ -28,9 +29,11 @@ func Merge(reports []*report.Report) *report.Report {
 			at, seen := index[id]
 			switch sources[p] = r; {
 			case !seen || p.Core != "":
-				index[id], merged.Processes = len(merged.Processes), append(merged.Processes, p)
+				index[id] = len(merged.Processes)
+				merged.Processes = append(merged.Processes, p)
 			case p.Time.After(merged.Processes[at].Time):
-				merged.Processes[at], repeated = p, repeated+1
+				merged.Processes[at] = p
+				repeated = repeated + 1
 			default:
 				repeated++
 			}
@@ -60,7 +63,9 @@ func mergeFindings(merged *report.Report, sources map[*report.Process]*report.Re
 	}
 	hostOf := func(f *report.Finding) string { return slices.Concat(f.Hosts, []string{""})[0] }
 	keyOf := func(f *report.Finding, host string) string { return fmt.Sprint(f.Kind, host, f.TIDs, f.Tasks) }
-	earlier, restless, used := map[string]*report.Finding{}, map[threadID]bool{}, map[*report.Report]bool{}
+	earlier := map[string]*report.Finding{}
+	restless := map[threadID]bool{}
+	used := map[*report.Report]bool{}
 	var unproven []*report.Finding
 	for _, p := range merged.Processes {
 		for _, t := range p.Threads {
@@ -69,7 +74,8 @@ func mergeFindings(merged *report.Report, sources map[*report.Process]*report.Re
 		if source := sources[p]; !used[source] {
 			used[source] = true
 			for _, f := range source.Findings {
-				if earlier[keyOf(f, p.Host)] = f; len(p.Modules) == 0 {
+				earlier[keyOf(f, p.Host)] = f
+				if len(p.Modules) == 0 {
 					f.Hosts, unproven = []string{p.Host}, append(unproven, f)
 				}
 			}

@@ -30,7 +30,8 @@ func (g *graph) oddOnesOut() []*report.Finding {
 	if last := len(groups) - 1; len(groups[last-1]) == len(groups[last]) && inCollective(groups[last-1][0]) && !inCollective(groups[last][0]) {
 		groups[last-1], groups[last] = groups[last], groups[last-1]
 	}
-	usual, odd := groups[len(groups)-1], groups[:len(groups)-1]
+	usual := groups[len(groups)-1]
+	odd := groups[:len(groups)-1]
 	few := slices.Concat(odd...)
 	if len(few) > len(usual) || len(few) == len(usual) && !inCollective(usual[0]) ||
 		slices.ContainsFunc(usual, func(r *ranks.Rank) bool { return !g.waitsWithOthers(r) }) ||
@@ -133,7 +134,8 @@ func (g *graph) absentRanks(job ranks.Job) []*report.Finding {
 	main := g.mainThread(job.Ranks[0].Process)
 	f := newFinding(report.OddOneOut, []*node{main}, "%s missing, and probably awaited by %s in %s",
 		ranks.Name(missing)+map[bool]string{true: " is", false: " are"}[len(missing) == 1], job.Who(job.Ranks), ranks.Describe(job.Ranks[0].Calls))
-	f.Ranks, f.Inferred = missing, true
+	f.Ranks = missing
+	f.Inferred = true
 	f.Steps = []report.Step{main.step(fmt.Sprintf("rank %d, like all the others, %s", job.Ranks[0].Number, main.activity()))}
 	return []*report.Finding{f}
 }

@@ -14,7 +14,8 @@ func (g *graph) fullPipes() (findings []*report.Finding) {
 		if n.wait == nil || n.wait.BlockedWriter == nil {
 			continue
 		}
-		writer, main := n.wait.BlockedWriter, g.mainThread(n.process)
+		writer := n.wait.BlockedWriter
+		main := g.mainThread(n.process)
 		// The main thread may be the reader, and be waiting for whoever it passes the data to.
 		mayRead := main != nil && main != n && !main.waitsFor(report.OnJoin, report.OnFuture)
 		if writer.Alone || writer.AsleepSeconds >= known.Long && !mayRead {
@@ -58,8 +59,9 @@ func (g *graph) openPipes() (findings []*report.Finding) {
 			func(o report.Other) bool { return o.PID != n.process.PID || len(w.Others) == 1 })]
 		f := newFinding(report.OpenPipe, []*node{n}, "a read waits for the end of a pipe that %s keeps open",
 			n.nameOther(keeper))
-		f.Steps, f.Inferred = []report.Step{n.step(fmt.Sprintf("%v has waited %s to read %s", n, known.Duration(n.still()),
-			w.Name))}, w.ExitedPID == 0
+		f.Steps = []report.Step{n.step(fmt.Sprintf("%v has waited %s to read %s", n, known.Duration(n.still()),
+			w.Name))}
+		f.Inferred = w.ExitedPID == 0
 		if w.ExitedPID != 0 {
 			f.Steps = append(f.Steps, n.bareStep(fmt.Sprintf("its child %d has exited", w.ExitedPID)))
 		}

@@ -26,7 +26,8 @@ func firstSignature(crash *report.Crash, frames []report.Frame) string {
 	inner := belowPython(frames)
 	old := report.Crash{Signal: crash.Signal, SentBy: crash.SentBy, Kind: crash.Kind, PythonFrame: firstPythonFrame(frames)}
 	if !crash.MessageFromStderr && crash.Kind != report.Sanitizer {
-		old.Message, old.CxxException = crash.Message, crash.CxxException
+		old.Message = crash.Message
+		old.CxxException = crash.CxxException
 	}
 	if crash.Signal == "SIGABRT" && crash.SentBy != report.AnotherProcess {
 		old.Kind = firstKindOfAbort(old.Message, inner)
@@ -43,7 +44,8 @@ func firstSignature(crash *report.Crash, frames []report.Frame) string {
 			suspects = append(suspects, firstLabel(&f))
 		}
 	}
-	parts, words := []string{cmp.Or(string(old.Kind), old.Signal)}, lastWords(&old)
+	parts := []string{cmp.Or(string(old.Kind), old.Signal)}
+	words := lastWords(&old)
 	if old.SentBy == report.AnotherProcess {
 		parts = append(parts, "sent")
 	}

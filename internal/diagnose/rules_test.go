@@ -35,8 +35,10 @@ func TestEachRuleOfFindings(t *testing.T) {
 	type processes = []*report.Process
 	one := func(threads ...*thread) processes { return processes{processOf("", threads...)} }
 	mutex := func(owner int) wait { return wait{Kind: report.OnMutex, OwnerTID: owner} }
-	a, b := report.LockID{Offset: 0x10}, report.LockID{Offset: 0x20}
-	sharedA, sharedB := report.LockID{Inode: 7, Offset: 0x10}, report.LockID{Inode: 8, Offset: 0x10}
+	a := report.LockID{Offset: 0x10}
+	b := report.LockID{Offset: 0x20}
+	sharedA := report.LockID{Inode: 7, Offset: 0x10}
+	sharedB := report.LockID{Inode: 8, Offset: 0x10}
 	onLock := func(id report.LockID) wait { return wait{Kind: report.OnLock, Lock: id} }
 	onShared := func(id report.LockID) wait { return wait{Kind: report.OnProcessLock, Lock: id} }
 	onFile := func(pid int) wait { return wait{Kind: report.OnFileLock, OwnerPID: pid} }

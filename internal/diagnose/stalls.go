@@ -73,7 +73,8 @@ func spinning(n *node, starved []*node, watched bool) *report.Finding {
 		summary += ", and starves " + count(starved)
 	}
 	f := newFinding(report.SpinningThread, append([]*node{n}, starved...), "%s", summary)
-	f.Steps, f.Inferred = append([]report.Step{n.step(doing)}, waitSteps(starved)...), !watched
+	f.Steps = append([]report.Step{n.step(doing)}, waitSteps(starved)...)
+	f.Inferred = !watched
 	return f
 }
 
@@ -89,7 +90,8 @@ func (g *graph) exhaustedPools() (findings []*report.Finding) {
 		}
 		return lockID{}, false
 	}) {
-		first, what := waiters[0], "a connection"
+		first := waiters[0]
+		what := "a connection"
 		users := slices.Compact(slices.Clone(first.holders))
 		switch pool := g.party(first.process, report.Party{Pool: poolOf(first.wait)}); {
 		case first.wait.Kind == report.OnConnection:
@@ -97,7 +99,8 @@ func (g *graph) exhaustedPools() (findings []*report.Finding) {
 				continue
 			}
 		case pool != nil && len(waiters) >= fewest:
-			users, what = pool.needs, "a worker"
+			users = pool.needs
+			what = "a worker"
 		case len(users) >= max(first.wait.Size, 1) && len(waiters) >= fewest:
 			what = "a Semaphore"
 		default:
@@ -122,7 +125,8 @@ func poolOf(wait *report.Wait) report.Addr {
 func exhaustedPool(waiters, users []*node, what string) *report.Finding {
 	f := newFinding(report.PoolExhausted, slices.Concat(users, waiters), "%s wait for %s", count(waiters), what)
 	if len(users) == 0 {
-		f.Summary, f.Inferred = f.Summary+", and those in use have probably not been given back", true
+		f.Summary = f.Summary + ", and those in use have probably not been given back"
+		f.Inferred = true
 	} else {
 		f.Summary += fmt.Sprintf(", and all have been in use for %s or more",
 			known.Duration(slices.MinFunc(users, byStill).still()))
@@ -145,7 +149,8 @@ func (g *graph) blockedExits() (findings []*report.Finding) {
 		if !p.Exiting || main == nil || !main.hasLasted() && !g.timedOut && !isOneInstant(p) {
 			continue
 		}
-		blockers, what := []*node{main}, "a callback"
+		blockers := []*node{main}
+		what := "a callback"
 		switch {
 		case main.owner != nil && main.waitsFor(report.OnJoin, report.OnChild):
 			blockers = []*node{main.owner}

@@ -21,15 +21,18 @@ func TestEachRuleAndItsHealthyTwins(t *testing.T) {
 	with := func(t *thread, change func(*thread)) *thread { change(t); return t }
 	of := func(threads ...*thread) process { return process{PID: 1, PythonVersion: "3", Threads: threads} }
 	where := func(p process, change twin) process { change(&p); return p }
-	a, b := report.LockID{Offset: 0x10}, report.LockID{Offset: 0x20}
+	a := report.LockID{Offset: 0x10}
+	b := report.LockID{Offset: 0x20}
 	onLock := func(id report.LockID) *wait { return &wait{Kind: report.OnLock, Lock: id} }
-	sleeps, event := wait{Kind: report.OnSleep, Timed: true, LeftSeconds: 99}, wait{Kind: report.OnEvent}
+	sleeps := wait{Kind: report.OnSleep, Timed: true, LeftSeconds: 99}
+	event := wait{Kind: report.OnEvent}
 	queued := wait{Kind: report.OnFuture, Queued: true, Needs: needs{{{Pool: 9}}}}
 	worker := func(tid int, w wait) *thread { return with(long(tid, w), func(t *thread) { t.Pool = 9 }) }
 	calls := func(tid int) *thread {
 		return long(tid, wait{Kind: report.OnSocket, Peer: &report.Peer{Address: "db", State: report.Unanswered, SilentSeconds: 2}})
 	}
-	connects, limited := wait{Kind: report.OnConnection, Lock: a, Timed: true}, wait{Kind: report.OnSemaphore, Lock: a}
+	connects := wait{Kind: report.OnConnection, Lock: a, Timed: true}
+	limited := wait{Kind: report.OnSemaphore, Lock: a}
 	brief := func(at int) twin { return func(p *process) { p.Threads[at].AsleepSeconds = 0.9 } }
 	timed := func(at int) twin { return func(p *process) { p.Threads[at].Wait.Timed = true } }
 	partly := func(p *process) { p.SomeThreads = true }

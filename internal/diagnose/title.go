@@ -18,7 +18,8 @@ const longestTitle = 92
 // title says in a few words what went wrong, and where.
 func (s *scene) title() string {
 	const longestWhat = 56
-	what, where := clip(s.what(), longestWhat), ""
+	what := clip(s.what(), longestWhat)
+	where := ""
 	switch culprit := s.blamed(); {
 	case s.isVictim():
 		return what
@@ -27,7 +28,8 @@ func (s *scene) title() string {
 	case culprit != nil:
 		where, _, _ = strings.Cut(cmp.Or(culprit.Qualname, label(culprit)), "._omp_fn.")
 	case s.generated != nil && s.caller != nil:
-		what, where = what+" in generated code, called", s.caller.Function
+		what = what + " in generated code, called"
+		where = s.caller.Function
 		return clip(what+" from "+where, longestTitle)
 	case s.caller != nil:
 		where = s.caller.Function

@@ -19,11 +19,17 @@ func stack(words string) (frames []report.Frame) {
 		case "site":
 			site = report.Site{Kind: report.Python, Function: name, File: "/v/site-packages/lib/api.py", Line: 1}
 		case "libc":
-			site.Function, site.Module, site.Role = name, "/lib/libc.so.6", report.System
+			site.Function = name
+			site.Module = "/lib/libc.so.6"
+			site.Role = report.System
 		case "ffi":
-			site.Function, site.Module, site.Role = name, "/lib/libffi.so.8", report.System
+			site.Function = name
+			site.Module = "/lib/libffi.so.8"
+			site.Role = report.System
 		case "python":
-			site.Function, site.Module, site.Role = name, "/bin/python", report.Interpreter
+			site.Function = name
+			site.Module = "/bin/python"
+			site.Role = report.Interpreter
 		}
 		frames = append(frames, report.Frame{Site: &site})
 	}
@@ -99,7 +105,8 @@ func TestPythonLineOfAVerdict(t *testing.T) {
 		{Rules{}, []string{"libc:start_thread scan", "py:idle libc:read", "py:mine scan_all libc:futex"}, "mine", 1},
 		{Rules{}, []string{"libc:start_thread scan", "py:idle libc:read"}, "", 0},
 	} {
-		got, function := verdictOf(fault, c.rules, c.stacks...), ""
+		got := verdictOf(fault, c.rules, c.stacks...)
+		function := ""
 		if got.PythonFrame != nil {
 			function = got.PythonFrame.Function
 		}

@@ -22,7 +22,9 @@ func newFinding(kind report.FindingKind, members []*node, format string, args ..
 		default:
 			f.TIDs = append(f.TIDs, n.thread.TID)
 		}
-		if listed[n], f.PIDs = true, append(f.PIDs, n.process.PID); n.process.Host != "" {
+		listed[n] = true
+		f.PIDs = append(f.PIDs, n.process.PID)
+		if n.process.Host != "" {
 			f.Hosts = append(f.Hosts, n.process.Host)
 		}
 	}
@@ -154,7 +156,8 @@ func bySpot(nodes []*node, doing func(*node) string) [][]*node {
 			s.doing = n.wait.Peer.Address // their times differ
 		}
 		if f := projectLine(n.frames, Rules{}); f != nil {
-			s.file, s.line = path.Base(f.File), f.Line
+			s.file = path.Base(f.File)
+			s.line = f.Line
 		}
 		return s, true
 	})
@@ -186,7 +189,8 @@ func (n *node) suspendedHolder() []report.Step {
 
 // awaited follows "waits for".
 func (n *node) awaited() string {
-	w, owner := n.wait, "itself"
+	w := n.wait
+	owner := "itself"
 	switch {
 	case w.Queued:
 		return "a job that is still queued"

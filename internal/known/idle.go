@@ -48,7 +48,8 @@ const (
 
 // LoopIn finds the innermost event loop on a stack, and whether it is running a task or a callback.
 func LoopIn(frames []report.Frame) (library LoopLibrary, busy bool) {
-	runsPython, runsOthers := false, false
+	runsPython := false
+	runsOthers := false
 	for _, f := range slices.Backward(frames) {
 		switch {
 		case f.Kind == report.Native:
@@ -63,7 +64,8 @@ func LoopIn(frames []report.Frame) (library LoopLibrary, busy bool) {
 		case f.Function == "run" && strings.HasSuffix(f.File, "/trio/_core/_run.py"):
 			return TrioLoop, runsOthers
 		}
-		runsPython, runsOthers = true, runsOthers || !strings.Contains(f.File, "/trio/_core/")
+		runsPython = true
+		runsOthers = runsOthers || !strings.Contains(f.File, "/trio/_core/")
 	}
 	return NoLoop, false
 }

@@ -46,7 +46,8 @@ var libraries = []struct {
 
 // LibraryOf recognises a module by its path.
 func LibraryOf(module string) Library {
-	name, stem := path.Base(module), stemOf(module)
+	name := path.Base(module)
+	stem := stemOf(module)
 	for i := range libraries {
 		if row := &libraries[i]; row.stems.matches(stem) || row.names.matches(name) {
 			return row.library

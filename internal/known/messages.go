@@ -61,7 +61,8 @@ func SanitizerError(message, function string) string {
 // PanicMessage returns the last Rust panic in some output that is not only a consequence of another, and its file.
 func PanicMessage(output string) (message, file string) {
 	for _, parts := range slices.Backward(rustPanic().FindAllStringSubmatch(output, -1)) {
-		message, file = parts[1]+parts[4], parts[2]+parts[3]
+		message = parts[1] + parts[4]
+		file = parts[2] + parts[3]
 		if !strings.HasPrefix(message, "panic in a ") {
 			break
 		}

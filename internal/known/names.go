@@ -74,7 +74,8 @@ func ShortName(function string, room int) string {
 	short := strings.ReplaceAll(withoutTrait(function, "<…>"), anonymous, "")
 	for rest := short; len(short) > room; {
 		var found bool
-		if _, rest, found = strings.Cut(rest, "::"); !found {
+		_, rest, found = strings.Cut(rest, "::")
+		if !found {
 			break
 		}
 		short = "…::" + rest

@@ -44,7 +44,8 @@ func IsRuntimeCode(site *report.Site) bool {
 	// A method of a trait belongs to its type, or to the trait if the type is a primitive or a parameter.
 	if inside, isMethod := strings.CutPrefix(name, "<"); isMethod {
 		typ, trait, _ := strings.Cut(inside, " as ")
-		if name = strings.TrimLeft(strings.TrimPrefix(typ, "&mut "), "&*"); !strings.Contains(name, "::") {
+		name = strings.TrimLeft(strings.TrimPrefix(typ, "&mut "), "&*")
+		if !strings.Contains(name, "::") {
 			name = cmp.Or(trait, "core::")
 		}
 	}

@@ -41,10 +41,14 @@ func Start(t testing.TB, command *exec.Cmd) *Target {
 	if command.SysProcAttr == nil {
 		command.SysProcAttr = &syscall.SysProcAttr{}
 	}
-	command.Stdout, command.Stderr, command.SysProcAttr.Setpgid = writer, stderr, true
+	command.Stdout = writer
+	command.Stderr = stderr
+	command.SysProcAttr.Setpgid = true
 	Check(t, command.Start())
-	_, _ = writer.Close(), stderr.Close()
-	target.output, target.lines = reader, bufio.NewReader(reader)
+	_ = writer.Close()
+	_ = stderr.Close()
+	target.output = reader
+	target.lines = bufio.NewReader(reader)
 	t.Cleanup(func() {
 		if command.ProcessState == nil {
 			_ = syscall.Kill(-command.Process.Pid, syscall.SIGKILL)

@@ -92,7 +92,8 @@ func (f *File) parse() error {
 	if err != nil {
 		return err
 	}
-	f.info.Arch, f.segments = layout.arch, layout.loads
+	f.info.Arch = layout.arch
+	f.segments = layout.loads
 	truncation := f.describeTruncation(layout.size)
 	if err := f.readNotes(layout.notes); err != nil {
 		return err
@@ -128,7 +129,8 @@ func (f *File) describeTruncation(fullSize uint64) string {
 type Size uint64
 
 func (s Size) String() string {
-	value, units := float64(s), []string{"KB", "MB", "GB", "TB"}
+	value := float64(s)
+	units := []string{"KB", "MB", "GB", "TB"}
 	if s < 1024 {
 		return fmt.Sprintf("%d bytes", uint64(s))
 	}

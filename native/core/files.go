@@ -162,7 +162,8 @@ func (f *File) find(name string) (*confined.File, error) {
 		return nil, os.ErrNotExist
 	}
 	mapped.once.Do(func() {
-		if mapped.file, mapped.err = f.search(name); mapped.err == nil {
+		mapped.file, mapped.err = f.search(name)
+		if mapped.err == nil {
 			f.closeLater(mapped.file)
 		}
 	})

@@ -51,18 +51,21 @@ func readLayout(core io.Reader) (layout, error) {
 		return layout{}, err
 	}
 	l := layout{arch: native.Arch(binary.LittleEndian.Uint16(head[18:]))}
-	position, count := binary.LittleEndian.Uint64(head[32:]), int(binary.LittleEndian.Uint16(head[56:]))
+	position := binary.LittleEndian.Uint64(head[32:])
+	count := int(binary.LittleEndian.Uint16(head[56:]))
 	if position < headerSize || position > 1<<20 {
 		return l, errors.New("the core is damaged: its table of segments is not at its start")
 	}
 	_, _ = in.Discard(int(position)) // a failure shows at the next read
 	// A larger count is stored at the very end, which truncation takes first. The table ends where the data begins.
-	dataStart, entry := uint64(math.MaxUint64), make([]byte, segmentSize)
+	dataStart := uint64(math.MaxUint64)
+	entry := make([]byte, segmentSize)
 	for i := 0; i < count || count == manySegments && position+segmentSize <= dataStart; i++ {
 		if _, err := io.ReadFull(in, entry); err != nil {
 			return l, errors.New("the core is truncated within its headers, so nothing of the process is left")
 		}
-		if position += segmentSize; i == maxSegments {
+		position += segmentSize
+		if i == maxSegments {
 			return l, fmt.Errorf("the core has more segments than the limit of %d", maxSegments)
 		}
 		if header := elfmap.ParseSegments(entry)[0]; l.add(header) && header.Filesz > 0 {

@@ -22,7 +22,8 @@ func (f *File) Read(addr native.Addr, p []byte) error {
 		if n == 0 {
 			return native.UnreadableError{Addr: addr}
 		}
-		addr, p = addr.Add(n), p[n:]
+		addr = addr.Add(n)
+		p = p[n:]
 	}
 	return nil
 }
@@ -39,7 +40,8 @@ func (d dumpedMemory) Read(addr native.Addr, p []byte) error {
 		if n == 0 {
 			return native.UnreadableError{Addr: addr}
 		}
-		addr, p = addr.Add(n), p[n:]
+		addr = addr.Add(n)
+		p = p[n:]
 	}
 	return nil
 }
@@ -91,7 +93,8 @@ func (f *File) buildMappings() {
 	mappings := slices.Clone(f.mapped)
 	named := map[native.Addr]bool{}
 	for _, m := range mappings {
-		if named[m.Start] = true; f.files[m.Path] == nil {
+		named[m.Start] = true
+		if f.files[m.Path] == nil {
 			f.files[m.Path] = &mappedFile{}
 		}
 		if file := f.files[m.Path]; m.Offset == 0 && (file.header == 0 || f.hasHeader(m.Start) && !f.hasHeader(file.header)) {
@@ -101,12 +104,15 @@ func (f *File) buildMappings() {
 	for i := range mappings {
 		m := &mappings[i]
 		if s := f.segmentAt(m.Start); s != nil {
-			m.Write, m.Exec, m.Guard = s.write, s.exec, !s.read
+			m.Write = s.write
+			m.Exec = s.exec
+			m.Guard = !s.read
 		} else {
 			m.Exec = f.isCode(m)
 		}
 	}
-	vdso, stack := f.auxiliaryValue(auxVDSO), f.auxiliaryValue(auxRandom)
+	vdso := f.auxiliaryValue(auxVDSO)
+	stack := f.auxiliaryValue(auxRandom)
 	for _, s := range f.segments {
 		m := native.Mapping{Range: s.Range, Write: s.write, Exec: s.exec, Guard: !s.read}
 		switch {

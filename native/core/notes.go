@@ -40,7 +40,8 @@ func (f *File) readNotes(headers []elf.ProgHeader) error {
 	var total uint64
 	for _, header := range headers {
 		present := min(header.Filesz, f.size-min(f.size, header.Off))
-		if total += present; total > maxNotes {
+		total += present
+		if total > maxNotes {
 			return fmt.Errorf("the core's notes are larger than the limit of %s", Size(maxNotes))
 		}
 		data := make([]byte, present)
@@ -76,7 +77,9 @@ func (f *File) readNote(note elfmap.Note) {
 		const forkedFlag = 0x40
 		c := cursor.At(note.Data, 8)
 		f.info.Forked = c.U64()&forkedFlag != 0
-		f.uid, f.gid, f.info.PID = int(c.U32()), int(c.U32()), int(int32(c.U32()))
+		f.uid = int(c.U32())
+		f.gid = int(c.U32())
+		f.info.PID = int(int32(c.U32()))
 		f.info.Parent = int(int32(c.U32()))
 		c.Bytes(24)
 		arguments, _, _ := bytes.Cut(c.Rest(), []byte{0})
@@ -91,13 +94,17 @@ func (f *File) readNote(note elfmap.Note) {
 // readStatus reads struct elf_prstatus.
 func (f *File) readStatus(data []byte) {
 	const signalAt, idAt, registersAt = 12, 32, 112
-	signal, id, registers := cursor.At(data, signalAt), cursor.At(data, idAt), cursor.At(data, registersAt)
+	signal := cursor.At(data, signalAt)
+	id := cursor.At(data, idAt)
+	registers := cursor.At(data, registersAt)
 	thread, err := f.info.Arch.ThreadFromKernel(registers.Rest())
-	if f.latest = &thread; err != nil {
+	f.latest = &thread
+	if err != nil {
 		f.warnf("a thread's registers are damaged: %v", err)
 		return
 	}
-	if thread.TID = int(int32(id.U32())); len(f.threads) == 0 {
+	thread.TID = int(int32(id.U32()))
+	if len(f.threads) == 0 {
 		f.signal = native.Signal{TID: thread.TID, Number: syscall.Signal(signal.U16())}
 	}
 	f.threads[thread.TID] = &thread
@@ -106,12 +113,14 @@ func (f *File) readStatus(data []byte) {
 func parseFiles(data []byte) []native.Mapping {
 	const entrySize = 24
 	c := cursor.At(data, 0)
-	count, unit := min(c.U64(), uint64(len(data))), c.U64()
+	count := min(c.U64(), uint64(len(data)))
+	unit := c.U64()
 	var mappings []native.Mapping
 	for entries := c.Sub(count * entrySize); entries.More() && c.More(); {
 		m := native.Mapping{Range: native.Range{Start: native.Addr(entries.U64()), End: native.Addr(entries.U64())},
 			Offset: entries.U64() * unit}
-		if m.Path, m.Stale = strings.CutSuffix(string(c.CString()), " (deleted)"); m.Start < m.End {
+		m.Path, m.Stale = strings.CutSuffix(string(c.CString()), " (deleted)")
+		if m.Start < m.End {
 			mappings = append(mappings, m)
 		}
 	}

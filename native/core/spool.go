@@ -34,10 +34,12 @@ func (f *File) attach(ctx context.Context, input *os.File) error {
 		return errors.New("it is a directory; give the core file in it")
 	}
 	if stat.Mode().IsRegular() {
-		f.info.Dumped, f.owner = stat.ModTime(), int(stat.Sys().(*syscall.Stat_t).Uid)
+		f.info.Dumped = stat.ModTime()
+		f.owner = int(stat.Sys().(*syscall.Stat_t).Uid)
 		head := make([]byte, 8)
 		if n, _ := input.ReadAt(head, 0); unpack.Format(head[:n]) == "" {
-			f.data, f.size = input, uint64(stat.Size())
+			f.data = input
+			f.size = uint64(stat.Size())
 			return nil
 		}
 	}
@@ -93,7 +95,8 @@ func isChecksumError(err error) bool {
 }
 
 func (f *File) copySparsely(ctx context.Context, to *os.File, from io.Reader, total uint64, format string) error {
-	buffer, zeros := make([]byte, spoolChunk), make([]byte, holeSize)
+	buffer := make([]byte, spoolChunk)
+	zeros := make([]byte, holeSize)
 	for ctx.Err() == nil {
 		n, readErr := io.ReadFull(from, buffer)
 		for at := 0; at < n; at += holeSize {

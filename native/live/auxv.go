@@ -60,7 +60,8 @@ func (p *Process) findStackStart() native.Addr {
 	if len(vector) < auxEntrySize {
 		return 0
 	}
-	stack, inVector := native.NewSnapshot(p, 4), true
+	stack := native.NewSnapshot(p, 4)
+	inVector := true
 	first := [2]native.Addr{native.Addr(binary.LittleEndian.Uint64(vector)),
 		native.Addr(binary.LittleEndian.Uint64(vector[8:]))}
 	var above native.Addr

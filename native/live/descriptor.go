@@ -32,18 +32,23 @@ func (f openFile) hasSettings() bool {
 }
 
 func describeFile(tid int, descriptor uint64) openFile {
-	dir, fd := procfs.Process(tid), int(int32(descriptor))
-	file, link := openFile{blocking: true}, dir.Descriptor(fd)
+	dir := procfs.Process(tid)
+	fd := int(int32(descriptor))
+	file := openFile{blocking: true}
+	link := dir.Descriptor(fd)
 	switch name := link.Path(); {
 	case name == "":
 		return file
 	case strings.HasPrefix(name, "pipe:"):
 		file.kind = unix.S_IFIFO
 	case strings.HasPrefix(name, "socket:"):
-		file.kind, file.stream = unix.S_IFSOCK, isStream(tid, descriptor, link)
+		file.kind = unix.S_IFSOCK
+		file.stream = isStream(tid, descriptor, link)
 	default:
 		if stat, err := link.Stat(); err == nil {
-			file.kind, file.major, file.minor = uint32(stat.Mode)&unix.S_IFMT, stat.Rdev_major, stat.Rdev_minor
+			file.kind = uint32(stat.Mode) & unix.S_IFMT
+			file.major = stat.Rdev_major
+			file.minor = stat.Rdev_minor
 		}
 	}
 	info, _ := dir.DescriptorInfo(fd)

@@ -53,7 +53,8 @@ func openExecutable(dir procfs.Dir) (*os.File, error) {
 		return nil, err
 	}
 	defer func() { _ = unix.Close(fd) }()
-	link, root := dir.Executable(), confined.Root{FD: fd, Mounts: confined.NewMounts(dir.Mounts(), fd)}
+	link := dir.Executable()
+	root := confined.Root{FD: fd, Mounts: confined.NewMounts(dir.Mounts(), fd)}
 	name := below(dir.Root().Path(), link.Path())
 	remote := root.Remote(name)
 	// A mount that has been detached is known only by its device.
@@ -71,7 +72,8 @@ func (p *Process) openRoot() {
 	p.rootOnce.Do(func() {
 		link := p.dir().Root()
 		fd, _ := link.OpenDirectory()
-		p.root, p.rootPath = os.NewFile(uintptr(fd), "/"), link.Path()
+		p.root = os.NewFile(uintptr(fd), "/")
+		p.rootPath = link.Path()
 	})
 }
 
@@ -97,7 +99,8 @@ func (f *files) readMounts() {
 	listed := f.dir().Mounts()
 	if f.mounts == nil || len(listed) > 0 && !reflect.DeepEqual(listed, f.listedMounts) {
 		f.listedMounts = listed
-		f.mounts, f.remote = confined.NewMounts(listed, int(f.root.Fd())), map[uint64]*confined.Mount{}
+		f.mounts = confined.NewMounts(listed, int(f.root.Fd()))
+		f.remote = map[uint64]*confined.Mount{}
 	}
 }
 
@@ -135,7 +138,8 @@ func (f *files) Resident(addr uint64, pages int) []bool {
 
 // Mapped needs no change of user: it gives only a file that the target has already been let open.
 func (f *files) Mapped(m native.Mapping) (*confined.File, error) {
-	remote, exact := f.Remote(m), confined.Access{NoLinks: true}
+	remote := f.Remote(m)
+	exact := confined.Access{NoLinks: true}
 	link := procfs.MappedFile(f.thread(), uint64(m.Start), uint64(m.End))
 	if file, err := confined.OpenLink(link.Dir, link.Name, remote); err == nil || confined.Unanswered(err) {
 		return file, err
@@ -146,7 +150,8 @@ func (f *files) Mapped(m native.Mapping) (*confined.File, error) {
 			if m.Path != f.info.Executable && !m.Stale {
 				return nil, os.ErrNotExist
 			}
-			exe, exeMount := f.dir().Executable(), f.targetRoot().Remote(below(f.rootPath, f.info.Executable))
+			exe := f.dir().Executable()
+			exeMount := f.targetRoot().Remote(below(f.rootPath, f.info.Executable))
 			return confined.OpenLink(exe.Dir, exe.Name, cmp.Or(remote, exeMount))
 		},
 		// A library that was loaded before a chroot.

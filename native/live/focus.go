@@ -21,7 +21,8 @@ func (p *Process) Focus(tid int, pointer native.Addr) {
 			break
 		}
 	}
-	p.focus, p.focusStacks = tid, []native.Addr{sp, pointer, p.info.StackStart}
+	p.focus = tid
+	p.focusStacks = []native.Addr{sp, pointer, p.info.StackStart}
 }
 
 // focusedMappings asks for the code and the thread's own stacks, and so skips all other stacks.

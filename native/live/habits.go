@@ -35,7 +35,8 @@ type processorTime struct{ total, system time.Duration }
 
 func (t processorTime) mostlyUserSince(mark processorTime) bool {
 	const enough = 20 * time.Millisecond // the kernel counts in steps of 10
-	total, system := t.total-mark.total, t.system-mark.system
+	total := t.total - mark.total
+	system := t.system - mark.system
 	return total >= enough && system <= total/4
 }
 
@@ -54,7 +55,8 @@ func (h *habits) note(now look, leastAwake time.Duration) (computes, steady bool
 		h.cleared = false
 	}
 	if now.used.total-h.newer.total >= window {
-		h.older, h.newer = h.newer, now.used
+		h.older = h.newer
+		h.newer = now.used
 	}
 	computes = now.used.mostlyUserSince(h.older) || now.used.mostlyUserSince(h.newer)
 	hasRun := !now.queued || now.switches != h.awake.switches

@@ -97,7 +97,8 @@ func (p *Process) stopEveryThread() (stops []*stop) {
 			default:
 				waking = append(waking, s)
 			}
-			settled[tid], again = true, true
+			settled[tid] = true
+			again = true
 		}
 		asked := time.Now()
 		for _, s := range waking {

@@ -38,8 +38,15 @@ func (r *registerSet) beginCall(pc, sp native.Addr, number int, args [6]uint64) 
 func (r *registerSet) returnFrom(c *call) { r.moveTo(c.pc, c.sp, c.Args, c.result) }
 
 func (r *registerSet) moveTo(pc, sp native.Addr, args [6]uint64, rax int64) {
-	r.Rip, r.Rsp, r.Rax = uint64(pc), uint64(sp), uint64(rax)
-	r.Rdi, r.Rsi, r.Rdx, r.R10, r.R8, r.R9 = args[0], args[1], args[2], args[3], args[4], args[5]
+	r.Rip = uint64(pc)
+	r.Rsp = uint64(sp)
+	r.Rax = uint64(rax)
+	r.Rdi = args[0]
+	r.Rsi = args[1]
+	r.Rdx = args[2]
+	r.R10 = args[3]
+	r.R8 = args[4]
+	r.R9 = args[5]
 }
 
 // steerEntry chooses the call that a thread is entering, and moves the place that it returns to.

@@ -42,7 +42,8 @@ func (r *registerSet) repeatCall(c *call) {
 
 // beginCall puts the thread at a system call instruction.
 func (r *registerSet) beginCall(pc, sp native.Addr, number int, args [6]uint64) {
-	r.Pc, r.Sp = uint64(pc), uint64(sp)
+	r.Pc = uint64(pc)
+	r.Sp = uint64(sp)
 	r.Regs[numberRegister] = uint64(number)
 	copy(r.Regs[:], args[:])
 }

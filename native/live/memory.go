@@ -63,7 +63,8 @@ func isRefusal(err error) bool { return errors.Is(err, unix.EPERM) || errors.Is(
 // Gather reads pieces in one system call. Those that adjoin cost as one.
 func (p *Process) Gather(pieces []native.Piece) (filled int) {
 	const usual = 32
-	local, remote := make([]unix.Iovec, 0, usual), make([]unix.RemoteIovec, 0, usual)
+	local := make([]unix.Iovec, 0, usual)
+	remote := make([]unix.RemoteIovec, 0, usual)
 	for _, piece := range pieces {
 		if len(piece.Data) == 0 || p.memoryFile != nil {
 			return 0

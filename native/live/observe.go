@@ -16,7 +16,8 @@ const wakePatience = 2 * time.Millisecond
 func (p *Process) Observe(tid int, effort native.Effort, read func(native.Thread)) error {
 	if thread, held := p.held.get(tid); held {
 		read(thread)
-		if _, held = p.held.get(tid); !held {
+		_, held = p.held.get(tid)
+		if !held {
 			return native.ErrMoved
 		}
 		return nil
@@ -61,7 +62,8 @@ func (p *Process) readInPlace(thread native.Thread, runs *procfs.RunCounter, rea
 		!p.handsOff {
 		p.noteHiddenCall(thread.TID)
 	}
-	transfers, finished := inTransfer(thread), uint64(0)
+	transfers := inTransfer(thread)
+	finished := uint64(0)
 	if transfers {
 		p.noteTransfer(thread.TID)
 		finished = p.finishedTransfers(thread.TID)

@@ -53,7 +53,8 @@ func TestLackOfDescriptorsIsNoExit(t *testing.T) {
 	testbed.Check(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Max: limit.Max}))
 	_, listing := p.Threads()
 	_, mapping := p.Mappings()
-	observing, alive := p.Observe(pid, native.Gently, func(native.Thread) {}), procfs.Alive(pid)
+	observing := p.Observe(pid, native.Gently, func(native.Thread) {})
+	alive := procfs.Alive(pid)
 	testbed.Check(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &limit))
 	if !errors.Is(listing, unix.EMFILE) || !errors.Is(mapping, unix.EMFILE) || !errors.Is(observing, unix.EMFILE) || !alive {
 		t.Error(listing, mapping, observing, alive)

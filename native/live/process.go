@@ -116,7 +116,8 @@ func (p *Process) describe() (err error) {
 	if isRefusal(err) {
 		// A seccomp filter may refuse the system call, and leave the file.
 		if file, openErr := p.dir().OpenMemory(); openErr == nil {
-			p.memoryFile, err = file, nil
+			p.memoryFile = file
+			err = nil
 		}
 	}
 	if errors.Is(err, unix.ESRCH) && !p.switchThread() {
@@ -125,7 +126,8 @@ func (p *Process) describe() (err error) {
 		return p.explainRefusal(err)
 	}
 	p.info.Executable, p.info.Command = p.dir().Executable().OriginalPath(), p.dir().CommandLine()
-	p.info.StackStart, p.info.Parent = native.Addr(stat.StackStart), stat.Parent
+	p.info.StackStart = native.Addr(stat.StackStart)
+	p.info.Parent = stat.Parent
 	if p.thread() == pid {
 		p.info.Forked = stat.Forked
 	} else if first, err := p.tasks.Thread(pid).Stat(); err == nil {

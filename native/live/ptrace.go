@@ -78,7 +78,9 @@ func stoppedThread(tid int) (native.Thread, *registerSet, error) {
 	}
 	thread, err := hostArch.ThreadFromKernel(regs.bytes())
 	hostArch.FindSyscall(&thread, stoppedMemory(tid))
-	thread.TID, thread.Paused, thread.Pointer = tid, true, regs.threadPointer(tid)
+	thread.TID = tid
+	thread.Paused = true
+	thread.Pointer = regs.threadPointer(tid)
 	return trampoline.Outside(hostArch, stoppedMemory(tid), thread), regs, err
 }
 
@@ -125,14 +127,17 @@ const misreportedStop = 0x7f
 
 func (e *childEvent) correctStop() {
 	info, err := signalInfo(int(e.pid))
-	signal, code := int32(binary.LittleEndian.Uint32(info[:])), int32(binary.LittleEndian.Uint32(info[8:]))
+	signal := int32(binary.LittleEndian.Uint32(info[:]))
+	code := int32(binary.LittleEndian.Uint32(info[8:]))
 	switch {
 	case err != nil:
-		e.code, e.status = childStopped, int32(unix.SIGSTOP)
+		e.code = childStopped
+		e.status = int32(unix.SIGSTOP)
 	case code>>8 > 0 && code&0xff == signal, code == callStop: // a ptrace event
 		e.code, e.status = childTrapped, code
 	default:
-		e.code, e.status = childTrapped, signal
+		e.code = childTrapped
+		e.status = signal
 	}
 }
 

@@ -66,7 +66,8 @@ func (c *circumstances) cause(err error) string {
 	if c.self.UIDs[1] == 0 {
 		remedy = "pystackx runs as root but without that capability, so " + addCapability
 	}
-	uid, gid := c.self.UIDs[0], c.self.GIDs[0]
+	uid := c.self.UIDs[0]
+	gid := c.self.GIDs[0]
 	switch capable := c.self.Effective>>unix.CAP_SYS_PTRACE&1 == 1; {
 	case c.yamaScope >= 3:
 		return "Yama's kernel.yama.ptrace_scope is 3, which forbids it to everyone until the next boot; inspect a core file instead"

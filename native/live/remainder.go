@@ -229,7 +229,8 @@ func (p planner) message(c *call, total uint64) (*remainder, error) {
 
 // batch is for sendmmsg, which counts messages. On a stream, the last that it counts may be partial.
 func (p planner) batch(c *call) (*remainder, error) {
-	sent, count := uint64(c.result), min(uint64(uint32(c.Args[2])), maxVectors)
+	sent := uint64(c.result)
+	count := min(uint64(uint32(c.Args[2])), maxVectors)
 	last := c.Args[1] + (sent-1)*batchEntrySize
 	var length [4]byte
 	if err := p.memory.Read(native.Addr(last+messageSize), length[:]); err != nil {

@@ -144,7 +144,8 @@ func TestRemainder(t *testing.T) {
 		{"io_uring_enter", args{3, 2, 0, 0}, 2, whole, nil},
 	} {
 		rest, err := testPlanner(testMemory()).plan(&call{Syscall: native.Syscall{Name: c.name, Args: c.args}, result: c.result, slept: true})
-		got, wantScratch := remainder{args: whole}, []byte(nil)
+		got := remainder{args: whole}
+		wantScratch := []byte(nil)
 		if err != nil {
 			got.args = slips
 		} else if rest != nil {

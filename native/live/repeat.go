@@ -21,7 +21,8 @@ func Repeat(step func(open func(pid int) (*Process, error)) bool) {
 	open := func(pid int) (*Process, error) {
 		p, err := Open(pid)
 		if err == nil {
-			p.tracer, p.sampling = tracer, true
+			p.tracer = tracer
+			p.sampling = true
 		}
 		return p, err
 	}

@@ -103,7 +103,9 @@ func threadTime() time.Duration {
 }
 
 func (l *sleepLog) sweep(processOf map[int]int) {
-	start, sleeps, used := monotonicNow(), map[int]sleep{}, map[int]unix.Timespec{}
+	start := monotonicNow()
+	sleeps := map[int]sleep{}
+	used := map[int]unix.Timespec{}
 	for tid, pid := range processOf {
 		if _, known := used[pid]; !known {
 			used[pid] = processTime(pid)
@@ -115,7 +117,9 @@ func (l *sleepLog) sweep(processOf map[int]int) {
 	}
 	l.lock.Lock()
 	defer l.lock.Unlock()
-	l.sleeps, l.used, l.swept = sleeps, used, start
+	l.sleeps = sleeps
+	l.used = used
+	l.swept = start
 }
 
 // processTime reads the clock that clock_getcpuclockid(3) names.

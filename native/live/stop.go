@@ -93,7 +93,8 @@ func (p *Process) await(s *stop, asked time.Time) error {
 
 func (p *Process) noteStop(s *stop, event childEvent) error {
 	tid := s.before.TID
-	s.stopped, s.signal = true, event.signal()
+	s.stopped = true
+	s.signal = event.signal()
 	thread, regs, err := stoppedThread(tid)
 	if errors.Is(err, unix.ESRCH) {
 		return native.ErrGone
@@ -188,7 +189,9 @@ func (p *Process) stopAndRead(tid int, effort native.Effort, read func(native.Th
 			return nil
 		})
 	}
-	stopped, done, outcome := make(chan native.Thread, 1), make(chan struct{}), make(chan error, 1)
+	stopped := make(chan native.Thread, 1)
+	done := make(chan struct{})
+	outcome := make(chan error, 1)
 	go func() {
 		outcome <- p.whileStopped(tid, effort, func(thread native.Thread) error {
 			stopped <- thread
@@ -217,7 +220,8 @@ func (p *Process) whileStopped(tid int, effort native.Effort, use func(native.Th
 			return true
 		}
 		defer func() {
-			if clean = p.release(s); !clean && !p.attached {
+			clean = p.release(s)
+			if !clean && !p.attached {
 				p.held.set(nil) // ending the tracer lets go of these too
 			}
 		}()

@@ -27,7 +27,8 @@ func (t *tracer) do(job func() (clean bool)) {
 		})
 		t.jobs = jobs
 	}
-	clean, finished := false, make(chan any, 1)
+	clean := false
+	finished := make(chan any, 1)
 	t.jobs <- func() {
 		defer func() { finished <- recover() }()
 		clean = job()

@@ -116,7 +116,8 @@ func (t *Tree) launch(path string, args []string) (err error) {
 	t.traced = len(t.watched) > 0
 	if t.PID, err = start(t.traced); t.traced &&
 		(errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EACCES)) {
-		t.traced, t.Refusal = false, err
+		t.traced = false
+		t.Refusal = err
 		t.PID, err = start(false)
 	}
 	if err != nil {
@@ -210,7 +211,8 @@ func (t *Tree) Close() {
 			t.warnOfDetours()
 			close(t.closed)
 		}
-		t.watched, t.isClosed = nil, true
+		t.watched = nil
+		t.isClosed = true
 		clear(t.held)
 		return true
 	})
@@ -245,7 +247,9 @@ func (t *Tree) Open(pid int, crash *native.Signal) (*Process, error) {
 	}
 	t.lock.Lock()
 	defer t.lock.Unlock()
-	p.tracer, p.attached, p.info.Signal = &t.loop, t.traced, crash
+	p.tracer = &t.loop
+	p.attached = t.traced
+	p.info.Signal = crash
 	threads := map[int]native.Thread{}
 	for tid, held := range t.held {
 		threads[tid] = held.Thread

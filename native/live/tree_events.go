@@ -77,7 +77,8 @@ func (t *Tree) handleStop(tid int, seen childEvent) {
 	if t.processOf[tid] == 0 {
 		t.admit(tid)
 	}
-	signal, event := syscall.Signal(seen.status&0xff), int(seen.status>>8)
+	signal := syscall.Signal(seen.status & 0xff)
+	event := int(seen.status >> 8)
 	switch {
 	case seen.status == callStop:
 		t.followCall(tid)
@@ -138,7 +139,9 @@ func (t *Tree) hold(tid int, number syscall.Signal) {
 	thread, _, _ := stoppedThread(tid)
 	thread.TID = tid
 	signal, _ := native.ParseSignal(info[:])
-	signal.TID, signal.Number, thread.Paused = tid, number, false
+	signal.TID = tid
+	signal.Number = number
+	thread.Paused = false
 	thread.Vectors = vectorsOf(tid)
 	t.held[tid] = heldThread{thread, number}
 	handled := procfs.StatusOf(tid).Caught.Has(number)

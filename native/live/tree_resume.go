@@ -119,7 +119,8 @@ func (t *Tree) mendCall(tid int) {
 	case err != nil:
 		t.warnOfCall(tid, c.Name, err.Error())
 	case r != nil && earlier != nil:
-		r.deadline, r.timedOut = earlier.deadline, earlier.timedOut
+		r.deadline = earlier.deadline
+		r.timedOut = earlier.timedOut
 		t.follow(tid, r)
 	case r != nil:
 		t.setDeadline(m, r, began)
@@ -145,7 +146,8 @@ func (t *Tree) setDeadline(m mender, r *resumption, began sleep) {
 	if late := min(time.Duration(began.latest-began.earliest), l.timeout); late > tolerance {
 		t.warnOfCall(m.tid, r.Name, fmt.Sprintf("may time out up to %v late", late.Round(10*time.Millisecond)))
 	}
-	r.deadline, r.timedOut = began.latest+int64(l.timeout), l.result
+	r.deadline = began.latest + int64(l.timeout)
+	r.timedOut = l.result
 }
 
 // follow keeps a resumed call in view, and interrupts it at its deadline.

@@ -28,7 +28,9 @@ type waitLoop struct {
 // prepare makes the nudge interrupt a system call, by taking SA_RESTART off its handler.
 func (l *waitLoop) prepare() error {
 	const restart = 0x10000000
-	l.tid, l.jobs, l.ended = unix.Gettid(), make(chan func(), 1), make(chan struct{})
+	l.tid = unix.Gettid()
+	l.jobs = make(chan func(), 1)
+	l.ended = make(chan struct{})
 	action, err := sigaction.Swap(nudge, nil)
 	if err == nil {
 		action.Flags &^= restart

@@ -78,7 +78,8 @@ func (e *Events) open(tid, cpu int) (int, error) {
 		case errors.Is(err, unix.EINVAL) && e.attributes.Read_format != 0: // before Linux 6.0
 			e.attributes.Read_format = 0
 		case errors.Is(err, unix.EACCES) && !e.UserOnly:
-			e.UserOnly, e.attributes.Bits = true, e.attributes.Bits|unix.PerfBitExcludeKernel
+			e.UserOnly = true
+			e.attributes.Bits = e.attributes.Bits | unix.PerfBitExcludeKernel
 		default:
 			return fd, err
 		}
@@ -116,7 +117,9 @@ func (e *Events) Close() {
 	for _, r := range e.rings {
 		r.close()
 	}
-	e.events, e.rings, e.polled = nil, nil, nil
+	e.events = nil
+	e.rings = nil
+	e.polled = nil
 }
 
 // overflowsOf reads the kernel's own count of an event's lost samples. It is 0 where there is none.
@@ -130,7 +133,8 @@ var errLockedMemory = errors.New("kernel.perf_event_mlock_kb and ulimit -l leave
 	"raise either, or add CAP_IPC_LOCK (docker: --cap-add IPC_LOCK)")
 
 func explain(err error) error {
-	level, filtered := procfs.Setting("kernel.perf_event_paranoid"), procfs.StatusOf(os.Getpid()).Seccomp
+	level := procfs.Setting("kernel.perf_event_paranoid")
+	filtered := procfs.StatusOf(os.Getpid()).Seccomp
 	return fmt.Errorf("perf events are refused: %s; without --perf, none are needed", cause(err, level, filtered))
 }
 

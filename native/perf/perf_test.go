@@ -21,7 +21,8 @@ func TestRecordsSurviveTheEndOfTheRing(t *testing.T) {
 		for _, words := range rapid.SliceOfN(rapid.IntRange(0, 7), 1, 4).Draw(t, "sizes") {
 			body := rapid.SliceOfN(rapid.Byte(), 8*words, 8*words).Draw(t, "body")
 			for _, b := range append([]byte{9, 0, 0, 0, 0, 0, byte(8 + len(body)), 0}, body...) {
-				r.data[head%256], head = b, head+1
+				r.data[head%256] = b
+				head = head + 1
 			}
 			want = append(want, body)
 		}

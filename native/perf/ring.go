@@ -79,7 +79,8 @@ func (r *ring) drain(use func(kind uint32, body []byte)) {
 	defer atomic.StoreUint64(r.tail, head)
 	for tail := *r.tail; head-tail >= headerSize && head-tail <= uint64(len(r.data)); atomic.StoreUint64(r.tail, tail) {
 		header := r.bytes(tail, headerSize)
-		kind, size := binary.LittleEndian.Uint32(header), uint64(binary.LittleEndian.Uint16(header[6:]))
+		kind := binary.LittleEndian.Uint32(header)
+		size := uint64(binary.LittleEndian.Uint16(header[6:]))
 		if size < headerSize || size > head-tail {
 			return
 		}

@@ -59,7 +59,8 @@ func (r registers) mask() (mask uint64) {
 // parse fails for a thread that has no user registers, or runs 32-bit code.
 func (r registers) parse(body []byte) (s Sample, ok bool) {
 	c := cursor.At(body, 0)
-	s.PID, s.TID = int(c.U32()), int(c.U32())
+	s.PID = int(c.U32())
+	s.TID = int(c.U32())
 	if c.U64() != unix.PERF_SAMPLE_REGS_ABI_64 {
 		return s, false
 	}
@@ -69,7 +70,8 @@ func (r registers) parse(body []byte) (s Sample, ok bool) {
 		}
 	}
 	// The room for the copy is followed by how much of it was filled.
-	if s.stack = c.Bytes(c.U64()); len(s.stack) > 0 {
+	s.stack = c.Bytes(c.U64())
+	if len(s.stack) > 0 {
 		s.stack = s.stack[:min(c.U64(), uint64(len(s.stack)))]
 	}
 	sp, _ := s.Regs.Get(r.sp)

@@ -56,9 +56,11 @@ func MainThread(p *report.Process) *report.Thread {
 }
 
 func jobOf(members []*report.Process) (job Job) {
-	byID, byNumber := map[processID]*report.Process{}, map[int][]*report.Process{}
+	byID := map[processID]*report.Process{}
+	byNumber := map[int][]*report.Process{}
 	for _, p := range members {
-		byID[processID{p.Host, p.PID}], byNumber[*p.Rank] = p, append(byNumber[*p.Rank], p)
+		byID[processID{p.Host, p.PID}] = p
+		byNumber[*p.Rank] = append(byNumber[*p.Rank], p)
 		job.Size = max(job.Size, p.WorldSize)
 	}
 	isChild := func(p *report.Process) int {
@@ -104,7 +106,8 @@ func (j Job) Missing() string { return nameRuns(j.missing()) }
 func (j Job) FewMissing() (numbers []int) {
 	for _, run := range j.missing() {
 		for n := run[0]; n <= run[1]; n++ {
-			if numbers = append(numbers, n); len(numbers) >= len(j.Ranks) {
+			numbers = append(numbers, n)
+			if len(numbers) >= len(j.Ranks) {
 				return nil
 			}
 		}
@@ -153,10 +156,12 @@ func nameRuns(runs [][2]int) string {
 	var parts []string
 	count := 0
 	for _, run := range runs {
-		if count += run[1] - run[0] + 1; len(parts) == mostRuns {
+		count += run[1] - run[0] + 1
+		if len(parts) == mostRuns {
 			continue
 		}
-		if parts = append(parts, strconv.Itoa(run[0])); run[1] > run[0] {
+		parts = append(parts, strconv.Itoa(run[0]))
+		if run[1] > run[0] {
 			parts[len(parts)-1] += "-" + strconv.Itoa(run[1])
 		}
 	}

@@ -30,7 +30,8 @@ func CallsOf(t *report.Thread) (calls []Call) {
 	for _, f := range t.Frames {
 		switch {
 		case isOwn(f):
-			calls, callee = append(calls, Call{f.Function, path.Base(f.File), f.Line}), ""
+			calls = append(calls, Call{f.Function, path.Base(f.File), f.Line})
+			callee = ""
 		case callee != "" || f.Function == "wrapper" || f.Unverified:
 		case f.Kind == report.Python, f.Generated != nil:
 			callee = f.Function
@@ -81,7 +82,8 @@ func branchOf(ranks []*Rank, depth int) *Branch {
 				next = r.Calls[depth]
 			}
 			if _, seen := index[next]; !seen {
-				index[next], parts = len(parts), append(parts, nil)
+				index[next] = len(parts)
+				parts = append(parts, nil)
 			}
 			parts[index[next]] = append(parts[index[next]], r)
 		}
@@ -100,7 +102,8 @@ func branchOf(ranks []*Rank, depth int) *Branch {
 // Groups returns the ranks that are in each place, the fewest first.
 func (j Job) Groups() (groups [][]*Rank) {
 	for pending := []*Branch{j.Tree()}; len(pending) > 0 && pending[0] != nil; pending = pending[1:] {
-		if pending = append(pending, pending[0].Forks...); len(pending[0].Forks) == 0 {
+		pending = append(pending, pending[0].Forks...)
+		if len(pending[0].Forks) == 0 {
 			groups = append(groups, pending[0].Ranks)
 		}
 	}

@@ -44,7 +44,8 @@ func OpenFolder(path string) (*Folder, error) {
 
 // Save writes a report under a name that no other has, and returns its path.
 func (f *Folder) Save(r *report.Report) (path string, err error) {
-	kind, pid := "crash", os.Getpid()
+	kind := "crash"
+	pid := os.Getpid()
 	if r.Hang != nil {
 		kind = "hang"
 	} else if len(r.Processes) > 0 {
@@ -113,7 +114,8 @@ func (f *Folder) writeSummaries(entries []os.DirEntry, allFrames bool, masker *r
 	for i := len(entries) - maxWhole - 1; i >= 0; i-- {
 		brief := f.load(entries[i:i+1], LoadVerdicts)
 		if bugs := view.Bugs(brief); len(bugs) > 0 && !seen[bugs[0].Signature] && len(seen) < maxWhole {
-			seen[bugs[0].Signature], brief = true, f.load(entries[i:i+1], Load)
+			seen[bugs[0].Signature] = true
+			brief = f.load(entries[i:i+1], Load)
 		}
 		older = append(older, brief...)
 	}

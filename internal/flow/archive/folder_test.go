@@ -111,7 +111,8 @@ func TestSummariesReplaceOnlyTheirOwn(t *testing.T) {
 }
 
 func TestSummariesLeaveLinksAndFoldersAlone(t *testing.T) {
-	dir, elsewhere := t.TempDir(), t.TempDir()
+	dir := t.TempDir()
+	elsewhere := t.TempDir()
 	runInto(t, elsewhere)
 	testbed.Check(t, os.Symlink(elsewhere+"/junit.xml", dir+"/junit.xml"))
 	testbed.Check(t, os.Symlink(elsewhere+"/absent", dir+"/report.md"))

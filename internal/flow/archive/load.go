@@ -95,7 +95,8 @@ func load(input io.Reader, decode decodeFunc) (Contents, error) {
 			if err := check(r); err != nil {
 				return Contents{}, err
 			}
-			contents.Reports, rest = append(contents.Reports, r), rest[decoder.InputOffset():]
+			contents.Reports = append(contents.Reports, r)
+			rest = rest[decoder.InputOffset():]
 		case r.Schema > 0 || beginsReport(rest):
 			return Contents{}, explain(err, r.Schema, data, len(data)-len(rest))
 		default:

@@ -94,7 +94,8 @@ func Compact(r *report.Report) {
 				f := &t.Frames[i]
 				k := key{site: *f.Site}
 				if k.site.PC != nil {
-					k.pc, k.site.PC = *f.PC+1, nil
+					k.pc = *f.PC + 1
+					k.site.PC = nil
 				}
 				if sites[k] == nil {
 					sites[k] = f.Site

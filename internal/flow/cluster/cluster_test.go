@@ -32,15 +32,18 @@ func TestMessagesSurviveALauncher(t *testing.T) {
 		for node := range rapid.IntRange(1, 5).Draw(t, "nodes") {
 			message := make([]byte, rapid.IntRange(0, 3000).Draw(t, "size"))
 			_, _ = rand.NewChaCha8([32]byte{byte(node)}).Read(message)
-			want, streams = append(want, string(message)), append(streams, framed(t, message))
+			want = append(want, string(message))
+			streams = append(streams, framed(t, message))
 		}
-		labelled, ending := rapid.Bool().Draw(t, "labelled"), rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(t, "ending")
+		labelled := rapid.Bool().Draw(t, "labelled")
+		ending := rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(t, "ending")
 		text := "Welcome to admin@cluster!\n"
 		for slices.ContainsFunc(streams, func(s string) bool { return s != "" }) {
 			node := rapid.IntRange(0, len(streams)-1).Draw(t, "node")
 			size := min(rapid.IntRange(lineLength+1, 700).Draw(t, "piece"), len(streams[node]))
 			piece := streams[node][:size]
-			if streams[node] = streams[node][size:]; labelled {
+			streams[node] = streams[node][size:]
+			if labelled {
 				label := fmt.Sprintf("node%d: ", node)
 				piece = label + strings.ReplaceAll(piece, "\n", "\n"+label) + "\n"
 			}
@@ -50,7 +53,8 @@ func TestMessagesSurviveALauncher(t *testing.T) {
 		for line := range strings.Lines(strings.ReplaceAll(text, "\n", ending)) {
 			frames.addLine(line)
 		}
-		if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+		slices.Sort(got)
+		if !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 			t.Fatalf("%d of %d messages", len(got), len(want))
 		}
 	})
@@ -102,7 +106,8 @@ func TestEachFateOfANode(t *testing.T) {
 	launch := Launch{[]string{"sh", "-c", `cat "$0"; echo end; sleep 9999`, saved}, []string{"good", "broken", "slow", "dead", "bare"}}
 	lines := 0
 	reports, warnings, err := Gather(ctx, launch, time.Hour, func(int, int) {
-		if lines++; lines > strings.Count(out.String(), "\n") {
+		lines++
+		if lines > strings.Count(out.String(), "\n") {
 			cancel()
 		}
 	})

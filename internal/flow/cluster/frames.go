@@ -63,7 +63,8 @@ func (a *assembler) addLine(line string) (framed bool) {
 			framed = a.addTail(line[max(at+2-lineLength, 0):at+1]) || framed
 		case !strings.HasPrefix(rest, opening):
 		case len(rest) >= lineLength && a.addFrame(rest[:lineLength], prefix):
-			framed, at = true, at+lineLength-1
+			framed = true
+			at = at + lineLength - 1
 		default:
 			a.heads = append(a.heads[max(len(a.heads)-mostHeads, 0):], rest[:min(len(rest), lineLength-1)])
 		}
@@ -92,7 +93,9 @@ func (a *assembler) addFrame(text, prefix string) bool {
 	if err != nil || !strings.HasSuffix(text, closing) || crc32.ChecksumIEEE(frame[:frameSize-4]) != binary.LittleEndian.Uint32(frame[frameSize-4:]) {
 		return false
 	}
-	id, number, count := binary.LittleEndian.Uint32(frame[:]), threeBytes(frame[4:]), threeBytes(frame[7:])
+	id := binary.LittleEndian.Uint32(frame[:])
+	number := threeBytes(frame[4:])
+	count := threeBytes(frame[7:])
 	if a.partial == nil {
 		a.partial = map[uint32]map[int][]byte{}
 	}
@@ -100,7 +103,8 @@ func (a *assembler) addFrame(text, prefix string) bool {
 		a.partial[id] = map[int][]byte{}
 	}
 	parts := a.partial[id]
-	if parts[number] = frame[headerSize : headerSize+dataSize]; len(parts) == count {
+	parts[number] = frame[headerSize : headerSize+dataSize]
+	if len(parts) == count {
 		var packed []byte
 		for i := range count {
 			packed = append(packed, parts[i]...)

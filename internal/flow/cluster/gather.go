@@ -52,12 +52,15 @@ func Gather(ctx context.Context, launch Launch, timeout time.Duration, progress 
 	defer func() { _ = output.Close() }()
 	// It stays in our process group, where it can ask for a password.
 	command := exec.CommandContext(ctx, launch.Command[0], launch.Command[1:]...)
-	command.Stdout, command.Stderr, command.WaitDelay = input, input, grace
+	command.Stdout = input
+	command.Stderr = input
+	command.WaitDelay = grace
 	// A launcher written in Python, as clush is, would hold the answers back, and lose them when its time is up.
 	command.Env = append(os.Environ(), "PYTHONUNBUFFERED=1")
 	command.Cancel = func() error { return terminate(command.Process.Pid) }
 	err = command.Start()
-	if _ = input.Close(); err != nil {
+	_ = input.Close()
+	if err != nil {
 		return nil, nil, fmt.Errorf("cannot run the launcher: %w", err)
 	}
 	ended := make(chan error, 1)
@@ -70,7 +73,8 @@ func Gather(ctx context.Context, launch Launch, timeout time.Duration, progress 
 	frames := &assembler{deliver: g.receive}
 	for lines := bufio.NewReaderSize(output, longestLine); err == nil || errors.Is(err, bufio.ErrBufferFull); {
 		var line []byte
-		if line, err = lines.ReadSlice('\n'); !frames.addLine(string(line)) {
+		line, err = lines.ReadSlice('\n')
+		if !frames.addLine(string(line)) {
 			g.overhear(string(line))
 		}
 		progress(len(g.reports), max(len(g.expected), len(g.nodes)))
@@ -132,7 +136,8 @@ func (g *gathering) explain(launcher string, failure error, timedOut bool, timeo
 	var silent, slow, lines []string
 	for _, node := range slices.Sorted(maps.Keys(g.nodes)) {
 		short, _, _ := strings.Cut(node, ".")
-		if g.labels[node], g.labels[short] = true, true; !g.nodes[node] {
+		g.labels[node], g.labels[short] = true, true
+		if !g.nodes[node] {
 			slow = append(slow, node)
 		}
 	}

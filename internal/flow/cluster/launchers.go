@@ -97,9 +97,11 @@ func expandHosts(list string) (hosts []string) {
 			options := []string{list[:end]}
 			if end == 0 {
 				inside, rest, _ := strings.Cut(list[1:], "]")
-				options, end = expandNumbers(inside, most), len(list)-len(rest)
+				options = expandNumbers(inside, most)
+				end = len(list) - len(rest)
 			}
-			if list = list[end:]; len(options) == 0 || len(hosts)+len(names)*len(options) > most {
+			list = list[end:]
+			if len(options) == 0 || len(hosts)+len(names)*len(options) > most {
 				return nil
 			}
 			var longer []string

@@ -44,7 +44,8 @@ func AddFindings(ctx context.Context, r *report.Report, open Opener, options Opt
 		sleeps := watchSleepers(r, doubted)
 		time.Sleep(quietPeriod)
 		quiet := slices.DeleteFunc(slices.Clone(doubted), sleeps.anyRan)
-		plain.Host, plain.Tasks = &waits.Host{}, options.Tasks && slices.ContainsFunc(quiet, namesTasks)
+		plain.Host = &waits.Host{}
+		plain.Tasks = options.Tasks && slices.ContainsFunc(quiet, namesTasks)
 		plain.paused = func(tid int) { delete(sleeps, tid) }
 		again := findingsOf(readAgain(ctx, r, quiet, open, plain))
 		for _, f := range quiet {
@@ -73,7 +74,8 @@ func dropOwnHolds(r *report.Report, refuted []*report.Finding) {
 	for _, p := range r.All() {
 		for _, t := range p.Threads {
 			if w := t.Wait; seemed[t.TID] && w != nil && w.OwnerTID == t.TID {
-				w.OwnerTID, w.Inferred = 0, false
+				w.OwnerTID = 0
+				w.Inferred = false
 				t.Holds = slices.DeleteFunc(t.Holds, func(lock report.LockID) bool { return lock == w.Lock })
 			}
 		}
@@ -130,7 +132,8 @@ func watchGILHolders(processes []*report.Process) {
 	for started := time.Now(); len(sleeps) > 0 && time.Since(started) < holdPeriod; time.Sleep(interval) {
 		for t, before := range sleeps {
 			status, _ := procfs.Thread(t.TID).Status()
-			if sleeps[t] = status.Sleeps; status.State != 'R' || status.Switches == 0 ||
+			sleeps[t] = status.Sleeps
+			if status.State != 'R' || status.Switches == 0 ||
 				before >= 0 && status.Sleeps != before {
 				delete(sleeps, t)
 			}
@@ -213,7 +216,8 @@ func carryOver(threads []*report.Thread, earlier *report.Process) {
 	for _, t := range threads {
 		if first := before[t.TID]; first != nil && first.Syscall == t.Syscall ||
 			first != nil && t.Syscall == "restart_syscall" {
-			t.AsleepSeconds, t.Progress = max(t.AsleepSeconds, first.AsleepSeconds), first.Progress
+			t.AsleepSeconds = max(t.AsleepSeconds, first.AsleepSeconds)
+			t.Progress = first.Progress
 			t.KeptGIL = first.KeptGIL && t.GIL == report.Holding
 		}
 	}

@@ -24,7 +24,8 @@ func Core(ctx context.Context, input *os.File, files core.Options, options Optio
 	if err != nil {
 		return nil, err
 	}
-	process.Core, process.Time = input.Name(), target.Process().Dumped.UTC()
+	process.Core = input.Name()
+	process.Time = target.Process().Dumped.UTC()
 	process.Warnings = append(append([]string{}, target.Warnings()...), process.Warnings...)
 	if lacksPython(process) {
 		process.Warnings = append(process.Warnings, noPython)

@@ -40,13 +40,15 @@ func addCrash(p *capture.Process, captured []*capture.Thread, at int, process *r
 	thread := process.Threads[at]
 	process.Threads = slices.Insert(slices.Delete(process.Threads, at, at+1), 0, thread)
 	process.Crash = crash.Read(p, captured[at], thread)
-	process.Crash.Test, process.Crash.Worker = process.Test, process.Worker
+	process.Crash.Test = process.Test
+	process.Crash.Worker = process.Worker
 }
 
 // keepBlamedVariables leaves only those of the blamed frame and of the program's own below it. A frame that has run out
 // of stack has not yet stored its own.
 func keepBlamedVariables(process *report.Process) {
-	crash, reached := process.Crash, false
+	crash := process.Crash
+	reached := false
 	for i := range process.Threads[0].Frames {
 		f := &process.Threads[0].Frames[i]
 		reached = reached || f == crash.Frame

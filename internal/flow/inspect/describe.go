@@ -25,7 +25,8 @@ func describeProcess(p *capture.Process) *report.Process {
 		StartTime: p.Info.Started.UTC().Truncate(clockTick), Time: time.Now().UTC().Truncate(time.Millisecond),
 	}
 	if python := p.Interpreter; python != nil && python.Version.Major != 0 {
-		process.PythonVersion, process.FreeThreaded = python.Version.String(), python.Version.FreeThreaded
+		process.PythonVersion = python.Version.String()
+		process.FreeThreaded = python.Version.FreeThreaded
 	}
 	return process
 }
@@ -45,7 +46,8 @@ func describeThreads(p *capture.Process, captured []*capture.Thread, table *symb
 		for i := range indexes {
 			threads[i] = describeThread(captured[i], table)
 			if named {
-				threads[i].Name, threads[i].BlocksExit = p.Name(captured[i]), p.BlocksExit(captured[i])
+				threads[i].Name = p.Name(captured[i])
+				threads[i].BlocksExit = p.BlocksExit(captured[i])
 				threads[i].Subinterpreters = p.Subinterpreters(captured[i])
 			}
 		}
@@ -74,7 +76,8 @@ func describeTasks(process *report.Process, reading *capture.Result, table *symb
 	if asked {
 		process.Tasks = []*report.Task{}
 	}
-	process.OtherTasks, process.TasksUnread = reading.UnreadTasks, reading.LacksTasks
+	process.OtherTasks = reading.UnreadTasks
+	process.TasksUnread = reading.LacksTasks
 	for i, task := range reading.Tasks {
 		t := &report.Task{
 			ID: report.Addr(task.Addr), Kind: report.Asyncio, Name: task.Name, Unsure: task.Unsure,

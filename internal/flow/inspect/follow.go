@@ -30,7 +30,8 @@ func follow(ctx context.Context, r *report.Report, open Opener, options Options)
 			}
 			seen[pid] = true
 			if process, err := openLive(ctx, open, pid, options); err == nil {
-				r.Followed, pending = append(r.Followed, process), append(pending, process)
+				r.Followed = append(r.Followed, process)
+				pending = append(pending, process)
 			}
 		}
 	}
@@ -41,7 +42,8 @@ func launchedRanks(p *report.Process) []int {
 	if p.Children < 2 {
 		return nil
 	}
-	children, values := procfs.Children(p.PID), map[string]map[string]bool{}
+	children := procfs.Children(p.PID)
+	values := map[string]map[string]bool{}
 	for _, child := range children[:min(len(children), maxFollowed)] {
 		for _, variable := range procfs.Process(child).Environment() {
 			name, value, _ := strings.Cut(variable, "=")
@@ -51,7 +53,8 @@ func launchedRanks(p *report.Process) []int {
 			if values[name] == nil {
 				values[name] = map[string]bool{}
 			}
-			if values[name][value] = true; len(values[name]) > 1 {
+			values[name][value] = true
+			if len(values[name]) > 1 {
 				family, _ := procfs.Family(children, maxFollowed)
 				return append(children, family...)
 			}

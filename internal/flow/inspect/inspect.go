@@ -105,7 +105,8 @@ func run(ctx context.Context, target native.Target, o Options) (*report.Process,
 	crashed := named && p.Info.Signal != nil
 	at := slices.IndexFunc(reading.Threads, func(t *capture.Thread) bool { return crashed && t.TID == p.Info.Signal.TID })
 	addDetails(ctx, p, table, reading.Threads, at, o)
-	process.Collecting, process.Threads = reading.Collecting, describeThreads(p, reading.Threads, table, named)
+	process.Collecting = reading.Collecting
+	process.Threads = describeThreads(p, reading.Threads, table, named)
 	waits.MarkGIL(p.Space, reading.Threads, process.Threads)
 	addTimes(process.Threads, stamps, sleeps())
 	if o.earlier != nil {

@@ -28,7 +28,8 @@ func List(ctx context.Context, wanted func(pid int) bool, masker *redact.Masker)
 		stat, err := procfs.Process(pid).Stat()
 		return err != nil || stat.KernelThread || pid == os.Getpid() || !wanted(pid)
 	})
-	found, errs := make([]*report.Process, len(pids)), make([]error, len(pids))
+	found := make([]*report.Process, len(pids))
+	errs := make([]error, len(pids))
 	work.InParallel(len(pids), work.IdleProcessors(), func(indexes iter.Seq[int]) {
 		for i := range indexes {
 			if ctx.Err() == nil {
@@ -36,13 +37,15 @@ func List(ctx context.Context, wanted func(pid int) bool, masker *redact.Masker)
 			}
 		}
 	})
-	r, refused := report.New(slices.DeleteFunc(found, func(p *report.Process) bool { return p == nil })...), 0
+	r := report.New(slices.DeleteFunc(found, func(p *report.Process) bool { return p == nil })...)
+	refused := 0
 	for _, err := range errs {
 		if errors.Is(err, live.ErrPermission) {
 			refused++
 		}
 	}
-	if r.Findings = nil; refused > 0 {
+	r.Findings = nil
+	if refused > 0 {
 		r.Warnings = []string{fmt.Sprintf("not allowed to read %d more processes, which may run Python; try sudo", refused)}
 	}
 	masker.Mask(r)
@@ -71,7 +74,9 @@ func glance(pid int, masker *redact.Masker) (*report.Process, error) {
 	readRank(p, process)
 	status := procfs.StatusOf(pid)
 	stat, _ := procfs.Process(pid).Stat()
-	process.User, process.CPUSeconds, process.MemoryBytes = strconv.Itoa(status.UIDs[0]), waits.Seconds(stat.CPU), status.Resident
+	process.User = strconv.Itoa(status.UIDs[0])
+	process.CPUSeconds = waits.Seconds(stat.CPU)
+	process.MemoryBytes = status.Resident
 	if owner, err := user.LookupId(process.User); err == nil {
 		process.User = owner.Username
 	}
@@ -79,7 +84,8 @@ func glance(pid int, masker *redact.Masker) (*report.Process, error) {
 		thread := &report.Thread{TID: tid, Frames: []report.Frame{}}
 		if tid == pid {
 			frames, agreed := p.Glimpse(tid)
-			if thread.Frames = describePython(p, frames); !agreed {
+			thread.Frames = describePython(p, frames)
+			if !agreed {
 				thread.Unsure = "it was not stopped, and changed too quickly to be read"
 			}
 		}

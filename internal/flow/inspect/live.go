@@ -60,7 +60,8 @@ func addStatus(process *report.Process) {
 	usual := procfs.SignalSet(unix.SIGINT, unix.SIGSEGV, unix.SIGBUS, unix.SIGFPE, unix.SIGILL, unix.SIGABRT, unix.SIGWINCH,
 		glibcCancel, glibcSetID)
 	status := procfs.StatusOf(process.PID)
-	process.MemoryBytes, process.HandlesSignals = status.Resident, status.Caught&^usual != 0
+	process.MemoryBytes = status.Resident
+	process.HandlesSignals = status.Caught&^usual != 0
 	if process.Forked {
 		process.ParentThreads = procfs.StatusOf(process.ParentPID).Threads
 	}

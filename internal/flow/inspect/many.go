@@ -33,15 +33,19 @@ type Scope struct {
 // Running reports on processes. One that cannot be read costs a warning. If none can, the error joins the causes.
 func Running(ctx context.Context, scope Scope, options Options) (*report.Report, error) {
 	options = options.withMasker()
-	r, pids := report.New(), scope.PIDs
+	r := report.New()
+	pids := scope.PIDs
 	var problems []error
 	if scope.Tree {
 		var complete bool
-		if pids, complete = procfs.Family(pids, maxTree); !complete {
+		pids, complete = procfs.Family(pids, maxTree)
+		if !complete {
 			problems = append(problems, fmt.Errorf("only the first %d processes of the tree are shown", maxTree))
 		}
 	}
-	r.Tree, options.AmongOthers, options.Host = scope.Tree, len(pids) > 1, &waits.Host{}
+	r.Tree = scope.Tree
+	options.AmongOthers = len(pids) > 1
+	options.Host = &waits.Host{}
 	watched := watch(ctx, pids, scope.Watch, options)
 	read, errs := readEach(ctx, pids, options, scope.Together)
 	for i, pid := range pids {
@@ -87,7 +91,8 @@ func Running(ctx context.Context, scope Scope, options Options) (*report.Report,
 // readEach reads processes side by side, on the processors that are idle.
 func readEach(ctx context.Context, pids []int, options Options, together bool) ([]*report.Process, []error) {
 	const processesPerWorker = 4
-	read, errs := make([]*report.Process, len(pids)), make([]error, len(pids))
+	read := make([]*report.Process, len(pids))
+	errs := make([]error, len(pids))
 	workers := 1
 	if len(pids) > 1 {
 		options.Memo = &work.Memo{}
@@ -97,7 +102,8 @@ func readEach(ctx context.Context, pids []int, options Options, together bool) (
 	}
 	work.InParallel(len(pids), workers, func(indexes iter.Seq[int]) {
 		for i := range indexes {
-			if errs[i] = ctx.Err(); errs[i] == nil {
+			errs[i] = ctx.Err()
+			if errs[i] == nil {
 				read[i], errs[i] = openAndInspect(ctx, pids[i], options, together)
 			}
 		}

@@ -49,18 +49,22 @@ func samplesOf(tasks []*report.Task) (samples []*report.Task) {
 			continue
 		}
 		if w := task.Wait; w != nil {
-			if key.kind, key.lock = w.Kind, w.Lock; w.Peer != nil {
+			key.kind = w.Kind
+			key.lock = w.Lock
+			if w.Peer != nil {
 				key.name = w.Peer.Address
 			}
 		}
 		if sample := first[key]; sample != nil {
 			// What they do not have in common is not said of the sample.
-			if sample.Alike++; sample.Wait != nil &&
+			sample.Alike++
+			if sample.Wait != nil &&
 				(sample.Wait.Name != task.Wait.Name || sample.Wait.Address != task.Wait.Address) {
 				sample.Wait = &report.Wait{Kind: key.kind, Timed: sample.Wait.Timed, Peer: sample.Wait.Peer}
 			}
 		} else {
-			first[key], samples = task, append(samples, task)
+			first[key] = task
+			samples = append(samples, task)
 		}
 	}
 	slices.SortStableFunc(samples, func(a, b *report.Task) int { return b.Alike - a.Alike })

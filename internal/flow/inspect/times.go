@@ -50,7 +50,8 @@ func sleepsOf(p *capture.Process, stamps map[int]waits.Stamp, host *waits.Host) 
 func addTimes(threads []*report.Thread, stamps map[int]waits.Stamp, sleeps map[int]time.Duration) {
 	for _, t := range threads {
 		// One that is running now has woken since.
-		if t.CPUSeconds = waits.Seconds(stamps[t.TID].CPU); t.State != report.Running {
+		t.CPUSeconds = waits.Seconds(stamps[t.TID].CPU)
+		if t.State != report.Running {
 			t.AsleepSeconds = waits.Seconds(sleeps[t.TID])
 		}
 	}

@@ -33,7 +33,8 @@ type observation struct {
 // watch looks at the threads now and then. It reads only those that have run since the last look.
 func watch(ctx context.Context, pids []int, duration time.Duration, options Options) observation {
 	const looks = 12
-	o, started := observation{histories: map[int]*history{}}, time.Now()
+	o := observation{histories: map[int]*history{}}
+	started := time.Now()
 	if duration <= 0 {
 		return o
 	}
@@ -49,7 +50,8 @@ func watch(ctx context.Context, pids []int, duration time.Duration, options Opti
 		alive := false
 		for _, pid := range pids {
 			alive = alive || procfs.Alive(pid)
-			quick.Threads.IDs, quick.Threads.Name = o.thoseThatRan(pid), options.Threads.Name
+			quick.Threads.IDs = o.thoseThatRan(pid)
+			quick.Threads.Name = options.Threads.Name
 			if len(quick.Threads.IDs) == 0 {
 				continue
 			}
@@ -57,7 +59,8 @@ func watch(ctx context.Context, pids []int, duration time.Duration, options Opti
 				o.note(process.Threads)
 			}
 		}
-		if o.lasted = time.Since(started); !alive {
+		o.lasted = time.Since(started)
+		if !alive {
 			break
 		}
 	}
@@ -71,7 +74,8 @@ func (o *observation) thoseThatRan(pid int) map[int]bool {
 		if h := o.histories[tid]; h == nil {
 			o.histories[tid] = &history{first: cpu, last: cpu}
 		} else if cpu != h.last {
-			h.last, ran[tid] = cpu, true
+			h.last = cpu
+			ran[tid] = true
 		}
 	}
 	return ran
@@ -84,7 +88,8 @@ func (o *observation) note(threads []*report.Thread) {
 			continue
 		}
 		calls := callsOf(t)
-		h.changed, h.calls = h.changed || h.calls != "" && h.calls != calls, calls
+		h.changed = h.changed || h.calls != "" && h.calls != calls
+		h.calls = calls
 		h.rested = h.rested || t.State != report.Running && t.GIL != report.Waiting
 	}
 }
@@ -126,7 +131,8 @@ func (o *observation) addTo(r *report.Report) {
 				continue
 			}
 			t.CPUShare = min(math.Round(100*float64(h.last-h.first)/float64(o.lasted))/100, 1)
-			if t.Progress = h.progress(t, r.WatchSeconds); h.last == h.first && t.State != report.Running &&
+			t.Progress = h.progress(t, r.WatchSeconds)
+			if h.last == h.first && t.State != report.Running &&
 				t.AsleepSeconds == 0 {
 				t.AsleepSeconds = r.WatchSeconds
 			}

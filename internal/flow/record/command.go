@@ -25,7 +25,9 @@ func NewCommand(args []string) *Command {
 	if errors.Is(c.Err, exec.ErrDot) { // a shell would run it
 		c.Err = nil
 	}
-	c.Stdin, c.Stdout, c.Stderr = os.Stdin, os.Stdout, os.Stderr
+	c.Stdin = os.Stdin
+	c.Stdout = os.Stdout
+	c.Stderr = os.Stderr
 	return c
 }
 

@@ -58,18 +58,24 @@ func (f *family) sampler(pid int) *sample.Sampler {
 	if m.sampler != nil && m.sampler.Current() {
 		return m.sampler
 	}
-	if f.retire(m); !m.isDue(time.Now()) {
+	f.retire(m)
+	if !m.isDue(time.Now()) {
 		return nil
 	}
 	target, err := f.open(pid)
 	if err == nil {
 		if m.sampler, err = sample.New(target, f.parentOf(target), f.sampling, f.into); err == nil {
-			m.target, m.process, m.failures, f.everOpened = target, m.sampler.Process, 0, true
+			m.target = target
+			m.process = m.sampler.Process
+			m.failures = 0
+			f.everOpened = true
 			return m.sampler
 		}
 		target.Close()
 	}
-	m.failures, m.tried, f.openError = m.failures+1, time.Now(), err
+	m.failures = m.failures + 1
+	m.tried = time.Now()
+	f.openError = err
 	if m.failures == 1 {
 		m.firstFailed = m.tried
 	}
@@ -99,7 +105,8 @@ func (f *family) retire(m *member) {
 		f.warn(warning)
 	}
 	m.target.Close()
-	m.sampler, m.target = nil, nil
+	m.sampler = nil
+	m.target = nil
 }
 
 // dropExited frees what was kept for the processes that have ended.

@@ -87,14 +87,16 @@ type Recorder struct {
 
 // New fails if the kernel refuses the source, which is best known before a command is started.
 func New(options Options) (r *Recorder, err error) {
-	clock, keep := profile.CPU, profile.Keep{Examples: options.Live != nil}
+	clock := profile.CPU
+	keep := profile.Keep{Examples: options.Live != nil}
 	if options.GIL {
 		clock = profile.GIL
 	} else if options.Idle || options.Tasks {
 		clock = profile.Wall
 	}
 	config := options.Config
-	config.Idle, config.ByProcess = clock == profile.Wall, options.Tree && options.Live == nil
+	config.Idle = clock == profile.Wall
+	config.ByProcess = options.Tree && options.Live == nil
 	for _, format := range options.Formats {
 		keep.Timeline = keep.Timeline || format.Ordered
 		config.Idle = config.Idle || format.Wall && !options.Style.PySpy && !options.Perf
@@ -104,7 +106,8 @@ func New(options Options) (r *Recorder, err error) {
 	}
 	r = &Recorder{Options: options, family: family{sampling: config, into: profile.NewRecording(clock, keep), members: map[int]*member{}}}
 	r.into.Masker = redact.Unless(options.ShowSecrets)
-	if r.source = (&ticker{Recorder: r}); options.Perf {
+	r.source = (&ticker{Recorder: r})
+	if options.Perf {
 		r.source, err = newPerfSource(r)
 	}
 	return r, err
@@ -116,7 +119,8 @@ func (r *Recorder) period() time.Duration { return time.Second / time.Duration(r
 // one that was just started: it has no arguments to read yet, and may end before it is seen.
 func (r *Recorder) Record(pid int, command []string) (result Result, err error) {
 	about := &r.about
-	about.Period, about.Tree = r.period(), r.Tree
+	about.Period = r.period()
+	about.Tree = r.Tree
 	// A small heap is soon used again, where a fresh page would fault while a thread is stopped.
 	defer debug.SetGCPercent(debug.SetGCPercent(100))
 	r.root = pid
@@ -125,7 +129,8 @@ func (r *Recorder) Record(pid int, command []string) (result Result, err error) 
 		defer r.sampling.Memo.Close()
 	}
 	live.Repeat(func(open func(int) (*live.Process, error)) bool {
-		if r.open = open; about.Start.IsZero() {
+		r.open = open
+		if about.Start.IsZero() {
 			about.Title, err = r.begin(command)
 			about.Start = time.Now()
 			r.windowStart = about.Start
@@ -154,7 +159,8 @@ func (r *Recorder) Record(pid int, command []string) (result Result, err error) 
 		r.warn("the profile is empty: " + r.whyEmpty(about.Duration))
 	}
 	about.Summary = summarise(r.into.Tally, about.Duration, rate)
-	result.Profile, result.Tally = r.into.Finish(*about, r.Style), r.into.Tally
+	result.Profile = r.into.Finish(*about, r.Style)
+	result.Tally = r.into.Tally
 	if from := result.TimelineFrom; from > 0 {
 		r.warn(fmt.Sprintf("the timeline holds %s changes of stack, so it lacks the first %.1f s", view.Commas(profile.MaxSpans), from.Seconds()))
 	}
@@ -185,11 +191,13 @@ func (r *Recorder) endWindow(last bool) {
 			m.sampler.Flush()
 		}
 	}
-	about, now := r.about, time.Now()
+	about := r.about
+	now := time.Now()
 	about.Duration = now.Sub(r.windowStart)
 	window := Window{r.into.Finish(about, r.Style), r.into.Tally, r.turns, last}
 	r.into.Clear()
-	r.turns, r.windowStart = 0, now
+	r.turns = 0
+	r.windowStart = now
 	r.Live(window)
 }
 

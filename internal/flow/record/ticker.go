@@ -44,7 +44,8 @@ func (t *ticker) next() {
 		pause := unix.NsecToTimespec(int64(min(wait, longestWait)))
 		// If Go's scheduler knew of this sleep, it would wake its monitor thread many times around each sample, on the
 		// target's processor.
-		if _, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&pause)), 0, 0); time.Until(t.due) > 0 {
+		_, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&pause)), 0, 0)
+		if time.Until(t.due) > 0 {
 			return
 		}
 	}
@@ -58,10 +59,12 @@ func (t *ticker) next() {
 			sampler.Tick(t.isOver)
 		}
 	}
-	t.last, t.turns = now, t.turns+1
+	t.last = now
+	t.turns = t.turns + 1
 	// A period that is over is given up, since samples taken in a burst would all show one moment.
 	late := max(int(time.Since(t.slot)/t.period())-1, 0)
-	t.ticks, t.missed = t.ticks+1, t.missed+late
+	t.ticks = t.ticks + 1
+	t.missed = t.missed + late
 	t.slot = t.slot.Add(time.Duration(late+1) * t.period())
 	// A fixed beat would keep meeting the same phase of a program that has one too.
 	t.due = t.slot.Add(rand.N(t.period()))

@@ -64,7 +64,8 @@ func (s *Sampler) pythonCall(frame *cpython.Frame) *profile.Call {
 
 // nativeCall counts by function where no line will be looked up, which keeps the stacks few.
 func (s *Sampler) nativeCall(entry merge.Entry) *profile.Call {
-	key, frame := symbolize.KeyOf(entry), entry.Native
+	key := symbolize.KeyOf(entry)
+	frame := entry.Native
 	switch {
 	case frame.Module == nil:
 		start, _ := s.tracker.Space.GeneratedAt(frame.Site())
@@ -86,7 +87,8 @@ func (s *Sampler) nativeCall(entry merge.Entry) *profile.Call {
 func (s *Sampler) nameCalls() {
 	table := symbolize.ResolveKeys(s.tracker.Process, maps.Keys(s.calls.unnamed), s.config.Detail)
 	for key, start := range s.calls.unnamed {
-		call, module := s.calls.native[key], key.Module()
+		call := s.calls.native[key]
+		module := key.Module()
 		for _, site := range table.Native(key) {
 			if site.Function == "" && module == nil {
 				site.Function = "[generated code]"

@@ -40,7 +40,10 @@ func (s *Sampler) push(t *thread, call *profile.Call, frame *native.Frame) {
 
 func (s *Sampler) describe(t *thread, got *capture.Thread) {
 	t.reading = reading{calls: t.calls[:0], addresses: t.addresses[:0], libraries: t.libraries[:0], gil: got.GIL.Held}
-	entries, trusted, gap, withC := got.Merged.Entries, !got.Torn(), false, !s.config.HideNative
+	entries := got.Merged.Entries
+	trusted := !got.Torn()
+	gap := false
+	withC := !s.config.HideNative
 	if !got.Stack.Complete && withC {
 		s.push(t, s.into.CutShort, nil)
 	}
@@ -51,7 +54,8 @@ func (s *Sampler) describe(t *thread, got *capture.Thread) {
 			continue
 		case entry.Python != nil && trusted:
 			s.push(t, s.pythonCall(entry.Python), entry.Native)
-			t.python, t.libraries = len(t.calls), t.libraries[:0]
+			t.python = len(t.calls)
+			t.libraries = t.libraries[:0]
 			continue
 		case entry.Python != nil:
 			continue
@@ -96,7 +100,8 @@ func (s *Sampler) noteLibrary(t *thread, module *native.Module) {
 }
 
 func (s *Sampler) describePython(t *thread, got *capture.Glimpse) {
-	if t.gil = got.GIL.Held; got.Unchanged && len(t.calls) == len(got.Frames) {
+	t.gil = got.GIL.Held
+	if got.Unchanged && len(t.calls) == len(got.Frames) {
 		t.calls[len(t.calls)-1], t.stack = s.pythonCall(&got.Frames[0]), profile.Stack{}
 		return
 	}

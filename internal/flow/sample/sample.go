@@ -114,7 +114,8 @@ func (s *Sampler) update(t *thread) {
 	if !keepsRunning && t.sleptOn() {
 		return
 	}
-	t.asleep, t.counts = false, false
+	t.asleep = false
+	t.counts = false
 	switch {
 	// Asking for the GIL first spares the other threads a stop.
 	case s.config.GIL && !s.tracker.HoldsGIL(t.Sampled):
@@ -139,10 +140,12 @@ func (s *Sampler) read(t *thread, filter capture.Filter) {
 	switch got, outcome := s.tracker.Sample(t.Sampled, filter); outcome {
 	case capture.Taken:
 		s.describe(t, got)
-		t.asleep, t.running = !got.Paused, got.State == native.Running
+		t.asleep = !got.Paused
+		t.running = got.State == native.Running
 		t.counts = (t.running || s.config.filter() != capture.OnlyRunning) && len(t.calls) > 0
 	case capture.Filtered:
-		t.asleep, t.reading = !got.Paused, reading{calls: t.calls[:0]}
+		t.asleep = !got.Paused
+		t.reading = reading{calls: t.calls[:0]}
 	case capture.Unsafe:
 		s.readUnstopped(t, filter)
 	case capture.Lost:
@@ -189,7 +192,9 @@ func (s *Sampler) readPython(t *thread, running bool) {
 	switch got, outcome := s.tracker.SamplePython(t.Sampled); outcome {
 	case capture.Taken:
 		s.describePython(t, got)
-		t.asleep, t.running, t.counts = !running, running, t.gil || !s.config.GIL
+		t.asleep = !running
+		t.running = running
+		t.counts = t.gil || !s.config.GIL
 	case capture.Filtered:
 		t.asleep = !running
 	case capture.Lost:
@@ -235,7 +240,8 @@ func (s *Sampler) Add(sample *perf.Sample, notBefore time.Time) {
 			return
 		}
 		s.describe(t, got)
-		t.asleep, t.running = false, true
+		t.asleep = false
+		t.running = true
 		s.updateNames()
 		if len(t.calls) > 0 {
 			s.count(t, func() []*thread { return s.findCallers(s.surveyThreads()) })
@@ -262,7 +268,8 @@ func (s *Sampler) Flush() {
 	s.nameCalls()
 	s.calls.trim()
 	for _, t := range s.threads.byID {
-		t.stack, t.callers = profile.Stack{}, profile.Stack{}
+		t.stack = profile.Stack{}
+		t.callers = profile.Stack{}
 	}
 	for i := range s.tasks.groups {
 		s.tasks.groups[i].stack = profile.Stack{}

@@ -138,7 +138,8 @@ func (s *Sampler) rename() {
 	if !s.tracker.StillRuns() {
 		return
 	}
-	if s.setCommand(command); !s.config.ByThread && !s.into.Timeline {
+	s.setCommand(command)
+	if !s.config.ByThread && !s.into.Timeline {
 		return
 	}
 	s.tracker.RereadNames()

@@ -9,7 +9,10 @@ import (
 )
 
 func TestWhomAWorkerWorksFor(t *testing.T) {
-	blas, codec, multiply, solve := &native.Module{}, &native.Module{}, &profile.Call{}, &profile.Call{}
+	blas := &native.Module{}
+	codec := &native.Module{}
+	multiply := &profile.Call{}
+	solve := &profile.Call{}
 	in := func(call *profile.Call, library *native.Module) *thread {
 		return &thread{reading: reading{calls: []*profile.Call{call, {}}, python: 1, libraries: []*native.Module{library}}}
 	}

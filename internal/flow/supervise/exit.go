@@ -18,7 +18,8 @@ func mayMatter(pid, status int) bool {
 	const shadowMemory = 1 << 40 // a sanitizer that is linked in maps more than this
 	var mappings []procfs.Mapping
 	for _, tid := range procfs.Threads(pid) { // the main thread may have exited long ago
-		if mappings, _ = procfs.Thread(tid).Mappings(); len(mappings) > 0 {
+		mappings, _ = procfs.Thread(tid).Mappings()
+		if len(mappings) > 0 {
 			break
 		}
 	}
@@ -43,7 +44,8 @@ func (s *supervisor) handleExit(event live.Event) {
 }
 
 func (s *supervisor) inspectExit(event live.Event) *report.Process {
-	tid, status := s.tree.ExitCaller(event), event.Status.ExitStatus()
+	tid := s.tree.ExitCaller(event)
+	status := event.Status.ExitStatus()
 	if tid == 0 || s.ending {
 		return nil
 	}

@@ -84,12 +84,14 @@ func (s *supervisor) report(r *report.Report) {
 
 // follows reports whether a thread is still where an earlier signal found it, or in that signal's handler.
 func follows(now, earlier *report.Process) bool {
-	frames, before := now.Threads[0].Frames, earlier.Threads[0].Frames
+	frames := now.Threads[0].Frames
+	before := earlier.Threads[0].Frames
 	depth := len(before)
 	if depth == 0 || len(frames) < depth || now.Crash.Kind != earlier.Crash.Kind && len(frames) == depth {
 		return false
 	}
-	f, g := frames[depth-1], before[depth-1]
+	f := frames[depth-1]
+	g := before[depth-1]
 	return f.SP == g.SP && f.Offset == g.Offset && (len(frames) == depth || frames[depth].SignalFrame)
 }
 
@@ -100,16 +102,19 @@ func (s *supervisor) inspect(pid int, crash *native.Signal, exitStatus *int) (*r
 	}
 	defer target.Close()
 	options := s.Inspect
-	options.NameTest, options.AmongOthers = true, crash == nil
+	options.NameTest = true
+	options.AmongOthers = crash == nil
 	if crash != nil {
-		options.ExitStatus, options.Stderr = exitStatus, s.stderrOf(crash.TID)
+		options.ExitStatus = exitStatus
+		options.Stderr = s.stderrOf(crash.TID)
 	}
 	return inspect.Live(context.Background(), target, options)
 }
 
 // crashReport has no stacks if the process could not be read, or was killed with no signal to catch.
 func (s *supervisor) crashReport(end live.Event) *report.Report {
-	signal, f := end.Status.Signal(), s.faults[end.PID]
+	signal := end.Status.Signal()
+	f := s.faults[end.PID]
 	if f != nil && f.fatal[signal] != nil {
 		return report.New(f.fatal[signal])
 	}

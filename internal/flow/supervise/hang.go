@@ -19,7 +19,8 @@ import (
 func (s *supervisor) dumpTree(reason report.HangReason, after time.Duration) {
 	r := report.New()
 	r.Hang = &report.Hang{Reason: reason, Seconds: after.Round(time.Millisecond).Seconds()}
-	s.Inspect.Host, s.Inspect.Memo = &waits.Host{}, &work.Memo{}
+	s.Inspect.Host = &waits.Host{}
+	s.Inspect.Memo = &work.Memo{}
 	defer func() { s.Inspect.Host, s.Inspect.Memo = nil, nil }()
 	defer s.Inspect.Memo.Close()
 	for _, pid := range s.tree.Processes() {

@@ -36,7 +36,8 @@ type relay struct {
 }
 
 func (r *relay) listen() {
-	r.signals, r.delivered = make(chan os.Signal, 32), map[syscall.Signal]time.Time{}
+	r.signals = make(chan os.Signal, 32)
+	r.delivered = map[syscall.Signal]time.Time{}
 	for _, s := range []syscall.Signal{
 		syscall.SIGINT, syscall.SIGHUP, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2,
 		syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU, syscall.SIGPIPE,
@@ -59,9 +60,11 @@ func (s *supervisor) handleSignal(received syscall.Signal) {
 	case syscall.SIGUSR1, syscall.SIGUSR2:
 		_ = syscall.Kill(s.tree.PID, received)
 	case syscall.SIGINT, syscall.SIGHUP:
-		s.relay.unrelayed, s.relay.due = append(s.relay.unrelayed, received), time.After(together)
+		s.relay.unrelayed = append(s.relay.unrelayed, received)
+		s.relay.due = time.After(together)
 	case syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU:
-		if s.relay.suspension = received; time.Since(s.relay.suspendedAt) < together {
+		s.relay.suspension = received
+		if time.Since(s.relay.suspendedAt) < together {
 			s.relay.commandSuspended()
 		}
 	}
@@ -76,7 +79,8 @@ func (s *supervisor) handleDelivery(event live.Event) {
 	case event.Signal.Number == syscall.SIGQUIT && event.Signal.Origin == native.Kernel && inOurGroup(event.PID):
 		s.tree.Resume(event, false) // this Ctrl-\ has reached us too, and is meant to dump and go on
 	case event.Signal.Number == syscall.SIGTERM && !s.ending && !slices.Contains(s.tree.Processes(), sender):
-		s.relay.held, s.relay.due = append(s.relay.held, event), time.After(together)
+		s.relay.held = append(s.relay.held, event)
+		s.relay.due = time.After(together)
 	default:
 		s.tree.Resume(event, true)
 	}
@@ -97,7 +101,8 @@ func (s *supervisor) settleSignals() {
 			_ = syscall.Kill(s.tree.PID, received)
 		}
 	}
-	s.relay.unrelayed, s.relay.due = nil, nil
+	s.relay.unrelayed = nil
+	s.relay.due = nil
 }
 
 // releaseHeld returns the processes that have now had their SIGTERM.
@@ -113,7 +118,8 @@ func (s *supervisor) releaseHeld() (pids []int) {
 // commandSuspended suspends us too, so that the shell sees the job stop, but
 // only if the terminal asked for it. The command stops first: it needs us to get its signal.
 func (r *relay) commandSuspended() {
-	if r.suspendedAt = time.Now(); r.suspension == 0 {
+	r.suspendedAt = time.Now()
+	if r.suspension == 0 {
 		return
 	}
 	ours, _ := sigaction.Swap(r.suspension, &sigaction.Action{})
@@ -121,5 +127,6 @@ func (r *relay) commandSuspended() {
 	_ = unix.Tgkill(os.Getpid(), unix.Gettid(), r.suspension)
 	runtime.UnlockOSThread()
 	_, _ = sigaction.Swap(r.suspension, &ours)
-	r.suspension, r.suspendedAt = 0, time.Time{}
+	r.suspension = 0
+	r.suspendedAt = time.Time{}
 }

@@ -22,12 +22,14 @@ type silenceMeter struct {
 func newSilenceMeter() *silenceMeter {
 	m := &silenceMeter{since: time.Now()}
 	m.events, _ = unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
-	watched, refused := 0, false
+	watched := 0
+	refused := false
 	for fd := 1; fd <= 2; fd++ {
 		// The whole machine writes to /dev/null.
 		if link := procfs.Self().Descriptor(fd); link.Path() != os.DevNull {
 			_, err := unix.InotifyAddWatch(m.events, link.Name, unix.IN_MODIFY)
-			watched, refused = watched+1, refused || err != nil
+			watched = watched + 1
+			refused = refused || err != nil
 		}
 	}
 	if watched == 0 || refused {

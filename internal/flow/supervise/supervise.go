@@ -134,7 +134,8 @@ func (s *supervisor) handleEnd(event live.Event) {
 
 func (s *supervisor) timeOut(reason report.HangReason, after time.Duration) {
 	// The command may have ended while another report was being made.
-	if s.handleEvents(); s.status == nil {
+	s.handleEvents()
+	if s.status == nil {
 		s.timedOut = true
 		s.dumpTree(reason, after)
 		s.endTree()

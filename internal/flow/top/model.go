@@ -52,7 +52,8 @@ func (m *model) add(u update) {
 func (m *model) noteWarnings(warnings []string) {
 	const mostKept = 20
 	for _, warning := range warnings {
-		if m.note = "warning: " + view.Escape(warning); len(m.warnings) < mostKept {
+		m.note = "warning: " + view.Escape(warning)
+		if len(m.warnings) < mostKept {
 			m.warnings = append(m.warnings, warning)
 		}
 	}
@@ -77,7 +78,8 @@ func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 	switch message := message.(type) {
 	case tea.WindowSizeMsg:
 		if message.Width > 0 && message.Height > 0 {
-			m.width, m.height = message.Width, message.Height
+			m.width = message.Width
+			m.height = message.Height
 		}
 	case update:
 		if m.paused { // but a disturbance of the target is never kept from the user
@@ -86,7 +88,8 @@ func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 			m.add(message)
 		}
 	case ending:
-		m.ended, m.note = message, ""
+		m.ended = message
+		m.note = ""
 	case tea.KeyPressMsg:
 		return m, m.press(message)
 	}
@@ -116,7 +119,8 @@ func (m *model) edit(key tea.KeyPressMsg) {
 	const longest = 200
 	switch key.String() {
 	case "esc":
-		m.filter, m.typing = "", false
+		m.filter = ""
+		m.typing = false
 	case "enter":
 		m.typing = false
 	case "backspace":
@@ -154,18 +158,22 @@ func (m *model) command(key string) {
 			m.page = &page{title: "Findings", lines: func(o render.TextOptions) []string { return render.Findings(findings, o) }}
 		}
 	case "s":
-		m.shown.sortedBy, m.shown.moved = (m.shown.sortedBy+1)%m.shown.sortable, false
+		m.shown.sortedBy = (m.shown.sortedBy + 1) % m.shown.sortable
+		m.shown.moved = false
 	case "/":
-		m.filter, m.typing = "", true
+		m.filter = ""
+		m.typing = true
 	case "esc":
-		m.filter, m.shown.moved = "", false
+		m.filter = ""
+		m.shown.moved = false
 	case "c":
 		m.onCPU = !m.onCPU
 	case "p", "space":
 		m.paused = !m.paused
 	case "w":
 		where, err := m.options.Save(m.seen())
-		if m.note = "wrote " + view.Escape(where); err != nil {
+		m.note = "wrote " + view.Escape(where)
+		if err != nil {
 			m.note = view.Escape(err.Error())
 		}
 	}

@@ -53,7 +53,8 @@ func (m *model) draw() string {
 // plainTable is for a log, which has no keys to reach the rest with, and no edge.
 func (m *model) plainTable() string {
 	const mostRows, width = 15, 120
-	m.width, m.shown.cursor = width, -1
+	m.width = width
+	m.shown.cursor = -1
 	var lines []string
 	for _, f := range m.findings() {
 		lines = append(lines, view.Heading(f)+": "+view.Escape(f.Summary))
@@ -74,7 +75,8 @@ func (m *model) banner() []string {
 	if len(findings) == 0 || m.page != nil {
 		return nil
 	}
-	style, more := m.theme.alarm, "f: details"
+	style := m.theme.alarm
+	more := "f: details"
 	if findings[0].Kind == report.Contention {
 		style = m.theme.doubt
 	}
@@ -87,7 +89,8 @@ func (m *model) banner() []string {
 	}
 	last := len(lines) - 1
 	if lipgloss.Width(lines[last])+len(more)+2 > m.width && len(lines) < mostLines {
-		lines, last = append(lines, ""), last+1
+		lines = append(lines, "")
+		last = last + 1
 	}
 	lines[last] = view.Clip(lines[last], m.width-len(more)-2)
 	for i, line := range lines {
@@ -98,18 +101,24 @@ func (m *model) banner() []string {
 }
 
 func (m *model) heading() []string {
-	title, vitals, members := fmt.Sprint("Process ", m.options.PID), "", ""
+	title := fmt.Sprint("Process ", m.options.PID)
+	vitals := ""
+	members := ""
 	if m.report != nil {
 		threads := 0
 		for _, p := range m.report.Processes {
 			threads += len(p.Threads)
 		}
-		if vitals, members = view.Vitals(m.report.Processes[0]), view.Counted(threads, "thread"); m.options.Tree {
+		vitals = view.Vitals(m.report.Processes[0])
+		members = view.Counted(threads, "thread")
+		if m.options.Tree {
 			members += " in " + view.Counted(len(m.report.Processes), "process")
 		}
 	}
 	command := view.Clip(m.merged.Title, max(m.width-len(title)-len(vitals)-4, 16))
-	gil, lost, state := 0.0, "", string(m.ended)
+	gil := 0.0
+	lost := ""
+	state := string(m.ended)
 	for _, share := range m.gil {
 		gil += share
 	}
@@ -144,9 +153,11 @@ func (m *model) clock(onCPU bool) profile.Clock {
 
 // tableLines has the titles, and then no more than room rows.
 func (m *model) tableLines(t *table, room int) []string {
-	widths, titles := t.widths(m.width), make([]string, len(t.columns))
+	widths := t.widths(m.width)
+	titles := make([]string, len(t.columns))
 	for i, c := range t.columns {
-		if titles[i] = c.title; i == t.sortedBy {
+		titles[i] = c.title
+		if i == t.sortedBy {
 			titles[i] = "▼" + c.title
 		}
 	}
@@ -202,7 +213,8 @@ func (m *model) whyEmpty() string {
 func (m *model) pageLines(room int) []string {
 	lines := m.page.lines(render.TextOptions{Colour: m.options.Colour, Width: m.width, AllFrames: m.options.Style.AllFrames})
 	m.page.first = max(min(m.page.first, len(lines)-room), 0)
-	end, where := min(len(lines), m.page.first+room), ""
+	end := min(len(lines), m.page.first+room)
+	where := ""
 	if len(lines) > room {
 		where = fmt.Sprintf("  lines %d-%d of %d", m.page.first+1, end, len(lines))
 	}

@@ -94,7 +94,8 @@ func threadRows(t *totals) (rows []row) {
 			title: a.Title, stack: func() *report.Thread { return a.Stack },
 		}
 		if tid != 0 {
-			r.id, r.numbers[3] = strconv.Itoa(tid), -float64(tid)
+			r.id = strconv.Itoa(tid)
+			r.numbers[3] = -float64(tid)
 			r.cells[0], r.cells[1], r.cells[3] = percent(t.running[tid]), percent(t.gil[tid]), r.id
 		}
 		if a.Waited > 0 {
@@ -122,19 +123,24 @@ func (t *table) set(rows []row, filter string) {
 }
 
 func (t *table) move(by int) {
-	t.cursor, t.moved = max(min(t.cursor+by, len(t.rows)-1), 0), true
+	t.cursor = max(min(t.cursor+by, len(t.rows)-1), 0)
+	t.moved = true
 }
 
 // widths has one for each column, in a line of some columns that begins with the cursor's.
 func (t *table) widths(room int) []int {
-	widths, weights := make([]int, len(t.columns)), 0
+	widths := make([]int, len(t.columns))
+	weights := 0
 	for i, c := range t.columns {
-		widths[i], room, weights = c.width, room-c.width-1, weights+c.weight
+		widths[i] = c.width
+		room = room - c.width - 1
+		weights = weights + c.weight
 	}
 	for i, c := range t.columns {
 		if c.weight > 0 {
 			widths[i] = max(room*c.weight/weights, 4)
-			room, weights = room-widths[i], weights-c.weight
+			room = room - widths[i]
+			weights = weights - c.weight
 		}
 	}
 	return widths

@@ -89,7 +89,8 @@ func feed(o Options, updates chan<- update) (record.Result, error) {
 	o.Progress = func(time.Duration, profile.Tally) {}
 	o.Live = func(window record.Window) {
 		next := update{Window: window, warnings: warnings}
-		if warnings = nil; !window.Last {
+		warnings = nil
+		if !window.Last {
 			dumping.Do(func() { next.report = dump(o) })
 		}
 		updates <- next
@@ -127,7 +128,8 @@ func interact(m *model, updates <-chan update, signals <-chan os.Signal, ended f
 			case <-left:
 				return
 			case signal := <-signals:
-				if stays = signal == syscall.SIGTSTP; stays {
+				stays = signal == syscall.SIGTSTP
+				if stays {
 					_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP)
 				}
 			}

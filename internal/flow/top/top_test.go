@@ -86,7 +86,8 @@ func TestTheCursorStaysOnTheRowThatWasChosen(t *testing.T) {
 }
 
 func TestAPauseHidesNoWarning(t *testing.T) {
-	m, later := newModel(Options{}), second(map[string]int{"later": 1})
+	m := newModel(Options{})
+	later := second(map[string]int{"later": 1})
 	m.add(second(map[string]int{"main": 1}))
 	m.Update(key("p"))
 	later.warnings = []string{"a call was cut"}
@@ -122,7 +123,8 @@ func TestTheScreenAlwaysFitsAndHoldsOnlyText(t *testing.T) {
 		text := strings.Repeat(hostile, rapid.IntRange(1, 30).Draw(t, "length"))
 		news := second(map[string]int{"main;" + text: 5, "main;sleep": 5})
 		frame := report.Frame{Site: &report.Site{Kind: report.Python, Function: text, File: text, Line: 1}}
-		news.warnings, news.report = []string{text}, &report.Report{
+		news.warnings = []string{text}
+		news.report = &report.Report{
 			Findings:  []*report.Finding{{Kind: report.Deadlock, Summary: text}},
 			Processes: []*report.Process{{PID: 1, Threads: []*report.Thread{{TID: 1, Name: text, Frames: []report.Frame{frame}}}}},
 		}

@@ -42,15 +42,20 @@ func (t *totals) add(u update, style profile.Style) {
 	if t.merged == nil {
 		about := u.About
 		about.Duration = 0
-		t.merged, t.cpu, t.wall = profile.New(about, style), map[profile.Function]*times{}, map[profile.Function]*times{}
+		t.merged = profile.New(about, style)
+		t.cpu = map[profile.Function]*times{}
+		t.wall = map[profile.Function]*times{}
 	}
 	// As a process ends it does nothing typical, so the picture before that stays.
 	isNews := !u.Last || t.turns == 0
 	t.lacksStacks = !t.merged.Merge(u.Profile) || t.lacksStacks
-	t.tally.Samples, t.tally.Lost, t.turns = t.tally.Samples+u.Samples, t.tally.Lost+u.Lost, t.turns+u.Turns
+	t.tally.Samples = t.tally.Samples + u.Samples
+	t.tally.Lost = t.tally.Lost + u.Lost
+	t.turns = t.turns + u.Turns
 	addShares(t.wall, u.Shares(), u, isNews)
 	if busy := addShares(t.cpu, u.OnCPU().Shares(), u, isNews); isNews {
-		t.busy, t.gil = busy, map[int]float64{}
+		t.busy = busy
+		t.gil = map[int]float64{}
 		for tid, turns := range u.Holds {
 			t.gil[tid] = float64(turns) / float64(u.Turns)
 		}
@@ -64,15 +69,19 @@ func (t *totals) add(u update, style profile.Style) {
 func addShares(functions map[profile.Function]*times, shares []profile.Share, u update, isNews bool) (sum float64) {
 	for _, f := range functions {
 		if isNews {
-			f.ownNow, f.totalNow = 0, 0
+			f.ownNow = 0
+			f.totalNow = 0
 		}
 	}
 	for _, s := range shares {
 		f := cmp.Or(functions[s.Function], &times{})
-		own, total := float64(s.Own)/float64(u.Turns), float64(s.Total)/float64(u.Turns)
+		own := float64(s.Own) / float64(u.Turns)
+		total := float64(s.Total) / float64(u.Turns)
 		f.own, f.total, sum = f.own+own*u.Duration.Seconds(), f.total+total*u.Duration.Seconds(), sum+own
-		if functions[s.Function] = f; isNews {
-			f.ownNow, f.totalNow = own, total
+		functions[s.Function] = f
+		if isNews {
+			f.ownNow = own
+			f.totalNow = total
 		}
 		f.example = cmp.Or(s.Example, f.example)
 	}
@@ -93,7 +102,8 @@ func processorShares(before, now *report.Report) map[int]float64 {
 		seconds float64
 		at      time.Time
 	}
-	shares, earlier := map[int]float64{}, map[int]spent{}
+	shares := map[int]float64{}
+	earlier := map[int]spent{}
 	for _, r := range []*report.Report{before, now} {
 		for i := 0; r != nil && i < len(r.Processes); i++ {
 			for _, thread := range r.Processes[i].Threads {

@@ -180,7 +180,8 @@ func rewind(file *os.File) bool {
 func sightingsIn(r *report.Report) (sightings []sighting) {
 	var when time.Time
 	for _, p := range r.All() {
-		if when = p.Time; p.Crash != nil {
+		when = p.Time
+		if p.Crash != nil {
 			title := cmp.Or(p.Crash.Title, string(p.Crash.Kind), p.Crash.Signal)
 			sightings = append(sightings, sighting{
 				signature: cmp.Or(p.Crash.Signature, "none"), title: title, tests: []string{p.Crash.Test},

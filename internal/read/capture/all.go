@@ -80,7 +80,8 @@ func (p *Process) readSingly(ctx context.Context, tids []int) []*Thread {
 			if ctx.Err() != nil {
 				return
 			}
-			threads[i], own = r.readGuarded(tids[i]), append(own, i)
+			threads[i] = r.readGuarded(tids[i])
+			own = append(own, i)
 		}
 		replaced := r.endSharing()
 		for _, i := range own {

@@ -42,10 +42,13 @@ func (c *reader) reassignStates(got *Thread) {
 		chain, err := c.chains.Chain(c.memory, state)
 		own := slices.ContainsFunc(got.States, func(s cpython.ThreadState) bool { return s.Addr == state.Addr })
 		if err == nil && (own && len(chain.Frames) == 0 || c.runsHere(chain, got.Stack, own)) {
-			states, chains = append(states, state), append(chains, chain)
+			states = append(states, state)
+			chains = append(chains, chain)
 		}
 	}
-	got.States, got.Chains, got.reassigned = states, chains, true
+	got.States = states
+	got.Chains = chains
+	got.reassigned = true
 	got.Merged = merge.Merge(got.Stack, chains, c.memory)
 	c.readGIL(got)
 }

@@ -27,7 +27,8 @@ func (c *reader) keepStack(got *Thread) {
 	kept := make([]byte, min(live.Size(), largest))
 	read := func() {
 		if c.memory.Read(live.Start, kept) == nil {
-			got.stackAt, got.stack = live.Start, kept
+			got.stackAt = live.Start
+			got.stack = kept
 		}
 	}
 	if got.Paused {

@@ -59,7 +59,8 @@ func footprintOf(copied native.Memory, fixed, changing func(native.Memory)) (f f
 				f.fixed, f.wanted = append(f.fixed, place), append(f.wanted, *place)
 			}
 		}
-		f.pieces, words = append(f.pieces, piece), words[count:]
+		f.pieces = append(f.pieces, piece)
+		words = words[count:]
 	}
 	return f
 }

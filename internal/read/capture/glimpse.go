@@ -52,21 +52,25 @@ func (c *reader) glimpse(states []cpython.ThreadState, g *Glimpse) bool {
 	probe := c.copies[0]
 	probe.Refill(g.blocks)
 	c.sight(probe, states)
-	g.GIL, g.Unchanged, g.footprint = c.gilOf(probe, states), false, footprint{}
+	g.GIL = c.gilOf(probe, states)
+	g.Unchanged = false
+	g.footprint = footprint{}
 	g.blocks = probe.Used(g.blocks[:0])
 	for range 2 { // the second is for code objects that have been replaced
 		if c.confirm(states, g) {
 			return true
 		}
 	}
-	g.Frames, g.Whole = nil, false
+	g.Frames = nil
+	g.Whole = false
 	return false
 }
 
 // confirm never waits for the stack to settle, which would credit the time of short calls to their slower neighbours.
 func (c *reader) confirm(states []cpython.ThreadState, g *Glimpse) bool {
 	var sightings [][]cpython.Frame
-	steady, needed := true, witnesses
+	steady := true
+	needed := witnesses
 	for round := 0; round < glimpseRounds && len(sightings) < needed; round++ {
 		for _, copied := range c.copies {
 			copied.Refill(g.blocks)
@@ -75,9 +79,11 @@ func (c *reader) confirm(states []cpython.ThreadState, g *Glimpse) bool {
 		for _, copied := range c.copies {
 			seen, sound := c.sight(copied, states)
 			if late := lateBlocks(copied, copiedTogether); len(late) > 0 && len(g.blocks) < glimpseBlocks {
-				g.blocks, sound = slices.Compact(slices.Sorted(slices.Values(slices.Concat(g.blocks, late)))), false
+				g.blocks = slices.Compact(slices.Sorted(slices.Values(slices.Concat(g.blocks, late))))
+				sound = false
 			}
-			if steady = steady && sound && !seen.returned; sound {
+			steady = steady && sound && !seen.returned
+			if sound {
 				sightings = append(sightings, seen.frames)
 			}
 		}
@@ -86,7 +92,8 @@ func (c *reader) confirm(states []cpython.ThreadState, g *Glimpse) bool {
 		}
 		// Up to 3.10 the frames lie apart, so that a copy of a changing stack has each from another moment.
 		if _, whole := agreedFrames(sightings); c.anchors.KeepRegisters && (!whole || !steady) {
-			needed, steady = 3*witnesses, false
+			needed = 3 * witnesses
+			steady = false
 		}
 		before := len(sightings)
 		sightings = withOneRoot(sightings)
@@ -114,7 +121,8 @@ func lateBlocks(copied *native.Snapshot, together []native.Addr) []native.Addr {
 func (c *reader) checkCodes(g *Glimpse) bool {
 	c.memory.Refill(c.codeBlocks)
 	unchanged := c.chains.Unchanged(c.memory, []cpython.Chain{{Frames: g.Frames}})
-	c.codeBlocks, g.codesChecked = c.memory.Used(c.codeBlocks[:0]), time.Now()
+	c.codeBlocks = c.memory.Used(c.codeBlocks[:0])
+	g.codesChecked = time.Now()
 	return unchanged
 }
 
@@ -136,7 +144,8 @@ func (c *reader) sight(copied *native.Snapshot, states []cpython.ThreadState) (s
 		return seen, false
 	}
 	for len(seen.frames) > 0 && c.chains.HasReturned(copied, &seen.frames[0]) {
-		seen.frames, seen.returned = seen.frames[1:], true
+		seen.frames = seen.frames[1:]
+		seen.returned = true
 	}
 	return seen, true
 }
@@ -156,15 +165,18 @@ func withOneRoot(sightings [][]cpython.Frame) [][]cpython.Frame {
 // agreedFrames returns the outer frames that all the sightings have, and whether that is all of each.
 // The last of them may have moved on within its function, but then has no callee that can be trusted.
 func agreedFrames(sightings [][]cpython.Frame) (frames []cpython.Frame, whole bool) {
-	first, depth := sightings[0], len(sightings[0])
+	first := sightings[0]
+	depth := len(sightings[0])
 	for _, other := range sightings[1:] {
 		same := 0
 		for same < min(depth, len(other)) {
-			a, b := &first[len(first)-1-same], &other[len(other)-1-same]
+			a := &first[len(first)-1-same]
+			b := &other[len(other)-1-same]
 			if a.Addr != b.Addr || a.Code != b.Code {
 				break
 			}
-			if same++; a.Offset() != b.Offset() {
+			same++
+			if a.Offset() != b.Offset() {
 				break
 			}
 		}

@@ -39,7 +39,8 @@ func TestMemoryThatACopyLackedIsLate(t *testing.T) {
 	const state, callee, caller native.Addr = 0x10000, 0x11000, 0x12000
 	target := &fake.Target{}
 	target.MapData(state, 1<<16)
-	copied, together := native.NewSnapshot(target, glimpseBlocks), []native.Addr{state, callee}
+	copied := native.NewSnapshot(target, glimpseBlocks)
+	together := []native.Addr{state, callee}
 	for _, c := range []struct{ read, late []native.Addr }{
 		{read: []native.Addr{state + 8, callee + 24}},
 		{read: []native.Addr{state + 8, callee + 24, caller + 24}, late: []native.Addr{caller}},

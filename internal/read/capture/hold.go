@@ -100,7 +100,8 @@ func (h *hold) setThreads(tids []int) (anyNew bool) {
 		h.threads[i] = known[tid]
 		if known[tid] == nil {
 			memory := native.NewSnapshot(h.Space, threadBlocks)
-			h.threads[i], anyNew = &heldThread{tid: tid, id: h.Target.Identify(tid), memory: memory}, true
+			h.threads[i] = &heldThread{tid: tid, id: h.Target.Identify(tid), memory: memory}
+			anyNew = true
 		}
 	}
 	return anyNew
@@ -153,7 +154,8 @@ func (h *hold) eachThread(share bool, step func(*reader, *heldThread)) {
 		var own []*heldThread
 		for i := range indexes {
 			t := h.threads[i]
-			c.memory, own = t.memory, append(own, t)
+			c.memory = t.memory
+			own = append(own, t)
 			if err := work.Guard(func() { step(c, t) }); err != nil {
 				t.err = err
 			}
@@ -172,7 +174,8 @@ func (h *hold) eachThread(share bool, step func(*reader, *heldThread)) {
 func (h *hold) copyThread(c *reader, t *heldThread) {
 	for attempt := range gentleAttempts {
 		r := &reading{thread: &Thread{InnerID: t.id, careful: t.careful}}
-		t.reading, t.err = r, nil
+		t.reading = r
+		t.err = nil
 		if h.timeLeft() <= 0 {
 			return
 		}
@@ -180,7 +183,8 @@ func (h *hold) copyThread(c *reader, t *heldThread) {
 			t.memory.Again()
 		}
 		t.err = h.Target.Observe(t.tid, native.Gently, func(thread native.Thread) {
-			r.Thread, r.Order = thread, h.readings.Add(1)
+			r.Thread = thread
+			r.Order = h.readings.Add(1)
 			if !thread.Paused && h.wantsTasks() {
 				t.sleep = procfs.Thread(t.tid).WatchSleep()
 			}
@@ -212,7 +216,8 @@ func (h *hold) decodeAll() (settled bool) {
 
 // settleAll reads by itself each thread that the hold did not give.
 func (h *hold) settleAll(ctx context.Context) []*Thread {
-	c, threads := h.newReader(false), make([]*Thread, len(h.threads))
+	c := h.newReader(false)
+	threads := make([]*Thread, len(h.threads))
 	var places, tids, later []int
 	for i, t := range h.threads {
 		switch {
@@ -220,7 +225,8 @@ func (h *hold) settleAll(ctx context.Context) []*Thread {
 		case t.usable():
 			threads[i] = c.settle(t.reading.thread)
 		default:
-			places, tids = append(places, i), append(tids, t.tid)
+			places = append(places, i)
+			tids = append(tids, t.tid)
 		}
 	}
 	for n, got := range h.readSingly(ctx, tids) {

@@ -48,7 +48,8 @@ func (c *reader) warnOfManyLocals(got *Thread) {
 }
 
 func (t *Thread) setLocals(read func([]cpython.Frame) ([][]cpython.Local, bool)) (complete bool) {
-	t.Locals, complete = map[native.Addr][]cpython.Local{}, true
+	t.Locals = map[native.Addr][]cpython.Local{}
+	complete = true
 	for _, chain := range t.Chains {
 		locals, whole := read(chain.Frames)
 		for i, bound := range locals {

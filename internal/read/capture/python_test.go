@@ -7,7 +7,8 @@ import (
 )
 
 func TestThreadWhoseFramesWereDroppedIsInNoSubinterpreter(t *testing.T) {
-	p, states := &Process{}, []cpython.ThreadState{{Interpreter: 2}, {Interpreter: 1}}
+	p := &Process{}
+	states := []cpython.ThreadState{{Interpreter: 2}, {Interpreter: 1}}
 	p.states.Store(&stateIndex{all: states})
 	if ids := p.Subinterpreters(&Thread{States: states[:1]}); len(ids) > 0 {
 		t.Error(ids)

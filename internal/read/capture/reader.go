@@ -62,7 +62,8 @@ func (c *reader) readOnce(tid, id int, effort native.Effort, careful bool) (*Thr
 	switch before := c.previous; {
 	case before == nil || before.TID != tid:
 	case before.partial():
-		again, r.stopped = true, &before.Thread
+		again = true
+		r.stopped = &before.Thread
 	case before.moved:
 		r.stopped = before.stopped // going back to sleep after a stop counts as a move
 	}
@@ -71,9 +72,11 @@ func (c *reader) readOnce(tid, id int, effort native.Effort, careful bool) (*Thr
 	} else {
 		c.memory.Reset()
 	}
-	c.prefetched, c.previous = false, r
+	c.prefetched = false
+	c.previous = r
 	err := c.Target.Observe(tid, effort, func(thread native.Thread) {
-		r.Thread, r.Order = thread, c.readings.Add(1)
+		r.Thread = thread
+		r.Order = c.readings.Add(1)
 		switch {
 		case c.runningOnly && thread.State != native.Running:
 		case thread.Paused:
@@ -137,7 +140,8 @@ func (c *reader) readChains(got *Thread) {
 		// A truncated core loses the C stacks first, as they come last.
 		if _, lost := errors.AsType[native.UnreadableError](err); lost && got.State == "" {
 			if salvaged := c.chains.Salvage(c.memory, state); len(salvaged.Frames) > len(chain.Frames) {
-				chain, got.Unsure = salvaged, "its C stack is not in the core, so generators are missing from its Python frames"
+				chain = salvaged
+				got.Unsure = "its C stack is not in the core, so generators are missing from its Python frames"
 			}
 		}
 		got.States, got.Chains = append(got.States, state), append(got.Chains, chain)

@@ -25,8 +25,10 @@ const (
 
 // read reads a thread until the reading holds together. It returns nil for one that has exited.
 func (c *reader) read(tid int) (result *Thread) {
-	id, started := c.Target.Identify(tid), time.Now()
-	effort, overruns := native.Gently, 0
+	id := c.Target.Identify(tid)
+	started := time.Now()
+	effort := native.Gently
+	overruns := 0
 	var careful, refreshed, hadRegisters, everPaused bool
 	defer func() {
 		if result != nil {
@@ -89,13 +91,15 @@ func (c *reader) read(tid int) (result *Thread) {
 		case last && (careful || !got.Paused || !got.Torn()):
 			return c.settle(got)
 		case effort == native.Gently && !got.Paused && got.State != "" && !hadRegisters && c.wantsRegisters(got):
-			effort, asleep = native.ForRegisters, got
+			effort = native.ForRegisters
+			asleep = got
 		case got.State == native.Running && got.Torn():
 			careful = true
 			c.refresh()
 			time.Sleep(time.Duration(attempt) * 20 * time.Microsecond) // for it to get past the spot
 		case !refreshed && got.State != "" && (got.Torn() || got.hasGap() || c.lacksState(got)):
-			refreshed, careful = true, got.Torn()
+			refreshed = true
+			careful = got.Torn()
 			if !c.refresh() && !careful {
 				return c.settle(got)
 			}
@@ -137,7 +141,10 @@ func (c *reader) settle(got *Thread) *Thread {
 // settleForMoving is for a thread that never stood still. Its C stack cannot be
 // trusted. Its Python frames are kept if two readings in a row agreed on them.
 func (c *reader) settleForMoving(got *Thread, agreed bool) *Thread {
-	got.Stack, got.Top, got.State, got.Syscall = native.Stack{}, 0, native.Running, nil
+	got.Stack = native.Stack{}
+	got.Top = 0
+	got.State = native.Running
+	got.Syscall = nil
 	got.Unsure = "it could not be stopped, and changed too quickly to be read"
 	if agreed {
 		got.Unsure = "it could not be stopped, so its Python frames were read as it ran"

@@ -173,7 +173,8 @@ func TestRegistersOfAShortStopOutliveAMove(t *testing.T) {
 	p, err := Open(built, Config{})
 	testbed.Check(t, err)
 	defer p.Close()
-	c, stopped := p.newReader(false), built.Stopped(native.Sleeping)
+	c := p.newReader(false)
+	stopped := built.Stopped(native.Sleeping)
 	stopped.TID = built.TIDs[0]
 	c.previous = &reading{thread: &Thread{Thread: stopped}, late: true}
 	for i, kept := range []bool{true, true, false} { // a move, a whole reading, and one that starts afresh
@@ -199,7 +200,8 @@ func TestLiesAsItDid(t *testing.T) {
 		{"in another call on arm64", native.ARM64, pc - 8, sp, false},
 		{"at another depth on arm64", native.ARM64, pc - 4, sp - 4, false},
 	} {
-		asleep, stopped := c.arch.ThreadInSyscall(0, [6]uint64{}, sp, pc), c.arch.ThreadInSyscall(0, [6]uint64{}, c.sp, c.pc)
+		asleep := c.arch.ThreadInSyscall(0, [6]uint64{}, sp, pc)
+		stopped := c.arch.ThreadInSyscall(0, [6]uint64{}, c.sp, c.pc)
 		if liesAsItDid(&asleep, &stopped, c.arch) != c.same {
 			t.Errorf("%s: want %v", c.name, c.same)
 		}
@@ -210,7 +212,8 @@ func TestStackThatNoStopIsLongEnoughFor(t *testing.T) {
 	built := fake.Assemble(t).NewStack().Call("plain", "allocates")
 	const first, stacks, size = 0x6000_0000, 2 * maxAttempts, 1 << 20
 	for i := range stacks { // each stop finds it on a new stack, whose frame pointer leads to yet another
-		thread, low := built.Stopped(native.Running), native.Addr(first+i*2*size)
+		thread := built.Stopped(native.Running)
+		low := native.Addr(first + i*2*size)
 		built.MapData(low, 4096)
 		built.MapData(low+size, 4096)
 		built.Put(low+size+64, uint64(0), built.Calls[2].PC)

@@ -56,7 +56,8 @@ func (k *Tracker) Follow(tid int) *Sampled {
 
 // Sample reads a thread again at once if the reading does not hold together, which takes microseconds.
 func (k *Tracker) Sample(t *Sampled, filter Filter) (*Thread, Outcome) {
-	careful, refreshed := false, false
+	careful := false
+	refreshed := false
 	k.runningOnly = filter == OnlyRunning
 	k.prefetch(t)
 	for attempt := 1; attempt <= sampleAttempts; attempt++ {

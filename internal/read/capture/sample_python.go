@@ -14,9 +14,11 @@ const justNow = 500 * time.Microsecond
 // SamplePython is Sample with no stop, and so with no C frames. A thread that runs no Python code is Filtered.
 // The result is valid until the thread's next one.
 func (k *Tracker) SamplePython(t *Sampled) (*Glimpse, Outcome) {
-	g, now := &t.glimpse, time.Now()
+	g := &t.glimpse
+	now := time.Now()
 	isFast := now.Sub(g.taken) < justNow
-	if g.taken = now; isFast && k.advance(g, now) {
+	g.taken = now
+	if isFast && k.advance(g, now) {
 		return g, Taken
 	}
 	for again := true; k.Python != nil; again = false {

@@ -35,7 +35,8 @@ func (r *reading) partial() bool { return r.late || r.lacksLocals }
 func (c *reader) copyInStop(r *reading, budget time.Duration) {
 	c.memory.Limit(budget, time.Now)
 	c.copyState(r.thread)
-	r.copied, r.cut = true, c.memory.Refusals() > 0
+	r.copied = true
+	r.cut = c.memory.Refusals() > 0
 	if d := c.states.Load(); r.careful && len(d.all) > len(d.byIdent) && len(d.all) <= maxBorrowable {
 		c.chains.Share = false
 		for _, state := range d.all { // it may be running any of them
@@ -65,7 +66,11 @@ func (c *reader) decode(r *reading) {
 }
 
 func (c *reader) rereadChains(got *Thread) {
-	got.States, got.Chains, got.chainErr, got.Unsure, got.reassigned = nil, nil, nil, "", false
+	got.States = nil
+	got.Chains = nil
+	got.chainErr = nil
+	got.Unsure = ""
+	got.reassigned = false
 	if got.State != native.Exited {
 		got.Ident = c.identOf(c.memory, &got.Thread, got.InnerID)
 		c.readChains(got)
@@ -93,7 +98,8 @@ func (c *reader) noteOtherStack(r *reading) {
 // keepRegisters gives a sleeping thread the registers from a stop that was too short for its stack, if it lies where it did.
 func (r *reading) keepRegisters(stopped *native.Thread, arch native.Arch) {
 	if stopped != nil && liesAsItDid(&r.Thread, stopped, arch) {
-		r.Regs, r.Pointer = stopped.Regs, stopped.Pointer
+		r.Regs = stopped.Regs
+		r.Pointer = stopped.Pointer
 	}
 }
 
@@ -102,7 +108,9 @@ func (r *reading) keepLocals(asleep *Thread) {
 	if r.Paused && sameFrames(asleep, r.thread) && slices.EqualFunc(asleep.Chains, r.Chains, func(a, b cpython.Chain) bool {
 		return len(a.Frames) == 0 || a.Frames[0].Offset() == b.Frames[0].Offset()
 	}) {
-		r.Locals, r.lacksLocals, r.keptLocals = asleep.Locals, false, true
+		r.Locals = asleep.Locals
+		r.lacksLocals = false
+		r.keptLocals = true
 	}
 }
 

@@ -53,8 +53,9 @@ func (p *Process) readSomeTasks(result *Result) {
 		return slices.ContainsFunc(p.Space.Modules(), func(m *native.Module) bool { return matches(m.Path) })
 	}
 	gevent := hasModule(known.IsGevent)
-	if result.MayRunLoop = gevent || hasModule(known.MayRunLoop) ||
-		runsLoopCode(result.Threads); result.MayRunLoop && !p.config.Tasks {
+	result.MayRunLoop = gevent || hasModule(known.MayRunLoop) ||
+		runsLoopCode(result.Threads)
+	if result.MayRunLoop && !p.config.Tasks {
 		p.Guard("reading tasks", func() {
 			var complete bool
 			result.Tasks, result.UnreadTasks, complete = p.Python.SomeTasks(p.Space, maxPlainTasks, gevent)
@@ -69,7 +70,8 @@ func runsLoopCode(threads []*Thread) bool {
 		for _, chain := range t.Chains {
 			for i := range chain.Frames {
 				if code := chain.Frames[i].Code; !seen[code] {
-					if seen[code] = true; known.MayRunLoop(code.File) {
+					seen[code] = true
+					if known.MayRunLoop(code.File) {
 						return true
 					}
 				}

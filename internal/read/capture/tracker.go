@@ -149,7 +149,8 @@ func (k *Tracker) mayRefresh() bool { return time.Since(k.reloaded) > soonestSea
 func (k *Tracker) noteModules() (anyNew bool) {
 	for _, module := range k.Space.Modules() {
 		if k.headers[module] == nil {
-			k.headers[module], anyNew = k.headerOf(module), true
+			k.headers[module] = k.headerOf(module)
+			anyNew = true
 			k.loads[module] = k.loadOf(module)
 		}
 	}
@@ -178,7 +179,9 @@ func (k *Tracker) loadOf(module *native.Module) Load {
 	for found && !code.Exec {
 		code, found = k.Space.MappingFrom(code.End)
 	}
-	load.Start, load.End, load.Offset = uint64(code.Start), uint64(code.End), code.Offset
+	load.Start = uint64(code.Start)
+	load.End = uint64(code.End)
+	load.Offset = code.Offset
 	return load
 }
 

@@ -91,7 +91,8 @@ func (c *reader) readFromKernel(tid int) *Thread {
 		if got == nil || len(got.Stack.Frames) == 0 || slices.ContainsFunc(got.Merged.Entries, lacksLine) {
 			continue
 		}
-		got.Ident, got.Order = c.identOf(c.memory, &got.Thread, got.InnerID), c.readings.Add(1)
+		got.Ident = c.identOf(c.memory, &got.Thread, got.InnerID)
+		got.Order = c.readings.Add(1)
 		c.findTop(got)
 		if c.config.Locals != nil {
 			c.Warnings.Addf("thread %d was not stopped, so its variables cannot be read", tid)

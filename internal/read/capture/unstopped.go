@@ -52,7 +52,8 @@ func (c *reader) readMoving(tid, id int) *Thread {
 	if c.config.Locals != nil && len(best.Frames) > 0 {
 		c.Warnings.Addf("thread %d is running, so its variables cannot be read without a stop", tid)
 	}
-	got.GIL, got.Order = next.GIL, c.readings.Add(1)
+	got.GIL = next.GIL
+	got.Order = c.readings.Add(1)
 	if len(got.States) > 0 {
 		got.Chains = []cpython.Chain{{Frames: best.Frames}}
 	}

@@ -27,7 +27,8 @@ func (c *reader) unwind(got *Thread) {
 		slices.Sort(anchors.Addrs)
 	}
 	got.Stack = c.unwinder.Unwind(got.Regs, c.memory, anchors, c.frames)
-	c.frames, got.Stack.Frames = got.Stack.Frames, slices.Clone(got.Stack.Frames)
+	c.frames = got.Stack.Frames
+	got.Stack.Frames = slices.Clone(got.Stack.Frames)
 	got.Merged = merge.Merge(got.Stack, got.Chains, c.memory)
 	c.keepStack(got)
 	c.findTop(got)

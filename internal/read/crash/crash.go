@@ -43,7 +43,8 @@ func Read(p *capture.Process, read *capture.Thread, thread *report.Thread) *repo
 		handlers++
 	}
 	crash := site.describe()
-	crash.Handlers, crash.LacksGIL = handlers, site.lacksGIL(read)
+	crash.Handlers = handlers
+	crash.LacksGIL = site.lacksGIL(read)
 	p.Guard("reading the fault", func() { site.addFault(crash) })
 	p.Guard("reading the crash's message", func() { site.addLastWords(crash, read) })
 	// Only memory shows these two kinds.
@@ -71,7 +72,9 @@ func (s *crashSite) lookBehindHandler() bool {
 	if err != nil {
 		return false
 	}
-	handler, trap, number := s.names[:at], handled.Trap, s.signal.Number
+	handler := s.names[:at]
+	trap := handled.Trap
+	number := s.signal.Number
 	if trap.Number == syscall.SIGSEGV && trap.Origin == native.Fault &&
 		(number == syscall.SIGBUS || handled.Info.Number == syscall.SIGBUS) {
 		trap.Number = syscall.SIGBUS
@@ -92,7 +95,8 @@ func (s *crashSite) lookBehindHandler() bool {
 	default:
 		return false
 	}
-	s.frames, s.names = s.frames[at+1:], s.names[at+1:]
+	s.frames = s.frames[at+1:]
+	s.names = s.names[at+1:]
 	return true
 }
 
@@ -104,7 +108,8 @@ func (s *crashSite) describe() *report.Crash {
 	case s.raisedItself():
 		crash.SentBy = report.Itself
 	case s.signal.Origin == native.Sent:
-		crash.SentBy, crash.SenderPID = report.AnotherProcess, max(s.signal.Sender, 0)
+		crash.SentBy = report.AnotherProcess
+		crash.SenderPID = max(s.signal.Sender, 0)
 	}
 	return crash
 }
@@ -115,7 +120,8 @@ func (s *crashSite) stackExhausted() bool {
 	if len(s.frames) == 0 || s.signal.Origin == native.Sent || s.signal.Number != syscall.SIGSEGV {
 		return false
 	}
-	first, last := s.frames[0], s.frames[len(s.frames)-1]
+	first := s.frames[0]
+	last := s.frames[len(s.frames)-1]
 	if s.signal.Origin == native.Fault {
 		nearSP := native.Range{Start: first.SP - min(first.SP, probed), End: max(first.CFA, first.SP+redZone)}
 		return s.signal.Address != first.PC && nearSP.Contains(s.signal.Address) && first.SP > probed

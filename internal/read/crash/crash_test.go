@@ -39,7 +39,9 @@ func newScene(signal native.Signal, sp native.Addr, functions string) *scene {
 		frame := native.Frame{PC: codeAt, SP: sp.Add(i * frameSize), CFA: sp.Add((i + 1) * frameSize), Signal: function == "|"}
 		site := &report.Site{Kind: report.Native, Function: function, Module: "/ext.so", SignalFrame: frame.Signal}
 		if name, inLibc := strings.CutPrefix(function, "."); inLibc {
-			site.Function, site.Module, site.Role = name, "/libc.so.6", report.System
+			site.Function = name
+			site.Module = "/libc.so.6"
+			site.Role = report.System
 		}
 		s.read.Stack.Frames = append(s.read.Stack.Frames, frame)
 		s.thread.Frames = slices.Insert(s.thread.Frames, 0, report.Frame{Site: site})

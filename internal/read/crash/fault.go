@@ -37,7 +37,8 @@ func (s *crashSite) addFault(crash *report.Crash) {
 		return
 	}
 	if s.signal.Address == frame.PC {
-		crash.Access, crash.Instruction = report.Execute, ""
+		crash.Access = report.Execute
+		crash.Instruction = ""
 	}
 	if m, _ := s.Space.MappingFrom(s.signal.Address); m.Contains(s.signal.Address) {
 		crash.Mapping = describeMapping(m)

@@ -15,7 +15,8 @@ const testVariable, workerVariable = "PYTEST_CURRENT_TEST", "PYTEST_XDIST_WORKER
 // CurrentTest returns pytest's or unittest's id for the test that is running, and the xdist worker.
 func CurrentTest(p *capture.Process, threads []*capture.Thread) (test, worker string) {
 	values := p.Getenv(testVariable, workerVariable)
-	test, worker = values[testVariable], values[workerVariable]
+	test = values[testVariable]
+	worker = values[workerVariable]
 	for _, phase := range []string{" (setup)", " (call)", " (teardown)"} {
 		if id, found := strings.CutSuffix(test, phase); found {
 			return id, worker

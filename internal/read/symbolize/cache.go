@@ -37,7 +37,8 @@ func locate(p *capture.Process, module *native.Module, addrs []native.Addr, with
 	}
 	located := module.Locate(missing, withSource)
 	for _, addr := range missing {
-		if found[addr] = located[addr]; len(module.Warnings()) == 0 {
+		found[addr] = located[addr]
+		if len(module.Warnings()) == 0 {
 			work.Keep(p.Memo, placeOf(addr), located[addr])
 		}
 	}

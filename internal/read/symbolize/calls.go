@@ -15,9 +15,11 @@ func markCall(site *report.Site, line string, frame *cpython.Frame) {
 	}
 	start, end := frame.Columns()
 	indent := len(line) - len(strings.TrimLeftFunc(line, unicode.IsSpace))
-	start, end = start-indent, end-indent
+	start = start - indent
+	end = end - indent
 	if start >= 0 && start < end && end <= len(site.Source) && end-start < len(site.Source) && site.Source[end-1] == ')' {
-		site.CallStart, site.CallEnd = start, end
+		site.CallStart = start
+		site.CallEnd = end
 	}
 }
 

@@ -53,7 +53,8 @@ func (t *Table) addNativeSource(ctx context.Context, modules map[*report.Site]*n
 	})
 	for site, module := range modules {
 		if file := files[site.File]; site.Line <= len(file.lines) {
-			site.Source, site.SourceChanged = shorten(file.lines[site.Line-1]), file.changed.After(module.Modified())
+			site.Source = shorten(file.lines[site.Line-1])
+			site.SourceChanged = file.changed.After(module.Modified())
 		}
 	}
 }

@@ -29,7 +29,8 @@ func (t *Table) translateCython(ctx context.Context) {
 	type origins map[*report.Site]cythonOrigin
 	for _, found := range readSources(ctx, t.process, byFile, func(file *os.File, sites []*report.Site) origins {
 		text, _ := readStart(file)
-		lines, found := bytes.Split(text, []byte("\n")), origins{}
+		lines := bytes.Split(text, []byte("\n"))
+		found := origins{}
 		for _, site := range sites {
 			if origin, ok := findOrigin(lines, *site.Generated); ok {
 				found[site] = origin
@@ -38,9 +39,12 @@ func (t *Table) translateCython(ctx context.Context) {
 		return found
 	}) {
 		for site, origin := range found {
-			site.File, site.Line, site.Source = origin.file, origin.line, origin.source
+			site.File = origin.file
+			site.Line = origin.line
+			site.Source = origin.source
 			if origin.generator != "" {
-				site.Function, site.Qualname = origin.generator, origin.generator
+				site.Function = origin.generator
+				site.Qualname = origin.generator
 			}
 		}
 	}
@@ -51,7 +55,8 @@ func nameCython(site *report.Site) bool {
 	qualname, found := cythonName(site.Function, site.Module)
 	if found {
 		site.Generated = &report.Generated{Function: site.Function, File: site.File, Line: site.Line}
-		site.Function, site.Qualname = qualname[strings.LastIndexByte(qualname, '.')+1:], qualname
+		site.Function = qualname[strings.LastIndexByte(qualname, '.')+1:]
+		site.Qualname = qualname
 	}
 	return found
 }

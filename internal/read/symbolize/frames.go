@@ -17,24 +17,30 @@ func (t *Table) Frames(thread *capture.Thread) []report.Frame {
 	for _, entry := range thread.Merged.Entries {
 		var frame report.Frame
 		if entry.Native != nil {
-			frame.SP, frame.CFA = report.Addr(entry.Native.SP), report.Addr(entry.Native.CFA)
+			frame.SP = report.Addr(entry.Native.SP)
+			frame.CFA = report.Addr(entry.Native.CFA)
 			frame.Unverified = entry.Native.Unverified
 		}
 		if entry.Python != nil {
-			frame.Site, frame.PairedBy = t.Python(entry.Python), report.PairingMethod(entry.Evidence.String())
+			frame.Site = t.Python(entry.Python)
+			frame.PairedBy = report.PairingMethod(entry.Evidence.String())
 			frame.Locals = reportedLocals(thread.Locals[entry.Python.Addr])
 			frames = append(frames, frame)
 			continue
 		}
-		frames, inlined = append(frames, inlined...), inlined[:0]
+		frames = append(frames, inlined...)
+		inlined = inlined[:0]
 		sites := t.Native(KeyOf(entry))
 		frame.UnwoundBy = report.UnwindMethod(entry.Native.Method.String())
 		for depth, site := range sites[1:] {
-			frame.Site, frame.Locals = site, t.variablesOf(entry.Native, site, depth+1)
+			frame.Site = site
+			frame.Locals = t.variablesOf(entry.Native, site, depth+1)
 			inlined = append(inlined, frame)
 		}
 		frame.Locals = t.variablesOf(entry.Native, sites[0], 0)
-		frame.Site, frame.Eval, frame.Gap = sites[0], entry.Eval, entry.Native.Gap
+		frame.Site = sites[0]
+		frame.Eval = entry.Eval
+		frame.Gap = entry.Native.Gap
 		frames = append(frames, frame)
 	}
 	return append(frames, inlined...)

@@ -77,7 +77,8 @@ func (t *Table) claim(ctx context.Context, records []string, unclaimed map[strin
 	if len(unclaimed) == 0 {
 		return
 	}
-	wanted, files := map[string]bool{}, slices.Collect(maps.Keys(unclaimed))
+	wanted := map[string]bool{}
+	files := slices.Collect(maps.Keys(unclaimed))
 	for _, record := range records {
 		wanted[record] = path.Base(record) == "RECORD"
 	}

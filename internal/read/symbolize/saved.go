@@ -38,11 +38,13 @@ func (s *Store) Name(r *report.Report) (changed bool) {
 }
 
 func (s *Store) locateAll(p *report.Process) map[string]func(native.Addr) []native.Location {
-	wanted, isOwn := map[string][]native.Addr{}, map[string]bool{}
+	wanted := map[string][]native.Addr{}
+	isOwn := map[string]bool{}
 	for _, t := range p.Threads {
 		for f, site := range sitesOf(t) {
 			if lacksNames(f) {
-				wanted[f.Module], isOwn[f.Module] = append(wanted[f.Module], site), f.Role == ""
+				wanted[f.Module] = append(wanted[f.Module], site)
+				isOwn[f.Module] = f.Role == ""
 			}
 		}
 	}
@@ -66,7 +68,8 @@ func lacksNames(f *report.Frame) bool {
 func sitesOf(t *report.Thread) iter.Seq2[*report.Frame, native.Addr] {
 	return func(yield func(*report.Frame, native.Addr) bool) {
 		for i := range t.Frames {
-			f, interrupted := &t.Frames[i], false
+			f := &t.Frames[i]
+			interrupted := false
 			if f.Kind == report.Native {
 				next := slices.IndexFunc(t.Frames[i+1:],
 					func(g report.Frame) bool { return g.Kind == report.Native && !g.Inlined })
@@ -89,15 +92,19 @@ func withLocations(f report.Frame, locations []native.Location) []report.Frame {
 	for depth, location := range locations {
 		site := siteAt(*f.Site, location, depth)
 		if depth == 0 && site.Function == "" {
-			site.Function, site.Symbol = f.CFunction(), f.Symbol
+			site.Function = f.CFunction()
+			site.Symbol = f.Symbol
 		}
-		site.Generated, site.Qualname, site.Source = nil, "", ""
+		site.Generated = nil
+		site.Qualname = ""
+		site.Source = ""
 		nameCython(site)
 		if depth == 0 {
 			frames[0].Site = site
 			continue
 		}
-		site.FunctionOffset, site.Symbol = 0, ""
+		site.FunctionOffset = 0
+		site.Symbol = ""
 		frames = append(frames, report.Frame{Site: site, SP: f.SP, CFA: f.CFA, UnwoundBy: f.UnwoundBy,
 			Unverified: f.Unverified})
 	}

@@ -34,7 +34,8 @@ type sourceFile struct {
 
 func (t *Table) addSourceLines(ctx context.Context) {
 	const checkBlocks = 64
-	p, sites := t.process, t.python
+	p := t.process
+	sites := t.python
 	wanted := map[string]int{} // the last line
 	for _, site := range sites {
 		if site.Line > 0 && !strings.HasPrefix(site.File, "<") {

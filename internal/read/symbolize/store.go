@@ -49,8 +49,10 @@ func (s *Store) Close() {
 
 func (s *Store) index() {
 	const mostFiles = 200_000
-	s.byID, s.byName = map[string]string{}, map[string]string{}
-	s.fetched, s.located = map[string]*os.File{}, map[storeKey][]native.Location{}
+	s.byID = map[string]string{}
+	s.byName = map[string]string{}
+	s.fetched = map[string]*os.File{}
+	s.located = map[storeKey][]native.Location{}
 	count := 0
 	for _, folder := range s.Folders {
 		if _, err := os.Stat(folder + "/."); err != nil {
@@ -58,7 +60,8 @@ func (s *Store) index() {
 			continue
 		}
 		_ = filepath.WalkDir(folder+"/", func(name string, _ fs.DirEntry, _ error) error {
-			if count++; count > mostFiles {
+			count++
+			if count > mostFiles {
 				s.Warnings.Addf("only the first %d files of the library path were searched", mostFiles)
 				return fs.SkipAll
 			}

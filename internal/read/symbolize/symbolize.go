@@ -169,7 +169,8 @@ func (t *Table) nativeSites(key Key, locations []native.Location) []*report.Site
 		common.PC = new(report.Addr(key.pc))
 	}
 	if key.module != nil {
-		common.Module, common.Role = key.module.Path, t.process.Role(key.module)
+		common.Module = key.module.Path
+		common.Role = t.process.Role(key.module)
 		if key.pc != 0 {
 			common.Offset = report.Addr(key.pc - key.module.Bias())
 		}
@@ -201,7 +202,10 @@ func (t *Table) nativeSites(key Key, locations []native.Location) []*report.Site
 
 // siteAt names a copy of a site. depth is 0 for a function, and counts the calls that are inlined in it.
 func siteAt(site report.Site, location native.Location, depth int) *report.Site {
-	site.Function, site.File, site.Line, site.Inlined = location.Function, location.File, location.Line, depth > 0
+	site.Function = location.Function
+	site.File = location.File
+	site.Line = location.Line
+	site.Inlined = depth > 0
 	site.NoReturn = location.NoReturn || site.NoReturn && depth == 0
 	if location.Symbol != location.Function {
 		site.Symbol = location.Symbol

@@ -16,7 +16,8 @@ func (t *Table) ReadVariables(threads []*capture.Thread, limits *cpython.Limits)
 	p := t.process
 	byModule := map[*native.Module][]native.FrameState{}
 	for _, thread := range threads {
-		frames, mem := thread.Stack.Frames, p.MemoryOf(thread)
+		frames := thread.Stack.Frames
+		mem := p.MemoryOf(thread)
 		if eval := slices.IndexFunc(frames, func(f native.Frame) bool { return f.Anchored }); eval >= 0 && limits == nil {
 			frames = frames[:eval]
 		}

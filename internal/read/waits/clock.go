@@ -71,7 +71,8 @@ func (c *clocks) Asleep(tid int, stamp Stamp, started time.Time) time.Duration {
 	var least time.Duration
 	if stamp.bare {
 		var sure bool
-		if least, sure = c.byAnyClock(stamp, started); sure {
+		least, sure = c.byAnyClock(stamp, started)
+		if sure {
 			return least
 		}
 		stamp = stamp.withClock(procfs.Thread(tid))
@@ -100,7 +101,8 @@ func (c *clocks) byAnyClock(stamp Stamp, started time.Time) (least time.Duration
 		}
 		if asleep := stamp.taken.Sub(epoch) - stamp.last; asleep > -slack && asleep < stamp.taken.Sub(started)+slack {
 			asleep = max(asleep, time.Millisecond)
-			least, most = min(cmp.Or(least, asleep), asleep), max(most, asleep)
+			least = min(cmp.Or(least, asleep), asleep)
+			most = max(most, asleep)
 		}
 	}
 	return least, least > 0 && most-least < max(slack, least/parts)
@@ -140,7 +142,8 @@ func readEpoch(clock procfs.Clock) time.Time {
 	if unix.SchedGetaffinity(0, &allowed) != nil {
 		return time.Time{}
 	}
-	started, read := make(chan int, 1), make(chan time.Time, 1)
+	started := make(chan int, 1)
+	read := make(chan time.Time, 1)
 	go func() {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()

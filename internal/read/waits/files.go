@@ -118,7 +118,8 @@ func (p *liveProcess) LockHolder(tid, fd int) int {
 
 // DatabaseLock prefers a writer. In a write-ahead log's index, every connection has a shared lock.
 func (p *liveProcess) DatabaseLock(tid int) (name string, holder int) {
-	locks, dir := procfs.HeldLocks(), procfs.Thread(tid)
+	locks := procfs.HeldLocks()
+	dir := procfs.Thread(tid)
 	for _, fd := range dir.Descriptors() {
 		stat, _ := dir.Descriptor(fd).Stat()
 		for _, lock := range locks {
@@ -128,7 +129,8 @@ func (p *liveProcess) DatabaseLock(tid int) (name string, holder int) {
 			if file := strings.TrimSuffix(linkOf(tid, fd), "-shm"); lock.Exclusive {
 				return file, lock.Holder
 			} else if !p.hasOpen(tid, file+"-shm") {
-				name, holder = file, lock.Holder
+				name = file
+				holder = lock.Holder
 			}
 		}
 	}

@@ -51,6 +51,7 @@ func (w *reader) futexWait(c *capture.Thread, t *report.Thread) *report.Wait {
 		wait.Address = report.Addr(f.addr)
 	}
 	// The kernel itself ends a join, through a futex that is not private.
-	wait.Timed, wait.Shared = f.timed, !f.private && wait.Kind != report.OnJoin
+	wait.Timed = f.timed
+	wait.Shared = !f.private && wait.Kind != report.OnJoin
 	return wait
 }

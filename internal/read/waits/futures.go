@@ -48,7 +48,8 @@ func (w *reader) addWorkers(completers map[native.Addr]report.Party, withJobs bo
 				continue
 			}
 			pool := w.at(f, worker.Pool)
-			if each.thread.Pool = report.Addr(pool); pool == 0 || !withJobs {
+			each.thread.Pool = report.Addr(pool)
+			if pool == 0 || !withJobs {
 				continue
 			}
 			if !listed[pool] {
@@ -93,7 +94,8 @@ func (w *reader) setNeeds(each *waiter, completers map[native.Addr]report.Party)
 			// Once a coroutine from another thread has begun, its future knows its task.
 			for _, task := range w.objects.Follow(future, "_done_callbacks.*.*") {
 				if w.objects.Is(task, "Task") {
-					party, found = report.Party{Task: report.Addr(task)}, true
+					party = report.Party{Task: report.Addr(task)}
+					found = true
 				}
 			}
 		}
@@ -101,7 +103,8 @@ func (w *reader) setNeeds(each *waiter, completers map[native.Addr]report.Party)
 		case !found && each.anyFuture:
 			return
 		case found && !seen[party]:
-			seen[party], parties = true, append(parties, party)
+			seen[party] = true
+			parties = append(parties, party)
 		}
 	}
 	each.wait.Queued = slices.ContainsFunc(parties, func(p report.Party) bool { return p.Pool != 0 })

@@ -65,7 +65,8 @@ func (w *reader) sinceLastTimestamp(c *capture.Thread) (seconds float64) {
 	if w.Descriptors == nil || taker < 0 || eval <= taker {
 		return 0
 	}
-	now, start := w.Descriptors.Now(), frames[taker].CFA
+	now := w.Descriptors.Now()
+	start := frames[taker].CFA
 	var previous native.Addr
 	for at := start; at < min(frames[eval].SP, start+mostSearched); at += 8 {
 		word, _ := native.ReadPointer(w.mem, at)

@@ -14,7 +14,9 @@ import (
 
 // readHolds lists what the threads and tasks hold of the locks that something may wait for.
 func (w *reader) readHolds(process *report.Process) {
-	awaited, mayBeTimed, leases := map[report.LockID]bool{}, false, false
+	awaited := map[report.LockID]bool{}
+	mayBeTimed := false
+	leases := false
 	for _, each := range w.waiters {
 		if wait := each.wait; wait != nil {
 			mayBeTimed = mayBeTimed || each.task != nil && (len(wait.Needs) > 0 || wait.OwnerTask != 0 || wait.Lock.Offset != 0)
@@ -42,7 +44,8 @@ func (w *reader) readHolds(process *report.Process) {
 		for _, hold := range holds {
 			w.noteDeadline(each, hold.Object)
 		}
-		if add(each, holds); leases {
+		add(each, holds)
+		if leases {
 			w.readLeases(each, awaited)
 		}
 	}
@@ -78,7 +81,8 @@ func (w *reader) distinctFrames(own bool) iter.Seq2[*waiter, *cpython.Frame] {
 				if w.factsOf(f.Code).own != own || seen[at] == mostAlike {
 					continue
 				}
-				if seen[at]++; len(seen) > most || !yield(each, f) {
+				seen[at]++
+				if len(seen) > most || !yield(each, f) {
 					return
 				}
 			}

@@ -55,7 +55,8 @@ func (h *Host) stat(pid int) procfs.Stat {
 func (h *Host) writesTo(pid int, pipe string) bool {
 	return remembered(h, &h.writeEnds, pid, func() map[string]bool {
 		const mostDescriptors = 4096
-		pipes, dir := map[string]bool{}, procfs.Thread(pid)
+		pipes := map[string]bool{}
+		dir := procfs.Thread(pid)
 		fds := dir.Descriptors()
 		for _, fd := range fds[:min(len(fds), mostDescriptors)] {
 			if name := dir.Descriptor(fd).Path(); isPipe(name) {

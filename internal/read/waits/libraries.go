@@ -22,8 +22,10 @@ func (w *reader) factsOf(code *cpython.Code) *codeFacts {
 	if facts == nil {
 		facts = &codeFacts{own: known.OriginOf(code.File, w.process.StandardLibrary()) == report.FromProject}
 		if !facts.own {
-			facts.waiters, facts.worker = known.WaitersAt(code.File, code.Name), known.WorkerAt(code.File, code.Name)
-			facts.lease, facts.timeout = known.LeaseIn(code.File, code.Name), known.TimeoutIn(code.File, code.Name)
+			facts.waiters = known.WaitersAt(code.File, code.Name)
+			facts.worker = known.WorkerAt(code.File, code.Name)
+			facts.lease = known.LeaseIn(code.File, code.Name)
+			facts.timeout = known.TimeoutIn(code.File, code.Name)
 		}
 		w.codes[code] = facts
 	}
@@ -61,7 +63,8 @@ func (w *reader) refine(each *waiter, tid int) {
 			if (candidate.FromThreads || each.task != nil) &&
 				(candidate.Calls == "" || i > 0 && each.frames[i-1].Code.Name == candidate.Calls) &&
 				(candidate.Class == "" || w.objects.Is(w.at(&each.frames[i], candidate.Object), candidate.Class)) {
-				row, frame = candidate, &each.frames[i]
+				row = candidate
+				frame = &each.frames[i]
 			}
 		}
 	}
@@ -70,7 +73,8 @@ func (w *reader) refine(each *waiter, tid int) {
 	}
 	wait := &report.Wait{Kind: row.Kind, Timed: row.Kind == report.OnSleep || w.number(frame, row.Timeout) > 0}
 	if each.wait != nil {
-		wait.Timed, wait.Shared = wait.Timed || each.wait.Timed, each.wait.Shared
+		wait.Timed = wait.Timed || each.wait.Timed
+		wait.Shared = each.wait.Shared
 	}
 	if w.describe(each, wait, row, frame, tid) {
 		each.wait = wait
@@ -92,11 +96,14 @@ func (w *reader) describe(each *waiter, wait *report.Wait, row *known.Waiter, fr
 		}
 		return true
 	case report.OnLock, report.OnSemaphore, report.OnConnection:
-		wait.Address, wait.Lock = report.Addr(object), report.LockID{Offset: report.Addr(object)}
+		wait.Address = report.Addr(object)
+		wait.Lock = report.LockID{Offset: report.Addr(object)}
 	case report.OnFuture:
-		each.futures, each.anyFuture = w.objects.InFrame(frame, row.Object), row.Any || w.isForFirst(frame)
+		each.futures = w.objects.InFrame(frame, row.Object)
+		each.anyFuture = row.Any || w.isForFirst(frame)
 	case report.OnQueue:
-		wait.Address, wait.Name = report.Addr(object), frame.Code.Name
+		wait.Address = report.Addr(object)
+		wait.Name = frame.Code.Name
 	case report.OnSocket:
 		file := w.fileWait(tid, w.descriptorOf(object), wait.Timed)
 		if file != nil {

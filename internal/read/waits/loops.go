@@ -97,7 +97,8 @@ func (w *reader) threadOfLoop(loop native.Addr) *waiter {
 		idents = []native.Addr{native.Addr(max(ident, 0))}
 	}
 	runner = w.threadAmong(idents)
-	if w.loops[loop] = runner; runner != nil && compiled {
+	w.loops[loop] = runner
+	if runner != nil && compiled {
 		// uv_loop_t has the time, in milliseconds, at which it last polled.
 		clockAt := map[native.Arch]native.Addr{native.AMD64: 544, native.ARM64: 552}[w.process.Info.Arch]
 		polled, _ := native.ReadPointer(w.mem, w.libuvHandleOf(loop)+clockAt)
@@ -120,7 +121,9 @@ func (w *reader) hubThread(tasks []cpython.Task) (runner *waiter) {
 	hubs := 0
 	for _, each := range w.waiters[:len(w.threads)] {
 		if slices.ContainsFunc(each.thread.Frames, func(f report.Frame) bool { return known.RunsHub(f.Site) }) {
-			runner, hubs, each.thread.Loop = each, hubs+1, &report.Loop{}
+			runner = each
+			hubs = hubs + 1
+			each.thread.Loop = &report.Loop{}
 		}
 	}
 	for _, task := range tasks {
@@ -129,7 +132,9 @@ func (w *reader) hubThread(tasks []cpython.Task) (runner *waiter) {
 		}
 		ident, _ := w.objects.Number(first(w.objects.Follow(task.Addr, "thread_ident")))
 		if each := w.threadAmong([]native.Addr{native.Addr(max(ident, 0))}); each != nil {
-			runner, hubs, each.thread.Loop = each, hubs+1, &report.Loop{Busy: true}
+			runner = each
+			hubs = hubs + 1
+			each.thread.Loop = &report.Loop{Busy: true}
 		}
 	}
 	if hubs != 1 {

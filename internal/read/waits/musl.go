@@ -22,7 +22,8 @@ func (w *reader) isOwnedMuslMutex(f futex) bool {
 
 // muslGILWaiters finds the threads that wait for a GIL although their futex is no part of it.
 func muslGILWaiters(mem native.Memory, captured []*capture.Thread) map[*capture.Thread]bool {
-	waiters, queues := map[*capture.Thread]bool{}, map[native.Range]map[native.Addr]bool{}
+	waiters := map[*capture.Thread]bool{}
+	queues := map[native.Range]map[native.Addr]bool{}
 	for _, c := range captured {
 		if !sleepsOnFutex(c) || c.GIL.Lock.Size() == 0 {
 			continue
@@ -43,7 +44,8 @@ func muslGILWaiters(mem native.Memory, captured []*capture.Thread) map[*capture.
 func muslNodesOf(mem native.Memory, within native.Range) map[native.Addr]bool {
 	// A waiter for the GIL leaves the list for a moment every few milliseconds.
 	const readings, maxRange, maxNodes = 3, 4096, 1 << 16
-	nodes, variables := map[native.Addr]bool{}, make([]byte, min(within.Size(), maxRange))
+	nodes := map[native.Addr]bool{}
+	variables := make([]byte, min(within.Size(), maxRange))
 	for range readings {
 		if mem.Read(within.Start, variables) != nil {
 			break
@@ -54,7 +56,9 @@ func muslNodesOf(mem native.Memory, within native.Range) map[native.Addr]bool {
 			if at := pending[0]; !seen[at] && mem.Read(at, node[:]) == nil &&
 				binary.LittleEndian.Uint32(node[muslNodeState:]) == muslNodeWaiting &&
 				binary.LittleEndian.Uint32(node[muslNodeWord:]) == muslNodeLocked {
-				seen[at], nodes[at], pending = true, true, append(pending, pointersIn(node[:muslNodeState])...)
+				seen[at] = true
+				nodes[at] = true
+				pending = append(pending, pointersIn(node[:muslNodeState])...)
 			}
 		}
 	}

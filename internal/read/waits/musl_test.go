@@ -28,7 +28,8 @@ func TestMuslGILWaiters(t *testing.T) {
 	for _, node := range [][3]uint64{{first, 0, middle}, {middle, first, last}, {last, middle, first}, {other, 0, 0}} {
 		copy(mem[node[0]/8:], []uint64{node[1], node[2], 2 << 32})
 		c := &capture.Thread{Stack: native.Stack{Frames: []native.Frame{{SP: native.Addr(node[0] - 0x80)}}}}
-		c.Syscall, c.GIL.Lock = &native.Syscall{Name: "futex", Args: [6]uint64{node[0] + 20, 0x80, 2}}, native.Range{Start: gil, End: gil + 48}
+		c.Syscall = &native.Syscall{Name: "futex", Args: [6]uint64{node[0] + 20, 0x80, 2}}
+		c.GIL.Lock = native.Range{Start: gil, End: gil + 48}
 		captures = append(captures, c)
 	}
 	waiters := muslGILWaiters(mem, captures)

@@ -35,7 +35,8 @@ func (w *reader) readInitialisers() {
 			t.Wait.Kind = report.OnOnce
 		}
 		if len(owners) == 1 {
-			t.Wait.OwnerTID, t.Wait.Inferred = owners[0], true
+			t.Wait.OwnerTID = owners[0]
+			t.Wait.Inferred = true
 		}
 	}
 }

@@ -18,7 +18,8 @@ func (w *reader) readOtherEnds() {
 	}
 	searches := 0
 	for _, each := range w.waiters[:len(w.threads)] {
-		t, wait := each.thread, each.wait
+		t := each.thread
+		wait := each.wait
 		if wait == nil {
 			continue
 		}
@@ -31,7 +32,8 @@ func (w *reader) readOtherEnds() {
 				wait.Others = []report.Other{holder}
 			}
 		case wait.Kind == report.OnProcessLock && wait.Lock.Inode != 0 && search && !w.servesIdly(each):
-			wait.Others, searches = w.Descriptors.Sharers(wait.Lock), searches+1
+			wait.Others = w.Descriptors.Sharers(wait.Lock)
+			searches = searches + 1
 		case wait.Kind == report.OnPipe && w.pipeReaders[t.TID]:
 			if t.Syscall != "poll" && t.Syscall != "ppoll" {
 				wait.BlockedWriter = w.Descriptors.WriterBehindPipe(t.TID, wait.Name)

@@ -32,7 +32,8 @@ func (w *reader) threadWithIdent(ident native.Addr) (tid int, gone bool) {
 			w.tidByIdent[c.Ident] = c.TID
 		}
 	}
-	if tid = w.tidByIdent[ident]; tid != 0 {
+	tid = w.tidByIdent[ident]
+	if tid != 0 {
 		return tid, false
 	}
 	if id, recorded := w.process.Info.Arch.RecordedID(w.mem, ident); recorded {

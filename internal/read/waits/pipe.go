@@ -97,7 +97,8 @@ func (p *liveProcess) readersOf(pipe string, waiter int, chain []int) (mayBeRead
 				awaitsWriter: call.Number == unix.SYS_READ && isPipe(link) && holdsEnd(chain[len(chain)-1], link, writeEnd) ||
 					call.Number == unix.SYS_WAIT4 && childOf(pid, firstArgument(call)) == chain[0],
 			}
-			mayBeRead, alone = mayBeRead || h.mayRead(), alone && (h.isWaiter || slices.Contains(chain, pid))
+			mayBeRead = mayBeRead || h.mayRead()
+			alone = alone && (h.isWaiter || slices.Contains(chain, pid))
 		}
 	}
 	return mayBeRead || !complete, alone

@@ -20,16 +20,19 @@ func (w *reader) pthreadWait(f futex, frames []report.Frame) *report.Wait {
 	}
 	library := known.LibraryOf(frames[len(frames)-1].Module)
 	glibc := library.HasGlibcLocks()
-	wait, owner := &report.Wait{Kind: report.OnMutex, Address: report.Addr(f.addr)}, 0
+	wait := &report.Wait{Kind: report.OnMutex, Address: report.Addr(f.addr)}
+	owner := 0
 	wordIsOwner := f.inherits || glibc && w.isRobustMutex(f) ||
 		!glibc && callsLibc(frames, known.PthreadMutex) && w.isOwnedMuslMutex(f)
-	joined, joins := 0, false
+	joined := 0
+	joins := false
 	if glibc && !f.private && f.value != 0 {
 		joined, joins = w.process.Info.Arch.Joined(w.mem, f.addr)
 	}
 	switch {
 	case joins:
-		wait, owner = &report.Wait{Kind: report.OnJoin}, joined
+		wait = &report.Wait{Kind: report.OnJoin}
+		owner = joined
 	case wordIsOwner:
 		owner = w.word(f.addr) & idBits
 	case callsLibc(frames, known.PthreadMutex), glibc && !callsLibc(frames, known.PthreadCond) && w.isMutex(f, library):
@@ -44,7 +47,8 @@ func (w *reader) pthreadWait(f futex, frames []report.Frame) *report.Wait {
 		if f.addr%8 != 0 {
 			lock = f.addr - forWriting
 		}
-		wait.Address, owner = report.Addr(lock), w.word(lock+rwlockWriter)
+		wait.Address = report.Addr(lock)
+		owner = w.word(lock + rwlockWriter)
 	case callsLibc(frames, known.Pthread) && callsLibc(frames, known.Join):
 		wait = &report.Wait{Kind: report.OnJoin}
 	default:

@@ -33,7 +33,8 @@ func (w *reader) objectWait(f futex, c *capture.Thread, t *report.Thread) *repor
 		return nil
 	}
 	// From 3.13 a waiter sleeps on its own stack, just after the address of what it waits for.
-	lock, sp := f.addr, c.Stack.Frames[0].SP
+	lock := f.addr
+	sp := c.Stack.Frames[0].SP
 	parked := w.python.ParksOnStack() && f.isOnStackOf(c)
 	if parked {
 		lock, _ = native.ReadPointer(w.mem, f.addr-8)

@@ -73,7 +73,8 @@ func (p *liveProcess) Children() (living []report.Other, zombie int, failed bool
 		if other := p.Describe(child); other.PID != 0 {
 			living = append(living, other)
 		} else if stat, err := procfs.Process(child).Stat(); err == nil && !failed {
-			zombie, failed = child, stat.Failed
+			zombie = child
+			failed = stat.Failed
 		}
 	}
 	return living, zombie, failed

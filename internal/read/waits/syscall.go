@@ -71,7 +71,8 @@ func (w *reader) pollWait(c *capture.Thread, timed bool) (wait *report.Wait) {
 }
 
 func (w *reader) sleepWait(c *capture.Thread, t *report.Thread, call string) *report.Wait {
-	wait, args := &report.Wait{Kind: report.OnSleep, Timed: true}, c.Syscall.Args
+	wait := &report.Wait{Kind: report.OnSleep, Timed: true}
+	args := c.Syscall.Args
 	if w.Descriptors == nil {
 		return wait
 	}

@@ -19,7 +19,8 @@ func (w *reader) readTasks(read []cpython.Task, tasks []*report.Task) {
 		case read[i].Future != 0 || len(task.Awaits) > 0:
 			w.awaitFutures(each, &read[i])
 		}
-		task.Wait, w.waiters = each.wait, append(w.waiters, each)
+		task.Wait = each.wait
+		w.waiters = append(w.waiters, each)
 	}
 }
 
@@ -33,7 +34,8 @@ func (w *reader) awaitFutures(each *waiter, task *cpython.Task) {
 	}
 	switch {
 	case innermost.Code.Name == "_wait" && !w.factsOf(innermost.Code).own:
-		futures, each.anyFuture = w.objects.InFrame(innermost, "fs.*"), w.isForFirst(innermost)
+		futures = w.objects.InFrame(innermost, "fs.*")
+		each.anyFuture = w.isForFirst(innermost)
 	case len(futures) > 0:
 	case len(task.Awaits) > 0:
 		futures = task.Awaits
@@ -41,7 +43,8 @@ func (w *reader) awaitFutures(each *waiter, task *cpython.Task) {
 		futures = []native.Addr{task.Future}
 	}
 	if timed || each.anyFuture || len(futures) > len(task.Awaits) {
-		each.wait, each.futures = &report.Wait{Kind: report.OnFuture, Timed: timed}, futures
+		each.wait = &report.Wait{Kind: report.OnFuture, Timed: timed}
+		each.futures = futures
 	}
 }
 

@@ -108,7 +108,8 @@ func (w *reader) readAll() {
 		}
 	}
 	for i, t := range w.threads {
-		c, each := w.captured[i], &waiter{thread: t}
+		c := w.captured[i]
+		each := &waiter{thread: t}
 		if len(c.Chains) > 0 {
 			each.frames = c.Chains[0].Frames
 		}
@@ -117,11 +118,13 @@ func (w *reader) readAll() {
 			each.wait = &report.Wait{Kind: report.OnGIL, OwnerTID: holders[c.GIL.Lock], LongestSeconds: w.sinceLastTimestamp(c)}
 		case c.Syscall != nil:
 			// These are known by their own memory, whatever library has asked for them.
-			if each.wait = w.waitIn(c, t); each.wait == nil || !known.IsLock(each.wait) && each.wait.Kind != report.OnJoin {
+			each.wait = w.waitIn(c, t)
+			if each.wait == nil || !known.IsLock(each.wait) && each.wait.Kind != report.OnJoin {
 				w.refine(each, t.TID)
 			}
 		}
-		t.Wait, w.waiters = each.wait, append(w.waiters, each)
+		t.Wait = each.wait
+		w.waiters = append(w.waiters, each)
 	}
 	w.readInitialisers()
 }

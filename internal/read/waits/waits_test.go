@@ -225,7 +225,8 @@ func TestStateOfAPeer(t *testing.T) {
 }
 
 func TestGIL(t *testing.T) {
-	known, unknown := native.Range{Start: lock, End: lock + 200}, native.Range{}
+	known := native.Range{Start: lock, End: lock + 200}
+	unknown := native.Range{}
 	for _, c := range []struct {
 		name   string
 		gil    cpython.GIL

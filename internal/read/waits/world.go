@@ -22,7 +22,8 @@ func (w *reader) readWorld() {
 			continue
 		}
 		// It wakes every millisecond to look, but never gives up.
-		stopper, t.Wait = t.TID, &report.Wait{Kind: report.OnWorld}
+		stopper = t.TID
+		t.Wait = &report.Wait{Kind: report.OnWorld}
 		for n, c := range w.captured {
 			if n != i && slices.ContainsFunc(c.States, w.objects.IsAttached) {
 				t.Wait.Needs = append(t.Wait.Needs, []report.Party{{TID: c.TID}})

@@ -17,18 +17,22 @@ func (r *Recording) Finish(about About, style Style) *Profile {
 	if !style.Processes {
 		f.workers = workerLabels(r.tree)
 	}
-	nodes, heaviest := map[int32]int32{}, map[int32]int{}
+	nodes := map[int32]int32{}
+	heaviest := map[int32]int{}
 	for leaf, calls := range r.tree.stacks {
-		at, own := f.add(calls), r.tree.nodes[leaf].counts
+		at := f.add(calls)
+		own := r.tree.nodes[leaf].counts
 		f.tree.nodes[at].add(own)
 		if r.Timeline {
 			nodes[leaf] = at
 		}
 		if r.Examples && own.count > heaviest[at] {
-			f.examples[at], heaviest[at] = &Example{slices.Clone(calls), r.addresses[leaf]}, own.count
+			f.examples[at] = &Example{slices.Clone(calls), r.addresses[leaf]}
+			heaviest[at] = own.count
 		}
 	}
-	f.Holds, f.TimelineFrom = r.holds, r.timeline.from
+	f.Holds = r.holds
+	f.TimelineFrom = r.timeline.from
 	f.spans = slices.Concat(r.timeline.spans[r.timeline.next:], r.timeline.spans[:r.timeline.next])
 	for i, s := range f.spans {
 		if _, added := nodes[s.node]; !added && !s.gil {
@@ -114,7 +118,8 @@ func (f *finisher) frameAt(at report.Frame) frame {
 	}
 	switch {
 	case at.Kind == report.Python && f.style.Shorten != nil:
-		named.kind, named.place = pythonKind, view.Escape(f.style.Shorten(at.File))
+		named.kind = pythonKind
+		named.place = view.Escape(f.style.Shorten(at.File))
 	case at.Kind == report.Python:
 		named.kind, named.place = pythonKind, known.ImportPath(named.file)
 	case at.File != "":

@@ -11,7 +11,8 @@ var page string
 
 // boxes merges the stacks by function, or by line if byLine is set. The first frame is that of the root.
 func (p *Profile) boxes(byLine bool) (frames []frame, boxes tree[int]) {
-	frames, boxes = []frame{labelFrame("all")}, newTree[int]()
+	frames = []frame{labelFrame("all")}
+	boxes = newTree[int]()
 	indexes := map[frame]int{}
 	for leaf, stack := range p.tree.stacks {
 		at := int32(0)
@@ -21,7 +22,8 @@ func (p *Profile) boxes(byLine bool) (frames []frame, boxes tree[int]) {
 				f.line = p.frames[index].line
 			}
 			if indexes[f] == 0 {
-				indexes[f], frames = len(frames), append(frames, f)
+				indexes[f] = len(frames)
+				frames = append(frames, f)
 			}
 			at = boxes.child(at, indexes[f])
 		}

@@ -45,13 +45,18 @@ func (p *Profile) Shares() []Share {
 	count := func(f function, leaf int32) *Share {
 		i, seen := indexes[f]
 		if !seen {
-			i, indexes[f] = len(shares), len(shares)
-			shares, lastIn, heaviest = append(shares, Share{Function: f.exported()}), append(lastIn, 0), append(heaviest, 0)
+			i = len(shares)
+			indexes[f] = len(shares)
+			shares = append(shares, Share{Function: f.exported()})
+			lastIn = append(lastIn, 0)
+			heaviest = append(heaviest, 0)
 		}
 		if samples := p.tree.nodes[leaf].count; lastIn[i] != leaf { // recursion counts once
 			lastIn[i] = leaf
-			if shares[i].Total += samples; samples > heaviest[i] {
-				heaviest[i], shares[i].Example = samples, p.examples[leaf]
+			shares[i].Total += samples
+			if samples > heaviest[i] {
+				heaviest[i] = samples
+				shares[i].Example = p.examples[leaf]
 			}
 		}
 		return &shares[i]

@@ -25,7 +25,8 @@ func writePprof(p *Profile, w io.Writer) error {
 		location := &pprof.Location{ID: uint64(i) + 1, Mapping: b.Mapping[0]}
 		location.Line = []pprof.Line{{Function: b.function(f), Line: int64(f.line)}}
 		if isMapped {
-			location.Mapping, location.Address = b.mapping(at.mapping), at.pc
+			location.Mapping = b.mapping(at.mapping)
+			location.Address = at.pc
 		}
 		b.Location = append(b.Location, location)
 	}

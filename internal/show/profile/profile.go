@@ -126,11 +126,13 @@ func (p *Profile) Merge(later *Profile) (whole bool) {
 	p.Duration += later.Duration
 	whole = true
 	for leaf, stack := range later.tree.stacks {
-		at, fits := int32(0), true
+		at := int32(0)
+		fits := true
 		for i := 0; i < len(stack) && fits; i++ {
 			f := later.frames[stack[i]]
 			if index, known := p.indexes[f]; len(p.tree.nodes) >= maxMerged && (!known || !p.tree.has(at, index)) {
-				f, fits = labelFrame(overflowLabel), false
+				f = labelFrame(overflowLabel)
+				fits = false
 			}
 			at = p.tree.child(at, p.intern(f))
 			if place, isMapped := later.places[stack[i]]; isMapped && fits {
@@ -146,7 +148,8 @@ func (p *Profile) Merge(later *Profile) (whole bool) {
 // OnCPU returns the part of a profile in which threads were running.
 func (p *Profile) OnCPU() *Profile {
 	part := *p
-	part.Clock, part.tree.nodes = CPU, make([]node[int32], len(p.tree.nodes))
+	part.Clock = CPU
+	part.tree.nodes = make([]node[int32], len(p.tree.nodes))
 	for i, n := range p.tree.nodes {
 		n.count = n.running
 		part.tree.nodes[i] = n

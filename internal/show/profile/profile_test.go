@@ -32,7 +32,8 @@ func written(t *testing.T, p *Profile, file string) string {
 
 func TestNamesStayText(t *testing.T) {
 	const hostile = "a;b\n</script><img src=x>]]>&\x1b\xff\uffff"
-	r, thread := NewRecording(CPU, Keep{Timeline: true}), &Thread{Process: &Process{Command: []string{hostile}}, Name: hostile}
+	r := NewRecording(CPU, Keep{Timeline: true})
+	thread := &Thread{Process: &Process{Command: []string{hostile}}, Name: hostile}
 	r.SetTime(1, 0, 1)
 	r.Count(thread, r.Extend(Stack{}, &Call{Thread: thread}, python(hostile, 1)), true)
 	r.HoldsGIL(thread)
@@ -68,7 +69,8 @@ func TestAnEmptyProfileIsWritten(t *testing.T) {
 }
 
 func TestEndlessVarietyIsBoundedAndCounted(t *testing.T) {
-	r, root := NewRecording(CPU, Keep{}), &Call{Label: "root"}
+	r := NewRecording(CPU, Keep{})
+	root := &Call{Label: "root"}
 	const samples = maxNodes + 1000
 	for range samples {
 		r.CountMany(r.Extend(Stack{}, root, &Call{}), 1)
@@ -80,7 +82,9 @@ func TestEndlessVarietyIsBoundedAndCounted(t *testing.T) {
 
 func TestMergingIsBoundedAndLosesNoSample(t *testing.T) {
 	const each = maxMerged / 4
-	merged, root, wholes := New(About{}, Style{}), python("main", 1), []bool{}
+	merged := New(About{}, Style{})
+	root := python("main", 1)
+	wholes := []bool{}
 	for window := range 6 {
 		r := NewRecording(CPU, Keep{})
 		for i := range each {
@@ -150,7 +154,8 @@ func TestLikeWorkersShareARoot(t *testing.T) {
 		{[]string{"python3 stage1.py", "python3 stage2.py"}, Style{}, "process 1 python3 app.py|process 2 python3 stage1.py|process 3 python3 stage2.py"},
 		{[]string{"w", "w"}, Style{Processes: true}, "process 1 python3 app.py|process 2 w|process 3 w"},
 	} {
-		r, parent := NewRecording(CPU, Keep{}), &Process{PID: 1, Command: []string{"/usr/bin/python3", "app.py"}}
+		r := NewRecording(CPU, Keep{})
+		parent := &Process{PID: 1, Command: []string{"/usr/bin/python3", "app.py"}}
 		r.CountMany(r.Extend(Stack{}, &Call{Process: parent}), 1)
 		for i, command := range each.children {
 			r.CountMany(r.Extend(Stack{}, &Call{Process: &Process{PID: 2 + i, Command: strings.Fields(command), Parent: parent}}), 1)
@@ -174,7 +179,10 @@ func TestLongNativeNamesAreShortened(t *testing.T) {
 
 // played has one thread in a function for each letter, a millisecond each. It is not seen at a space, and asleep at a capital.
 func played(script string) *Profile {
-	r, thread, main, calls := NewRecording(CPU, Keep{Timeline: true}), &Thread{Process: &Process{PID: 7}, TID: 8}, python("main", 1), map[rune]*Call{}
+	r := NewRecording(CPU, Keep{Timeline: true})
+	thread := &Thread{Process: &Process{PID: 7}, TID: 8}
+	main := python("main", 1)
+	calls := map[rune]*Call{}
 	for i, letter := range script {
 		if calls[letter] == nil {
 			calls[letter] = python(string(letter), 1)

@@ -96,8 +96,11 @@ func NewRecording(clock Clock, keep Keep) *Recording {
 
 // Clear forgets all samples. No earlier [Stack] may be used again.
 func (r *Recording) Clear() {
-	r.Tally, r.tree, r.timeline = Tally{}, newTree[*Call](), timeline{}
-	r.addresses, r.holds = map[int32][]report.Addr{}, map[int]int{}
+	r.Tally = Tally{}
+	r.tree = newTree[*Call]()
+	r.timeline = timeline{}
+	r.addresses = map[int32][]report.Addr{}
+	r.holds = map[int]int{}
 }
 
 // Full reports whether new calls are no longer told apart.
@@ -116,7 +119,8 @@ func (r *Recording) Extend(s Stack, calls ...*Call) Stack {
 		if r.Full() && !r.tree.has(s.node, call) {
 			call = r.Overflow
 		}
-		s.node, s.overflowed = r.tree.child(s.node, call), call == r.Overflow
+		s.node = r.tree.child(s.node, call)
+		s.overflowed = call == r.Overflow
 		s.cut = s.cut || call == r.CutShort || call == r.Gap || s.overflowed
 		s.unknown = s.unknown || call == r.PythonUnknown
 	}

@@ -62,9 +62,11 @@ func workerLabels(calls tree[*Call]) map[*Process]string {
 	}
 	labels := map[*Process]string{}
 	for pattern, processes := range alike {
-		pids, commands := map[int]bool{}, map[string]bool{}
+		pids := map[int]bool{}
+		commands := map[string]bool{}
 		for _, p := range processes {
-			pids[p.PID], commands[p.shortCommand()] = true, true
+			pids[p.PID] = true
+			commands[p.shortCommand()] = true
 		}
 		if len(commands) == 1 {
 			pattern = processes[0].shortCommand()

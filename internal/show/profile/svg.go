@@ -23,9 +23,11 @@ type box struct {
 func writeSVG(p *Profile, w io.Writer) error {
 	const top, rowHeight, narrowest, deepest = 52, 18, 1.0 / 2400, 1000
 	frames, boxes := p.boxes(p.style.PySpy)
-	totals, children := make([]int, len(boxes.nodes)), make([][]int, len(boxes.nodes))
+	totals := make([]int, len(boxes.nodes))
+	children := make([][]int, len(boxes.nodes))
 	for i, n := range slices.Backward(boxes.nodes) {
-		if totals[i] += n.count; i > 0 {
+		totals[i] += n.count
+		if i > 0 {
 			totals[n.parent] += totals[i]
 			children[n.parent] = append(children[n.parent], i)
 		}
@@ -41,7 +43,8 @@ func writeSVG(p *Profile, w io.Writer) error {
 	draw = func(at, before, depth int) {
 		f := frames[boxes.nodes[at].value]
 		tip := fmt.Sprintf("%s (%s samples, %.2f%%)", f.label(), view.Commas(totals[at]), 100*float64(totals[at])/all)
-		if f.name = f.exported().ShortName(); depth == deepest && len(children[at]) > 0 {
+		f.name = f.exported().ShortName()
+		if depth == deepest && len(children[at]) > 0 {
 			f = labelFrame("[deeper calls are not drawn]")
 		}
 		data.Boxes = append(data.Boxes, box{f.kind, f.label(), tip, percent(before), percent(totals[at]), top + depth*rowHeight})

@@ -30,7 +30,8 @@ func chooseRows(shares []Share, samples int) []Share {
 // WriteTable lists the functions that took most time. columns is the terminal's width, or 0 if nothing is to be cut.
 func WriteTable(p *Profile, w io.Writer, columns int) error {
 	const widestName = 36
-	all, shares := float64(max(p.samples(), 1)), p.Shares()
+	all := float64(max(p.samples(), 1))
+	shares := p.Shares()
 	shown := chooseRows(shares, p.samples())
 	cell := len("FUNCTION")
 	for _, s := range shown {

@@ -34,7 +34,9 @@ type timeline struct {
 
 // SetTime says when the next samples are taken. A thread that was last seen before since has a gap.
 func (r *Recording) SetTime(now, since, period time.Duration) {
-	r.timeline.now, r.timeline.since, r.timeline.period = now, since, period
+	r.timeline.now = now
+	r.timeline.since = since
+	r.timeline.period = period
 }
 
 // EndThread must be called for each thread, and EndProcess for each process, once it will have no more samples.
@@ -62,7 +64,8 @@ func (l *timeline) close(open *span, end time.Duration) {
 	if open.thread == nil {
 		return
 	}
-	if open.end = end; len(l.spans) < MaxSpans {
+	open.end = end
+	if len(l.spans) < MaxSpans {
 		l.spans = append(l.spans, *open)
 	} else {
 		l.from = max(l.from, l.spans[l.next].end)
@@ -98,7 +101,8 @@ func (p *Profile) tracks() (tracks []*track) {
 			tracks = append(tracks, byOwner[key])
 		}
 		t := byOwner[key]
-		if t.spans = append(t.spans, s); s.counted {
+		t.spans = append(t.spans, s)
+		if s.counted {
 			t.samples += int(s.samples)
 		}
 	}

@@ -35,12 +35,14 @@ type traceWriter struct {
 // writeTrace writes the timeline, with a slice for each call.
 func writeTrace(p *Profile, w io.Writer) error {
 	out := &list{Writer: bufio.NewWriter(w)}
-	t, end := traceWriter{Profile: p, events: out, ids: map[int32]int{}}, "]"
+	t := traceWriter{Profile: p, events: out, ids: map[int32]int{}}
+	end := "]"
 	if p.style.PySpy {
 		fmt.Fprint(out.Writer, "[")
 	} else {
 		about := object{"command": p.Title, "summary": p.Summary, "start": p.Start.UTC().Format(time.RFC3339Nano)}
-		t.events, end = out.open(object{"displayTimeUnit": "ms", "otherData": about}, "traceEvents"), "]}"
+		t.events = out.open(object{"displayTimeUnit": "ms", "otherData": about}, "traceEvents")
+		end = "]}"
 	}
 	named := map[*Process]bool{}
 	for _, each := range p.tracks() {
@@ -90,7 +92,8 @@ func (t *traceWriter) calls(each *track) {
 		f := t.frames[index]
 		e := event{Name: f.exported().ShortName(), Category: f.kind, Phase: phase, PID: each.process.PID, TID: each.thread.TID, Time: t.clip(at)}
 		if t.style.PySpy {
-			e.Name, e.Category = f.name, "py-spy"
+			e.Name = f.name
+			e.Category = "py-spy"
 		}
 		if phase == "B" || t.style.PySpy {
 			e.Args = object{"filename": cmp.Or(f.file, f.module), "line": f.line}
@@ -113,7 +116,8 @@ func (t *traceWriter) calls(each *track) {
 		for _, index := range stack[same:] {
 			mark("B", index, s.start)
 		}
-		open, end = append(open, stack[same:]...), s.end
+		open = append(open, stack[same:]...)
+		end = s.end
 	}
 	closeTo(0, end)
 }
@@ -122,18 +126,23 @@ func (t *traceWriter) calls(each *track) {
 func (t *traceWriter) samples(each *track) {
 	const chunkSize = 4096
 	e := event{Name: "Profile", Category: "disabled-by-default-v8.cpu_profiler", Phase: "P", PID: each.process.PID, TID: each.thread.TID}
-	e.ID, e.Time = fmt.Sprintf("%#x", each.thread.TID), t.clip(each.spans[0].start)
+	e.ID = fmt.Sprintf("%#x", each.thread.TID)
+	e.Time = t.clip(each.spans[0].start)
 	e.Args = object{"data": object{"startTime": e.Time}}
 	t.events.add(e)
 	e.Name = "ProfileChunk"
-	nodes, listed, last := []object{}, map[int32]bool{}, e.Time
+	nodes := []object{}
+	listed := map[int32]bool{}
+	last := e.Time
 	var ids []int
 	var deltas []int64
 	flush := func() {
 		if len(ids) > 0 {
 			e.Args = object{"data": object{"cpuProfile": object{"nodes": nodes, "samples": ids}, "timeDeltas": deltas}}
 			t.events.add(e)
-			nodes, ids, deltas = nodes[:0], ids[:0], deltas[:0]
+			nodes = nodes[:0]
+			ids = ids[:0]
+			deltas = deltas[:0]
 		}
 	}
 	for _, s := range each.spans {
@@ -143,7 +152,9 @@ func (t *traceWriter) samples(each *track) {
 				continue
 			}
 			nodes = t.listNodes(nodes, listed, s.node)
-			ids, deltas, last = append(ids, t.ids[s.node]), append(deltas, t.clip(at)-last), t.clip(at)
+			ids = append(ids, t.ids[s.node])
+			deltas = append(deltas, t.clip(at)-last)
+			last = t.clip(at)
 			if len(ids) == chunkSize {
 				flush()
 			}
@@ -156,7 +167,8 @@ func (t *traceWriter) samples(each *track) {
 func (t *traceWriter) listNodes(nodes []object, listed map[int32]bool, leaf int32) []object {
 	var missing []int32
 	for at := leaf; !listed[at]; at = t.tree.nodes[at].parent {
-		listed[at], missing = true, append(missing, at)
+		listed[at] = true
+		missing = append(missing, at)
 	}
 	for _, at := range slices.Backward(missing) {
 		t.ids[at] = cmp.Or(t.ids[at], len(t.ids)+1)
@@ -164,7 +176,8 @@ func (t *traceWriter) listNodes(nodes []object, listed map[int32]bool, leaf int3
 		described := object{"id": t.ids[at], "callFrame": callFrame}
 		if n := t.tree.nodes[at]; at != 0 {
 			f := t.frames[n.value]
-			described["parent"], callFrame["functionName"] = t.ids[n.parent], f.name
+			described["parent"] = t.ids[n.parent]
+			callFrame["functionName"] = f.name
 			if f.kind == pythonKind { // with a line, each would be a function of its own
 				callFrame["url"] = f.file
 			}

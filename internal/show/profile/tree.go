@@ -57,7 +57,8 @@ func (t *tree[T]) stacks(yield func(at int32, stack []T) bool) {
 		if leaf.count == 0 {
 			continue
 		}
-		if stack = t.path(int32(at), stack); !yield(int32(at), stack) {
+		stack = t.path(int32(at), stack)
+		if !yield(int32(at), stack) {
 			return
 		}
 	}

@@ -80,13 +80,16 @@ func tracesOf(p *report.Process, options Options) (traces []Trace) {
 func framesOf(p *report.Process, t *report.Thread, options Options) []frame {
 	var major, minor int
 	_, _ = fmt.Sscanf(p.PythonVersion, "%d.%d", &major, &minor) // one that is not known has no Python frames
-	frames, shown, outermost := []frame{}, view.Visible(t), -1
+	frames := []frame{}
+	shown := view.Visible(t)
+	outermost := -1
 	for i, f := range slices.Backward(t.Frames) {
 		switch {
 		case f.Kind == report.Python:
 			first := i == 0 || t.Frames[i-1].Kind != report.Python || t.Frames[i-1].CFA != f.CFA
 			described := frame{Name: f.Function, File: f.File, ShortFile: options.Shorten(f.File), Line: f.Line}
-			described.Entry, described.ShimEntry = major < 3 || minor < 11 || minor == 11 && first, major == 3 && minor > 11 && first
+			described.Entry = major < 3 || minor < 11 || minor == 11 && first
+			described.ShimEntry = major == 3 && minor > 11 && first
 			if options.Locals {
 				described.Locals = localsOf(f)
 			}

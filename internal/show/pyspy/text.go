@@ -13,13 +13,15 @@ import (
 
 // Text writes each process that runs Python, with the innermost call of each thread first.
 func Text(w io.Writer, r *report.Report, options Options) error {
-	out, byID := bufio.NewWriter(w), map[int]*report.Process{}
+	out := bufio.NewWriter(w)
+	byID := map[int]*report.Process{}
 	heading := func(p *report.Process) string {
 		return fmt.Sprintf("Process %d: %s", p.PID, view.Escape(strings.Join(p.Command, " ")))
 	}
 	separator := ""
 	for _, p := range r.Processes {
-		if byID[p.PID] = p; p.PythonVersion == "" {
+		byID[p.PID] = p
+		if p.PythonVersion == "" {
 			continue
 		}
 		fmt.Fprintf(out, "%s%s\nPython v%s (%s)\n", separator, heading(p), view.Escape(p.PythonVersion), view.Escape(p.Executable))
@@ -36,7 +38,8 @@ func Text(w io.Writer, r *report.Report, options Options) error {
 }
 
 func writeTrace(out *bufio.Writer, trace Trace) {
-	state, name := "idle", ""
+	state := "idle"
+	name := ""
 	if trace.Active {
 		state = "active"
 	}

@@ -162,7 +162,8 @@ func (s *scanner) scanSequence(at int, level secrecy) {
 			value.doubtful = true
 			s.found = append(s.found, value)
 		}
-		if at, found = s.nextArgument(value.end); !found {
+		at, found = s.nextArgument(value.end)
+		if !found {
 			return
 		}
 	}

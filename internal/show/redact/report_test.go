@@ -62,7 +62,8 @@ func TestEveryStringOfAReportIsMasked(t *testing.T) {
 		}
 	})
 	slices.Sort(kept)
-	if kept = slices.Compact(kept); !slices.Equal(kept, wantKept) {
+	kept = slices.Compact(kept)
+	if !slices.Equal(kept, wantKept) {
 		t.Errorf("not masked: %v\nwant: %v", kept, wantKept)
 	}
 }
@@ -118,7 +119,8 @@ func TestNamesOfTheProgramStay(t *testing.T) {
 
 func TestMaskedSourceLosesItsColumns(t *testing.T) {
 	site := &report.Site{Source: `f(token="abcdef", n=g())`, CallStart: 20, CallEnd: 23}
-	if New().Mask(site); site.CallEnd != 0 {
+	New().Mask(site)
+	if site.CallEnd != 0 {
 		t.Errorf("%+v", site)
 	}
 }

@@ -45,7 +45,8 @@ func fill(t *rapid.T, value reflect.Value) {
 			fill(t, value.Index(i))
 		}
 	case reflect.Map:
-		key, element := reflect.New(value.Type().Key()).Elem(), reflect.New(value.Type().Elem()).Elem()
+		key := reflect.New(value.Type().Key()).Elem()
+		element := reflect.New(value.Type().Elem()).Elem()
 		fill(t, key)
 		fill(t, element)
 		value.Set(reflect.MakeMap(value.Type()))

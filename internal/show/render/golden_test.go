@@ -24,7 +24,8 @@ func checkGolden(t *testing.T, name, got string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	gotLines, wantLines := strings.Split(got+"\n(end)", "\n"), strings.Split(string(want)+"\n(end)", "\n")
+	gotLines := strings.Split(got+"\n(end)", "\n")
+	wantLines := strings.Split(string(want)+"\n(end)", "\n")
 	for i := range min(len(gotLines), len(wantLines)) {
 		if gotLines[i] != wantLines[i] {
 			t.Fatalf("%s:%d differs; -update rewrites it\n got %q\nwant %q", path, i+1, gotLines[i], wantLines[i])
@@ -60,7 +61,8 @@ func TestGolden(t *testing.T) {
 		{"hang", hangSample(), "txt md xml"},
 	} {
 		for ending := range strings.FieldsSeq(sample.variants) {
-			name, variant := sample.name+"."+ending, variants[ending]
+			name := sample.name + "." + ending
+			variant := variants[ending]
 			t.Run(name, func(t *testing.T) {
 				var out strings.Builder
 				if err := Write(&out, variant.format, []*report.Report{sample.report}, variant.options); err != nil {

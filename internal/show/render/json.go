@@ -129,6 +129,7 @@ func marshal(value any) []byte {
 			return append(safe, rest...)
 		}
 		r, size := utf8.DecodeRune(rest[at:])
-		safe, rest = fmt.Appendf(append(safe, rest[:at]...), `\u%04x`, r), rest[at+size:]
+		safe = fmt.Appendf(append(safe, rest[:at]...), `\u%04x`, r)
+		rest = rest[at+size:]
 	}
 }

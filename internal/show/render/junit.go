@@ -50,7 +50,8 @@ func JUnit(w io.Writer, reports []*report.Report, allFrames bool) error {
 	for _, i := range view.Incidents(reports) {
 		c := junitCase{Class: "pystackx." + strings.ToLower(i.Label), Name: uniqueName(&i, taken)}
 		if i.Frame != nil {
-			c.File, c.Line = view.Escape(i.Frame.File), i.Frame.Line
+			c.File = view.Escape(i.Frame.File)
+			c.Line = i.Frame.Line
 		}
 		if i.Failed() {
 			c.Failure = &junitText{Type: i.Kind, Message: i.Title, Text: textOf(&i, allFrames)}

@@ -17,7 +17,9 @@ func List(w io.Writer, r *report.Report, options TextOptions) error {
 	t := newTextWriter(w, options)
 	rows := [][]string{{"PID", "USER", "PYTHON", "RANK", "THREADS", "CPU", "MAIN THREAD"}}
 	for _, p := range r.Processes {
-		rank, version, place := "-", view.Escape(p.PythonVersion), view.MainPlace(p)
+		rank := "-"
+		version := view.Escape(p.PythonVersion)
+		place := view.MainPlace(p)
 		if p.Rank != nil {
 			rank = strconv.Itoa(*p.Rank)
 		}

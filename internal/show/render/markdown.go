@@ -12,7 +12,8 @@ import (
 
 // Markdown writes reports for a pull request or a job summary. All of a target's text is set as code.
 func Markdown(w io.Writer, reports []*report.Report, allFrames bool) error {
-	out, bugs := bufio.NewWriter(w), view.Bugs(reports)
+	out := bufio.NewWriter(w)
+	bugs := view.Bugs(reports)
 	if view.HasIndex(bugs) {
 		writeIndex(out, bugs)
 	}
@@ -71,7 +72,8 @@ func writeBug(out *bufio.Writer, bug *view.Bug, allFrames bool) {
 func fenceFor(text string, shortest int) string {
 	run := 0
 	for _, c := range []byte(text) {
-		if run++; c != '`' {
+		run++
+		if c != '`' {
 			run = 0
 		}
 		shortest = max(shortest, run+1)

@@ -50,7 +50,8 @@ func waiter(tid int, name string, wait *report.Wait, frames ...report.Frame) *re
 		c("method_vectorcall", libpython), c("acquire_timed", libpython), c("sem_wait", libc), c("futex_wait", libc),
 	}
 	t := thread(tid, name, slices.Concat(frames, inner)...)
-	t.Syscall, t.Wait = "futex", wait
+	t.Syscall = "futex"
+	t.Wait = wait
 	return t
 }
 
@@ -72,17 +73,21 @@ func groupsSample() *report.Report {
 	// It differs from the other workers only in plumbing.
 	threads[3].Frames = slices.Delete(threads[3].Frames, 5, 6)
 	busy := thread(130, "计算\x1b[2J", py("计算", "/app/模块.py", 3, "\twhile True: pass"), c("multiply", extension))
-	busy.State, busy.GIL, busy.Collecting = report.Running, report.Holding, true
+	busy.State = report.Running
+	busy.GIL = report.Holding
+	busy.Collecting = true
 	queued := thread(131, "queued", work(), c("take_gil", libpython), c("pthread_cond_timedwait", libc))
 	queued.GIL = report.Waiting
 	reader := thread(132, "", py("fetch", stdlib+"socket.py", 720, "return self._sock.recv_into(b)"), c("recv", libc))
-	reader.Syscall, reader.Wait = "recvfrom", &report.Wait{Kind: report.OnSocket, Name: "10.0.0.1:443", Timed: true}
+	reader.Syscall = "recvfrom"
+	reader.Wait = &report.Wait{Kind: report.OnSocket, Name: "10.0.0.1:443", Timed: true}
 	native := &report.Thread{TID: 133, Syscall: "epoll_wait", Frames: []report.Frame{
 		c("clone3", libc), c("event_loop", extension), c("epoll_wait", libc),
 	}}
 	orphan := waiter(120, "orphan", &report.Wait{Kind: report.OnLock, OwnerGone: true}, work())
 	p := process(100, 1, append(threads, orphan, busy, queued, reader, native)...)
-	p.Collecting, p.FreeThreaded = true, true
+	p.Collecting = true
+	p.FreeThreaded = true
 	p.Warnings = []string{"a library has been replaced on disk since it was loaded, so its frames have no names"}
 	return report.New(p)
 }
@@ -92,7 +97,8 @@ func foldingSample() *report.Report {
 	for line := range 210 {
 		varied = append(varied, py("step", "/app/long.py", line+1, ""))
 	}
-	walk, visit := py("walk", "/app/tree.py", 8, "visit(node)"), py("visit", "/app/tree.py", 3, "walk(node)")
+	walk := py("walk", "/app/tree.py", 8, "visit(node)")
+	visit := py("visit", "/app/tree.py", 3, "walk(node)")
 	runner := py("pytest_runtest_call", installed+"_pytest/runner.py", 174, "item.runtest()")
 	return report.New(process(100, 1,
 		thread(100, "one", slices.Repeat([]report.Frame{walk}, 1200)...),
@@ -113,11 +119,14 @@ func doubtsSample() *report.Report {
 		with(c("", libc), func(f *report.Frame) { f.SignalFrame = true }),
 		with(c("", ""), func(f *report.Frame) { f.PC = &null }),
 	)
-	doubtful.Incomplete, doubtful.InGreenlet = true, true
+	doubtful.Incomplete = true
+	doubtful.InGreenlet = true
 	doubtful.Unsure = "the thread kept changing its frames while it was read, and did not settle"
 	cython := func(generated string) report.Frame {
 		return with(c("fast.solve", extension), func(f *report.Frame) {
-			f.File, f.Line, f.Generated = "fast.pyx", 7, &report.Generated{Function: generated}
+			f.File = "fast.pyx"
+			f.Line = 7
+			f.Generated = &report.Generated{Function: generated}
 		})
 	}
 	bound := thread(101, "bound",
@@ -143,9 +152,11 @@ func tasksSample() *report.Report {
 		frames := []report.Frame{py(function, "/app/api.py", 5, "await next_step()")}
 		return &report.Task{ID: id, Kind: report.Asyncio, Name: name, Awaits: awaits, Frames: frames}
 	}
-	p, idle := process(100, 1, waiter(100, "MainThread", nil, work())), process(200, 1)
+	p := process(100, 1, waiter(100, "MainThread", nil, work()))
+	idle := process(200, 1)
 	p.Tasks = []*report.Task{task(1, "main", "main", 2, 3, 4, 5, 99), task(6, "", "watch", 1), task(7, "", "switch")}
-	p.Tasks[2].Kind, p.Tasks[2].Unsure = report.Greenlet, "it ran while it was read"
+	p.Tasks[2].Kind = report.Greenlet
+	p.Tasks[2].Unsure = "it ran while it was read"
 	for id := range report.Addr(4) {
 		p.Tasks = append(p.Tasks, task(id+2, fmt.Sprint("Task-", int(id)), "fetch"))
 	}
@@ -164,13 +175,15 @@ func treeSample() *report.Report {
 		r.Processes = append(r.Processes, child)
 	}
 	r.Processes = append(r.Processes, &report.Process{PID: 300, ParentPID: 104, Executable: "/bin/sleep"})
-	r.Tree, r.Warnings = true, []string{"process 400 may not be read"}
+	r.Tree = true
+	r.Warnings = []string{"process 400 may not be read"}
 	return r
 }
 
 func findingsSample() *report.Report {
 	r := report.New(process(100, 1, waiter(100, "MainThread", &report.Wait{Kind: report.OnMutex, OwnerTID: 101}, work())))
-	line, native := work(), c("flush", extension)
+	line := work()
+	native := c("flush", extension)
 	deadlock := &report.Finding{
 		Kind: report.Deadlock, Summary: "14 threads wait for each other", Queued: 2, Inferred: true, Confirmed: true,
 		Steps: []report.Step{{Summary: "thread 100 waits for a Lock, held by thread 101", PythonFrame: &line, Frame: &native}},
@@ -186,7 +199,9 @@ func findingsSample() *report.Report {
 }
 
 func crashSample() *report.Report {
-	line, native, address := work(), c("parse<char>", extension), report.Addr(8)
+	line := work()
+	native := c("parse<char>", extension)
+	address := report.Addr(8)
 	p := process(100, 1, thread(101, "worker", line, native), thread(100, "", line, native), thread(102, "", line, native))
 	p.Crash = &report.Crash{
 		TID: 101, Signal: "SIGSEGV", Address: &address, Kind: report.NullDereference, Signature: "0123456789ab",
@@ -199,7 +214,8 @@ func crashSample() *report.Report {
 }
 
 func hangSample() *report.Report {
-	r, line := report.New(process(100, 1, waiter(100, "MainThread", nil, work()))), work()
+	r := report.New(process(100, 1, waiter(100, "MainThread", nil, work())))
+	line := work()
 	r.Hang = &report.Hang{
 		Reason: report.IdleTimeout, Seconds: 90.04, Title: "stuck in work", Signature: "ba9876543210",
 		Stuck: []report.Stuck{{PID: 100, Test: "tests/test_it.py::test_pool", PythonFrame: &line}},
@@ -208,7 +224,9 @@ func hangSample() *report.Report {
 }
 
 func triageSample() *report.Triage {
-	yes, no, seen := true, false, time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
+	yes := true
+	no := false
+	seen := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
 	return &report.Triage{Groups: []*report.Group{
 		{
 			Signature: "0123456789ab", Title: "null dereference in parse", Count: 1200, Known: &no,

@@ -36,7 +36,8 @@ func (t *textWriter) stack(thread *report.Thread, crash *report.Crash) {
 }
 
 func (t *textWriter) rows(rows []view.Row) {
-	cell, innermost := 0, 0
+	cell := 0
+	innermost := 0
 	for i, r := range rows {
 		if r.Frame == nil {
 			continue
@@ -74,18 +75,21 @@ func (t *textWriter) name(f *report.Frame) string {
 }
 
 func (t *textWriter) frame(f *report.Frame, cell int) {
-	kind, style := leftIn(4, view.Language(f)), nativeStyle
+	kind := leftIn(4, view.Language(f))
+	style := nativeStyle
 	if f.Kind == report.Python {
 		style = pythonStyle
 	}
-	name, room := t.name(f), 0
+	name := t.name(f)
+	room := 0
 	if !t.AllFrames {
 		if t.Width > 0 {
 			name = view.Clip(name, max(t.Width-nameColumn, widestNameCell))
 		}
 		room = max(t.columns-nameColumn-max(cell, lipgloss.Width(name))-2, addressWidth)
 	}
-	position, origin := view.Position(f, room), view.Origin(f)
+	position := view.Position(f, room)
+	origin := view.Origin(f)
 	label := t.paint(style, kind+name)
 	if position != "" || origin != "" {
 		label = leftIn(len(kind)+cell, label)

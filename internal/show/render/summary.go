@@ -74,7 +74,8 @@ func (t *textWriter) ranks(processes []*report.Process) {
 }
 
 func (t *textWriter) heading(p *report.Process) {
-	title, vitals := view.Title(p), view.Vitals(p)
+	title := view.Title(p)
+	vitals := view.Vitals(p)
 	command := t.command(p, t.columns-len(title)-2)
 	t.flow("  ", 2, t.paint(headingStyle, title), command, t.paint(faintStyle, vitals), t.paint(faintStyle, view.When(p)))
 	if p.Collecting {
@@ -89,14 +90,17 @@ func (t *textWriter) summary(r *report.Report, processes []*report.Process) {
 	lines := s.Lines[:min(len(s.Lines), t.most(mostLines))]
 	var who, doing, age int
 	for _, line := range lines {
-		who, age = max(who, lipgloss.Width(line.Who)), max(age, len(line.Age))
+		who = max(who, lipgloss.Width(line.Who))
+		age = max(age, len(line.Age))
 		if size := lipgloss.Width(line.Doing); size <= widestDoing {
 			doing = max(doing, size)
 		}
 	}
 	// Columns are aligned only if that makes no line too long.
 	if slices.ContainsFunc(lines, func(line view.SummaryLine) bool { return indent+who+doing+age+lipgloss.Width(line.Where)+6 > t.columns }) {
-		who, doing, age = 0, 0, 0
+		who = 0
+		doing = 0
+		age = 0
 	}
 	for _, line := range lines {
 		cells := []string{

@@ -90,17 +90,21 @@ func (t *textWriter) line(parts ...string) {
 
 // flow joins the parts that are not empty, and breaks the line between them where it must.
 func (t *textWriter) flow(separator string, indent int, parts ...string) {
-	line, used := "", 0
+	line := ""
+	used := 0
 	for _, part := range parts {
 		switch size := lipgloss.Width(part); {
 		case part == "":
 		case line == "":
-			line, used = part, size
+			line = part
+			used = size
 		case used+len(separator)+size <= t.columns:
-			line, used = line+separator+part, used+len(separator)+size
+			line = line + separator + part
+			used = used + len(separator) + size
 		default:
 			t.line(strings.TrimRight(line, " "))
-			line, used = blank(indent)+part, indent+size
+			line = blank(indent) + part
+			used = indent + size
 		}
 	}
 	t.line(strings.TrimRight(line, " "))

@@ -51,7 +51,9 @@ func (t *textWriter) tree(processes []*report.Process) {
 
 func (t *textWriter) siblings(s view.Siblings) {
 	const deepest = 10
-	indent, title, facts := 2*min(s.Depth, deepest), s.Title(), s.Facts()
+	indent := 2 * min(s.Depth, deepest)
+	title := s.Title()
+	facts := s.Facts()
 	command := t.command(s.Processes[0], t.columns-indent-lipgloss.Width(title)-2)
 	t.flow("  ", indent+2, blank(indent)+t.paint(headingStyle, title), command, t.paint(faintStyle, facts))
 }

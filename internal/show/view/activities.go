@@ -29,7 +29,8 @@ func Activities(processes []*report.Process) (activities []Activity) {
 	}
 	for _, g := range GroupTasks(processes, false) {
 		stack := *g.Stack
-		stack.TID, stack.State = 0, suspended
+		stack.TID = 0
+		stack.State = suspended
 		describe(&stack, Join("  ", g.Title, g.Waits, g.Awaits), g.Title)
 		last := &activities[len(activities)-1]
 		last.Doing = cmp.Or(g.Awaits, last.Doing)

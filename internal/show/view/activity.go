@@ -10,7 +10,8 @@ import (
 
 // States says what a group is doing, followed by anything else of note.
 func (g Group) States(crash *report.Crash) []string {
-	t, wait := g[0], g.commonWait()
+	t := g[0]
+	wait := g.commonWait()
 	states := []string{activity(t, wait)}
 	if crash != nil && crash.TID == t.TID {
 		states[0] = "crashed"
@@ -49,9 +50,12 @@ func (g Group) commonWait() *report.Wait {
 			common.Peer = nil
 		}
 		if t.Wait.OwnerTID != common.OwnerTID || t.Wait.OwnerPID != common.OwnerPID {
-			common.OwnerTID, common.OwnerPID, common.Others = 0, 0, nil
+			common.OwnerTID = 0
+			common.OwnerPID = 0
+			common.Others = nil
 		}
-		common.Timed, common.OwnerGone = common.Timed && t.Wait.Timed, common.OwnerGone && t.Wait.OwnerGone
+		common.Timed = common.Timed && t.Wait.Timed
+		common.OwnerGone = common.OwnerGone && t.Wait.OwnerGone
 	}
 	return &common
 }

@@ -22,7 +22,8 @@ func Bugs(reports []*report.Report) (bugs []*Bug) {
 		bug := bySignature[incident.Signature]
 		if bug == nil || incident.Signature == "" {
 			bug = &Bug{}
-			bySignature[incident.Signature], bugs = bug, append(bugs, bug)
+			bySignature[incident.Signature] = bug
+			bugs = append(bugs, bug)
 		}
 		bug.Incident = incident
 		bug.Count++

@@ -38,7 +38,8 @@ func codeFacts(p *report.Process) (facts []Fact) {
 		return nil
 	}
 	facts = append([]Fact{{"C", DescribeFrame(blamed)}, {"", Source(blamed)}}, variableFacts(blamed)...)
-	reached, shown := false, 0
+	reached := false
+	shown := 0
 	for i := 0; len(p.Threads) > 0 && i < len(p.Threads[0].Frames) && shown < mostBelow; i++ {
 		f := &p.Threads[0].Frames[i]
 		if reached && len(f.Locals) > 0 && f.Kind == report.Native && !known.IsRuntimeCode(f.Site) && !known.IsGlue(f.Site) {
@@ -80,11 +81,13 @@ func lastWordsFacts(crash *report.Crash) []Fact {
 	if crash.MessageFromStderr {
 		return []Fact{{"stderr", Escape(message)}}
 	}
-	facts, label := []Fact{{"message", Escape(message)}}, "stderr"
+	facts := []Fact{{"message", Escape(message)}}
+	label := "stderr"
 	lines := strings.Split(strings.TrimSpace(crash.Stderr), "\n")
 	for _, line := range lines[max(len(lines)-linesShown, 0):] {
 		if message == "" && crash.ExitStatus == nil && strings.TrimSpace(line) != "" {
-			facts, label = append(facts, Fact{label, Clip(Escape(line), longest)}), ""
+			facts = append(facts, Fact{label, Clip(Escape(line), longest)})
+			label = ""
 		}
 	}
 	return facts
@@ -94,7 +97,8 @@ func lastWordsFacts(crash *report.Crash) []Fact {
 func Registers(crash *report.Crash) (facts []Fact) {
 	names := slices.SortedFunc(maps.Keys(crash.Registers), func(a, b string) int {
 		const digits = "0123456789"
-		stemA, stemB := strings.TrimRight(a, digits), strings.TrimRight(b, digits)
+		stemA := strings.TrimRight(a, digits)
+		stemB := strings.TrimRight(b, digits)
 		return cmp.Or(strings.Compare(stemB[:min(len(stemB), 1)], stemA[:min(len(stemA), 1)]), len(stemB)-len(stemA),
 			strings.Compare(stemA, stemB), len(a)-len(b), strings.Compare(a, b))
 	})

@@ -8,12 +8,14 @@ import (
 // hideGlue hides what binding tools put between Python and the code that it calls,
 // unless that is all there is to show of the call.
 func hideGlue(frames []report.Frame, shown []bool) {
-	lastGlue, explained := -1, false
+	lastGlue := -1
+	explained := false
 	settle := func() {
 		if lastGlue >= 0 && !explained {
 			shown[lastGlue] = true
 		}
-		lastGlue, explained = -1, false
+		lastGlue = -1
+		explained = false
 	}
 	for i, f := range frames {
 		switch {

@@ -53,7 +53,8 @@ func merge(
 			continue
 		}
 		byOutline[key] = append(byOutline[key], len(joined))
-		joined, stacks = append(joined, g), append(stacks, frames)
+		joined = append(joined, g)
+		stacks = append(stacks, frames)
 	}
 	for _, g := range joined {
 		slices.SortFunc(g[1:], func(a, b *report.Thread) int { return a.TID - b.TID })
@@ -102,7 +103,8 @@ func splitByObject(groups []Group, objectOf func(*report.Thread) object) (split 
 		for _, t := range g {
 			key := objectOf(t)
 			if _, seen := index[key]; !seen {
-				index[key], parts = len(parts), append(parts, nil)
+				index[key] = len(parts)
+				parts = append(parts, nil)
 			}
 			parts[index[key]] = append(parts[index[key]], t)
 		}
@@ -146,7 +148,8 @@ func outlineOf(t *report.Thread, frames []report.Frame) outline {
 		state: string(t.State), syscall: t.Syscall, gil: string(t.GIL), unsure: t.Unsure,
 		incomplete: t.Incomplete, inGreenlet: t.InGreenlet,
 	}
-	if o.progress = t.Progress; t.Wait != nil {
+	o.progress = t.Progress
+	if t.Wait != nil {
 		o.awaited = t.Wait.Kind
 	}
 	for _, id := range t.Subinterpreters {
@@ -180,7 +183,8 @@ func (g Group) Title() string {
 }
 
 func (g Group) names() string {
-	first, last := g[0].Name, g[len(g)-1].Name
+	first := g[0].Name
+	last := g[len(g)-1].Name
 	switch {
 	case first == "" || last == "":
 		return ""

@@ -44,7 +44,8 @@ func Incidents(reports []*report.Report) (incidents []Incident) {
 			}
 			if len(hang.Stuck) > 0 {
 				last := hang.Stuck[len(hang.Stuck)-1]
-				i.Test, i.Frame = last.Test, last.PythonFrame
+				i.Test = last.Test
+				i.Frame = last.PythonFrame
 			}
 		}
 		for _, finding := range r.Findings[:min(len(r.Findings), FindingsShown)] {

@@ -80,7 +80,8 @@ func ShortenPath(file string, room int) string {
 	file = known.ImportPath(file)
 	for rest := file; lipgloss.Width(file) > room; {
 		var found bool
-		if _, rest, found = strings.Cut(rest, "/"); !found {
+		_, rest, found = strings.Cut(rest, "/")
+		if !found {
 			break
 		}
 		file = "…/" + rest

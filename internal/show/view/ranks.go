@@ -23,7 +23,8 @@ func RankLines(processes []*report.Process) (lines []RankLine) {
 		if len(b.Forks) == 0 {
 			line.Doing = doingOf(b.Ranks)
 		}
-		if lines = append(lines, line); depth == 0 && job.Missing() != "" {
+		lines = append(lines, line)
+		if depth == 0 && job.Missing() != "" {
 			lines = append(lines, RankLine{Depth: 1, Who: job.Missing(), Doing: "missing from this report, of " + Commas(job.Size)})
 		}
 		for _, fork := range b.Forks {

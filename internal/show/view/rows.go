@@ -78,8 +78,9 @@ func foldRuntime(rows []Row) []Row {
 		}
 		folded = append(folded, rows[i])
 		if rest := end - i - 1; rest >= fewestSaved {
-			folded, i = append(folded, Row{Note: fmt.Sprintf("%d more frames of the language's runtime", rest),
-				frames: rest}), end-1
+			folded = append(folded, Row{Note: fmt.Sprintf("%d more frames of the language's runtime", rest),
+				frames: rest})
+			i = end - 1
 		}
 	}
 	return folded
@@ -105,7 +106,8 @@ func foldMachinery(rows []Row) []Row {
 	}
 	folded := make([]Row, 0, len(rows))
 	for i := 0; i < len(rows); i++ {
-		end, whose := i, machineryOf(rows[i])
+		end := i
+		whose := machineryOf(rows[i])
 		isRunner := func(r Row) bool { return whose != "" && machineryOf(r) == whose }
 		for next := i; next < innermost && (isRunner(rows[next]) || next > i && isBuiltin(rows[next])); next++ {
 			if isRunner(rows[next]) {
@@ -116,7 +118,8 @@ func foldMachinery(rows []Row) []Row {
 			folded = append(folded, rows[i])
 			continue
 		}
-		folded, i = append(folded, Row{Note: fmt.Sprintf("%d frames of %s", end-i, whose), frames: end - i}), end-1
+		folded = append(folded, Row{Note: fmt.Sprintf("%d frames of %s", end-i, whose), frames: end - i})
+		i = end - 1
 	}
 	return folded
 }
@@ -139,7 +142,8 @@ func rowsOf(t *report.Thread, all bool, blamed *report.Frame) []Row {
 		f := &t.Frames[i]
 		// A gap lies below its frame, and so below the Python frames and inlined calls that are part of that frame.
 		if gap && !f.Inlined && (f.Kind == report.Native || f.CFA == 0) {
-			rows, gap = append(rows, Row{Note: "gap: C frames may be missing here", Doubt: true}), false
+			rows = append(rows, Row{Note: "gap: C frames may be missing here", Doubt: true})
+			gap = false
 		}
 		gap = gap || f.Gap
 		if isBlamed := isSame(f, blamed); all || shown[i] || isBlamed {
@@ -187,7 +191,8 @@ func longestRepeat(ids []int) (period, repeats int) {
 			end++
 		}
 		if n := end / p; n >= fewestRepeats && n*p > period*repeats {
-			period, repeats = p, n
+			period = p
+			repeats = n
 		}
 	}
 	return period, repeats

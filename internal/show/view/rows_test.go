@@ -19,7 +19,8 @@ func TestFoldingAccountsForEveryFrame(t *testing.T) {
 				}
 			}
 		}
-		total, outermost := len(rows), rows[0]
+		total := len(rows)
+		outermost := rows[0]
 		if folded := fold(rows); countFrames(folded) != total || folded[0] != outermost || len(folded) > keptOuterRows+keptInnerRows+fewestSaved {
 			t.Fatalf("%d rows stand for %d frames, want %d", len(folded), countFrames(folded), total)
 		}

@@ -32,7 +32,8 @@ type SummaryLine struct {
 // Summarise has first what findings name, then what runs, and last what only sleeps.
 func Summarise(processes []*report.Process, findings []*report.Finding) (s Summary) {
 	const first = -1 << 30
-	named, pidOf := map[partyID]int{}, map[*report.Thread]int{}
+	named := map[partyID]int{}
+	pidOf := map[*report.Thread]int{}
 	for _, f := range slices.Backward(findings) {
 		for i, tid := range f.TIDs {
 			named[partyID{tid: tid}] = first + min(i, 1)
@@ -43,16 +44,19 @@ func Summarise(processes []*report.Process, findings []*report.Finding) (s Summa
 	}
 	processOf := map[*report.Thread]*report.Process{}
 	var threads []*report.Thread
-	rankOf, alike := map[*report.Thread]int{}, map[*report.Thread]int{}
+	rankOf := map[*report.Thread]int{}
+	alike := map[*report.Thread]int{}
 	for _, p := range processes {
 		for _, t := range p.Threads {
 			isMain := t.TID == p.PID && p == processes[0]
-			if pidOf[t] = p.PID; named[partyID{tid: t.TID}] == 0 && !isMain && isIdle(t) {
+			pidOf[t] = p.PID
+			if named[partyID{tid: t.TID}] == 0 && !isMain && isIdle(t) {
 				s.Idle++
 				continue
 			}
 			processOf[t] = p
-			threads, rankOf[t] = append(threads, t), cmp.Or(named[partyID{tid: t.TID}], usualRank(t, isMain))
+			threads = append(threads, t)
+			rankOf[t] = cmp.Or(named[partyID{tid: t.TID}], usualRank(t, isMain))
 		}
 		// A task takes the shape of a thread.
 		for _, task := range slices.Concat(p.Tasks, p.TaskSamples) {
@@ -61,8 +65,10 @@ func Summarise(processes []*report.Process, findings []*report.Finding) (s Summa
 				t := &report.Thread{Name: cmp.Or(task.Name, task.ID.String()), State: suspended, Wait: task.Wait,
 					Frames: task.Frames}
 				processOf[t] = p
-				threads, pidOf[t], alike[t], rankOf[t] = append(threads, t), p.PID, task.Alike,
-					cmp.Or(rank, usualRank(t, false)+1)
+				threads = append(threads, t)
+				pidOf[t] = p.PID
+				alike[t] = task.Alike
+				rankOf[t] = cmp.Or(rank, usualRank(t, false)+1)
 			}
 		}
 	}
@@ -76,7 +82,8 @@ func Summarise(processes []*report.Process, findings []*report.Finding) (s Summa
 		if g[0].State == suspended {
 			line.Who = g.whichTasks(line.Count)
 		}
-		if line.Where, line.Callee = whereIs(g[0]); len(processes) > 1 {
+		line.Where, line.Callee = whereIs(g[0])
+		if len(processes) > 1 {
 			line.Who += " (" + g.whose(pidOf, processOf) + ")"
 		}
 		s.Lines = append(s.Lines, line)
@@ -112,7 +119,9 @@ func bySpot(threads []*report.Thread) (groups []Group) {
 		gil      report.GILState
 		progress report.Progress
 	}
-	index, places, idOf := map[spot]int{}, map[place]int{}, map[*report.Site]int{}
+	index := map[spot]int{}
+	places := map[place]int{}
+	idOf := map[*report.Site]int{}
 	for _, t := range threads {
 		key := spot{state: t.State, call: t.Syscall, gil: t.GIL, progress: t.Progress}
 		if t.Wait != nil {
@@ -128,7 +137,8 @@ func bySpot(threads []*report.Thread) (groups []Group) {
 			key.where = idOf[site]
 		}
 		if _, seen := index[key]; !seen {
-			index[key], groups = len(groups), append(groups, nil)
+			index[key] = len(groups)
+			groups = append(groups, nil)
 		}
 		groups[index[key]] = append(groups[index[key]], t)
 	}
@@ -147,7 +157,8 @@ func isIdle(t *report.Thread) bool {
 	}
 	own := false
 	for i := len(t.Frames) - 1; i >= 0 && !own; i-- {
-		if own = isOwn(t.Frames[i]); !own && known.IsIdleSite(t.Frames[i].Site) {
+		own = isOwn(t.Frames[i])
+		if !own && known.IsIdleSite(t.Frames[i].Site) {
 			return true
 		}
 	}
@@ -190,7 +201,8 @@ func whereIs(t *report.Thread) (where, callee string) {
 		return "", ""
 	}
 	f := &t.Frames[at]
-	if where = known.LocalName(ShortName(f)); f.File != "" && f.Line > 0 {
+	where = known.LocalName(ShortName(f))
+	if f.File != "" && f.Line > 0 {
 		where += "  " + Escape(path.Base(f.File)) + ":" + strconv.Itoa(f.Line)
 	}
 	for _, inner := range t.Frames[at+1:] {
@@ -252,7 +264,8 @@ func (g Group) whichTasks(count int) string {
 }
 
 func (g Group) doing() string {
-	t, wait := g[0], g.commonWait()
+	t := g[0]
+	wait := g.commonWait()
 	doing := g.States(nil)
 	switch {
 	case t.Loop != nil && !t.Loop.Busy && t.State == report.Sleeping:
@@ -301,9 +314,12 @@ func (g Group) age() string {
 
 // Hints count what has no line, each with the flag that would show it.
 func Hints(r *report.Report, processes []*report.Process, idle int) (hints []string) {
-	tasks, children, orMore := 0, 0, ""
+	tasks := 0
+	children := 0
+	orMore := ""
 	for _, p := range processes {
-		if children += p.Children; p.OtherTasks > 0 {
+		children += p.Children
+		if p.OtherTasks > 0 {
 			tasks += p.OtherTasks + len(p.Tasks)
 		} else if p.TasksUnread {
 			orMore = "Tasks: --tasks."

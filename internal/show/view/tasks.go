@@ -26,7 +26,9 @@ func GroupTasks(processes []*report.Process, separately bool) (groups []TaskGrou
 	// Each task is grouped as a thread whose id is its index, and whose state is its kind.
 	var threads []*report.Thread
 	var ids []taskID
-	byID, waiters, pidOf := map[taskID]*report.Task{}, map[taskID][]taskID{}, map[*report.Thread]int{}
+	byID := map[taskID]*report.Task{}
+	waiters := map[taskID][]taskID{}
+	pidOf := map[*report.Thread]int{}
 	targetsOf := func(id taskID, task *report.Task) (awaited []taskID) {
 		for _, addr := range task.Awaits {
 			awaited = append(awaited, taskID{id.process, addr})
@@ -41,8 +43,11 @@ func GroupTasks(processes []*report.Process, separately bool) (groups []TaskGrou
 				TID: len(threads), Name: task.Name, State: report.ThreadState(task.Kind), Unsure: task.Unsure, Frames: task.Frames,
 				Wait: task.Wait,
 			}
-			threads, ids, awaits = append(threads, thread), append(ids, id), append(awaits, targetsOf(id, task))
-			byID[id], pidOf[thread] = task, p.PID
+			threads = append(threads, thread)
+			ids = append(ids, id)
+			awaits = append(awaits, targetsOf(id, task))
+			byID[id] = task
+			pidOf[thread] = p.PID
 			for _, awaited := range awaits[thread.TID] {
 				waiters[awaited] = append(waiters[awaited], id)
 			}
@@ -51,7 +56,8 @@ func GroupTasks(processes []*report.Process, separately bool) (groups []TaskGrou
 	for _, g := range groupThreads(threads, separately) {
 		var awaited, waiting []taskID
 		for _, member := range g {
-			awaited, waiting = append(awaited, awaits[member.TID]...), append(waiting, waiters[ids[member.TID]]...)
+			awaited = append(awaited, awaits[member.TID]...)
+			waiting = append(waiting, waiters[ids[member.TID]]...)
 		}
 		title := Join(" ", countTasks(len(g), report.TaskKind(g[0].State)), g.names())
 		if len(processes) > 1 {
@@ -77,10 +83,12 @@ func (g Group) taskWait() string {
 }
 
 func countTasks(count int, kind report.TaskKind) string {
-	noun, alone := Escape(string(kind)), Escape(string(kind))
+	noun := Escape(string(kind))
+	alone := Escape(string(kind))
 	switch kind {
 	case report.Asyncio, report.Trio, "":
-		noun, alone = "task", "Task"
+		noun = "task"
+		alone = "Task"
 	case report.Greenlet:
 		alone = "Greenlet"
 	}
@@ -97,7 +105,8 @@ func nameTasks(lead string, ids []taskID, byID map[taskID]*report.Task) string {
 	seen := map[taskID]bool{}
 	for _, id := range ids {
 		if task := byID[id]; task != nil && !seen[id] {
-			seen[id], names = true, append(names, quoted(cmp.Or(task.Name, id.addr.String())))
+			seen[id] = true
+			names = append(names, quoted(cmp.Or(task.Name, id.addr.String())))
 		}
 	}
 	switch {

@@ -21,10 +21,14 @@ type SharedStack struct {
 // GroupAcross groups the threads of several processes.
 func GroupAcross(processes []*report.Process) (stacks []SharedStack) {
 	var threads []*report.Thread
-	pidOf, processOf, manyHosts := map[*report.Thread]int{}, map[*report.Thread]*report.Process{}, len(Hosts(processes)) > 1
+	pidOf := map[*report.Thread]int{}
+	processOf := map[*report.Thread]*report.Process{}
+	manyHosts := len(Hosts(processes)) > 1
 	for _, p := range processes {
 		for _, t := range p.Threads {
-			threads, pidOf[t], processOf[t] = append(threads, t), p.PID, p
+			threads = append(threads, t)
+			pidOf[t] = p.PID
+			processOf[t] = p
 		}
 	}
 	byStack := make([]Group, len(threads))
@@ -57,7 +61,8 @@ func splitAcross(groups []Group, processOf map[*report.Thread]*report.Process) (
 	for _, g := range groups {
 		ordinals := map[*report.Process]map[object]int{}
 		split = append(split, splitByObject([]Group{g}, func(t *report.Thread) object {
-			key, p := objectOf(t), processOf[t]
+			key := objectOf(t)
+			p := processOf[t]
 			if t.Wait != nil && (t.Wait.Peer != nil || t.Wait.Kind == report.OnFileLock) {
 				return key
 			}
@@ -107,10 +112,12 @@ func Family(processes []*report.Process) (family []Siblings) {
 		self             int // set for one with children
 		command, version string
 	}
-	depth, isParent := map[id]int{}, map[id]bool{}
+	depth := map[id]int{}
+	isParent := map[id]bool{}
 	for _, p := range processes {
 		parent := id{p.Host, p.ParentPID}
-		depth[id{p.Host, p.PID}], isParent[parent] = depth[parent]+1, true
+		depth[id{p.Host, p.PID}] = depth[parent] + 1
+		isParent[parent] = true
 	}
 	index := map[kin]int{}
 	for _, p := range processes {
@@ -120,7 +127,8 @@ func Family(processes []*report.Process) (family []Siblings) {
 			key.self = p.PID
 		}
 		if _, seen := index[key]; !seen {
-			index[key], family = len(family), append(family, Siblings{Depth: depth[self] - 1})
+			index[key] = len(family)
+			family = append(family, Siblings{Depth: depth[self] - 1})
 		}
 		family[index[key]].Processes = append(family[index[key]].Processes, p)
 	}

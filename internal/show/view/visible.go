@@ -13,13 +13,18 @@ func Visible(t *report.Thread) []bool {
 	frames := t.Frames
 	shown := make([]bool, len(frames))
 	runsPython := slices.ContainsFunc(frames, func(f report.Frame) bool { return f.Kind == report.Python })
-	belowPython, builtinShown, caller := false, false, ""
+	belowPython := false
+	builtinShown := false
+	caller := ""
 	for i, f := range frames {
 		switch {
 		case f.Kind == report.Python:
-			shown[i], belowPython, builtinShown = true, true, false
+			shown[i] = true
+			belowPython = true
+			builtinShown = false
 		case f.SignalFrame:
-			shown[i], caller = true, ""
+			shown[i] = true
+			caller = ""
 			continue
 		case f.Eval:
 			shown[i] = i+1 == len(frames) || frames[i+1].Kind != report.Python

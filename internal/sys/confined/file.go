@@ -117,7 +117,8 @@ func (r Root) OpenSources(user *User, cwd string, names []string) ([]*os.File, [
 	const maxSource = 16 << 20
 	absolute := make([]string, len(names))
 	for i, name := range names {
-		if absolute[i] = name; !path.IsAbs(name) {
+		absolute[i] = name
+		if !path.IsAbs(name) {
 			absolute[i] = cwd + "/" + name
 		}
 	}

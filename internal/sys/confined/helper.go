@@ -90,8 +90,10 @@ func closeInherited() {
 
 func serve(socket int) {
 	defer func() { _ = unix.Close(socket) }()
-	files, last := map[int]*File{}, 0
-	buffer, rights := make([]byte, maxMessage), make([]byte, unix.CmsgSpace(4))
+	files := map[int]*File{}
+	last := 0
+	buffer := make([]byte, maxMessage)
+	rights := make([]byte, unix.CmsgSpace(4))
 	_ = unix.Send(socket, []byte(helperName), unix.MSG_NOSIGNAL)
 	for {
 		n, rightsSize, _, _, err := unix.Recvmsg(socket, buffer, rights, unix.MSG_CMSG_CLOEXEC)
@@ -116,7 +118,9 @@ func serve(socket int) {
 		default:
 			if file, err = openFor(r, rights[:rightsSize]); err == nil {
 				last++
-				files[last], answer.Handle, answer.Info = file, last, file.Info
+				files[last] = file
+				answer.Handle = last
+				answer.Info = file.Info
 			}
 		}
 		answer.NotRegular = errors.Is(err, ErrNotRegular)

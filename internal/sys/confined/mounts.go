@@ -85,7 +85,8 @@ func (m *Mounts) Has(device uint64) bool {
 }
 
 func (m *Mounts) add(mount Mount) {
-	m.all, m.anyRemote = append(m.all, mount), m.anyRemote || mount.remote
+	m.all = append(m.all, mount)
+	m.anyRemote = m.anyRemote || mount.remote
 }
 
 // remoteAt returns the innermost remote mount that a clean path passes through. A local one below it

@@ -53,12 +53,15 @@ func (r Root) Open(name string, access Access) (*File, error) {
 
 // OpenAll is Open for many files, at the cost of one change of user.
 func (r Root) OpenAll(names []string, access Access) ([]*File, []error) {
-	files, errs, remote := make([]*File, len(names)), make([]error, len(names)), make([]*Mount, len(names))
+	files := make([]*File, len(names))
+	errs := make([]error, len(names))
+	remote := make([]*Mount, len(names))
 	access.User.run(func(became bool) {
 		limited := Access{NoLinks: access.NoLinks, public: !became}
 		for i, name := range names {
 			var handle int
-			if handle, remote[i], errs[i] = r.find(name, limited); handle >= 0 {
+			handle, remote[i], errs[i] = r.find(name, limited)
+			if handle >= 0 {
 				files[i], errs[i] = reopen(handle, name)
 			}
 		}
@@ -103,7 +106,8 @@ func (r Root) open(name string, access Access) (*File, error) {
 // find returns an O_PATH descriptor, or else -1 and the remote mount that the path leads into.
 func (r Root) find(name string, access Access) (handle int, remote *Mount, err error) {
 	if clean := path.Join("/", name); !strings.Contains(name, "..") || access.NoLinks {
-		if remote = r.remoteAt(clean); remote != nil {
+		remote = r.remoteAt(clean)
+		if remote != nil {
 			return -1, remote, nil
 		}
 		if handle, err = r.withoutLinks(clean, access.public); !errors.Is(err, unix.ELOOP) || access.NoLinks {
@@ -131,7 +135,8 @@ type resolver struct {
 }
 
 func (r *resolver) Lstat(name string) (fs.FileInfo, error) {
-	if r.remote = r.root.remoteAt(name); r.remote != nil {
+	r.remote = r.root.remoteAt(name)
+	if r.remote != nil {
 		return nil, unix.EREMOTE
 	}
 	return os.Lstat(descriptorPath(r.root.FD) + path.Clean(name))
@@ -172,7 +177,8 @@ func step(dir int, part string, public bool) (int, error) {
 	}
 	var stat unix.Stat_t
 	err = unix.Fstat(handle, &stat)
-	kind, needed := stat.Mode&unix.S_IFMT, uint32(0o444)
+	kind := stat.Mode & unix.S_IFMT
+	needed := uint32(0o444)
 	if kind == unix.S_IFDIR {
 		needed = 0o111
 	}

@@ -54,7 +54,8 @@ func TestLinksStayInsideTheRoot(t *testing.T) {
 				"/file": "inside", "absolute": "inside", "/a/up": "inside", "../file": "inside", "/folder/../file": "deeper",
 				"loop": "", "out": "", "fifo": "", "folder": "", "missing": "", "": "",
 			} {
-				text, n := make([]byte, 16), 0
+				text := make([]byte, 16)
+				n := 0
 				file, err := root.Open(name, Access{})
 				if err == nil {
 					n, _ = file.ReadAt(text, 0)

@@ -146,7 +146,8 @@ func (h *helper) catchUp() error {
 		}
 	}
 	if time.Since(h.since) > period {
-		h.since, h.waited = time.Now(), 0
+		h.since = time.Now()
+		h.waited = 0
 	}
 	if h.waited > allowance {
 		return NoAnswerError{h.mount.point}
@@ -189,7 +190,8 @@ func (h *helper) ask(r request, dir int) (reply, []byte, error) {
 	}
 	asked := time.Now()
 	message, err := h.receive(patience)
-	h.waited, h.overdue = h.waited+time.Since(asked), Unanswered(err)
+	h.waited = h.waited + time.Since(asked)
+	h.overdue = Unanswered(err)
 	if err != nil {
 		return reply{}, nil, err
 	}

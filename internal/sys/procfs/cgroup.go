@@ -53,7 +53,8 @@ func (g cpuGroup) behind(other cpuGroup) (lag time.Duration, known bool) {
 		if err != nil {
 			return 0, false
 		}
-		if lag += parseThrottled(string(text)); name == "/" {
+		lag += parseThrottled(string(text))
+		if name == "/" {
 			return lag, true
 		}
 	}

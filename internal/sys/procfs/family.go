@@ -65,7 +65,8 @@ func Family(roots []int, limit int) (pids []int, complete bool) {
 		if seen[pid] {
 			continue
 		}
-		seen[pid], pids = true, append(pids, pid)
+		seen[pid] = true
+		pids = append(pids, pid)
 		children := Children(pid)
 		slices.Sort(children)
 		slices.Reverse(children)

@@ -57,10 +57,12 @@ func parseMapping(line string) (m Mapping, ok bool) {
 		ok = ok && err == nil
 		return value
 	}
-	m.Start, m.End = number("-", 16), number(" ", 16)
+	m.Start = number("-", 16)
+	m.End = number(" ", 16)
 	permissions := word(" ")
 	m.Read = strings.Contains(permissions, "r")
-	m.Write, m.Exec = strings.Contains(permissions, "w"), strings.Contains(permissions, "x")
+	m.Write = strings.Contains(permissions, "w")
+	m.Exec = strings.Contains(permissions, "x")
 	m.Offset = number(" ", 16)
 	m.Device = unix.Mkdev(uint32(number(":", 16)), uint32(number(" ", 16)))
 	m.Inode = number(" ", 10)

@@ -17,7 +17,8 @@ func TestRunCounterSeesAWakeUpAndAnExit(t *testing.T) {
 	}
 	awaitSleep()
 	thread := Thread(target.PID())
-	kept, reopened := thread.WatchRuns(), thread.WatchSleep()
+	kept := thread.WatchRuns()
+	reopened := thread.WatchSleep()
 	defer kept.Close()
 	check := func(when string, want bool) {
 		if kept.Ran() != want || reopened.Ran() != want {

@@ -46,7 +46,8 @@ func (d Dir) Stat() (Stat, error) {
 
 func parseStat(text string) (Stat, error) {
 	// The name may itself hold spaces and parentheses.
-	from, to := strings.IndexByte(text, '('), strings.LastIndexByte(text, ')')
+	from := strings.IndexByte(text, '(')
+	to := strings.LastIndexByte(text, ')')
 	fields := strings.Fields(text[to+1:])
 	if from < 0 || to < from || len(fields) < 37 {
 		return Stat{}, errors.New("unrecognised stat file")

@@ -102,7 +102,8 @@ func parseStatus(text string) Status {
 		case "CapEff":
 			s.Effective = bits()
 		case "SigCgt":
-			s.Caught, s.HasSignals = Signals(bits()), true
+			s.Caught = Signals(bits())
+			s.HasSignals = true
 		case "SigIgn":
 			s.Ignored = Signals(bits())
 		case "SigBlk":

@@ -99,8 +99,8 @@ func parse(message []byte) (found Connection, ok bool) {
 	if len(message) < messageSize {
 		return found, false
 	}
-	found.Connecting, found.Established = message[stateAt] == unix.BPF_TCP_SYN_SENT,
-		message[stateAt] == unix.BPF_TCP_ESTABLISHED
+	found.Connecting = message[stateAt] == unix.BPF_TCP_SYN_SENT
+	found.Established = message[stateAt] == unix.BPF_TCP_ESTABLISHED
 	found.Owned = binary.NativeEndian.Uint32(message[inodeAt:]) != 0
 	for rest := message[messageSize:]; len(rest) >= unix.SizeofRtAttr; {
 		size := int(binary.NativeEndian.Uint16(rest))
@@ -112,7 +112,8 @@ func parse(message []byte) (found Connection, ok bool) {
 			field := func(at int) uint32 { return binary.NativeEndian.Uint32(info[at:]) }
 			found.SinceSent = time.Duration(field(lastSentAt)) * time.Millisecond
 			found.SinceReceived = time.Duration(field(lastReceivedAt)) * time.Millisecond
-			found.Sent, found.Received = field(segmentsOutAt), field(segmentsInAt)
+			found.Sent = field(segmentsOutAt)
+			found.Received = field(segmentsInAt)
 		}
 		rest = rest[min((size+3)&^3, len(rest)):]
 	}

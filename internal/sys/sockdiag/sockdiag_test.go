@@ -20,7 +20,8 @@ func TestBothEndsOfAConnection(t *testing.T) {
 	defer func() { _ = caller.Close() }()
 	_, err = caller.Write([]byte("hello"))
 	testbed.Check(t, err)
-	local, peer := caller.LocalAddr().(*net.TCPAddr).AddrPort(), caller.RemoteAddr().(*net.TCPAddr).AddrPort()
+	local := caller.LocalAddr().(*net.TCPAddr).AddrPort()
+	peer := caller.RemoteAddr().(*net.TCPAddr).AddrPort()
 	ours, found := client.Lookup(local, peer)
 	if !found {
 		testbed.Missing(t, "a kernel with tcp_diag")

@@ -9,7 +9,9 @@ func (c *closeCounter) Close() { c.closed++ }
 func TestMemo(t *testing.T) {
 	type one int
 	type other int
-	memo, file, computed := &Memo{}, &closeCounter{}, 0
+	memo := &Memo{}
+	file := &closeCounter{}
+	computed := 0
 	next := func() int { computed++; return computed }
 	got := [...]int{Remember(memo, one(1), next), Remember(memo, one(1), next), Remember(memo, other(1), next), Remember(nil, one(1), next)}
 	if got != [...]int{1, 1, 2, 3} {
@@ -24,7 +26,8 @@ func TestMemo(t *testing.T) {
 	if Keep(memo, "more", 1) {
 		t.Error("a full memo has taken a value")
 	}
-	if memo.Close(); file.closed != 1 {
+	memo.Close()
+	if file.closed != 1 {
 		t.Error("closed", file.closed, "times")
 	}
 }

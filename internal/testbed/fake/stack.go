@@ -101,7 +101,8 @@ func (s *Stack) Call(functions ...string) *Stack {
 		s.Put(call.CFA-8, caller.PC)
 		if _, keepsFP := s.code.symbols[function+"_framed"]; keepsFP {
 			s.Put(call.CFA-16, s.fp)
-			s.fp, call.SP = call.CFA-16, call.SP-allocated
+			s.fp = call.CFA - 16
+			call.SP = call.SP - allocated
 		}
 		s.Calls = slices.Insert(s.Calls, 0, call)
 	}
@@ -119,7 +120,8 @@ func (s *Stack) Sleeping() native.Thread {
 // Stopped returns the thread as ptrace shows it.
 func (s *Stack) Stopped(state native.State) native.Thread {
 	thread := s.Sleeping()
-	thread.State, thread.Paused = state, true
+	thread.State = state
+	thread.Paused = true
 	thread.Regs.Set(rbp, s.fp)
 	return thread
 }

@@ -29,8 +29,10 @@ func Exits(code symbolic.Code, pc uint64) []symbolic.Exit {
 		p := pending[len(pending)-1]
 		pending = pending[:len(pending)-1]
 		for going := true; going && !seen[p.pc] && len(seen) < maxSimulated; {
-			if seen[p.pc] = true; p.pc-windowAt >= uint64(len(window)) {
-				window, windowAt = code(p.pc, codeWindow), p.pc
+			seen[p.pc] = true
+			if p.pc-windowAt >= uint64(len(window)) {
+				window = code(p.pc, codeWindow)
+				windowAt = p.pc
 			}
 			i := At(window[p.pc-windowAt:])
 			flow, target := i.Flow(p.pc)
@@ -41,9 +43,11 @@ func Exits(code symbolic.Code, pc uint64) []symbolic.Exit {
 			case Branch:
 				pending = append(pending, path{p.machine, target})
 			case Return:
-				returns, going = p.appendExit(returns), false
+				returns = p.appendExit(returns)
+				going = false
 			case IndirectJump: // which may be a tail call
-				jumps, going = p.appendExit(jumps), false
+				jumps = p.appendExit(jumps)
+				going = false
 			case Trap:
 				going = false
 			}
@@ -54,7 +58,8 @@ func Exits(code symbolic.Code, pc uint64) []symbolic.Exit {
 }
 
 func (m *machine) appendExit(exits []symbolic.Exit) []symbolic.Exit {
-	cfa, link := m.Regs[SP].Plus(0), m.Regs[LR]
+	cfa := m.Regs[SP].Plus(0)
+	link := m.Regs[LR]
 	if !cfa.Known || !link.Known || link.Register == zero ||
 		slices.ContainsFunc(exits, func(e symbolic.Exit) bool { return e.CFA == cfa && e.Regs[LR] == link }) {
 		return exits
@@ -79,7 +84,8 @@ func Prologue(code []byte) symbolic.State {
 // FramePointerHeight returns how far above sp a prologue leaves x29. It fails if the function keeps no frame pointer.
 func FramePointerHeight(prologue []byte) (height uint64, ok bool) {
 	state := Prologue(prologue)
-	sp, fp := state.Regs[SP], state.Regs[FP]
+	sp := state.Regs[SP]
+	fp := state.Regs[FP]
 	if !sp.From(SP) || !fp.From(SP) || sp.Offset > fp.Offset {
 		return 0, false
 	}

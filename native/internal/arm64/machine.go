@@ -119,7 +119,8 @@ func (m *machine) set(register int, value symbolic.Value) {
 
 // execute runs an instruction at pc, but does not follow it anywhere.
 func (m *machine) execute(i Instruction, pc uint64) {
-	to, from := i.bits(0, 5), i.bits(5, 5)
+	to := i.bits(0, 5)
+	from := i.bits(5, 5)
 	sign := int64(1 - 2*i.bits(30, 1))
 	m.accessed = symbolic.Value{}
 	switch flow, _ := i.Flow(pc); {
@@ -155,8 +156,12 @@ func (m *machine) execute(i Instruction, pc uint64) {
 
 func (m *machine) loadOrStore(i Instruction) {
 	const after, before = 1, 3 // when the base register is moved
-	vector, size, base := i.bits(26, 1) == 1, i.bits(30, 2), i.bits(5, 5)
-	registers, loads, whole := []int{i.bits(0, 5)}, i.bits(22, 2) != 0, size == 3
+	vector := i.bits(26, 1) == 1
+	size := i.bits(30, 2)
+	base := i.bits(5, 5)
+	registers := []int{i.bits(0, 5)}
+	loads := i.bits(22, 2) != 0
+	whole := size == 3
 	var offset int64
 	var moves int
 	switch {
@@ -164,21 +169,26 @@ func (m *machine) loadOrStore(i Instruction) {
 		if !vector {
 			size >>= 1
 		}
-		registers, loads, whole = append(registers, i.bits(10, 5)), i.bits(22, 1) == 1, size == 1
-		offset, moves = i.signed(15, 7)<<(2+size), i.bits(23, 2)
+		registers = append(registers, i.bits(10, 5))
+		loads = i.bits(22, 1) == 1
+		whole = size == 1
+		offset = i.signed(15, 7) << (2 + size)
+		moves = i.bits(23, 2)
 	case i.is(0xffc00000, 0xf9800000): // prfm
 		return
 	case i.is(0x3b000000, 0x39000000):
 		offset = int64(i.bits(10, 12)) << size
 	case i.is(0x3b200000, 0x38000000):
-		offset, moves = i.signed(12, 9), i.bits(10, 2)
+		offset = i.signed(12, 9)
+		moves = i.bits(10, 2)
 	default: // indexed by a register, exclusive or atomic
 		if !vector && !i.is(0x3be00c00, 0x38200800) {
 			m.set(registers[0], symbolic.Value{})
 		}
 		return
 	}
-	if m.accessed = m.Regs[base].Plus(offset); moves == after {
+	m.accessed = m.Regs[base].Plus(offset)
+	if moves == after {
 		m.accessed, m.Regs[base] = m.Regs[base].Plus(0), m.accessed
 	} else if moves == before {
 		m.Regs[base] = m.accessed

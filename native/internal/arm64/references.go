@@ -53,7 +53,8 @@ func DataReferences(body []byte, addr uint64) (accessed []uint64) {
 		if flow, _ := i.Flow(pc); flow == Return {
 			continue
 		}
-		if m.execute(i, pc); m.accessed.From(zero) {
+		m.execute(i, pc)
+		if m.accessed.From(zero) {
 			accessed = append(accessed, uint64(m.accessed.Offset))
 		} else if result := m.Regs[i.bits(0, 5)]; result.From(zero) &&
 			(i.is(0xff800000, 0x91000000) || i.is(0x9f000000, 0x10000000)) {
@@ -84,7 +85,8 @@ func Fixed(value symbolic.Value) (addr uint64, loaded, ok bool) {
 
 // Argument returns what is in a register at the last instruction of code.
 func Argument(code []byte, addr uint64, register int) symbolic.Value {
-	m, joins := newMachine(), map[uint64]bool{}
+	m := newMachine()
+	joins := map[uint64]bool{}
 	for pc, i := range instructions(code, addr) {
 		if joins[pc] {
 			m = newMachine() // another path, with other values, comes in here
@@ -93,7 +95,8 @@ func Argument(code []byte, addr uint64, register int) symbolic.Value {
 			return m.Regs[register]
 		}
 		flow, target := i.Flow(pc)
-		if m.execute(i, pc); flow == Jump || flow == Return || flow == IndirectJump {
+		m.execute(i, pc)
+		if flow == Jump || flow == Return || flow == IndirectJump {
 			m = newMachine()
 		}
 		joins[target] = true

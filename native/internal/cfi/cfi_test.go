@@ -55,7 +55,8 @@ func compareRows(t *testing.T, table *Table, listing string) (rows int) {
 			for _, name := range columns {
 				got = append(got, asReadelf(row.Rules[slices.Index(registerNames, name)], false))
 			}
-			if rows++; !slices.Equal(got, fields) || fde.End != end {
+			rows++
+			if !slices.Equal(got, fields) || fde.End != end {
 				t.Fatalf("got %v up to %#x, readelf has %v up to %#x", got, fde.End, fields, end)
 			}
 		}
@@ -76,7 +77,8 @@ func TestRowsAgreeWithReadelf(t *testing.T) {
 		file, err := elfmap.Parse(image)
 		testbed.Check(t, err)
 		listing, _, _ := strings.Cut(testbed.Run(t, "readelf", "-wNF", path), "Contents of the .debug_frame")
-		indexed, walked := EHFrame(file), EHFrame(file)
+		indexed := EHFrame(file)
+		walked := EHFrame(file)
 		walked.sorted = nil
 		if rows := compareRows(t, indexed, listing); rows == 0 || len(indexed.sorted) == 0 || compareRows(t, walked, listing) != rows {
 			t.Errorf("%s: nothing was compared", path)
@@ -111,7 +113,8 @@ func FuzzTable(f *testing.F) {
 		for _, table := range []*Table{EHFrame(file), DebugFrame(frames)} {
 			table.EndBefore(pc)
 			if fde, err := table.Find(pc); err == nil {
-				if _, _ = fde.Row(pc); pc < fde.Start || pc >= fde.End {
+				_, _ = fde.Row(pc)
+				if pc < fde.Start || pc >= fde.End {
 					t.Errorf("%#x is not in %+v", pc, fde)
 				}
 			}

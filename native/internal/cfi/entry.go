@@ -53,9 +53,11 @@ type FDE struct {
 // parent is the offset of its CIE.
 func (s *section) entry(offset uint64) (body cursor.Cursor, parent uint64, isFDE bool, next uint64) {
 	c := cursor.At(s.data, offset)
-	length, wide := uint64(c.U32()), false
+	length := uint64(c.U32())
+	wide := false
 	if length == 0xffffffff {
-		length, wide = c.U64(), s.debug
+		length = c.U64()
+		wide = s.debug
 	}
 	body = c.Sub(length)
 	idAt := body.Pos()
@@ -68,7 +70,8 @@ func (s *section) entry(offset uint64) (body cursor.Cursor, parent uint64, isFDE
 		isFDE = parent != 0xffffffff
 	default:
 		back := uint64(body.U32())
-		parent, isFDE = idAt-back, back != 0
+		parent = idAt - back
+		isFDE = back != 0
 	}
 	return body, parent, isFDE, c.Pos()
 }
@@ -117,7 +120,8 @@ func (s *section) cie(offset uint64) (cie, error) {
 	case len(augmentation) == 0:
 	case augmentation[0] == 'z' && len(augmentation) <= 16:
 		data := c.Sub(c.ULEB())
-		if common.augment(augmentation[1:], &data); data.Err() != nil {
+		common.augment(augmentation[1:], &data)
+		if data.Err() != nil {
 			return common, data.Err()
 		}
 	default:

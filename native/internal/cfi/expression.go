@@ -50,7 +50,8 @@ func (m *Machine) Locate(expression []byte) (addr uint64, pieces []op.Piece, err
 		}
 	}
 	registers := op.NewDwarfRegisters(m.Bias, known, binary.LittleEndian, 0, 0, 0, 0)
-	registers.CFA, registers.FrameBase = int64(m.CFA), int64(m.FrameBase)
+	registers.CFA = int64(m.CFA)
+	registers.FrameBase = int64(m.FrameBase)
 	result, pieces, err := op.ExecuteStackProgram(*registers, expression, 8, func(p []byte, addr uint64) (int, error) {
 		return len(p), m.Read(p, addr)
 	})

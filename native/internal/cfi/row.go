@@ -47,7 +47,8 @@ type Row struct {
 // Row runs the FDE's program as far as pc.
 func (f *FDE) Row(pc uint64) (Row, error) {
 	m := machine{cie: &f.cie, location: f.Start, target: pc}
-	m.row.ReturnRegister, m.row.Signal = uint8(f.cie.returnRegister), f.cie.signal
+	m.row.ReturnRegister = uint8(f.cie.returnRegister)
+	m.row.Signal = f.cie.signal
 	err := m.run(f.cie.program)
 	if err == nil {
 		m.initial = m.row.Rules
@@ -119,7 +120,8 @@ func (m *machine) run(program []byte) error {
 }
 
 func (m *machine) extended(op uint8, c *cursor.Cursor) {
-	scale, cfa := m.cie.dataAlign, &m.row.CFA
+	scale := m.cie.dataAlign
+	cfa := &m.row.CFA
 	switch op {
 	case opNop, opSigned, opSignedWithPC: // every return address has its authentication code taken off
 	case opArgsSize:
@@ -157,13 +159,15 @@ func (m *machine) extended(op uint8, c *cursor.Cursor) {
 	case opDefCFASigned:
 		*cfa = Rule{Kind: InRegister, Register: readRegister(c), Offset: c.SLEB() * scale}
 	case opDefCFARegister:
-		cfa.Kind, cfa.Register = InRegister, readRegister(c)
+		cfa.Kind = InRegister
+		cfa.Register = readRegister(c)
 	case opDefCFAOffset:
 		cfa.Offset = int64(c.ULEB())
 	case opDefCFAOffsetSign:
 		cfa.Offset = c.SLEB() * scale
 	case opDefCFAExpression:
-		cfa.Kind, cfa.Expression = IsExpression, c.Bytes(c.ULEB())
+		cfa.Kind = IsExpression
+		cfa.Expression = c.Bytes(c.ULEB())
 	case opRememberState:
 		if len(m.remembered) == maxRememberedRows {
 			c.Failf("more than %d remembered states", maxRememberedRows)

@@ -35,24 +35,30 @@ type indexEntry struct{ start, offset uint64 }
 func EHFrame(f *elfmap.File) *Table {
 	t := &Table{}
 	if s, found := f.Section(".eh_frame"); found {
-		t.data, t.addr = f.Contents(s), s.Addr
+		t.data = f.Contents(s)
+		t.addr = s.Addr
 	}
 	header, found := f.Segment(elf.PT_GNU_EH_FRAME)
 	if !found {
 		return t
 	}
 	c := cursor.At(f.From(header.Vaddr), 0)
-	version, addrEncoding, countEncoding, tableEncoding := c.U8(), c.U8(), c.U8(), c.U8()
+	version := c.U8()
+	addrEncoding := c.U8()
+	countEncoding := c.U8()
+	tableEncoding := c.U8()
 	addr := readPointer(&c, addrEncoding, header.Vaddr)
 	if version != 1 || c.Err() != nil {
 		return t
 	}
 	if t.data == nil || t.addr != addr {
-		t.data, t.addr = f.From(addr), addr
+		t.data = f.From(addr)
+		t.addr = addr
 	}
 	if countEncoding != encodeOmitted && tableEncoding == encodeFromData|encodeS32 {
 		count := min(readPointer(&c, countEncoding, 0), 1<<32)
-		t.sorted, t.sortedBase = c.Bytes(count*8), header.Vaddr
+		t.sorted = c.Bytes(count * 8)
+		t.sortedBase = header.Vaddr
 	}
 	return t
 }

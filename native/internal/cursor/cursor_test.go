@@ -10,7 +10,8 @@ import (
 
 func TestLEB128RoundTrip(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		signed, unsigned := rapid.Int64().Draw(t, "signed"), rapid.Uint64().Draw(t, "unsigned")
+		signed := rapid.Int64().Draw(t, "signed")
+		unsigned := rapid.Uint64().Draw(t, "unsigned")
 		var encoded bytes.Buffer
 		leb128.EncodeSigned(&encoded, signed)
 		leb128.EncodeUnsigned(&encoded, unsigned)
@@ -18,7 +19,8 @@ func TestLEB128RoundTrip(t *testing.T) {
 		if c.SLEB() != signed || c.ULEB() != unsigned || c.More() || c.Err() != nil {
 			t.Fatal("misread", encoded.Bytes())
 		}
-		if c.U8(); c.Err() == nil {
+		c.U8()
+		if c.Err() == nil {
 			t.Fatal("read past the end")
 		}
 	})

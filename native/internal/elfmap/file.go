@@ -108,7 +108,8 @@ func parse(data []byte, loader *loader) (*File, error) {
 	f := &File{Data: data, loader: loader, Type: elf.Type(c.U16()), Machine: elf.Machine(c.U16())}
 	c.U32() // e_version
 	f.Entry = c.U64()
-	segmentsAt, sectionsAt := c.U64(), c.U64()
+	segmentsAt := c.U64()
+	sectionsAt := c.U64()
 	c.Bytes(8) // e_flags, e_ehsize, e_phentsize
 	segmentCount := uint64(c.U16())
 	c.U16() // e_shentsize

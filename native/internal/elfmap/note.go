@@ -21,7 +21,9 @@ type Note struct {
 func Notes(data []byte) iter.Seq[Note] {
 	return func(yield func(Note) bool) {
 		for c := cursor.At(data, 0); c.More(); {
-			ownerSize, dataSize, kind := c.U32(), c.U32(), c.U32()
+			ownerSize := c.U32()
+			dataSize := c.U32()
+			kind := c.U32()
 			owner := bytes.TrimRight(c.Bytes(uint64(ownerSize)), "\x00")
 			c.Align(4)
 			body := c.Bytes(uint64(dataSize))

@@ -30,7 +30,8 @@ type Section struct {
 }
 
 func (f *File) findSections(offset, count, namesIndex uint64) {
-	if f.sections = f.Slice(offset, sectionSize); offset == 0 || f.sections == nil {
+	f.sections = f.Slice(offset, sectionSize)
+	if offset == 0 || f.sections == nil {
 		f.sections = nil
 		return
 	}
@@ -115,7 +116,10 @@ func (f *File) Debug(suffix string) ([]byte, error) {
 		return f.Contents(s), nil
 	}
 	c := cursor.At(f.Contents(s), 0)
-	method, _, size, _ := c.U32(), c.U32(), c.U64(), c.U64()
+	method := c.U32()
+	_ = c.U32()
+	size := c.U64()
+	_ = c.U64()
 	data, err := inflate(elf.CompressionType(method), c.Rest(), size)
 	if err != nil {
 		return nil, fmt.Errorf(".debug_%s: %w", suffix, err)

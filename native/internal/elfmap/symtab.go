@@ -99,7 +99,10 @@ func (f *File) dynamicSymbolCount() int {
 		return int(binary.LittleEndian.Uint32(hash[4:]))
 	}
 	c := cursor.At(f.dynamicData(elf.DT_GNU_HASH), 0)
-	buckets, firstHashed, bloomWords, _ := c.U32(), c.U32(), c.U32(), c.U32()
+	buckets := c.U32()
+	firstHashed := c.U32()
+	bloomWords := c.U32()
+	_ = c.U32()
 	c.Bytes(uint64(bloomWords) * 8)
 	var last uint32
 	for starts := c.Sub(uint64(buckets) * 4); starts.More(); {
@@ -118,7 +121,8 @@ func (f *File) dynamicSymbolCount() int {
 func (f *File) dynamicData(tag elf.DynTag) []byte {
 	dynamic, _ := f.Segment(elf.PT_DYNAMIC)
 	for c := cursor.At(f.Slice(dynamic.Off, dynamic.Filesz), 0); c.More(); {
-		found, addr := elf.DynTag(c.U64()), c.U64()
+		found := elf.DynTag(c.U64())
+		addr := c.U64()
 		if found == elf.DT_NULL {
 			break
 		}

@@ -57,15 +57,20 @@ func Registered(descriptor uint64, read func(addr uint64, p []byte) error) (func
 		return cursor.At(raw, 0)
 	}
 	first := words(descriptor+firstEntryAt, 1)
-	seen, total := map[uint64]bool{0: true}, uint64(0)
+	seen := map[uint64]bool{0: true}
+	total := uint64(0)
 	for at := first.U64(); !seen[at] && len(seen) < maxObjects && total < maxTotal && len(functions) < maxFunctions; {
 		seen[at] = true
 		entry := words(at, 4)
-		next, _, object, size := entry.U64(), entry.U64(), entry.U64(), entry.U64()
+		next := entry.U64()
+		_ = entry.U64()
+		object := entry.U64()
+		size := entry.U64()
 		if image := make([]byte, min(size, maxObject)); read(object, image) == nil {
 			functions = append(functions, functionsIn(image)...)
 		}
-		at, total = next, total+min(size, maxObject)
+		at = next
+		total = total + min(size, maxObject)
 	}
 	return functions
 }

@@ -35,7 +35,8 @@ func registeredIn(memory []byte) []Function {
 
 func TestRegistered(t *testing.T) {
 	got := registeredIn(listing(testbed.SmallLibraries(t)[0]))
-	if got = slices.DeleteFunc(got, func(f Function) bool { return f.Name != "outer" }); len(got) != 1 {
+	got = slices.DeleteFunc(got, func(f Function) bool { return f.Name != "outer" })
+	if len(got) != 1 {
 		t.Error(got)
 	}
 }

@@ -71,7 +71,8 @@ func Resolve(f *elfmap.File, companions Companions, addrs []uint64) (found [][]P
 
 func openShared(f *elfmap.File, companions Companions) (*debugInfo, error) {
 	link := cursor.At(f.Named(".gnu_debugaltlink"), 0)
-	name, id := string(link.CString()), link.Rest()
+	name := string(link.CString())
+	id := link.Rest()
 	if len(id) == 0 {
 		return nil, nil
 	}

@@ -31,7 +31,9 @@ func (u *unit) resolve(companions Companions, found [][]Position) error {
 		positions[len(positions)-1] = places[i]
 		for depth, scope := range chain {
 			p := &positions[depth]
-			p.Scope, p.Split, p.Bare = Scope{scope, u}, split, mainFileName(scope)
+			p.Scope = Scope{scope, u}
+			p.Split = split
+			p.Bare = mainFileName(scope)
 			p.Enclosing, p.Function = functionName(scope, qualify && depth > 0)
 			p.NoReturn, _ = scope.Value(dwarf.AttrNoreturn).(bool)
 			if depth == 0 {
@@ -41,7 +43,8 @@ func (u *unit) resolve(companions Companions, found [][]Position) error {
 			caller := &positions[depth-1]
 			if n, ok := scope.Value(dwarf.AttrCallFile).(int64); ok && n >= 0 && n < int64(len(files)) && files[n] != nil {
 				line, _ := scope.Value(dwarf.AttrCallLine).(int64)
-				caller.File, caller.Line = u.fullPath(files[n].Name), int(line)
+				caller.File = u.fullPath(files[n].Name)
+				caller.Line = int(line)
 			}
 		}
 		found[u.indexes[i]] = positions
@@ -63,7 +66,8 @@ func (u *unit) readLines() ([]Position, []*dwarf.LineFile, error) {
 	if table == nil {
 		return places, nil, err
 	}
-	previous, discarded := dwarf.LineEntry{EndSequence: true}, false
+	previous := dwarf.LineEntry{EndSequence: true}
+	discarded := false
 	for missing := len(places); missing > 0; {
 		var row dwarf.LineEntry
 		if err = table.Next(&row); err != nil {
@@ -98,7 +102,8 @@ func (u *unit) readScopes(nested bool) ([][]Entry, error) {
 	if root, err := reader.Next(); root == nil || !root.Children {
 		return scopes, err
 	}
-	last, missing := u.body.raw.Offset, len(scopes)
+	last := u.body.raw.Offset
+	missing := len(scopes)
 	for depth := 1; depth > 0 && depth < maxNesting; {
 		entry, err := reader.Next()
 		if entry == nil {

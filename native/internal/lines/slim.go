@@ -23,7 +23,8 @@ func slim(info []byte, wanted map[uint64][]int) ([]byte, [][2]dwarf.Offset) {
 		if c.Err() != nil || c.Pos() >= longestLength || start < end || start > end && start-end < fillerSize {
 			return nil, nil
 		}
-		end, keptBytes = c.Pos(), keptBytes+c.Pos()-start
+		end = c.Pos()
+		keptBytes = keptBytes + c.Pos() - start
 		kept = append(kept, [2]dwarf.Offset{dwarf.Offset(start), dwarf.Offset(end)})
 	}
 	if len(kept) == 0 || keptBytes > uint64(len(info))/4 {

@@ -66,16 +66,23 @@ func splitSections(file *elfmap.File, id uint64) map[string][]byte {
 		return sections
 	}
 	c := cursor.At(index, 0)
-	version, columns, units, slots := c.U32(), uint64(c.U32()), uint64(c.U32()), uint64(c.U32())
-	ids, rows, kinds := c.Sub(8*slots), c.Sub(4*slots), c.Sub(4*columns)
-	offsets, sizes := c.Bytes(4*columns*units), c.Bytes(4*columns*units)
+	version := c.U32()
+	columns := uint64(c.U32())
+	units := uint64(c.U32())
+	slots := uint64(c.U32())
+	ids := c.Sub(8 * slots)
+	rows := c.Sub(4 * slots)
+	kinds := c.Sub(4 * columns)
+	offsets := c.Bytes(4 * columns * units)
+	sizes := c.Bytes(4 * columns * units)
 	names := map[uint32]string{1: "info", 3: "abbrev", 6: "str_offsets"}
 	if version == 5 {
 		names[5], names[8] = "loclists", "rnglists"
 	}
 	for ids.More() {
 		if found, row := ids.U64(), uint64(rows.U32()); found == id && row > 0 {
-			offset, size := cursor.At(offsets, 4*columns*(row-1)), cursor.At(sizes, 4*columns*(row-1))
+			offset := cursor.At(offsets, 4*columns*(row-1))
+			size := cursor.At(sizes, 4*columns*(row-1))
 			for kinds.More() {
 				name := names[kinds.U32()]
 				share := cursor.At(sections[name], uint64(offset.U32()))
@@ -117,7 +124,9 @@ func withStandardForms(abbreviations []byte) []byte {
 		}
 		_, _ = c.ULEB(), c.U8() // its tag, and whether it has children
 		for c.More() {
-			attr, at, form := c.ULEB(), c.Pos(), c.ULEB()
+			attr := c.ULEB()
+			at := c.Pos()
+			form := c.ULEB()
 			switch form {
 			case gnuAddress:
 				copy(patched[at:], []byte{addrx | 0x80, 0})

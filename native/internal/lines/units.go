@@ -30,7 +30,8 @@ func findUnits(d *debugInfo, data *dwarf.Data, listed map[uint64][]int, addrs []
 	var err error
 	for reader.Seek(0); slices.Contains(owners, nil); reader.SkipChildren() {
 		var root *dwarf.Entry
-		if root, err = reader.Next(); root == nil || root.Tag == 0 {
+		root, err = reader.Next()
+		if root == nil || root.Tag == 0 {
 			break
 		}
 		spans, _ := data.Ranges(root)
@@ -55,7 +56,8 @@ func groupByUnit(d *debugInfo, owners []*dwarf.Entry, addrs []uint64) []*unit {
 		u := byOffset[root.Offset]
 		if u == nil {
 			u = &unit{root: Entry{root, d}, body: Entry{root, d}}
-			byOffset[root.Offset], units = u, append(units, u)
+			byOffset[root.Offset] = u
+			units = append(units, u)
 		}
 		u.addrs, u.indexes = append(u.addrs, addrs[i]), append(u.indexes, i)
 	}
@@ -82,12 +84,17 @@ func unitsByAranges(aranges []byte, addrs []uint64) map[uint64][]int {
 	claimed := make([]bool, len(addrs))
 	for c := cursor.At(aranges, 0); c.More(); {
 		set := c.Sub(uint64(c.U32()))
-		_, header, addressSize, _, _ := set.U16(), uint64(set.U32()), set.U8(), set.U8(), set.U32()
+		_ = set.U16()
+		header := uint64(set.U32())
+		addressSize := set.U8()
+		_ = set.U8()
+		_ = set.U32()
 		for addressSize == 8 && set.More() {
 			start := set.U64()
 			for i, to := within(addrs, [2]uint64{start, start + set.U64()}); i < to; i++ {
 				if !claimed[i] {
-					claimed[i], units[header] = true, append(units[header], i)
+					claimed[i] = true
+					units[header] = append(units[header], i)
 				}
 			}
 		}

@@ -40,7 +40,8 @@ func Covering(tables []elfmap.Table, addrs []uint64, startsAt func(addr, start u
 			for ; i < len(addrs) && covers(s, addrs[i], startsAt); i++ {
 				name, _, _ := bytes.Cut(table.Name(s), []byte("@"))
 				if r := rank(s, name); r > ranks[i] {
-					ranks[i], matches[i] = r, Match{string(name), s.Value, s.Value + s.Size}
+					ranks[i] = r
+					matches[i] = Match{string(name), s.Value, s.Value + s.Size}
 				}
 			}
 		}

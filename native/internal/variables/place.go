@@ -124,7 +124,8 @@ func (r *reader) findFrameBase() {
 	guard(func() {
 		expression, _ := r.function.Expression(r.function.Entry, dwarf.AttrFrameBase, r.Site)
 		base, pieces, err := r.evaluate(expression)
-		r.frameBase, r.hasFrameBase = base, err == nil && pieces == nil
+		r.frameBase = base
+		r.hasFrameBase = err == nil && pieces == nil
 		if err == nil && len(pieces) == 1 && pieces[0].Kind == op.RegPiece {
 			r.frameBase, r.hasFrameBase = r.Register(int(pieces[0].Val))
 		}

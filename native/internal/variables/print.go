@@ -202,7 +202,8 @@ func (p *printer) member(member lines.Entry, at place, depth int) {
 	bits, isBitField := number(member, dwarf.AttrBitSize)
 	firstBit, hasFirstBit := number(member, dwarf.AttrDataBitOffset)
 	if fromTop, found := number(member, dwarf.AttrBitOffset); found { // before DWARF 5
-		firstBit, hasFirstBit = 8*(offset+sizeOf(typ, 0))-fromTop-bits, true
+		firstBit = 8*(offset+sizeOf(typ, 0)) - fromTop - bits
+		hasFirstBit = true
 	}
 	switch {
 	case !fixed && member.Value(dwarf.AttrDataMemberLoc) != nil, isBitField && (!hasFirstBit || bits == 0):

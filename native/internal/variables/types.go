@@ -90,7 +90,8 @@ func dimensionsOf(array lines.Entry) (lengths []uint64) {
 		if last, bounded := number(dimension, dwarf.AttrUpperBound); bounded && !counted {
 			length = last + 1
 		}
-		if lengths = append(lengths, length); len(lengths) == maxTypeDepth {
+		lengths = append(lengths, length)
+		if len(lengths) == maxTypeDepth {
 			break
 		}
 	}

@@ -104,7 +104,8 @@ func (r *reader) readBlock(block lines.Entry, depth int) {
 func membersOf(block lines.Entry) []lines.Entry {
 	var own, ordered []lines.Entry
 	for child := range block.Children() {
-		if own = append(own, child); len(own) == maxEntries {
+		own = append(own, child)
+		if len(own) == maxEntries {
 			break
 		}
 	}
@@ -119,7 +120,8 @@ func membersOf(block lines.Entry) []lines.Entry {
 			declared = own[i]
 			own = slices.Delete(own, i, i+1)
 		}
-		if ordered = append(ordered, declared); len(ordered) == maxVariables {
+		ordered = append(ordered, declared)
+		if len(ordered) == maxVariables {
 			break
 		}
 	}

@@ -55,7 +55,8 @@ func instructions(body []byte, addr uint64) iter.Seq2[*x86asm.Inst, uint64] {
 	return func(yield func(*x86asm.Inst, uint64) bool) {
 		for at := 0; at < len(body); {
 			inst, ok := decode(body[at:])
-			if at += inst.Len; !ok || !yield(&inst, addr+uint64(at)) {
+			at += inst.Len
+			if !ok || !yield(&inst, addr+uint64(at)) {
 				return
 			}
 		}

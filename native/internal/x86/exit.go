@@ -54,7 +54,8 @@ type search struct {
 
 func (s *search) fetch(pc uint64) (x86asm.Inst, bool) {
 	if pc < s.windowAt || pc-s.windowAt+LongestInstruction > uint64(len(s.window)) || pc+codeWindow < pc {
-		s.window, s.windowAt = s.code(pc, codeWindow), pc
+		s.window = s.code(pc, codeWindow)
+		s.windowAt = pc
 	}
 	return decode(s.window[pc-s.windowAt:])
 }
@@ -92,7 +93,8 @@ func (s *search) follow(p path) {
 
 func (p *path) appendExit(exits []symbolic.Exit) []symbolic.Exit {
 	sp := p.Regs[RSP].Plus(0)
-	cfa, returnAddress := sp.Plus(8), p.Load(sp)
+	cfa := sp.Plus(8)
+	returnAddress := p.Load(sp)
 	misaligned := p.spAtCall.Known && p.spAtCall.Register == cfa.Register && (cfa.Offset-p.spAtCall.Offset)%16 != 0
 	overwritten := returnAddress != symbolic.Value{Known: true, Loaded: true, Register: sp.Register, Offset: sp.Offset}
 	if !cfa.Known || misaligned || overwritten ||

@@ -45,7 +45,8 @@ func (m *machine) pop() symbolic.Value {
 
 // execute runs an instruction that is not a jump or a return.
 func (m *machine) execute(inst *x86asm.Inst) {
-	to, from := inst.Args[0], inst.Args[1]
+	to := inst.Args[0]
+	from := inst.Args[1]
 	imm, hasImmediate := from.(x86asm.Imm)
 	switch op := inst.Op; {
 	case op == x86asm.PUSH || op == x86asm.PUSHFQ:

@@ -22,7 +22,9 @@ func runPrologue(code []byte, m *machine, execute func(*x86asm.Inst)) (length in
 		target, branches := branchTarget(inst, next)
 		// A large frame is probed page by page, until rsp equals another register.
 		if inst.Op == x86asm.JNE && target < next && probedTo.From(RSP) {
-			m.Regs[RSP], probedTo, length = probedTo, symbolic.Value{}, int(next)
+			m.Regs[RSP] = probedTo
+			probedTo = symbolic.Value{}
+			length = int(next)
 			continue
 		}
 		probedTo = symbolic.Value{}
@@ -50,7 +52,8 @@ func FramePointerHeight(prologue []byte) (height uint64, ok bool) {
 }
 
 func heightIn(m symbolic.State) (height uint64, ok bool) {
-	sp, fp := m.Regs[RSP].Plus(0), m.Regs[RBP]
+	sp := m.Regs[RSP].Plus(0)
+	fp := m.Regs[RBP]
 	// A frame pointer points at its own saved value, just below the return address.
 	if !fp.From(RSP) || fp.Offset != -8 || !sp.Known || sp.Register != RSP || sp.Offset > fp.Offset {
 		return 0, false

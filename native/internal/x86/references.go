@@ -36,9 +36,12 @@ func CallBefore(before []byte, returnAddress uint64) (call Call) {
 
 // operandSize counts a ModRM byte and the SIB byte and displacement that it calls for.
 func operandSize(operand []byte) int {
-	mod, base, size := operand[0]>>6, operand[0]&7, 1
+	mod := operand[0] >> 6
+	base := operand[0] & 7
+	size := 1
 	if mod != 3 && base == 4 {
-		if size++; len(operand) < size {
+		size++
+		if len(operand) < size {
 			return size
 		}
 		base = operand[1] & 7
@@ -60,12 +63,14 @@ func LongJumps(body []byte, addr uint64) []uint64 {
 	for _, opcode := range []byte{0xe9, 0x0f} {
 		for rest := body; ; {
 			at := bytes.IndexByte(rest, opcode)
-			if rest = rest[at+1:]; at < 0 || len(rest) < 4 {
+			rest = rest[at+1:]
+			if at < 0 || len(rest) < 4 {
 				break
 			}
 			operand := rest
 			if opcode == 0x0f {
-				if operand = rest[1:]; rest[0]&0xf0 != 0x80 || len(operand) < 4 {
+				operand = rest[1:]
+				if rest[0]&0xf0 != 0x80 || len(operand) < 4 {
 					continue
 				}
 			}
@@ -81,7 +86,8 @@ func LongJumps(body []byte, addr uint64) []uint64 {
 // FindDepartures decodes a function. If stub is set it ends at the first unconditional jump.
 func FindDepartures(body []byte, addr uint64, stub bool) symbolic.Departures {
 	var d symbolic.Departures
-	end, decoded := addr+uint64(len(body)), addr
+	end := addr + uint64(len(body))
+	decoded := addr
 	for inst, next := range instructions(body, addr) {
 		decoded = next
 		if target, direct := branchTarget(inst, next); direct {

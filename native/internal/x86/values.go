@@ -21,12 +21,14 @@ func TransfersControl(code []byte) bool {
 
 // straight runs code from its start. It fails at a branch, past which the text is no guide to what ran.
 func straight(code []byte) (machine, bool) {
-	m, ran := newMachine(), uint64(0)
+	m := newMachine()
+	ran := uint64(0)
 	for inst, next := range instructions(code, 0) {
 		if _, direct := branchTarget(inst, next); inst.Op != x86asm.CALL && (direct || inst.Op == x86asm.JMP) {
 			return m, false
 		}
-		if ran = next; inst.Op != x86asm.RET {
+		ran = next
+		if inst.Op != x86asm.RET {
 			m.execute(inst)
 		}
 	}
@@ -66,7 +68,8 @@ func Result(code []byte) symbolic.Value {
 // Constant returns the fixed address that is in a register at the last instruction of code.
 func Constant(code []byte, addr uint64, wanted int) (uint64, bool) {
 	var constants [RIP]uint64
-	joins, end := map[uint64]bool{}, addr+uint64(len(code))
+	joins := map[uint64]bool{}
+	end := addr + uint64(len(code))
 	for inst, next := range instructions(code, addr) {
 		if joins[next-uint64(inst.Len)] {
 			clear(constants[:]) // another path, with other values, comes in here

@@ -43,7 +43,8 @@ switch {
 `, newestMinor)
 	builds := []headers.Build{{Version: 207}}
 	for version := 306; version <= 300+newestMinor; version++ {
-		if builds = append(builds, headers.Build{Version: version}); version >= 313 {
+		builds = append(builds, headers.Build{Version: version})
+		if version >= 313 {
 			builds = append(builds, headers.Build{Version: version, FreeThreaded: true})
 		}
 	}
@@ -72,7 +73,7 @@ switch {
 		}
 	}
 	out.WriteString("}\nreturn l, update\n}\n")
-	fmt.Fprint(out, "\n// AdaptToARM64 changes a layout from that of x86-64.\n//\n// Deprecated: It is only for pystackx's own packages.\n")
+	fmt.Fprint(out, "\n// AdaptToARM64 changes a layout from that of x86-64.\n")
 	fmt.Fprintf(out, "func (l *Layout) AdaptToARM64() {\nswitch v := l.Version; {\n%s}\n}\n", arm64)
 	return format.Source(out.Bytes())
 }
