@@ -153,7 +153,7 @@ func TestFilesWrittenBeforeExec(t *testing.T) {
 			c := command("sh", "-ec", `sleep 0.05; cp new "$0"; exec ./python "$1" callback`, written, fixture("stacks.py"))
 			c.Dir, c.Env = dir, append(append(c.Env, homeOf(python)...), "TRUTH="+filepath.Join(dir, "truth.so"))
 			_, want := park(t, c)
-			if warnings := dump(t, want.PID).Warnings; strings.Contains(fmt.Sprint(warnings), "has been written to") != doubted {
+			if warnings := dump(t, want.PID).Warnings; strings.Contains(fmt.Sprint(warnings), "its names may be wrong") != doubted {
 				t.Errorf("warnings: %q", warnings)
 			}
 		})
