@@ -42,6 +42,15 @@ func originOf(site *report.Site) report.Origin {
 	return OriginOf(site.File, "")
 }
 
+// IsOwn reports whether a site is in the program's own Python code. It goes by Site.Origin, to which the project's
+// rules have been applied. A launcher and a test runner only start the program, wherever their files lie.
+func IsOwn(site *report.Site) bool {
+	if site.Kind != report.Python || originOf(site) != report.FromProject {
+		return false
+	}
+	return !IsLauncher(site) && !InTestRunner(site)
+}
+
 // InStandardLibrary reports whether a site's file is part of Python's standard library.
 func InStandardLibrary(site *report.Site) bool { return originOf(site) == report.FromStandardLibrary }
 

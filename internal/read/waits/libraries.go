@@ -20,7 +20,10 @@ type codeFacts struct {
 func (w *reader) factsOf(code *cpython.Code) *codeFacts {
 	facts := w.codes[code]
 	if facts == nil {
-		facts = &codeFacts{own: known.OriginOf(code.File, w.process.StandardLibrary()) == report.FromProject}
+		site := &report.Site{Kind: report.Python, File: code.File, Function: code.Name}
+		site.Origin = known.OriginOf(code.File, w.process.StandardLibrary())
+		// The text of "python -c" passes for a launcher, and can take locks like any other program.
+		facts = &codeFacts{own: w.IsOwn(site) || known.IsLauncher(site)}
 		if !facts.own {
 			facts.waiters = known.WaitersAt(code.File, code.Name)
 			facts.worker = known.WorkerAt(code.File, code.Name)

@@ -22,6 +22,9 @@ type Config struct {
 	AmongOthers bool
 	// SomeThreads says that the user chose threads by name, so that an owner may merely not have been read.
 	SomeThreads bool
+	// IsOwn is [known.IsOwn] under the project's rules, for a site to which they have not been applied yet.
+	// It may be nil if there are no rules.
+	IsOwn func(*report.Site) bool
 }
 
 // An interpreter knows Python's locks. It is a [cpython.Runtime], but for tests.
@@ -93,6 +96,9 @@ func Read(p *capture.Process, reading *capture.Result, process *report.Process, 
 
 func newReader(p *capture.Process, captured []*capture.Thread, threads []*report.Thread, config Config) *reader {
 	const blocks = 96
+	if config.IsOwn == nil {
+		config.IsOwn = known.IsOwn
+	}
 	return &reader{
 		Config: config, process: p, mem: native.NewSnapshot(p.Space, blocks), captured: captured, threads: threads,
 		locks: map[native.Addr]cpython.Wait{}, codes: map[*cpython.Code]*codeFacts{}, loops: map[native.Addr]*waiter{},
