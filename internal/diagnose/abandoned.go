@@ -159,7 +159,7 @@ func (g *graph) lostWork() (findings []*report.Finding) {
 		}
 		helpers := those(g.threads[waiters[0].process], func(n *node) bool { return among(n.frames, known.RunsPool) })
 		if all(workers, isIdle) && all(helpers,
-			func(n *node) bool { return n.hasLasted() && !among(n.frames, Rules{}.runsOwnPython) }) {
+			func(n *node) bool { return n.hasLasted() && !among(n.frames, runsOwnPython) }) {
 			f := newFinding(report.LostWork, slices.Concat(waiters, workers),
 				"a pool's worker probably died with a job whose result is awaited")
 			idle := fmt.Sprintf("all the pool's workers have been idle for %s",
@@ -185,7 +185,7 @@ func (g *graph) standstills() (findings []*report.Finding) {
 			return n.process == p && n.wait != nil && (n.thread != nil || len(n.task.Awaits) == 0)
 		})
 		// A library's idle threads are no part of the story.
-		if own := those(waiters, func(n *node) bool { return among(n.frames, Rules{}.runsOwnPython) }); len(own) > 0 {
+		if own := those(waiters, func(n *node) bool { return among(n.frames, runsOwnPython) }); len(own) > 0 {
 			waiters = own
 		}
 		for _, group := range bySpot(waiters, (*node).awaited) {

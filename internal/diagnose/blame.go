@@ -56,7 +56,7 @@ func blameC(inner []report.Frame, crash *report.Crash, rules Rules) (b blame) {
 			return blame{generated: &inner[i]}
 		}
 	}
-	for len(b.suspects) > 0 && rules.isHelper(b.suspects[0].Site) ||
+	for len(b.suspects) > 0 && rules.IsHelper(b.suspects[0].Site) ||
 		len(b.suspects) > 1 && mayHelp && isHelper(b.suspects, crash) {
 		b.helper = cmp.Or(b.helper, b.suspects[0])
 		b.suspects = b.suspects[1:]
@@ -149,7 +149,7 @@ func culpritInPython(frames []report.Frame, rules Rules) *report.Frame {
 		if f.Kind != report.Python {
 			continue
 		}
-		if !known.InStandardLibrary(f.Site) && !known.InTestRunner(f.Site) && !rules.isHelper(f.Site) {
+		if !known.InStandardLibrary(f.Site) && !known.InTestRunner(f.Site) && !rules.IsHelper(f.Site) {
 			return &frames[i]
 		}
 		innermost = cmp.Or(innermost, &frames[i])
@@ -160,7 +160,7 @@ func culpritInPython(frames []report.Frame, rules Rules) *report.Frame {
 // projectLine is the line to show: the innermost that the project's own people can change.
 func projectLine(frames []report.Frame, rules Rules) *report.Frame {
 	for i, f := range slices.Backward(frames) {
-		if f.Kind == report.Python && rules.isOwn(f.Site) && !known.IsLauncher(f.Site) && !rules.isHelper(f.Site) {
+		if f.Kind == report.Python && isOwn(rules, f.Site) && !known.IsLauncher(f.Site) && !rules.IsHelper(f.Site) {
 			return &frames[i]
 		}
 	}

@@ -62,7 +62,7 @@ func (g *graph) stuckChildren(r, usual *ranks.Rank) (stuck []*node) {
 	}
 	for _, child := range r.Children {
 		n := g.mainThread(child)
-		if n == nil || among(n.frames, known.IsIdleSite) || !among(n.frames, Rules{}.runsOwnPython) || !n.stays() && !g.timedOut {
+		if n == nil || among(n.frames, known.IsIdleSite) || !among(n.frames, runsOwnPython) || !n.stays() && !g.timedOut {
 			continue
 		}
 		calls := ranks.CallsOf(n.thread)

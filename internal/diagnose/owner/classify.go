@@ -1,0 +1,74 @@
+package owner
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/pystackx/pystackx/internal/known"
+	"github.com/pystackx/pystackx/report"
+)
+
+// Classify sets the Origin of each Python frame by a project's rules. It comes before any finding or verdict.
+// It may be repeated with other rules, which then replace the earlier ones.
+func Classify(r *report.Report, rules Rules) {
+	for _, process := range r.All() {
+		ClassifyProcess(process, rules)
+	}
+}
+
+// ClassifyProcess is [Classify] for one process.
+func ClassifyProcess(process *report.Process, rules Rules) {
+	c := classifier{rules: rules, seen: map[*report.Site]bool{}}
+	for _, thread := range process.Threads {
+		c.classify(thread.Frames, thread.HeldIn)
+	}
+	for _, task := range slices.Concat(process.Tasks, process.TaskSamples) {
+		c.classify(task.Frames, task.HeldIn)
+	}
+}
+
+// A classifier visits each site once, however many frames share it.
+type classifier struct {
+	rules Rules
+	seen  map[*report.Site]bool
+}
+
+func (c classifier) classify(frames []report.Frame, generators []report.Suspended) {
+	for i := range frames {
+		c.classifySite(frames[i].Site)
+	}
+	for _, generator := range generators {
+		if generator.Frame != nil {
+			c.classifySite(generator.Frame.Site)
+		}
+	}
+}
+
+func (c classifier) classifySite(site *report.Site) {
+	if site.Kind != report.Python || c.seen[site] {
+		return
+	}
+	c.seen[site] = true
+	site.Origin = c.rules.OriginOf(site)
+}
+
+// OriginOf returns the origin that [Classify] gives a Python site. It is for sites that are in no report, as a profile's.
+func (r Rules) OriginOf(site *report.Site) report.Origin {
+	_, importPath, installed := known.SplitAtPackages(site.File)
+	switch {
+	case installed && r.owns(importPath, site.Package):
+		return report.FromProject
+	case installed, known.InTestRunner(site):
+		return report.FromPackage
+	}
+	return site.Origin
+}
+
+// owns reports whether an installed file is in one of the project's packages. distribution may be empty.
+func (r Rules) owns(importPath, distribution string) bool {
+	return slices.ContainsFunc(r.Packages, func(name string) bool {
+		folder := strings.ReplaceAll(strings.ReplaceAll(name, ".", "/"), "-", "_")
+		isDistribution := distribution != "" && strings.EqualFold(distribution, folder)
+		return strings.HasPrefix(importPath, folder+"/") || importPath == folder+".py" || isDistribution
+	})
+}
