@@ -72,7 +72,7 @@ func (f *pySpyFlags) shortener() func(file string) string {
 	if f.fullNames {
 		return func(file string) string { return file }
 	}
-	return pyspy.Shortener()
+	return pyspy.Shortener(fileExists)
 }
 
 // awaitPython fails, as py-spy does, if no interpreter that can be read turns up soon.

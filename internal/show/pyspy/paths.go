@@ -1,43 +1,34 @@
 package pyspy
 
 import (
-	"os"
 	"path"
 	"strings"
 
 	"github.com/pystackx/pystackx/internal/known"
-	"github.com/pystackx/pystackx/native/live"
 )
 
-// Shortener returns a function that leaves of a Python file's path only its packages and its name.
-// As py-spy does, it looks for them in our own file system.
-func Shortener() func(file string) string {
+// Shortener returns a function that leaves of a Python file's path only its packages and its name. As py-spy does, it
+// takes a folder for a package if there is an __init__.py in it, which it learns from exists.
+func Shortener(exists func(file string) bool) func(file string) string {
+	// A target may name any number of folders, and each question is a system call.
 	const mostAsked = 4096
-	isPackage := map[string]bool{}
+	answers := map[string]bool{}
+	isPackage := func(folder string) bool {
+		answer, asked := answers[folder]
+		if !asked && len(answers) < mostAsked {
+			answer = exists(folder + "/__init__.py")
+			answers[folder] = answer
+		}
+		return answer
+	}
 	return func(file string) string {
 		if short := known.ImportPath(file); short != file {
 			return short
 		}
-		dir := path.Dir(file)
-		for ; dir != "/" && dir != "." && len(isPackage) < mostAsked; dir = path.Dir(dir) {
-			if _, asked := isPackage[dir]; !asked {
-				isPackage[dir] = exists(dir + "/__init__.py")
-			}
-			if !isPackage[dir] {
-				break
-			}
+		folder := path.Dir(file)
+		for folder != "/" && folder != "." && isPackage(folder) {
+			folder = path.Dir(folder)
 		}
-		return strings.TrimPrefix(file, strings.TrimSuffix(dir, "/")+"/")
+		return strings.TrimPrefix(file, strings.TrimSuffix(folder, "/")+"/")
 	}
-}
-
-// exists has a deadline, as a target may name a mount that does not answer.
-func exists(file string) bool {
-	self, err := live.Open(os.Getpid())
-	if err != nil {
-		return false
-	}
-	defer self.Close()
-	opened := self.OpenSources([]string{file})[0]
-	return opened != nil && opened.Close() == nil
 }
