@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/pystackx/pystackx/internal/flow/inspect"
 	"github.com/pystackx/pystackx/internal/show/pyspy"
 	"github.com/pystackx/pystackx/internal/show/render"
 	"github.com/pystackx/pystackx/report"
@@ -61,7 +62,7 @@ func newDumpCommand(asPySpy bool) *cobra.Command {
 
 // printAsPySpy has what py-spy's layout has no place for go to standard error.
 func (f *dumpFlags) printAsPySpy(r *report.Report) (err error) {
-	if err := pyspy.CheckDump(r); err != nil {
+	if err := inspect.RequirePythonThread(r); err != nil {
 		return failure{err}
 	}
 	options := pyspy.Options{Native: f.spy.native, Locals: f.contents.wantsLocals(), Shorten: f.spy.shortener()}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pystackx/pystackx/internal/flow/inspect"
 	"github.com/pystackx/pystackx/internal/flow/record"
 	"github.com/pystackx/pystackx/internal/show/pyspy"
 	"github.com/pystackx/pystackx/internal/sys/procfs"
@@ -87,7 +88,7 @@ func (f *samplingFlags) awaitPython(pid int) error {
 	deadline := time.Now().Add(patience)
 	for {
 		lastTry := time.Now().After(deadline) || len(f.Signals) > 0
-		err := pyspy.CheckProcess(pid, f.Tree)
+		err := inspect.RequireInterpreter(pid, f.Tree)
 		if err == nil {
 			return nil
 		}

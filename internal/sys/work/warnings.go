@@ -12,6 +12,8 @@ const maxWarnings = 100
 type Warnings struct {
 	lock  sync.Mutex
 	texts []string
+	// taken counts the texts that Take has returned.
+	taken int
 }
 
 // Addf adds a warning.
@@ -19,13 +21,13 @@ func (w *Warnings) Addf(format string, args ...any) {
 	text := fmt.Sprintf(format, args...)
 	w.lock.Lock()
 	defer w.lock.Unlock()
-	switch {
-	case len(w.texts) > maxWarnings, slices.Contains(w.texts, text):
-	case len(w.texts) == maxWarnings:
-		w.texts = append(w.texts, "there are more warnings, which are not shown")
-	default:
-		w.texts = append(w.texts, text)
+	if len(w.texts) > maxWarnings || slices.Contains(w.texts, text) {
+		return
 	}
+	if len(w.texts) == maxWarnings {
+		text = "there are more warnings, which are not shown"
+	}
+	w.texts = append(w.texts, text)
 }
 
 // List returns a copy, which is never nil.
@@ -33,4 +35,13 @@ func (w *Warnings) List() []string {
 	w.lock.Lock()
 	defer w.lock.Unlock()
 	return append([]string{}, w.texts...)
+}
+
+// Take returns the warnings that were added since the last call. A warning that has been taken is still never repeated.
+func (w *Warnings) Take() []string {
+	w.lock.Lock()
+	defer w.lock.Unlock()
+	fresh := slices.Clone(w.texts[w.taken:])
+	w.taken = len(w.texts)
+	return fresh
 }

@@ -1,9 +1,10 @@
-package pyspy
+package inspect
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/pystackx/pystackx/cpython"
 	"github.com/pystackx/pystackx/internal/known"
@@ -14,11 +15,11 @@ import (
 	"github.com/pystackx/pystackx/report"
 )
 
-// py-spy fails unless it can read an interpreter, and only then do its callers show its standard error.
-// So under its name, C frames alone are no result.
+// This file serves the command when it is called as py-spy. py-spy fails unless it can read an interpreter, and its
+// callers show its standard error only after a failure. So under that name, C frames alone are no result.
 
-// CheckDump says why a report has no Python thread. It returns nil if the report has one.
-func CheckDump(r *report.Report) error {
+// RequirePythonThread says why a report has no Python thread. It returns nil if the report has such a thread.
+func RequirePythonThread(r *report.Report) error {
 	var reasons []error
 	for _, warning := range r.Warnings {
 		reasons = append(reasons, errors.New(warning))
@@ -41,9 +42,9 @@ func CheckDump(r *report.Report) error {
 	return errors.Join(append([]error{headline}, reasons...)...)
 }
 
-// CheckProcess says why no interpreter can be read in a process, nor with tree in any of its descendants.
-// It returns nil if one can. It stops no thread.
-func CheckProcess(pid int, tree bool) error {
+// RequireInterpreter says why no interpreter can be read in a process, nor with tree in any of its descendants.
+// It returns nil if an interpreter can be read. It stops no thread.
+func RequireInterpreter(pid int, tree bool) error {
 	const mostProcesses = 4096
 	pids := []int{pid}
 	if tree {
@@ -71,11 +72,10 @@ func findInterpreter(pid int) error {
 	}
 	defer target.Close()
 	space, err := native.NewSpace(target)
+	defer space.Close()
 	if err != nil {
-		space.Close()
 		return err
 	}
-	defer space.Close()
 	_, err = cpython.Find(space, target.Process().Executable)
 	if err == nil {
 		return nil
@@ -92,4 +92,16 @@ func findInterpreter(pid int) error {
 
 func noInterpreter(pid int) error {
 	return fmt.Errorf("no Python interpreter was found in process %d", pid)
+}
+
+// FileExists tests for a file in our own file system. The test has a deadline, as a target may name a mount that does
+// not answer.
+func FileExists(file string) bool {
+	self, err := live.Open(os.Getpid())
+	if err != nil {
+		return false
+	}
+	defer self.Close()
+	opened := self.OpenSources([]string{file})[0]
+	return opened != nil && opened.Close() == nil
 }
