@@ -106,6 +106,9 @@ type Process struct {
 	ExpectsSignal  bool `json:"expects_signal,omitempty"`
 	// Modules are the executable and the libraries, in order of address.
 	Modules []Module `json:"modules,omitempty"`
+	// FromFirstRelease is set on loading a process that release 0.1 saved. Such a process lacks build ids and the evidence
+	// for its findings, so the conclusions that were saved with it stand.
+	FromFirstRelease bool `json:"-"`
 }
 
 // A Module is an executable or a shared library, as it was loaded.

@@ -95,6 +95,7 @@ func load(input io.Reader, decode decodeFunc) (Contents, error) {
 			if err := check(r); err != nil {
 				return Contents{}, err
 			}
+			markFirstRelease(r)
 			contents.Reports = append(contents.Reports, r)
 			rest = rest[decoder.InputOffset():]
 		case r.Schema > 0 || beginsReport(rest):
@@ -114,6 +115,14 @@ func load(input io.Reader, decode decodeFunc) (Contents, error) {
 	}
 	contents.Partial = contents.OtherLines > 0 && hasPartOfReport(otherText)
 	return contents, nil
+}
+
+// markFirstRelease goes by the modules, which every later release saves. The report's version would not do, as a merged
+// report may have processes of several releases.
+func markFirstRelease(r *report.Report) {
+	for _, p := range r.All() {
+		p.FromFirstRelease = len(p.Modules) == 0
+	}
 }
 
 // skipBlanks takes byte order marks too, which files that were joined have between them.

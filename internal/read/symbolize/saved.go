@@ -16,7 +16,7 @@ func (s *Store) Name(r *report.Report) (changed bool) {
 		s.index()
 	}
 	for _, p := range r.All() {
-		if len(p.Modules) == 0 && len(p.Threads) > 0 {
+		if p.FromFirstRelease && len(p.Threads) > 0 {
 			s.Warnings.Addf("a report has no build ids, as it was saved by an earlier release, so its frames stay as they are")
 		}
 		found := s.locateAll(p)
