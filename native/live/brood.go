@@ -10,6 +10,7 @@ import (
 
 	"github.com/pystackx/pystackx/internal/sys/procfs"
 	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/native/internal/resume"
 )
 
 // The kernel discards an ignored SIGCHLD, unless the thread that started the child is traced. While that thread is
@@ -81,13 +82,13 @@ func (p *Process) harmTo(tid int) harm {
 	if err != nil || thread.State == native.Stopped || thread.State == native.Exited {
 		return harmless
 	}
-	if thread.State != native.Running && p.stopsUnseen(thread) {
+	if thread.State != native.Running && resume.StopsUnseen(thread) {
 		return harmless
 	}
 	switch status, _ := p.tasks.Thread(tid).Status(); {
 	case status.Blocked.Has(unix.SIGCHLD), status.State == 't':
 		return harmless
-	case inTransfer(thread), p.transfersLately(tid), thread.Syscall != nil && restartMayKill(tid, thread.Syscall):
+	case resume.InTransfer(thread), p.transfersLately(tid), thread.Syscall != nil && resume.RestartMayKill(tid, thread.Syscall):
 		return loss
 	}
 	return interruption
@@ -115,7 +116,7 @@ func (p *Process) warnOfEnds(b *brood) {
 	}
 	ended := slices.IndexFunc(b.living, func(child int) bool { return !procfs.Alive(child) })
 	if ended >= 0 && p.harmsOthers(b.parent, harmless) {
-		p.warnings.add(fmt.Sprintf("process %d ended as its parent, thread %d, was stopped, and its SIGCHLD may have "+
-			"interrupted another thread's system call", b.living[ended], b.parent))
+		p.warnings.Addf("process %d ended as its parent, thread %d, was stopped, and its SIGCHLD may have "+
+			"interrupted another thread's system call", b.living[ended], b.parent)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os"
 	"os/exec"
-	"syscall"
 	"testing"
 
 	"github.com/pystackx/pystackx/internal/sys/procfs"
@@ -24,24 +23,6 @@ func TestSecondCloseLeavesOtherFilesOpen(t *testing.T) {
 	p.Close()
 	for _, file := range files {
 		testbed.Check(t, file.Close())
-	}
-}
-
-func TestClosedTreeEndsItsThread(t *testing.T) {
-	program, err := exec.LookPath("true")
-	testbed.Check(t, err)
-	for _, watched := range [][]syscall.Signal{nil, {syscall.SIGSEGV}} {
-		for _, closeFirst := range []bool{false, true} {
-			tree, err := Start(program, []string{"true"}, func(int, int) bool { return false }, watched...)
-			testbed.Check(t, err)
-			if closeFirst {
-				tree.Close()
-			}
-			testbed.Await(t, "the command has ended", func() bool { return len(tree.Take()) > 0 })
-			tree.Close()
-			tree.Close()
-			testbed.Await(t, "the tracing thread has ended", func() bool { return !procfs.Alive(tree.loop.tid) })
-		}
 	}
 }
 

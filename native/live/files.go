@@ -144,6 +144,7 @@ func (f *files) Mapped(m native.Mapping) (*confined.File, error) {
 	if file, err := confined.OpenLink(link.Dir, link.Name, remote); err == nil || confined.Unanswered(err) {
 		return file, err
 	}
+	const inTargetRoot, asExecutable = 0, 1
 	candidates := []func() (*confined.File, error){
 		func() (*confined.File, error) { return f.targetRoot().Open(below(f.rootPath, m.Path), exact) },
 		func() (*confined.File, error) {
@@ -162,8 +163,8 @@ func (f *files) Mapped(m native.Mapping) (*confined.File, error) {
 		file, err := open()
 		if err == nil {
 			// Overlay and btrfs mounts report another device than /proc does, so trust that only outside the root.
-			if file.Inode == m.Inode && (file.Device == m.Device || i == 0 && !m.Stale ||
-				i == 1 && m.Path == f.info.Executable) {
+			isKnownByPath := i == inTargetRoot && !m.Stale || i == asExecutable && m.Path == f.info.Executable
+			if file.Inode == m.Inode && (file.Device == m.Device || isKnownByPath) {
 				return file, nil
 			}
 			_ = file.Close()
@@ -204,7 +205,7 @@ func (p *Process) fileUser() *confined.User {
 }
 
 // OpenMapped opens the file behind a mapping, also if it has been deleted or is in a container.
-// Of a file on a network or FUSE mount, it and the other two return a copy.
+// Of a file on a network or FUSE mount, this method, OpenDebug and OpenSources return a copy.
 func (p *Process) OpenMapped(m native.Mapping) (*os.File, error) {
 	files := p.Files()
 	defer files.Close()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pystackx/pystackx/internal/sys/procfs"
 	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/native/internal/ptrace"
 )
 
 // Focus narrows the process to one thread that has started us and will wait for our
@@ -16,7 +17,7 @@ func (p *Process) Focus(tid int, pointer native.Addr) {
 	var sp native.Addr
 	for start := time.Now(); time.Since(start) < time.Second; time.Sleep(50 * time.Microsecond) {
 		thread, err := p.peek(tid)
-		sp, _ = hostArch.SP(&thread.Regs)
+		sp, _ = ptrace.Arch.SP(&thread.Regs)
 		if err != nil || thread.Syscall != nil && thread.Syscall.Name == "read" {
 			break
 		}

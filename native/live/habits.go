@@ -9,16 +9,16 @@ import (
 
 // habits is what looks at one thread have shown of the system calls that it makes.
 type habits struct {
-	// caught is set once a stop has found it in a call that could not simply be repeated.
+	// caught is set once a stop has found the thread in a call that could not simply be repeated.
 	caught bool
-	// transferred is when it was last seen asleep in a transfer.
+	// transferred is when the thread was last seen asleep in a transfer.
 	transferred time.Time
 
-	// awake is the first look since it last slept.
+	// awake is the first look since the thread last slept.
 	awake look
-	// cleared is set if it has been seen outside any call since then.
+	// cleared is set if the thread has been seen outside any call since that look.
 	cleared bool
-	// Its processor time is judged since each of two marks. At first, older is its birth.
+	// Processor time is judged since each of two marks. At first, older is the thread's birth.
 	older, newer processorTime
 }
 
@@ -26,7 +26,7 @@ type habits struct {
 type look struct {
 	at               time.Time
 	sleeps, switches int
-	// queued is set if it waits for a processor. It may then have been woken inside a call.
+	// queued is set if the thread waits for a processor, perhaps after being woken inside a call.
 	queued bool
 	used   processorTime
 }

@@ -36,14 +36,14 @@ func (h *heldThreads) set(threads map[int]native.Thread) {
 func (p *Process) HoldAll() (release func()) {
 	var stops []*stop
 	p.holding.Store(true)
-	p.tracer.do(func() bool {
+	p.tracer(func() bool {
 		stops = p.stopEveryThread()
 		return true
 	})
 	letGo := sync.OnceFunc(func() {
 		defer p.holding.Store(false)
 		p.held.set(nil)
-		p.tracer.do(func() bool {
+		p.tracer(func() bool {
 			clean := true
 			// Threads that have children were stopped last, and go first.
 			for _, s := range slices.Backward(stops) {
@@ -53,7 +53,7 @@ func (p *Process) HoldAll() (release func()) {
 		})
 	})
 	backstop := time.AfterFunc(longestHold, func() {
-		p.warnings.add("the threads were let go after a second, so not all are of one instant")
+		p.warnings.Addf("the threads were let go after a second, so not all are of one instant")
 		letGo()
 	})
 	return func() {
@@ -78,7 +78,8 @@ func (p *Process) stopEveryThread() (stops []*stop) {
 			held[s.before.TID] = s.thread
 		}
 	}
-	for round, again := 0, true; again && round < maxRounds; round++ {
+	again := true
+	for round := 0; again && round < maxRounds; round++ {
 		again = false
 		var waking []*stop
 		tids, _ := p.Threads()

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/native/internal/ptrace"
 )
 
 func (p *Process) Read(addr native.Addr, buffer []byte) error {
@@ -38,27 +39,8 @@ func (p *Process) readOnce(addr native.Addr, buffer []byte) error {
 		_, err := p.memoryFile.ReadAt(buffer, int64(addr))
 		return err
 	}
-	return moveMemory(false, p.thread(), addr, buffer)
+	return ptrace.MoveMemory(false, p.thread(), addr, buffer)
 }
-
-// moveMemory reads or writes all of a buffer, which must not be empty.
-func moveMemory(write bool, tid int, addr native.Addr, buffer []byte) (err error) {
-	local := [1]unix.Iovec{{Base: &buffer[0], Len: uint64(len(buffer))}}
-	remote := [1]unix.RemoteIovec{{Base: uintptr(addr), Len: len(buffer)}}
-	var n int
-	if write {
-		n, err = unix.ProcessVMWritev(tid, local[:], remote[:], 0)
-	} else {
-		n, err = unix.ProcessVMReadv(tid, local[:], remote[:], 0)
-	}
-	if err == nil && n < len(buffer) {
-		return unix.EFAULT
-	}
-	return err
-}
-
-// isRefusal is true of a system call that the kernel lacks, or that a seccomp filter keeps from us.
-func isRefusal(err error) bool { return errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSYS) }
 
 // Gather reads pieces in one system call. Those that adjoin cost as one.
 func (p *Process) Gather(pieces []native.Piece) (filled int) {

@@ -6,13 +6,15 @@ import (
 
 	"github.com/pystackx/pystackx/internal/sys/procfs"
 	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/native/internal/ptrace"
+	"github.com/pystackx/pystackx/native/internal/resume"
 )
 
 // wakePatience is how long a dump waits for a thread that wakes too often to be read asleep, and may be stopped only once awake.
 const wakePatience = 2 * time.Millisecond
 
 // Observe calls read while the thread is still, and stops it only if it must, and only where that is known to be safe.
-// One that is stopped is let go after 18 ms, even if read has not returned.
+// A stopped thread is let go after 18 ms, even if read has not returned.
 func (p *Process) Observe(tid int, effort native.Effort, read func(native.Thread)) error {
 	if thread, held := p.held.get(tid); held {
 		read(thread)
@@ -26,7 +28,7 @@ func (p *Process) Observe(tid int, effort native.Effort, read func(native.Thread
 	defer runs.Close()
 	thread, err := p.peek(tid)
 	for start := time.Now(); err == nil && p.wakesSoon(thread, effort) && time.Since(start) < wakePatience; {
-		pause(20 * time.Microsecond)
+		ptrace.Pause(20 * time.Microsecond)
 		runs.Mark()
 		thread, err = p.peek(tid)
 	}
@@ -58,24 +60,26 @@ func (p *Process) afterFailedStop(tid int, failure error) (native.Thread, error)
 }
 
 func (p *Process) readInPlace(thread native.Thread, runs *procfs.RunCounter, read func(native.Thread)) error {
-	if _, located := hostArch.SP(&thread.Regs); !located && thread.State == native.Sleeping && thread.Unstoppable == nil &&
-		!p.handsOff {
+	_, located := ptrace.Arch.SP(&thread.Regs)
+	callIsHidden := !located && thread.State == native.Sleeping
+	if callIsHidden && thread.Unstoppable == nil && !p.handsOff {
 		p.noteHiddenCall(thread.TID)
 	}
-	transfers := inTransfer(thread)
+	transfers := resume.InTransfer(thread)
 	finished := uint64(0)
 	if transfers {
-		p.noteTransfer(thread.TID)
+		p.noteTransfer(thread.TID, runs)
 		finished = p.finishedTransfers(thread.TID)
 	}
 	read(thread)
-	if thread.State == native.Running || runs.Ran() && (!transfers || !p.stillTransfers(thread, finished)) {
+	if thread.State == native.Running {
+		return native.ErrMoved
+	}
+	if runs.Ran() && (!transfers || !p.stillTransfers(thread, finished)) {
 		return native.ErrMoved
 	}
 	return nil
 }
-
-func inTransfer(t native.Thread) bool { return t.Syscall != nil && kindOf(t.Syscall) == transferring }
 
 // stillTransfers reports whether a thread that has run is yet in the same call, in which its stack cannot change.
 func (p *Process) stillTransfers(before native.Thread, finished uint64) bool {
@@ -83,7 +87,7 @@ func (p *Process) stillTransfers(before native.Thread, finished uint64) bool {
 	for start := time.Now(); err == nil && now.State == native.Running && time.Since(start) < wakePatience; {
 		now, err = p.peek(before.TID)
 	}
-	return inTransfer(now) && *now.Syscall == *before.Syscall && now.Regs == before.Regs &&
+	return resume.InTransfer(now) && *now.Syscall == *before.Syscall && now.Regs == before.Regs &&
 		p.finishedTransfers(before.TID) == finished
 }
 
@@ -93,12 +97,12 @@ func (p *Process) finishedTransfers(tid int) uint64 {
 	return counts.Reads + counts.Writes
 }
 
-func (p *Process) noteTransfer(tid int) {
+func (p *Process) noteTransfer(tid int, runs *procfs.RunCounter) {
 	if p.handsOff {
 		return
 	}
-	// One that keeps the GIL meanwhile would pass for running Python code.
-	keepsGIL := p.isInInterpreter(tid)
+	// A thread that keeps the GIL during a transfer would pass for running Python code.
+	keepsGIL := p.isInInterpreter(tid) && !runs.Ran()
 	p.habits.update(tid, func(h *habits) {
 		h.transferred = time.Now()
 		h.caught = h.caught || keepsGIL
@@ -112,20 +116,21 @@ func (p *Process) transfersLately(tid int) (lately bool) {
 
 // wakesSoon is true of a thread that sleeps in a call which a stop would cut, but will soon wake by itself.
 func (p *Process) wakesSoon(t native.Thread, effort native.Effort) bool {
-	return effort == native.Firmly && !p.handsOff && t.State == native.Sleeping && !inTransfer(t) && !p.stopsUnseen(t)
+	mustBeStopped := effort == native.Firmly && !p.handsOff
+	return mustBeStopped && t.State == native.Sleeping && !resume.InTransfer(t) && !resume.StopsUnseen(t)
 }
 
 func (p *Process) wantsStop(t native.Thread, effort native.Effort) bool {
-	_, located := hostArch.SP(&t.Regs)
+	_, located := ptrace.Arch.SP(&t.Regs)
 	switch t.State {
 	case native.Running:
 		return true
 	case native.Stopped:
 		return effort != native.Gently || !located
 	case native.Uninterruptible:
-		return effort == native.Firmly && p.stopsUnseen(t)
+		return effort == native.Firmly && resume.StopsUnseen(t)
 	case native.Sleeping:
-		return (effort != native.Gently || !located) && p.stopsUnseen(t)
+		return (effort != native.Gently || !located) && resume.StopsUnseen(t)
 	}
 	return false
 }

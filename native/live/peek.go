@@ -8,6 +8,8 @@ import (
 
 	"github.com/pystackx/pystackx/internal/sys/procfs"
 	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/native/internal/ptrace"
+	"github.com/pystackx/pystackx/native/internal/resume"
 	"github.com/pystackx/pystackx/native/internal/trampoline"
 )
 
@@ -20,10 +22,10 @@ func (p *Process) peek(tid int) (native.Thread, error) {
 	}
 	thread := native.Thread{State: native.Sleeping}
 	if !hidden {
-		thread = threadIn(call)
+		thread = ptrace.ThreadIn(call)
 	}
-	if thread.Syscall != nil && kindOfCall(thread.Syscall.Name) >= waiting {
-		thread = trampoline.Outside(hostArch, p, thread)
+	if resume.MayBeInTrampoline(thread) {
+		thread = trampoline.Outside(ptrace.Arch, p, thread)
 	}
 	thread.TID = tid
 	// Most threads of most processes wait in futex, so spare those a second file.
@@ -59,16 +61,4 @@ func threadError(err error) error {
 func (p *Process) exists(tid int) bool {
 	stat, err := p.tasks.Thread(tid).Stat()
 	return !procfs.IsGone(err) && (err != nil || stat.HasMemory || tid == p.info.PID)
-}
-
-// threadIn gives a thread the registers and the system call that /proc shows.
-func threadIn(call procfs.Call) (thread native.Thread) {
-	if call.Running {
-		return native.Thread{State: native.Running}
-	}
-	if call.SP != 0 {
-		thread = hostArch.ThreadInSyscall(call.Number, call.Args, native.Addr(call.SP), native.Addr(call.PC))
-	}
-	thread.State = native.Sleeping
-	return thread
 }

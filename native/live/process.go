@@ -1,10 +1,10 @@
-// Package live is a [native.Target] for a running process. It holds the only ptrace code.
+// Package live is a [native.Target] for a running process.
 //
 // A sleeping thread is read through /proc with no stop. A running one is stopped alone, and only on evidence that it
 // will not notice, by PTRACE_SEIZE and PTRACE_INTERRUPT, so that the kernel lets it go if the inspector dies.
 //
-// Begin with Observe, in observe.go. safety.go and brood.go decide whether to stop a thread, and mend.go continues a
-// system call that a stop has cut all the same. The files named tree follow a command and all that it starts.
+// Begin with Observe, in observe.go. safety.go and brood.go decide whether to stop a thread, and stop.go stops it.
+// The package changes nothing in a target, except through package resume, for a system call that a stop has cut.
 package live
 
 import (
@@ -19,8 +19,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pystackx/pystackx/internal/sys/procfs"
+	"github.com/pystackx/pystackx/internal/sys/work"
 	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/native/internal/auxv"
 	"github.com/pystackx/pystackx/native/internal/elfmap"
+	"github.com/pystackx/pystackx/native/internal/ptrace"
 )
 
 // A Process is a running process. Opening one does not disturb it.
@@ -39,7 +42,7 @@ type Process struct {
 	rootPath string
 
 	// tracer runs ptrace jobs: on a thread of this process's own, or on that of the tree it is in.
-	tracer interface{ do(func() (clean bool)) }
+	tracer func(job func() (clean bool))
 	own    tracer
 	// attached is set if a tree is already tracing every thread, and will resume any that is stopped.
 	attached bool
@@ -51,7 +54,7 @@ type Process struct {
 	holding  atomic.Bool
 	held     heldThreads
 	habits   habitLog
-	warnings warningLog
+	warnings work.Warnings
 	// runsPython is set by KnowInterpreter.
 	runsPython atomic.Pointer[func(tid int) bool]
 	// perfRefused is set once the kernel has refused a sample, and gone once no thread is left to read memory through.
@@ -72,12 +75,36 @@ func Open(pid int) (*Process, error) {
 	if err != nil {
 		return nil, explainMissing(pid, err)
 	}
-	p := &Process{tasks: tasks, info: native.Process{PID: pid, Arch: hostArch}}
-	p.tracer = &p.own
+	p := &Process{tasks: tasks, info: native.Process{PID: pid, Arch: ptrace.Arch}}
+	p.tracer = p.own.do
 	if err := p.describe(); err != nil {
 		p.Close()
 		return nil, err
 	}
+	return p, nil
+}
+
+// A Supervision is what a tracer that stays, such as a tree, lends to the reading of one of its processes.
+type Supervision struct {
+	// OnTracer runs a job on the tracer's OS thread.
+	OnTracer func(job func())
+	// Traced says that every thread is traced already, and that the tracer resumes any that is found stopped.
+	Traced bool
+	// Held has the threads that the tracer is keeping still.
+	Held  map[int]native.Thread
+	Crash *native.Signal
+}
+
+// OpenUnder is [Open] for a process that has a supervisor.
+func OpenUnder(pid int, supervision Supervision) (*Process, error) {
+	p, err := Open(pid)
+	if err != nil {
+		return nil, err
+	}
+	p.tracer = func(job func() bool) { supervision.OnTracer(func() { job() }) }
+	p.attached = supervision.Traced
+	p.info.Signal = supervision.Crash
+	p.held.set(supervision.Held)
 	return p, nil
 }
 
@@ -113,7 +140,7 @@ func (p *Process) describe() (err error) {
 	}
 	// The kernel checks permission before the address, so a fault means yes.
 	err = p.readOnce(0, make([]byte, 1))
-	if isRefusal(err) {
+	if ptrace.IsRefusal(err) {
 		// A seccomp filter may refuse the system call, and leave the file.
 		if file, openErr := p.dir().OpenMemory(); openErr == nil {
 			p.memoryFile = file
@@ -125,7 +152,8 @@ func (p *Process) describe() (err error) {
 	} else if err != nil && !errors.Is(err, unix.EFAULT) && !errors.Is(err, unix.ESRCH) {
 		return p.explainRefusal(err)
 	}
-	p.info.Executable, p.info.Command = p.dir().Executable().OriginalPath(), p.dir().CommandLine()
+	p.info.Executable = p.dir().Executable().OriginalPath()
+	p.info.Command = p.dir().CommandLine()
 	p.info.StackStart = native.Addr(stat.StackStart)
 	p.info.Parent = stat.Parent
 	if p.thread() == pid {
@@ -134,7 +162,7 @@ func (p *Process) describe() (err error) {
 		stat = first // for its start time
 	}
 	if p.info.StackStart == 0 {
-		p.info.StackStart = p.findStackStart()
+		p.info.StackStart = auxv.FindStackStart(p.thread(), p)
 	}
 	const rounding = 50 * time.Millisecond
 	p.info.Started = stat.Started()
@@ -216,3 +244,6 @@ func (p *Process) Identify(tid int) int {
 
 // ThreadName returns the name that the thread has given the kernel.
 func (p *Process) ThreadName(tid int) string { return p.tasks.Thread(tid).Name() }
+
+// RandomBytes returns the address of the 16 bytes that the kernel gives each program as it starts. exec changes them.
+func (p *Process) RandomBytes() native.Addr { return auxv.Value(p.thread(), p, auxv.Random) }

@@ -21,7 +21,7 @@ func Repeat(step func(open func(pid int) (*Process, error)) bool) {
 	open := func(pid int) (*Process, error) {
 		p, err := Open(pid)
 		if err == nil {
-			p.tracer = tracer
+			p.tracer = tracer.do
 			p.sampling = true
 		}
 		return p, err

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pystackx/pystackx/internal/sys/procfs"
 	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/native/internal/ptrace"
 	"github.com/pystackx/pystackx/native/perf"
 )
 
@@ -31,7 +32,7 @@ func (p *Process) isInInterpreter(tid int) bool {
 // spoil that by ending. The caller must interrupt the thread at once.
 func (p *Process) awaitSafeMoment(tid int, effort native.Effort) (native.Thread, *brood, error) {
 	firstSwitches := -1
-	for start := time.Now(); ; pause(100 * time.Microsecond) {
+	for start := time.Now(); ; ptrace.Pause(100 * time.Microsecond) {
 		thread, err := p.peek(tid)
 		if err != nil {
 			return thread, nil, err
@@ -91,7 +92,7 @@ func (p *Process) checkRunning(tid int, status procfs.Status, turns int) (patien
 	})
 	switch transfers := known.transfersLately(now.at); {
 	// On arm64 a cut transfer often cannot be continued, so not even the small risk in Python code is taken.
-	case known.caught, transfers && (resultReplacesArgument || !p.isInInterpreter(tid)):
+	case known.caught, transfers && (ptrace.ResultReplacesArgument || !p.isInInterpreter(tid)):
 		return patience, errTransfers
 	case transfers, steady:
 		return 0, nil

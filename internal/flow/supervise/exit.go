@@ -9,7 +9,7 @@ import (
 	"github.com/pystackx/pystackx/internal/known"
 	"github.com/pystackx/pystackx/internal/sys/procfs"
 	"github.com/pystackx/pystackx/native"
-	"github.com/pystackx/pystackx/native/live"
+	"github.com/pystackx/pystackx/native/tree"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -30,7 +30,7 @@ func mayMatter(pid, status int) bool {
 }
 
 // handleExit reports a process that ends with no signal, if a sanitizer has ended it or a test is still running.
-func (s *supervisor) handleExit(event live.Event) {
+func (s *supervisor) handleExit(event tree.Event) {
 	process := s.inspectExit(event)
 	s.tree.Resume(event, true)
 	switch {
@@ -43,7 +43,7 @@ func (s *supervisor) handleExit(event live.Event) {
 	}
 }
 
-func (s *supervisor) inspectExit(event live.Event) *report.Process {
+func (s *supervisor) inspectExit(event tree.Event) *report.Process {
 	tid := s.tree.ExitCaller(event)
 	status := event.Status.ExitStatus()
 	if tid == 0 || s.ending {

@@ -14,7 +14,7 @@ import (
 	"github.com/pystackx/pystackx/internal/diagnose"
 	"github.com/pystackx/pystackx/internal/flow/inspect"
 	"github.com/pystackx/pystackx/native"
-	"github.com/pystackx/pystackx/native/live"
+	"github.com/pystackx/pystackx/native/tree"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -39,7 +39,7 @@ type faults struct {
 	err   error
 }
 
-func (s *supervisor) handleFault(event live.Event) {
+func (s *supervisor) handleFault(event tree.Event) {
 	defer s.tree.Resume(event, true)
 	f := s.faults[event.PID]
 	if f == nil {
@@ -112,7 +112,7 @@ func (s *supervisor) inspect(pid int, crash *native.Signal, exitStatus *int) (*r
 }
 
 // crashReport has no stacks if the process could not be read, or was killed with no signal to catch.
-func (s *supervisor) crashReport(end live.Event) *report.Report {
+func (s *supervisor) crashReport(end tree.Event) *report.Report {
 	signal := end.Status.Signal()
 	f := s.faults[end.PID]
 	if f != nil && f.fatal[signal] != nil {

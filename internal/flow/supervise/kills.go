@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/pystackx/pystackx/internal/sys/procfs"
-	"github.com/pystackx/pystackx/native/live"
+	"github.com/pystackx/pystackx/native/tree"
 )
 
 const maxDoubtfulKills = 10
@@ -26,7 +26,7 @@ func newKillLog() killLog {
 	return log
 }
 
-func (k *killLog) record(end live.Event, isCommand bool, note func(string)) {
+func (k *killLog) record(end tree.Event, isCommand bool, note func(string)) {
 	text := fmt.Sprintf("process %d (%s) was killed by SIGKILL", end.PID, quoteCommand(end.Command))
 	switch count, _ := procfs.OOMKills(k.counterFile); {
 	case count > k.oomKills:

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/pystackx/pystackx/internal/sys/procfs"
-	"github.com/pystackx/pystackx/native/live"
+	"github.com/pystackx/pystackx/native/tree"
 )
 
 // A real out-of-memory kill would need a limit on the machine's own control groups.
@@ -21,7 +21,7 @@ func TestOOMKillerIsNamedOncePerKill(t *testing.T) {
 	}
 	var notes []string
 	for _, parentAsleep := range []bool{false, true, false} {
-		log.record(live.Event{PID: 7, ParentAsleep: parentAsleep}, false, func(text string) { notes = append(notes, text) })
+		log.record(tree.Event{PID: 7, ParentAsleep: parentAsleep}, false, func(text string) { notes = append(notes, text) })
 	}
 	if len(notes) != 2 || !strings.Contains(notes[0], "OOM killer") || strings.Contains(notes[1], "OOM") || len(log.doubtful) != 1 {
 		t.Errorf("%q, %q", notes, log.doubtful)

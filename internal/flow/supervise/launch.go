@@ -10,7 +10,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/pystackx/pystackx/native/live"
+	"github.com/pystackx/pystackx/native/tree"
 )
 
 // A shell's statuses for a command that did not start.
@@ -25,8 +25,8 @@ func (s *supervisor) launch(args []string) (status int, err error) {
 	if path == "" {
 		return statusNotFound, fmt.Errorf("%s: command not found", args[0])
 	}
-	if s.tree, err = live.Start(path, args, mayMatter, watched...); errors.Is(err, syscall.ENOEXEC) && isScript(path) {
-		s.tree, err = live.Start("/bin/sh", append([]string{"sh", path}, args[1:]...), mayMatter, watched...)
+	if s.tree, err = tree.Start(path, args, mayMatter, watched...); errors.Is(err, syscall.ENOEXEC) && isScript(path) {
+		s.tree, err = tree.Start("/bin/sh", append([]string{"sh", path}, args[1:]...), mayMatter, watched...)
 	}
 	switch {
 	case errors.Is(err, os.ErrNotExist):

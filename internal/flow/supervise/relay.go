@@ -13,7 +13,7 @@ import (
 	"github.com/pystackx/pystackx/internal/sys/sigaction"
 	"github.com/pystackx/pystackx/internal/sys/terminal"
 	"github.com/pystackx/pystackx/native"
-	"github.com/pystackx/pystackx/native/live"
+	"github.com/pystackx/pystackx/native/tree"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -29,7 +29,7 @@ type relay struct {
 	unrelayed []syscall.Signal
 	delivered map[syscall.Signal]time.Time
 	// held are SIGTERMs from outside, kept back in case a dump is to come first.
-	held []live.Event
+	held []tree.Event
 
 	suspension  syscall.Signal // that we have received
 	suspendedAt time.Time      // when the command was
@@ -70,7 +70,7 @@ func (s *supervisor) handleSignal(received syscall.Signal) {
 	}
 }
 
-func (s *supervisor) handleDelivery(event live.Event) {
+func (s *supervisor) handleDelivery(event tree.Event) {
 	sender := event.Signal.Sender
 	if event.PID == s.tree.PID && sender != os.Getpid() {
 		s.relay.delivered[event.Signal.Number] = time.Now()

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/pystackx/pystackx/internal/flow/inspect"
-	"github.com/pystackx/pystackx/native/live"
+	"github.com/pystackx/pystackx/native/tree"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -33,7 +33,7 @@ type Options struct {
 // A supervisor is one run. All of its state belongs to the goroutine that called Run.
 type supervisor struct {
 	Options
-	tree    *live.Tree
+	tree    *tree.Tree
 	started time.Time
 	status  *syscall.WaitStatus // of the command, once it has ended
 
@@ -105,11 +105,11 @@ func (s *supervisor) handleEvents() {
 	s.noteWarnings()
 	for _, event := range s.tree.Take() {
 		switch {
-		case event.Kind == live.Ended:
+		case event.Kind == tree.Ended:
 			s.handleEnd(event)
-		case event.Kind == live.Exiting:
+		case event.Kind == tree.Exiting:
 			s.handleExit(event)
-		case event.Kind == live.Suspended:
+		case event.Kind == tree.Suspended:
 			s.relay.commandSuspended()
 		case isFault(event.Signal.Number):
 			s.handleFault(event)
@@ -119,7 +119,7 @@ func (s *supervisor) handleEvents() {
 	}
 }
 
-func (s *supervisor) handleEnd(event live.Event) {
+func (s *supervisor) handleEnd(event tree.Event) {
 	if event.PID == s.tree.PID {
 		s.status = &event.Status
 	}

@@ -1,4 +1,4 @@
-package live
+package resume
 
 import (
 	"testing"
@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pystackx/pystackx/internal/sys/procfs"
-	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/native/internal/ptrace"
 )
 
 func TestArgumentIsTakenOnlyFromTheVeryCall(t *testing.T) {
@@ -32,20 +32,9 @@ func TestArgumentIsTakenOnlyFromTheVeryCall(t *testing.T) {
 		{"a later sleep", "epoll_pwait", "epoll_pwait", 0x100, interrupted, counts{sleeps: 12}, false},
 	} {
 		seen := sleep{number: 10, writes: 5, call: procfs.Call{Number: numbers[c.seen], Args: [6]uint64{3, 0x100}, SP: 8, PC: 4}}
-		cut := &call{Syscall: native.Syscall{Name: c.cut, Args: [6]uint64{1: c.buffer}}, number: numbers[c.cut], sp: 8, pc: 4, result: c.result}
+		cut := &call{Name: c.cut, Call: ptrace.Call{Args: [6]uint64{1: c.buffer}, Number: numbers[c.cut], SP: 8, PC: 4}, result: c.result}
 		if got := seen.provesArgument(cut, c.now.sleeps, c.now.writes); got != c.want {
 			t.Errorf("%s: %v", c.why, got)
-		}
-	}
-}
-
-func TestResumableChannels(t *testing.T) {
-	for channel, want := range map[string]bool{
-		"__do_sys_pause": true, "__ia32_sys_pause": true, "__arm64_sys_flock": true, "do_sys_poll": true,
-		"__x64_sys_epoll_wait": false, "ep_poll": false, "pipe_write": false, "0": false, "": false,
-	} {
-		if isResumableChannel(channel) != want {
-			t.Errorf("%q should give %v", channel, want)
 		}
 	}
 }

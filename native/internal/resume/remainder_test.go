@@ -1,4 +1,4 @@
-package live
+package resume
 
 import (
 	"encoding/binary"
@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/native/internal/ptrace"
 )
 
 // wordMemory begins at address 0.
@@ -143,7 +144,7 @@ func TestRemainder(t *testing.T) {
 		{"io_uring_enter", args{3, 2, 1, enterGetEvents}, 1, whole, nil},
 		{"io_uring_enter", args{3, 2, 0, 0}, 2, whole, nil},
 	} {
-		rest, err := testPlanner(testMemory()).plan(&call{Syscall: native.Syscall{Name: c.name, Args: c.args}, result: c.result, slept: true})
+		rest, err := testPlanner(testMemory()).plan(&call{Name: c.name, Call: ptrace.Call{Args: c.args}, result: c.result, slept: true})
 		got := remainder{args: whole}
 		wantScratch := []byte(nil)
 		if err != nil {
@@ -185,18 +186,10 @@ func TestTimeouts(t *testing.T) {
 		{"read", [6]uint64{aTimedTerminal}, limit{3, 0}},
 		{"read", [6]uint64{aPausingTerminal}, limit{noTimeout, 0}},
 	} {
-		cut := &call{Syscall: native.Syscall{Name: c.name, Args: c.args}, result: interrupted}
+		cut := &call{Name: c.name, Call: ptrace.Call{Args: c.args}, result: interrupted}
 		if got, err := testPlanner(testMemory()).limitOf(cut); got != c.want || err != nil {
 			t.Errorf("%s%v: got %v, %v; want %v", c.name, c.args, got, err, c.want)
 		}
-	}
-}
-
-func TestAuxiliaryVectorIsFoundBehindRemovedVariables(t *testing.T) {
-	const pointer = 0x7ffd0000
-	stack := slices.Concat(wordMemory{1, pointer, 0, pointer, 0, 0, 0, auxVDSO, 0x5000, auxRandom, 0x6000, 0, 0}, make(wordMemory, 128))
-	if got := lookUpAuxiliary(vectorAbove(stack, 0), auxRandom); got != 0x6000 {
-		t.Error(got)
 	}
 }
 
@@ -204,7 +197,7 @@ func FuzzRemainder(f *testing.F) {
 	names := []string{"write", "writev", "sendmsg", "recvmsg", "sendmmsg", "splice", "io_uring_enter", "epoll_pwait2"}
 	f.Add(uint8(1), uint64(aPipe), uint64(twoVectors), uint64(2), uint64(0), int64(4))
 	f.Fuzz(func(t *testing.T, name uint8, a, b, c, d uint64, result int64) {
-		cut := &call{Syscall: native.Syscall{Name: names[int(name)%len(names)], Args: [6]uint64{a, b, c, d, b}}, result: result}
+		cut := &call{Name: names[int(name)%len(names)], Call: ptrace.Call{Args: [6]uint64{a, b, c, d, b}}, result: result}
 		if rest, _ := testPlanner(testMemory()).plan(cut); rest != nil && len(rest.scratch) > messageSize+maxVectors*vectorSize {
 			t.Error("too much scratch")
 		}

@@ -1,4 +1,8 @@
-package live
+// Package tree runs a command as the tracer of all the processes that it starts, and reports their signals and exits.
+//
+// A thread is held only for a signal that the caller watches. The tree changes nothing else that a program can see:
+// package resume continues any system call that tracing has cut. Begin with [Start]; events.go handles each stop.
+package tree
 
 import (
 	"errors"
@@ -12,7 +16,11 @@ import (
 
 	"github.com/pystackx/pystackx/internal/sys/osthread"
 	"github.com/pystackx/pystackx/internal/sys/procfs"
+	"github.com/pystackx/pystackx/internal/sys/work"
 	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/native/internal/ptrace"
+	"github.com/pystackx/pystackx/native/internal/resume"
+	"github.com/pystackx/pystackx/native/live"
 )
 
 // A Tree is a command and all the processes that it starts. Tracing it only
@@ -31,7 +39,7 @@ type Tree struct {
 	processOf map[int]int        // by thread
 	commands  map[int][]string   // by process
 	held      map[int]heldThread // in a Signalled event
-	creatorOf map[int]int        // the thread that started each
+	creatorOf map[int]int        // by thread or process: the thread that started it
 	// suspended has the threads in a job control stop, which cuts a call whether or not they are traced.
 	suspended map[int]bool
 	wantsExit ExitFilter
@@ -39,9 +47,8 @@ type Tree struct {
 	events    []Event
 	ready     chan struct{}
 
-	resumed  map[int]*resumption // by thread
-	sleeps   sleepLog
-	warnings warningLog
+	calls    *resume.Follower
+	warnings work.Warnings
 	closed   chan struct{}
 	isClosed bool
 }
@@ -87,9 +94,9 @@ func Start(path string, args []string, wanted ExitFilter, watched ...syscall.Sig
 	t := &Tree{
 		wantsExit: wanted, exits: map[int]*exit{}, watched: watched, ready: make(chan struct{}, 1),
 		processOf: map[int]int{}, commands: map[int][]string{}, held: map[int]heldThread{},
-		creatorOf: map[int]int{}, suspended: map[int]bool{}, resumed: map[int]*resumption{}, closed: make(chan struct{}),
+		creatorOf: map[int]int{}, suspended: map[int]bool{}, closed: make(chan struct{}),
 	}
-	t.sleeps.sleeps, t.sleeps.swept = map[int]sleep{}, monotonicNow()
+	t.calls = resume.NewFollower(t.loop.do, t.warn)
 	started := make(chan error)
 	osthread.Disposable(func() {
 		err := t.launch(path, args)
@@ -103,7 +110,7 @@ func Start(path string, args []string, wanted ExitFilter, watched ...syscall.Sig
 	})
 	err := <-started
 	if err == nil && t.traced {
-		go t.sleeps.keep(t.threads, t.closed)
+		go t.calls.WatchSleepers(t.threads, t.closed)
 	}
 	return t, err
 }
@@ -114,8 +121,9 @@ func (t *Tree) launch(path string, args []string) (err error) {
 			Sys: &syscall.SysProcAttr{Ptrace: traced}})
 	}
 	t.traced = len(t.watched) > 0
-	if t.PID, err = start(t.traced); t.traced &&
-		(errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EACCES)) {
+	t.PID, err = start(t.traced)
+	isRefused := errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EACCES)
+	if t.traced && isRefused {
 		t.traced = false
 		t.Refusal = err
 		t.PID, err = start(false)
@@ -123,7 +131,8 @@ func (t *Tree) launch(path string, args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	t.processOf[t.PID], t.commands[t.PID] = t.PID, args
+	t.processOf[t.PID] = t.PID
+	t.commands[t.PID] = args
 	if t.traced {
 		t.Refusal = t.seizeCommand()
 		t.traced = t.Refusal == nil
@@ -138,13 +147,13 @@ func (t *Tree) seizeCommand() error {
 		unix.PTRACE_O_TRACEEXIT | unix.PTRACE_O_TRACESYSGOOD
 	defer func() { _ = unix.Kill(t.PID, unix.SIGCONT) }()
 	awaitStop := func() error {
-		_, err := waitFor(unix.P_PID, t.PID, unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT)
+		_, err := ptrace.Wait(unix.P_PID, t.PID, unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT)
 		return err
 	}
-	if err := errors.Join(awaitStop(), ptrace(unix.PTRACE_DETACH, t.PID, uintptr(unix.SIGSTOP)), awaitStop()); err != nil {
+	if err := errors.Join(awaitStop(), ptrace.Request(unix.PTRACE_DETACH, t.PID, uintptr(unix.SIGSTOP)), awaitStop()); err != nil {
 		return err
 	}
-	return ptrace(unix.PTRACE_SEIZE, t.PID, follow)
+	return ptrace.Request(unix.PTRACE_SEIZE, t.PID, follow)
 }
 
 // Traced reports whether the whole tree is followed.
@@ -178,27 +187,26 @@ func (t *Tree) announce() {
 
 // Resume lets the thread of a Signalled event go on, with its signal or without, or lets an Exiting process end.
 func (t *Tree) Resume(event Event, deliver bool) {
-	t.loop.do(func() bool {
+	t.loop.do(func() {
 		t.lock.Lock()
 		defer t.lock.Unlock()
 		if event.Kind == Exiting {
 			t.releaseExit(event.PID)
-			return true
+			return
 		}
 		delete(t.held, event.Signal.TID)
 		if deliver {
 			t.deliver(event.Signal.TID, event.Signal.Number)
 		} else {
-			t.resumeUnseen(event.Signal.TID)
+			t.proceedUnseen(event.Signal.TID)
 		}
-		return true
 	})
 }
 
 // Close stops watching for signals, and delivers those that are being held. Once the command has ended too, the
 // tracing OS thread ends, and any daemons run on untraced. It may be called more than once.
 func (t *Tree) Close() {
-	t.loop.do(func() bool {
+	t.loop.do(func() {
 		t.lock.Lock()
 		defer t.lock.Unlock()
 		for pid := range t.exits {
@@ -208,13 +216,12 @@ func (t *Tree) Close() {
 			t.deliver(tid, held.signal)
 		}
 		if !t.isClosed {
-			t.warnOfDetours()
+			t.calls.Leave()
 			close(t.closed)
 		}
 		t.watched = nil
 		t.isClosed = true
 		clear(t.held)
-		return true
 	})
 }
 
@@ -239,21 +246,21 @@ func (t *Tree) threads() map[int]int {
 	return maps.Clone(t.processOf)
 }
 
-// Open is [Open] for a process of the tree. crash, if set, becomes its [native.Process.Signal].
-func (t *Tree) Open(pid int, crash *native.Signal) (*Process, error) {
-	p, err := Open(pid)
-	if err != nil {
-		return nil, err
-	}
+// Open is [live.Open] for a process of the tree. crash, if set, becomes its [native.Process.Signal].
+func (t *Tree) Open(pid int, crash *native.Signal) (*live.Process, error) {
 	t.lock.Lock()
-	defer t.lock.Unlock()
-	p.tracer = &t.loop
-	p.attached = t.traced
-	p.info.Signal = crash
-	threads := map[int]native.Thread{}
-	for tid, held := range t.held {
-		threads[tid] = held.Thread
+	held := map[int]native.Thread{}
+	for tid, thread := range t.held {
+		held[tid] = thread.Thread
 	}
-	p.held.set(threads)
-	return p, nil
+	t.lock.Unlock()
+	return live.OpenUnder(pid, live.Supervision{OnTracer: t.loop.do, Traced: t.traced, Held: held, Crash: crash})
 }
+
+func (t *Tree) warn(text string) {
+	t.warnings.Addf("%s", text)
+	t.announce()
+}
+
+// TakeWarnings returns the system calls that tracing has disturbed since the last call. [Tree.Ready] announces them.
+func (t *Tree) TakeWarnings() []string { return t.warnings.Take() }

@@ -1,4 +1,4 @@
-package live
+package tree
 
 import (
 	"syscall"
@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pystackx/pystackx/internal/sys/procfs"
+	"github.com/pystackx/pystackx/native/internal/ptrace"
 )
 
 // When one thread calls exit, the kernel kills the others. Each then stops once more, with its registers and the
@@ -19,7 +20,7 @@ type ExitFilter func(pid, status int) bool
 // An exit is a process whose threads have begun to end together.
 type exit struct {
 	holding bool
-	// caller is the thread that asked for it, once that has been seen.
+	// caller is the thread that called exit, or 0 until that thread has been seen.
 	caller int
 }
 
@@ -29,19 +30,20 @@ func (t *Tree) handleExit(tid int) {
 	delete(t.held, tid) // it has been killed while it was held with a signal
 	message, _ := unix.PtraceGetEventMsg(tid)
 	status := syscall.WaitStatus(message)
-	thread, regs, err := stoppedThread(tid)
+	thread, regs, err := ptrace.StoppedThread(tid)
 	if err != nil || !status.Exited() || t.isClosed {
-		_ = ptrace(unix.PTRACE_CONT, tid, 0)
+		_ = ptrace.Request(unix.PTRACE_CONT, tid, 0)
 		return
 	}
-	number, _, _ := regs.syscallResult()
-	if t.exits[pid] == nil && number != unix.SYS_EXIT {
+	number, _, _ := regs.SyscallResult()
+	endsProcess := number != unix.SYS_EXIT
+	if t.exits[pid] == nil && endsProcess {
 		t.exits[pid] = &exit{holding: t.wantsExit(pid, status.ExitStatus())}
 		if t.exits[pid].holding {
 			t.emit(Event{Kind: Exiting, PID: pid, Status: status})
 		}
 	}
-	if e := t.exits[pid]; e != nil && e.holding && number != unix.SYS_EXIT {
+	if e := t.exits[pid]; e != nil && e.holding && endsProcess {
 		if number == unix.SYS_EXIT_GROUP && e.caller == 0 {
 			e.caller = tid
 		}
@@ -49,21 +51,22 @@ func (t *Tree) handleExit(tid int) {
 		t.held[tid] = heldThread{Thread: thread}
 		return
 	}
-	_ = ptrace(unix.PTRACE_CONT, tid, 0)
+	_ = ptrace.Request(unix.PTRACE_CONT, tid, 0)
 }
 
 // ExitCaller waits a little for all the threads of an Exiting event, and returns the one that called exit.
 // It returns 0 if there is none, as when exec has ended the other threads.
 func (t *Tree) ExitCaller(event Event) (tid int) {
 	const patience = 100 * time.Millisecond
-	for start := time.Now(); ; pause(100 * time.Microsecond) {
+	for start := time.Now(); ; ptrace.Pause(100 * time.Microsecond) {
 		waiting := false
 		t.lock.Lock()
 		if e := t.exits[event.PID]; e != nil {
 			tid = e.caller
 			for each, pid := range t.processOf {
 				_, held := t.held[each]
-				waiting = waiting || pid == event.PID && !held && procfs.StatusOf(each).State != 'Z'
+				isStillComing := pid == event.PID && !held && procfs.StatusOf(each).State != 'Z'
+				waiting = waiting || isStillComing
 			}
 		}
 		t.lock.Unlock()
@@ -81,7 +84,7 @@ func (t *Tree) releaseExit(pid int) {
 	for tid, held := range t.held {
 		if t.processOf[tid] == pid && held.signal == 0 {
 			delete(t.held, tid)
-			_ = ptrace(unix.PTRACE_CONT, tid, 0)
+			_ = ptrace.Request(unix.PTRACE_CONT, tid, 0)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package live
+package resume
 
 import (
 	"encoding/binary"
@@ -207,7 +207,8 @@ func (p planner) vectored(c *call, total uint64) (*remainder, error) {
 		return nil, err
 	}
 	rest := &remainder{args: c.Args, scratch: vectors}
-	rest.args[1], rest.args[2] = uint64(p.place(len(vectors))), uint64(len(vectors)/vectorSize)
+	rest.args[1] = uint64(p.place(len(vectors)))
+	rest.args[2] = uint64(len(vectors) / vectorSize)
 	return rest, nil
 }
 
@@ -244,7 +245,8 @@ func (p planner) batch(c *call) (*remainder, error) {
 		return nil, err
 	}
 	rest := &remainder{args: c.Args}
-	rest.args[1], rest.args[2] = last+batchEntrySize, count-sent
+	rest.args[1] = last + batchEntrySize
+	rest.args[2] = count - sent
 	return rest, nil
 }
 
@@ -268,7 +270,9 @@ func (p planner) vectorsBetween(addr, count, from, to uint64) (kept []byte, err 
 	for vector := range slices.Chunk(vectors, vectorSize) {
 		base := binary.LittleEndian.Uint64(vector)
 		size := min(binary.LittleEndian.Uint64(vector[8:]), maxTransfer)
-		if start, end := max(passed, from), min(passed+size, to); start < end {
+		start := max(passed, from)
+		end := min(passed+size, to)
+		if start < end {
 			kept = binary.LittleEndian.AppendUint64(kept, base+start-passed)
 			kept = binary.LittleEndian.AppendUint64(kept, end-start)
 		}

@@ -1,4 +1,4 @@
-package live
+package resume
 
 import (
 	"os"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/pystackx/pystackx/internal/sys/procfs"
 	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/native/internal/ptrace"
 )
 
 // A callKind says what a stop does to a system call that is asleep. See signal(7).
@@ -50,25 +51,52 @@ func kindOf(call *native.Syscall) callKind {
 	return kindOfCall(call.Name)
 }
 
-// stopsUnseen reports whether a thread that is not running can be stopped without its program noticing.
-func (p *Process) stopsUnseen(t native.Thread) bool {
-	_, located := hostArch.SP(&t.Regs)
+// InTransfer is true of a thread that is asleep in a call which a stop would make return a short count.
+func InTransfer(t native.Thread) bool { return t.Syscall != nil && kindOf(t.Syscall) == transferring }
+
+// MayBeInTrampoline is true of a thread that is asleep in a call which could have been continued.
+func MayBeInTrampoline(t native.Thread) bool {
+	return t.Syscall != nil && kindOfCall(t.Syscall.Name) >= waiting
+}
+
+// StopsUnseen reports whether a thread that is not running can be stopped without its program noticing.
+func StopsUnseen(t native.Thread) bool {
+	_, located := ptrace.Arch.SP(&t.Regs)
 	switch {
 	case t.Syscall == nil && located:
 		return true // in a page fault
 	case t.Syscall == nil:
 		// The channel does not tell which of the calls that share it this is, so the worst is assumed.
-		return isResumableChannel(p.tasks.Thread(t.TID).WaitChannel()) && !restartMayKill(t.TID, &native.Syscall{Name: "poll"})
+		worst := &native.Syscall{Name: "poll"}
+		return isResumableChannel(procfs.Thread(t.TID).WaitChannel()) && !RestartMayKill(t.TID, worst)
 	case t.Syscall.Name == "read":
-		// Only a socket or a terminal has a time-out, or waits for more once it has something.
-		return describeFile(t.TID, t.Syscall.Args[0]).kind == unix.S_IFIFO
+		return readsPipe(t)
 	}
-	return kindOf(t.Syscall) == resumable && !restartMayKill(t.TID, t.Syscall)
+	return kindOf(t.Syscall) == resumable && !RestartMayKill(t.TID, t.Syscall)
 }
 
-// restartMayKill reports whether the kernel would take up a call through restart_syscall, in a thread whose seccomp
+// readsPipe tells a harmless read from that of a socket or a terminal, which may have a time-out or wait for more bytes.
+func readsPipe(t native.Thread) bool {
+	return describeFile(t.TID, t.Syscall.Args[0]).kind == unix.S_IFIFO
+}
+
+// CanGoOn is true of a thread that a tree may interrupt: it runs, or its call is resumed by the kernel or by this package.
+func CanGoOn(t native.Thread) bool {
+	if t.Syscall == nil {
+		return t.State == native.Running
+	}
+	isBatch := t.Syscall.Name == "recvmmsg" || t.Syscall.Name == "io_getevents"
+	return !isBatch && kindOfCall(t.Syscall.Name) != unknownCall
+}
+
+// NeedsHelp is true of such a thread if the kernel may not resume its call unseen.
+func NeedsHelp(t native.Thread) bool {
+	return CanGoOn(t) && (t.Syscall == nil || !StopsUnseen(t))
+}
+
+// RestartMayKill reports whether the kernel would take up a call through restart_syscall, in a thread whose seccomp
 // filter may not allow that. A program that lists the calls which it makes does not think of this one.
-func restartMayKill(tid int, call *native.Syscall) bool {
+func RestartMayKill(tid int, call *native.Syscall) bool {
 	if !needsRestartCall(call) {
 		return false
 	}

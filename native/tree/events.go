@@ -1,4 +1,4 @@
-package live
+package tree
 
 import (
 	"errors"
@@ -10,51 +10,53 @@ import (
 
 	"github.com/pystackx/pystackx/internal/sys/procfs"
 	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/native/internal/ptrace"
 )
 
 // nextEvent leaves the event unconsumed. Once a signal's stop is consumed, the kernel forgets the signal if the tracer dies.
-func (t *Tree) nextEvent() (childEvent, error) {
+func (t *Tree) nextEvent() (ptrace.Event, error) {
 	const options = unix.WEXITED | unix.WSTOPPED | unix.WNOWAIT
 	// Only this thread changes the maps, so it may read them without the lock.
 	if len(t.held) == 0 {
-		return waitFor(unix.P_ALL, 0, options|unix.WNOTHREAD)
+		return ptrace.Wait(unix.P_ALL, 0, options|unix.WNOTHREAD)
 	}
 	// A wait for any thread would find a held one again and again, so each is asked in turn.
 	start := time.Now()
 	for _, known := range []map[int]int{t.creatorOf, t.processOf} {
 		for tid := range known {
-			seen, _ := waitFor(unix.P_PID, tid, options|unix.WNOHANG)
+			seen, _ := ptrace.Wait(unix.P_PID, tid, options|unix.WNOHANG)
 			waiting, held := t.held[tid]
-			killed := waiting.signal != 0 && seen.status>>8 == unix.PTRACE_EVENT_EXIT
-			if seen.pid != 0 && (!held || seen.code != childTrapped || killed) || len(t.loop.jobs) > 0 && !held {
+			killed := waiting.signal != 0 && seen.Status>>8 == unix.PTRACE_EVENT_EXIT
+			isNews := seen.TID != 0 && (!held || seen.Code != ptrace.Trapped || killed)
+			if isNews || len(t.loop.jobs) > 0 && !held {
 				return seen, nil
 			}
 		}
 	}
-	pause(max(4*time.Since(start), 200*time.Microsecond))
-	return childEvent{}, nil
+	ptrace.Pause(max(4*time.Since(start), 200*time.Microsecond))
+	return ptrace.Event{}, nil
 }
 
 // handle deals with an event that has been seen but not yet consumed. It runs on the tracer's thread.
-func (t *Tree) handle(seen childEvent) {
-	tid := int(seen.pid)
+func (t *Tree) handle(seen ptrace.Event) {
+	tid := int(seen.TID)
 	t.lock.Lock()
 	defer t.lock.Unlock()
-	if seen.code == childTrapped && t.traced {
+	if seen.Code == ptrace.Trapped && t.traced {
 		t.handleStop(tid, seen)
 		return
 	}
 	// The parent wakes as soon as this is consumed, so look at it first.
-	parentAsleep := seen.code == childKilled && seen.status == int32(unix.SIGKILL) && t.processOf[tid] == tid &&
-		parentIsAsleep(tid)
+	killedOutright := seen.Code == ptrace.Killed && seen.Status == int32(unix.SIGKILL)
+	parentAsleep := killedOutright && t.processOf[tid] == tid && parentIsAsleep(tid)
 	t.guardParent(tid)
 	var status unix.WaitStatus
 	if found, _ := unix.Wait4(tid, &status, unix.WALL|unix.WUNTRACED|unix.WNOHANG, nil); found != tid {
 		return
 	}
 	switch {
-	case seen.code == childTrapped: // seized for a dump, and too slow to stop for it
-		_ = ptrace(unix.PTRACE_DETACH, tid, uintptr(seen.signal()))
+	case seen.Code == ptrace.Trapped: // seized for a dump, and too slow to stop for it
+		_ = ptrace.Request(unix.PTRACE_DETACH, tid, uintptr(seen.Signal()))
 	case status.Stopped():
 		t.emit(Event{Kind: Suspended, PID: tid, Signal: native.Signal{Number: status.StopSignal()}})
 	default:
@@ -67,27 +69,28 @@ func (t *Tree) handle(seen childEvent) {
 		delete(t.held, tid)
 		delete(t.creatorOf, tid)
 		delete(t.suspended, tid)
-		t.takeResumption(tid)
+		t.calls.Forget(tid)
 	}
 }
 
 // handleStop consumes a stop only if it is to last. Resuming the thread does that too.
-func (t *Tree) handleStop(tid int, seen childEvent) {
-	consume := func() { _, _ = waitFor(unix.P_PID, tid, unix.WSTOPPED|unix.WNOHANG) }
+func (t *Tree) handleStop(tid int, seen ptrace.Event) {
+	consume := func() { _, _ = ptrace.Wait(unix.P_PID, tid, unix.WSTOPPED|unix.WNOHANG) }
 	if t.processOf[tid] == 0 {
 		t.admit(tid)
 	}
-	signal := syscall.Signal(seen.status & 0xff)
-	event := int(seen.status >> 8)
+	signal := syscall.Signal(seen.Status & 0xff)
+	event := int(seen.Status >> 8)
 	switch {
-	case seen.status == callStop:
-		t.followCall(tid)
+	case seen.Status == ptrace.CallStop:
+		t.calls.AtCallStop(tid)
+		t.proceed(tid, 0)
 	case event == unix.PTRACE_EVENT_STOP && signal != unix.SIGTRAP:
 		// A job control stop. This keeps the thread stopped, yet lets SIGCONT wake it.
 		consume()
-		t.abandonCall(tid)
+		t.calls.Abandon(tid)
 		t.suspended[tid] = true
-		_ = ptrace(unix.PTRACE_LISTEN, tid, 0)
+		_ = ptrace.Request(unix.PTRACE_LISTEN, tid, 0)
 		if tid == t.PID {
 			t.emit(Event{Kind: Suspended, PID: tid, Signal: native.Signal{Number: signal}})
 		}
@@ -101,20 +104,20 @@ func (t *Tree) handleStop(tid int, seen childEvent) {
 		t.commands[tid] = procfs.Process(tid).CommandLine()
 		delete(t.held, tid)
 		delete(t.exits, tid)
-		t.takeResumption(tid)
-		t.resume(tid, 0)
+		t.calls.Forget(tid)
+		t.proceed(tid, 0)
 	case event == unix.PTRACE_EVENT_EXIT:
 		t.handleExit(tid)
 	case event == unix.PTRACE_EVENT_STOP && t.suspended[tid]:
 		delete(t.suspended, tid)
-		t.resume(tid, 0)
+		t.proceed(tid, 0)
 	case event == unix.PTRACE_EVENT_STOP:
-		t.resumeUnseen(tid)
+		t.proceedUnseen(tid)
 	case event != 0:
 		if child, err := unix.PtraceGetEventMsg(tid); err == nil && !errors.Is(unix.Kill(int(child), 0), unix.ESRCH) {
 			t.creatorOf[int(child)] = tid
 		}
-		t.resume(tid, 0)
+		t.proceed(tid, 0)
 	case slices.Contains(t.watched, signal):
 		t.hold(tid, signal)
 	default:
@@ -130,19 +133,19 @@ func (t *Tree) admit(tid int) {
 }
 
 func (t *Tree) hold(tid int, number syscall.Signal) {
-	info, err := signalInfo(tid)
+	info, err := ptrace.SignalInfo(tid)
 	if err != nil {
-		t.resume(tid, number)
+		t.proceed(tid, number)
 		return
 	}
 	// A thread whose registers cannot be read, as in a 32-bit program, is held all the same. Opening its process says why.
-	thread, _, _ := stoppedThread(tid)
+	thread, _, _ := ptrace.StoppedThread(tid)
 	thread.TID = tid
 	signal, _ := native.ParseSignal(info[:])
 	signal.TID = tid
 	signal.Number = number
 	thread.Paused = false
-	thread.Vectors = vectorsOf(tid)
+	thread.Vectors = ptrace.VectorsOf(tid)
 	t.held[tid] = heldThread{thread, number}
 	handled := procfs.StatusOf(tid).Caught.Has(number)
 	t.emit(Event{Kind: Signalled, PID: t.processOf[tid], Signal: signal, Handled: handled})

@@ -1,4 +1,4 @@
-package live
+package tree
 
 import (
 	"errors"
@@ -9,7 +9,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pystackx/pystackx/internal/sys/osthread"
 	"github.com/pystackx/pystackx/internal/sys/sigaction"
+	"github.com/pystackx/pystackx/native/internal/ptrace"
 )
 
 // nudge is a real-time signal that nothing else uses. Go's own handler ignores it.
@@ -43,7 +45,7 @@ func (l *waitLoop) prepare() error {
 }
 
 // run handles events until finished. It waits with next, which returns early, with no event, if it is nudged.
-func (l *waitLoop) run(next func() (childEvent, error), handle func(childEvent), finished func() bool) {
+func (l *waitLoop) run(next func() (ptrace.Event, error), handle func(ptrace.Event), finished func() bool) {
 	defer close(l.ended)
 	debug.SetPanicOnFault(true)
 	for !finished() {
@@ -56,13 +58,14 @@ func (l *waitLoop) run(next func() (childEvent, error), handle func(childEvent),
 		seen, err := next()
 		if errors.Is(err, unix.ECHILD) {
 			(<-l.jobs)()
-		} else if err == nil && seen.pid != 0 {
+		} else if err == nil && seen.TID != 0 {
 			handle(seen)
 		}
 	}
 }
 
-func (l *waitLoop) do(job func() (clean bool)) {
+// do runs a job on the loop's thread, and waits for it.
+func (l *waitLoop) do(job func()) {
 	l.turn.Lock()
 	defer l.turn.Unlock()
 	finished := make(chan any, 1)
@@ -94,11 +97,7 @@ func (l *waitLoop) do(job func() (clean bool)) {
 func (l *waitLoop) runLeftOver() {
 	select {
 	case job := <-l.jobs:
-		var once tracer
-		once.do(func() (clean bool) {
-			job()
-			return false // which ends that thread
-		})
+		osthread.Disposable(job)
 	default:
 	}
 }

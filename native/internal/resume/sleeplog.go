@@ -1,4 +1,4 @@
-package live
+package resume
 
 import (
 	"runtime"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/pystackx/pystackx/internal/sys/procfs"
 	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/native/internal/ptrace"
 )
 
 // A sleepLog knows about when each thread of a tree went to sleep. The kernel does not
@@ -46,7 +47,7 @@ func (l *sleepLog) lookAt(tid int) sleep {
 // noteArgument looks at a thread that is about to be woken. On arm64 a call's result replaces its first argument, and
 // kernels from late 2026 give a tracer no way to read their own copy.
 func (l *sleepLog) noteArgument(tid int) {
-	if !resultReplacesArgument {
+	if !ptrace.ResultReplacesArgument {
 		return
 	}
 	now := l.lookAt(tid)
@@ -56,7 +57,7 @@ func (l *sleepLog) noteArgument(tid int) {
 }
 
 func finishedWrites(tid int) uint64 {
-	if !resultReplacesArgument {
+	if !ptrace.ResultReplacesArgument {
 		return 0
 	}
 	transfers, _ := procfs.Thread(tid).IO()
@@ -65,7 +66,7 @@ func finishedWrites(tid int) uint64 {
 
 // isAt reports whether a cut call is made from the same place as the one that was seen, with the same arguments but the first.
 func (s *sleep) isAt(c *call) bool {
-	samePlace := s.call.Number == c.number && native.Addr(s.call.PC) == c.pc && native.Addr(s.call.SP) == c.sp
+	samePlace := s.call.Number == c.Number && native.Addr(s.call.PC) == c.PC && native.Addr(s.call.SP) == c.SP
 	return samePlace && [5]uint64(s.call.Args[1:]) == [5]uint64(c.Args[1:])
 }
 

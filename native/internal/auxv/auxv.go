@@ -1,4 +1,5 @@
-package live
+// Package auxv reads a process's auxiliary vector: from /proc if that is allowed, and otherwise from its first stack.
+package auxv
 
 import (
 	"encoding/binary"
@@ -9,24 +10,28 @@ import (
 
 // Keys of the auxiliary vector, which the kernel puts on a program's first stack after argv and the environment.
 const (
-	auxRandom, auxVDSO = 25, 33
-	auxEntrySize       = 16
+	Random = 25
+	VDSO   = 33
+)
+
+const (
+	entrySize = 16
 	// maxPointers bounds argv and the environment.
 	maxPointers = 1 << 18
 )
 
-// auxiliaryValue returns 0 if there is no such entry.
-func auxiliaryValue(tid int, memory native.Memory, key uint64) native.Addr {
+// Value returns 0 if there is no such entry.
+func Value(tid int, memory native.Memory, key uint64) native.Addr {
 	vector, err := procfs.Process(tid).AuxiliaryVector()
 	if err != nil {
 		stat, _ := procfs.Process(tid).Stat()
 		vector = vectorAbove(memory, native.Addr(stat.StackStart))
 	}
-	return lookUpAuxiliary(vector, key)
+	return lookUp(vector, key)
 }
 
-func lookUpAuxiliary(vector []byte, key uint64) native.Addr {
-	for ; len(vector) >= auxEntrySize && binary.LittleEndian.Uint64(vector) != 0; vector = vector[auxEntrySize:] {
+func lookUp(vector []byte, key uint64) native.Addr {
+	for ; len(vector) >= entrySize && binary.LittleEndian.Uint64(vector) != 0; vector = vector[entrySize:] {
 		if binary.LittleEndian.Uint64(vector) == key {
 			return native.Addr(binary.LittleEndian.Uint64(vector[8:]))
 		}
@@ -42,7 +47,7 @@ func vectorAbove(memory native.Memory, start native.Addr) []byte {
 	const mostEntries = 64
 	stack := native.NewSnapshot(memory, 4)
 	var vector []byte
-	for i := 1; i < maxPointers && len(vector) < mostEntries*auxEntrySize; i++ {
+	for i := 1; i < maxPointers && len(vector) < mostEntries*entrySize; i++ {
 		word, err := native.ReadPointer(stack, start.Add(8*i))
 		if err != nil {
 			break
@@ -54,19 +59,21 @@ func vectorAbove(memory native.Memory, start native.Addr) []byte {
 	return vector
 }
 
-// findStackStart is for gVisor, whose stat file does not have the address of argc. It works back from the vector.
-func (p *Process) findStackStart() native.Addr {
-	vector, _ := p.dir().AuxiliaryVector()
-	if len(vector) < auxEntrySize {
+// FindStackStart is for gVisor, whose stat file does not have the address of argc. It works back from the vector.
+func FindStackStart(tid int, memory native.Memory) native.Addr {
+	vector, _ := procfs.Thread(tid).AuxiliaryVector()
+	if len(vector) < entrySize {
 		return 0
 	}
-	stack := native.NewSnapshot(p, 4)
+	stack := native.NewSnapshot(memory, 4)
 	inVector := true
 	first := [2]native.Addr{native.Addr(binary.LittleEndian.Uint64(vector)),
 		native.Addr(binary.LittleEndian.Uint64(vector[8:]))}
 	var above native.Addr
 	// The random bytes lie above the vector, with the strings of argv and the environment perhaps in between.
-	for at, left := lookUpAuxiliary(vector, auxRandom)&^7, 2*maxPointers; left > 0; at, left = at-8, left-1 {
+	randomBytes := lookUp(vector, Random) &^ 7
+	for i := range 2 * maxPointers {
+		at := randomBytes.Add(-8 * i)
 		word, err := native.ReadPointer(stack, at)
 		switch {
 		case err != nil:
@@ -80,6 +87,3 @@ func (p *Process) findStackStart() native.Addr {
 	}
 	return 0
 }
-
-// RandomBytes returns the address of the 16 bytes that the kernel gives each program as it starts. exec changes them.
-func (p *Process) RandomBytes() native.Addr { return auxiliaryValue(p.thread(), p, auxRandom) }

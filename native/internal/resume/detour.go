@@ -1,4 +1,4 @@
-package live
+package resume
 
 import (
 	"encoding/binary"
@@ -10,6 +10,8 @@ import (
 
 	"github.com/pystackx/pystackx/internal/sys/procfs"
 	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/native/internal/auxv"
+	"github.com/pystackx/pystackx/native/internal/ptrace"
 	"github.com/pystackx/pystackx/native/internal/trampoline"
 )
 
@@ -24,35 +26,37 @@ func scratchAt(sp native.Addr, size int) native.Addr { return sp.Add(-redZone-si
 
 // detour sets regs to make the rest of a transfer from the trampoline. It is the last resort, and the only write to a
 // target's memory. The code goes in the process's own copy of the page, as a debugger's breakpoint does.
-func detour(tid int, regs *registerSet, c *call, rest *remainder) error {
-	memory := stoppedMemory(tid)
-	start, err := trampoline.Place(hostArch, memory, auxiliaryValue(tid, memory, auxVDSO))
+func detour(tid int, regs *ptrace.Registers, c *call, rest *remainder) error {
+	memory := ptrace.Memory(tid)
+	start, err := trampoline.Place(ptrace.Arch, memory, auxv.Value(tid, memory, auxv.VDSO))
 	if err != nil {
 		return err
 	}
-	code, _ := trampoline.Code(hostArch)
+	code, step := trampoline.Code(ptrace.Arch)
 	if _, err := unix.PtracePokeText(tid, uintptr(start), []byte(code)); err != nil {
 		return fmt.Errorf("the vDSO cannot be written: %w", err)
 	}
-	frame := trampoline.Frame{Done: c.result, Args: c.Args, PC: c.pc, SP: c.sp, Number: int64(c.number)}
+	frame := trampoline.Frame{Done: c.result, Args: c.Args, PC: c.PC, SP: c.SP, Number: int64(c.Number)}
 	data, _ := binary.Append(nil, binary.LittleEndian, frame)
 	data = append(data, rest.scratch...)
-	sp := scratchAt(c.sp, len(rest.scratch)) - trampoline.FrameSize
-	if len(data) > safeStackUse && !onThreadStack(tid, regs, native.Range{Start: sp, End: c.sp}) {
+	sp := scratchAt(c.SP, len(rest.scratch)) - trampoline.FrameSize
+	if len(data) > safeStackUse && !onThreadStack(tid, regs, native.Range{Start: sp, End: c.SP}) {
 		return errors.New("its stack may have no room")
 	}
-	if err := memory.write(sp, data); err != nil {
+	if err := memory.Write(sp, data); err != nil {
 		return fmt.Errorf("its stack cannot be written: %w", err)
 	}
-	regs.beginCall(start, sp, c.number, rest.args)
+	regs.BeginCall(ptrace.Call{Number: c.Number, Args: rest.args, PC: start.Add(step), SP: sp})
 	return nil
 }
 
 // onThreadStack rules out a coroutine's stack, which may be small and have another just below it.
-func onThreadStack(tid int, regs *registerSet, used native.Range) bool {
+func onThreadStack(tid int, regs *ptrace.Registers, used native.Range) bool {
 	mappings, _ := procfs.Process(tid).Mappings()
-	pointer := regs.threadPointer(tid)
-	return slices.ContainsFunc(nativeMappings(mappings), func(m native.Mapping) bool {
-		return m.Contains(used.Start) && m.Contains(used.End) && (m.Path == "[stack]" || m.Path == "" && m.Contains(pointer))
+	pointer := regs.ThreadPointer(tid)
+	return slices.ContainsFunc(mappings, func(m procfs.Mapping) bool {
+		mapped := native.Range{Start: native.Addr(m.Start), End: native.Addr(m.End)}
+		isThreadStack := m.Path == "[stack]" || m.Path == "" && mapped.Contains(pointer)
+		return isThreadStack && mapped.Contains(used.Start) && mapped.Contains(used.End)
 	})
 }
