@@ -77,17 +77,16 @@ func Process(ctx context.Context, target native.Target, options Options) (proces
 
 func run(ctx context.Context, target native.Target, o Options) (*report.Process, error) {
 	named := o.Detail != symbolize.AddressesOnly
-	var stamps map[int]waits.Stamp
 	p, err := capture.Open(target, capture.Config{
 		Threads: o.Threads, Locals: o.Locals, Tasks: o.Tasks, Names: named, HoldAll: o.HoldAll, Serially: o.serially, Memo: o.Memo,
 		Unstopped: o.Unstopped && o.descriptors != nil,
 		SomeTasks: o.explains() && o.Threads.All() && !o.isOwnCrash(target),
-		Meanwhile: func(p *capture.Process, tids []int) { stamps = readStamps(p, tids, o) },
 	})
 	if err != nil {
 		return nil, err
 	}
 	defer p.Close()
+	stamps := readStamps(p, p.ThreadIDs(), o)
 	process := describeProcess(p)
 	modules := sync.OnceFunc(func() { p.Guard("listing the modules", func() { process.Modules = describeModules(p) }) })
 	sleeps := sync.OnceValue(func() map[int]time.Duration { return sleepsOf(p, stamps, o.Host) })

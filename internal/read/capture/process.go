@@ -31,9 +31,6 @@ type Config struct {
 	Serially bool
 	// Memo, if set, is shared with other processes.
 	Memo *work.Memo
-	// Meanwhile, if set, is called with the ids of all threads while the interpreter is being found. It ends before
-	// any is read.
-	Meanwhile func(p *Process, tids []int)
 	// HoldAll, if set, stops all threads until its result is called.
 	HoldAll func() (release func())
 }
@@ -86,15 +83,8 @@ func Open(target native.Target, config Config) (*Process, error) {
 	if target.Identify(p.Info.PID) == p.Info.PID {
 		p.sortedIDs = slices.Sorted(slices.Values(tids))
 	}
-	meanwhile := sync.OnceFunc(func() {
-		if config.Meanwhile != nil {
-			config.Meanwhile(p, tids)
-		}
-	})
 	p.Prepare(p.preloadModules)
-	p.Prepare(meanwhile)
 	p.findPython()
-	meanwhile()
 	// The first look may have met our own start-up, or our parent's last steps.
 	p.countIdleProcessors()
 	p.Prepare(p.readNames)
@@ -155,8 +145,11 @@ func (p *Process) Role(module *native.Module) report.Role {
 	return ""
 }
 
-// IdleProcessors is how many can be used without taking one from the target.
+// IdleProcessors is how many processors can be used without taking one from the target.
 func (p *Process) IdleProcessors() int { return p.idleProcessors }
+
+// ThreadIDs returns the ids of all the threads that the process had when it was opened.
+func (p *Process) ThreadIDs() []int { return p.tids }
 
 // WorkersFor is how many workers are worth starting for some threads.
 func (p *Process) WorkersFor(threads int) int {
@@ -187,14 +180,17 @@ func (p *Process) preloadModules() {
 	}
 }
 
-// refresh catches up with threads that have started and libraries that have been loaded.
-// It returns false once it has been called too often.
-func (p *Process) refresh() bool {
-	const maxRefreshes = 64
+// refresh catches up with threads that have started and libraries that have been loaded, unless that has been done too
+// often.
+func (p *Process) refresh() {
 	if p.refreshes.Add(1) > maxRefreshes {
-		return false
+		return
 	}
 	_ = p.Space.Reload() // if the process is gone, the next reading finds that out
 	p.indexStates()
-	return true
 }
+
+func (p *Process) canRefresh() bool { return p.refreshes.Load() < maxRefreshes }
+
+// maxRefreshes keeps a dump of many damaged stacks from reading the mappings again for each.
+const maxRefreshes = 64

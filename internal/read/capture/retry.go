@@ -10,109 +10,116 @@ import (
 	"github.com/pystackx/pystackx/native"
 )
 
-const (
-	maxAttempts = 12
-	// maxElusiveAttempts is for a thread that has always gone back to sleep before it could be stopped, which costs it
-	// nothing. One that shares our processor can keep that up for tens of milliseconds.
-	maxElusiveAttempts = 128
-	// gentleAttempts is how often a thread may wake during a reading before it is stopped.
-	gentleAttempts = 4
-	// A thread's attempts end after this, which keeps one that cannot be stopped under a second.
-	retryWindow = 300 * time.Millisecond
-	// maxOverruns is how many stops may use all their time. The second knows what to copy; the rest are for a busy machine.
-	maxOverruns = 4
-)
-
-// read reads a thread until the reading holds together. It returns nil for one that has exited.
-func (c *reader) read(tid int) (result *Thread) {
+// read reads a thread until [choose] is content with a reading. It returns nil for a thread that has exited.
+func (c *reader) read(tid int) *Thread {
 	id := c.Target.Identify(tid)
-	started := time.Now()
-	effort := native.Gently
-	overruns := 0
-	var careful, refreshed, hadRegisters, everPaused bool
-	defer func() {
-		if result != nil {
-			result.EverPaused = everPaused
-		}
-	}()
-	var previous, asleep *Thread
-	var wholeStack *reading // the last that lacked only variables
-	for attempt := 1; ; attempt++ {
-		c.prefetched = attempt > 1 && c.previous.copied
-		got, err := c.readOnce(tid, id, effort, careful)
-		r := c.previous
-		everPaused = everPaused || got.Paused
-		if err == nil && asleep != nil {
-			r.keepLocals(asleep)
-		}
-		if r.overran {
-			overruns++
-		}
-		if r.lacksLocals && !r.Torn() {
-			wholeStack = r
-		}
-		// A stack that is merely slow to read still gets its second and third attempts.
-		last := attempt >= maxAttempts || time.Since(started) > retryWindow && (attempt > 2 || got.Unstoppable != nil)
-		switch {
-		case errors.Is(err, native.ErrGone):
-			return nil
-		case err != nil && !errors.Is(err, native.ErrMoved):
-			return c.unreadable(tid, id, err)
-		case got.isUnsafeToStop():
-			return c.readUnsafe(got)
-		case (err != nil || r.late) && wholeStack != nil && (last || overruns >= maxOverruns):
-			return c.settleForPartial(wholeStack)
-		case err != nil && got.Paused && attempt < maxAttempts:
-			// We lost the processor during the stop, and the thread was let go.
-		case err != nil && attempt >= maxAttempts && !everPaused && got.Unstoppable == nil &&
-			attempt < maxElusiveAttempts && time.Since(started) < retryWindow:
-			time.Sleep(time.Duration(attempt) * time.Microsecond) // to fall out of step with it
-		case err != nil:
-			agreed := got.Unstoppable != nil && sameFrames(previous, got)
-			stopTried := effort == native.Firmly || got.Unstoppable != nil || attempt >= maxAttempts
-			if last && stopTried || agreed && attempt > gentleAttempts {
-				return c.settleForMoving(got, agreed)
+	log := attemptLog{started: time.Now()}
+	var current plan
+	for {
+		got, err := c.readOnce(tid, id, current.effort, current.careful)
+		latest := c.previous
+		log.add(latest, err)
+		seen := c.symptomsOf(latest, err, log.lastMoving)
+		chosen := choose(current, log.tally, seen)
+		if chosen.action != tryAgain {
+			result := c.conclude(chosen.action, &log, seen, err)
+			if result != nil {
+				result.EverPaused = log.everPaused
 			}
-			previous = got
-			if last || attempt >= gentleAttempts {
-				effort = native.Firmly
-			}
-		case r.partial() && (last || overruns >= maxOverruns):
-			return c.settleForPartial(r)
-		case r.partial() && effort == native.ForRegisters:
-			effort, hadRegisters = native.Gently, true // now that they are known, it can be read asleep
-		case r.partial():
-			careful = true
-			if got.Torn() || got.hasGap() {
-				c.refresh()
-			}
-		case !careful && !got.reassigned && c.mayHaveBorrowed(got):
-			careful = true
-		case last && (careful || !got.Paused || !got.Torn()):
-			return c.settle(got)
-		case effort == native.Gently && !got.Paused && got.State != "" && !hadRegisters && c.wantsRegisters(got):
-			effort = native.ForRegisters
-			asleep = got
-		case got.State == native.Running && got.Torn():
-			careful = true
+			return result
+		}
+
+		if seen.moved && !seen.paused {
+			log.lastMoving = got
+		}
+		if chosen.next.effort == native.ForRegisters && current.effort != native.ForRegisters {
+			log.asleep = got
+		}
+		if chosen.refresh {
 			c.refresh()
-			time.Sleep(time.Duration(attempt) * 20 * time.Microsecond) // for it to get past the spot
-		case !refreshed && got.State != "" && (got.Torn() || got.hasGap() || c.lacksState(got)):
-			refreshed = true
-			careful = got.Torn()
-			if !c.refresh() && !careful {
-				return c.settle(got)
-			}
-		case got.State == native.Running && c.lacksState(got) && c.refresh():
-		default:
-			return c.settle(got)
 		}
+		time.Sleep(chosen.delay)
+		c.prefetched = latest.copied
+		current = chosen.next
 	}
 }
 
-// wantsRegisters is true if they would spare a guess, or may hold variables.
+// An attemptLog keeps the readings of one thread that a later attempt may need.
+type attemptLog struct {
+	tally
+	started time.Time
+	// wholeStack is the last reading that lacked only variables.
+	wholeStack *reading
+	// lastMoving is the last reading during which the thread ran.
+	lastMoving *Thread
+	// asleep is the reading that asked for a stop to get the registers.
+	asleep *Thread
+}
+
+func (l *attemptLog) add(latest *reading, err error) {
+	if err == nil && l.asleep != nil {
+		latest.keepLocals(l.asleep)
+	}
+	l.attempts++
+	l.elapsed = time.Since(l.started)
+	l.everPaused = l.everPaused || latest.Paused
+	if latest.overran {
+		l.overruns++
+	}
+	if latest.lacksLocals && !latest.Torn() {
+		l.wholeStack = latest
+		l.hasWholeStack = true
+	}
+}
+
+func (c *reader) symptomsOf(latest *reading, err error, lastMoving *Thread) symptoms {
+	got := latest.thread
+	unstoppable := got.Unstoppable != nil
+	return symptoms{
+		state:           got.State,
+		paused:          got.Paused,
+		gone:            errors.Is(err, native.ErrGone),
+		failed:          err != nil && !latest.moved,
+		moved:           latest.moved,
+		unstoppable:     unstoppable,
+		unsafe:          got.isUnsafeToStop(),
+		repeated:        unstoppable && sameFrames(lastMoving, got),
+		late:            latest.late,
+		lacksLocals:     latest.lacksLocals,
+		torn:            got.Torn(),
+		hasGap:          got.hasGap(),
+		lacksState:      c.lacksState(got),
+		mayHaveBorrowed: !got.reassigned && c.mayHaveBorrowed(got),
+		wantsRegisters:  c.wantsRegisters(got),
+		canRefresh:      c.canRefresh(),
+	}
+}
+
+// conclude carries out the action that ends a thread's attempts. err is the last attempt's error.
+func (c *reader) conclude(final action, log *attemptLog, seen symptoms, err error) *Thread {
+	latest := c.previous
+	switch final {
+	case reportExit:
+		return nil
+	case reportFailure:
+		return c.unreadable(latest.TID, latest.InnerID, err)
+	case readWithoutStop:
+		return c.readUnsafe(latest.thread)
+	case acceptMoving:
+		return c.settleForMoving(latest.thread, seen.repeated)
+	case acceptWholeStack:
+		return c.settleForPartial(log.wholeStack)
+	case acceptPartial:
+		return c.settleForPartial(latest)
+	default:
+		return c.settle(latest.thread)
+	}
+}
+
+// wantsRegisters reports whether a thread's registers would spare a guess, or may hold variables that were asked for.
 func (c *reader) wantsRegisters(got *Thread) bool {
-	return got.Stack.WantsRegisters || c.config.Locals != nil && c.runsOwnCode(got)
+	mayHoldVariables := c.config.Locals != nil && c.runsOwnCode(got)
+	return got.Stack.WantsRegisters || mayHoldVariables
 }
 
 func (p *Process) unreadable(tid, id int, cause error) *Thread {
@@ -161,15 +168,17 @@ func (c *reader) settleForMoving(got *Thread, agreed bool) *Thread {
 	return got
 }
 
-// sameFrames lets the innermost frame move on within its function.
+// sameFrames reports whether two readings have the same Python frames. The innermost frame may have moved on within
+// its function. a may be nil.
 func sameFrames(a, b *Thread) bool {
 	if a == nil || a.chainErr != nil || b.chainErr != nil {
 		return false
 	}
 	return slices.EqualFunc(a.Chains, b.Chains, func(x, y cpython.Chain) bool {
 		return slices.EqualFunc(x.Frames, y.Frames, func(f, g cpython.Frame) bool {
-			return f.Addr == g.Addr && f.Code.Name == g.Code.Name && f.Code.File == g.Code.File &&
-				(f.Addr == x.Frames[0].Addr || f.Line() == g.Line())
+			sameCall := f.Addr == g.Addr && f.Code.Name == g.Code.Name && f.Code.File == g.Code.File
+			isInnermost := f.Addr == x.Frames[0].Addr
+			return sameCall && (isInnermost || f.Line() == g.Line())
 		})
 	})
 }

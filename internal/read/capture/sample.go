@@ -54,40 +54,39 @@ func (k *Tracker) Follow(tid int) *Sampled {
 	return &Sampled{TID: tid, innerID: k.Target.Identify(tid)}
 }
 
-// Sample reads a thread again at once if the reading does not hold together, which takes microseconds.
+// Sample reads a thread for a profile. A reading that does not hold together is repeated at once, which takes
+// microseconds. Unlike a dump, a sample never waits and never stops a sleeping thread.
 func (k *Tracker) Sample(t *Sampled, filter Filter) (*Thread, Outcome) {
-	careful := false
-	refreshed := false
 	k.runningOnly = filter == OnlyRunning
 	k.prefetch(t)
+	careful := false
+	refreshed := false
 	for attempt := 1; attempt <= sampleAttempts; attempt++ {
+		isLast := attempt == sampleAttempts
 		got, err := k.readOnce(t.TID, t.innerID, native.Gently, t.careful || careful)
-		switch last := attempt == sampleAttempts; {
-		case errors.Is(err, native.ErrGone), got.State == native.Exited:
-			return nil, Ended
-		case got.isUnsafeToStop():
-			k.Unsafe = got.Unstoppable
-			return nil, Unsafe
-		case got.Unstoppable != nil && !errors.Is(got.Unstoppable, native.ErrUnsafe):
-			k.Unstoppable = got.Unstoppable
-			return nil, k.lostOrEnded()
-		case err != nil && !errors.Is(err, native.ErrMoved):
-			k.Warnings.Addf("some samples were lost: %v", err)
-			return nil, k.lostOrEnded()
-		case err != nil:
-		case k.runningOnly && got.State != native.Running, filter == HoldingGIL && !got.GIL.Held:
+		if outcome, failed := k.failureOf(got, err); failed {
+			return nil, outcome
+		}
+		if errors.Is(err, native.ErrMoved) {
+			continue
+		}
+		if !filter.admits(got) {
 			t.last = got.Thread
 			return got, Filtered
-		case !refreshed && !last && (k.isOutOfDate(got) || k.memory.Missed() || k.lacksState(got)):
+		}
+
+		// Some of these checks read the target, so each is made only if the checks before it have passed.
+		switch {
+		case !refreshed && !isLast && k.needsRefresh(got):
 			k.Refresh()
 			refreshed = true
 		case k.memory.Missed():
 			t.careful = true
-			if last && k.previous.overran {
+			if isLast && k.previous.overran {
 				k.Warnings.Addf("thread %d has lost samples, as its stack could not be copied within a stop of %v",
 					t.TID, stopBudget)
 			}
-		case !last && got.Torn(), !k.codesUnchanged(got):
+		case got.Torn() && !isLast, !k.codesUnchanged(got):
 			careful = true
 		case !k.StillRuns():
 			return nil, Ended
@@ -97,6 +96,40 @@ func (k *Tracker) Sample(t *Sampled, filter Filter) (*Thread, Outcome) {
 		}
 	}
 	return nil, k.lostOrEnded()
+}
+
+// failureOf recognises an attempt that another attempt would not improve on, and notes its cause.
+func (k *Tracker) failureOf(got *Thread, err error) (outcome Outcome, failed bool) {
+	switch {
+	case errors.Is(err, native.ErrGone), got.State == native.Exited:
+		return Ended, true
+	case got.isUnsafeToStop():
+		k.Unsafe = got.Unstoppable
+		return Unsafe, true
+	case got.Unstoppable != nil && !errors.Is(got.Unstoppable, native.ErrUnsafe):
+		k.Unstoppable = got.Unstoppable
+		return k.lostOrEnded(), true
+	case err != nil && !errors.Is(err, native.ErrMoved):
+		k.Warnings.Addf("some samples were lost: %v", err)
+		return k.lostOrEnded(), true
+	}
+	return Taken, false
+}
+
+func (f Filter) admits(got *Thread) bool {
+	switch f {
+	case OnlyRunning:
+		return got.State == native.Running
+	case HoldingGIL:
+		return got.GIL.Held
+	default:
+		return true
+	}
+}
+
+// needsRefresh reports whether a reading may have suffered from old mappings or an old list of thread states.
+func (k *Tracker) needsRefresh(got *Thread) bool {
+	return k.isOutOfDate(got) || k.memory.Missed() || k.lacksState(got)
 }
 
 // KnowsPython reports whether a thread had a thread state when they were last listed.
