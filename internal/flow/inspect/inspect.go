@@ -6,7 +6,6 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/pystackx/pystackx/cpython"
 	"github.com/pystackx/pystackx/internal/diagnose"
@@ -86,10 +85,9 @@ func run(ctx context.Context, target native.Target, o Options) (*report.Process,
 		return nil, err
 	}
 	defer p.Close()
-	stamps := readStamps(p, p.ThreadIDs(), o)
+	times := readTimes(p, p.ThreadIDs(), o)
 	process := describeProcess(p)
 	modules := sync.OnceFunc(func() { p.Guard("listing the modules", func() { process.Modules = describeModules(p) }) })
-	sleeps := sync.OnceValue(func() map[int]time.Duration { return sleepsOf(p, stamps, o.Host) })
 	reading, err := p.ReadAll(ctx)
 	if err != nil {
 		return nil, err
@@ -97,7 +95,7 @@ func run(ctx context.Context, target native.Target, o Options) (*report.Process,
 
 	// No thread is kept waiting from here on.
 	if o.explains() {
-		p.Prepare(func() { sleeps(); modules() })
+		p.Prepare(modules)
 	}
 	learnSecrets(p, o.Masker)
 	table := symbolize.Resolve(ctx, p, reading, o.Detail)
@@ -107,7 +105,7 @@ func run(ctx context.Context, target native.Target, o Options) (*report.Process,
 	process.Collecting = reading.Collecting
 	process.Threads = describeThreads(p, reading.Threads, table, named)
 	waits.MarkGIL(p.Space, reading.Threads, process.Threads)
-	addTimes(process.Threads, stamps, sleeps())
+	addTimes(process.Threads, times)
 	if o.earlier != nil {
 		carryOver(process.Threads, o.earlier)
 		for _, t := range reading.Threads {

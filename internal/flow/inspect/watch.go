@@ -11,6 +11,7 @@ import (
 	"github.com/pystackx/pystackx/internal/read/symbolize"
 	"github.com/pystackx/pystackx/internal/read/waits"
 	"github.com/pystackx/pystackx/internal/sys/procfs"
+	"github.com/pystackx/pystackx/internal/sys/sched"
 	"github.com/pystackx/pystackx/native/live"
 	"github.com/pystackx/pystackx/report"
 )
@@ -70,7 +71,7 @@ func watch(ctx context.Context, pids []int, duration time.Duration, options Opti
 func (o *observation) thoseThatRan(pid int) map[int]bool {
 	ran := map[int]bool{}
 	for _, tid := range procfs.Threads(pid) {
-		cpu := waits.ProcessorTime(procfs.Thread(tid))
+		cpu := sched.ProcessorTime(procfs.Thread(tid))
 		if h := o.histories[tid]; h == nil {
 			o.histories[tid] = &history{first: cpu, last: cpu}
 		} else if cpu != h.last {

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pystackx/pystackx/internal/sys/procfs"
+	"github.com/pystackx/pystackx/internal/sys/sched"
 	"github.com/pystackx/pystackx/internal/sys/sockdiag"
 	"github.com/pystackx/pystackx/report"
 )
@@ -78,7 +79,7 @@ func (p *liveProcess) Now() float64 {
 	if !p.sharesClock() {
 		return 0
 	}
-	return monotonic()
+	return sched.Monotonic().Seconds()
 }
 
 func (p *liveProcess) Watched(tid, fd int) int {

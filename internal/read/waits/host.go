@@ -6,13 +6,15 @@ import (
 	"sync"
 
 	"github.com/pystackx/pystackx/internal/sys/procfs"
+	"github.com/pystackx/pystackx/internal/sys/sched"
 	"github.com/pystackx/pystackx/report"
 )
 
 // A Host keeps what has been read of the machine's other processes, so that a report of many reads each only once.
 // Its zero value is ready. It is safe for concurrent use.
 type Host struct {
-	clocks
+	Clocks sched.Clocks
+
 	tables sync.Mutex
 	pids   []int
 	stats  map[int]procfs.Stat

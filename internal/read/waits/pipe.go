@@ -64,7 +64,7 @@ func (p *liveProcess) WriterBehindChild(waiter, child int) *report.Writer {
 			fd := firstArgument(call)
 			if pipe := linkOf(tid, fd); isPipe(pipe) && holdsEnd(p.pid, pipe, readEnd) {
 				if mayBeRead, alone := p.readersOf(pipe, waiter, chain); !mayBeRead {
-					asleep := Seconds(p.host.Asleep(tid, ReadStamp(procfs.Thread(tid)), time.Time{}))
+					asleep := Seconds(p.host.Clocks.Read(procfs.Thread(tid), time.Time{}).Asleep)
 					return &report.Writer{PID: child, TID: tid, Pipe: pipe, FD: fd, AsleepSeconds: asleep, Alone: alone}
 				}
 			}

@@ -53,7 +53,7 @@ func TestParsers(t *testing.T) {
 			Call{Number: 202, Args: [6]uint64{1, 2, 3, 4, 5, 6}, SP: 0x10, PC: 0x20},
 		},
 		"schedstat": {parseRuns([]byte("900 800 17\n")), 17},
-		"sched":     {scheduleField("x\nse.exec_start   :   1.5\n", "se.exec_start", time.Millisecond), 1500 * time.Microsecond},
+		"sched":     {scheduleField([]byte("x\nse.exec_start   :   1.5\n"), "se.exec_start", time.Millisecond), 1500 * time.Microsecond},
 		"cgroup v1": {parseCPUGroup("3:cpuset:/a\n2:cpu,cpuacct:/b:c\n0::/d\n"), cpuGroup{"/sys/fs/cgroup/cpu", "/b:c"}},
 		"cgroup v2": {parseCPUGroup("0::/d\n"), cpuGroup{"/sys/fs/cgroup", "/d"}},
 		"locks":     {parseLocks(locks), []LockWait{{815, 700, 99}, {816, 0, 5513}}},
@@ -86,7 +86,7 @@ func FuzzParsers(f *testing.F) {
 		parseStatus(text)
 		parseCall([]byte(text))
 		parseRuns([]byte(text))
-		scheduleField(text, "se.exec_start", time.Millisecond)
+		scheduleField([]byte(text), "se.exec_start", time.Millisecond)
 		parseCPUGroup(text)
 		parseThrottled(text)
 		parseSockets("tcp6", text)
