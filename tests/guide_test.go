@@ -33,7 +33,7 @@ func TestGuide(t *testing.T) {
 	if len(steps) == 0 {
 		t.Fatal("the guide has no commands")
 	}
-	onEachPython(t, anyOr("3.10", "3.14"), func(t *testing.T, python testbed.Python) {
+	onEachPython(t, anyOr("3.8", "3.14"), func(t *testing.T, python testbed.Python) {
 		shell := startGuideShell(t, python)
 		for i, step := range steps {
 			output, status := shell.run(step.command)
@@ -109,6 +109,8 @@ var incidentals = []struct {
 	{regexp.MustCompile(`(?m)(fault +a write, by ).*$`), "${1}INSTRUCTION"},
 	// The main thread has a name only if threading has been imported, which not every unittest does.
 	{regexp.MustCompile(`(?m)^(  thread +\d+) "MainThread"$`), "$1"},
+	// Before Python 3.9, a script's path stays relative.
+	{regexp.MustCompile(guideClone + `/`), ""},
 	// Before Python 3.11, a method's name lacks its class.
 	{regexp.MustCompile(`  (Index|LedgerTest)\.`), "  "},
 	{regexp.MustCompile(` +`), " "},
