@@ -117,6 +117,19 @@ func (s *Stack) Sleeping() native.Thread {
 	return thread
 }
 
+// AsProgram adds what a profile needs: start-up data, and ids above the kernel's limit, which /proc knows nothing of.
+func (s *Stack) AsProgram(threads int) *Stack {
+	const firstID = 1 << 23
+	s.Info.PID = firstID
+	s.Info.StackStart = StackTop - 48
+	s.Random = StackTop - 16
+	s.TIDs = nil
+	for i := range threads {
+		s.TIDs = append(s.TIDs, firstID+i)
+	}
+	return s
+}
+
 // Stopped returns the thread as ptrace shows it.
 func (s *Stack) Stopped(state native.State) native.Thread {
 	thread := s.Sleeping()

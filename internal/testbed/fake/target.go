@@ -28,6 +28,10 @@ type Target struct {
 	Script []Observation
 	// Efforts records each call of Observe.
 	Efforts []native.Effort
+	// Random is where the kernel's random bytes are, which exec would change.
+	Random native.Addr
+	// HandsOff is set once the target has been told never to stop a thread.
+	HandsOff bool
 	// OnRead, if set, is called for each read of memory.
 	OnRead func(native.Addr)
 
@@ -111,6 +115,8 @@ func (t *Target) Observe(tid int, effort native.Effort, read func(native.Thread)
 
 func (t *Target) Process() native.Process                   { return t.Info }
 func (t *Target) Threads() ([]int, error)                   { return t.TIDs, nil }
+func (t *Target) RandomBytes() native.Addr                  { return t.Random }
+func (t *Target) NeverStop()                                { t.HandsOff = true }
 func (*Target) Identify(tid int) int                        { return tid }
 func (*Target) ThreadName(int) string                       { return "" }
 func (*Target) OpenMapped(native.Mapping) (*os.File, error) { return nil, os.ErrNotExist }
