@@ -29,6 +29,7 @@ func TestDeclaredEncodings(t *testing.T) {
 	for name, text := range map[string]string{
 		"cp1252": "€é“", "Windows-1251": "да", "latin_1": "é", "iso8859_15": "€", "koi8_r": "да", "cp437": "é", "cp850": "é", "mac_roman": "é",
 		"shift_jis": "表示", "cp932": "表示", "euc_jp": "表示", "gbk": "中文", "gb2312": "中文", "big5": "中文", "cp949": "한글", "utf8": "é",
+		"mac_cyrillic": "да", "tis_620": "ไทย", "sjis": "表示", "latin9": "€", "euc-kr": "한글", "cp866": "да", "gb18030": "中文",
 	} {
 		if got := firstLines([]byte(testbed.Run(t, "python3", "-c", script, name, text)), 3); got[2] != text {
 			t.Errorf("%s: %q", name, got)
