@@ -37,6 +37,9 @@ type Module struct {
 	ehFrame   *cfi.Table
 	changed   atomic.Bool // the file was, or may have been, written to after it was loaded
 
+	headerOnce sync.Once
+	header     loadedHeader
+
 	debugOnce sync.Once
 	debug     *elfmap.File
 
@@ -206,8 +209,8 @@ func (m *Module) Bias() Addr {
 		return 0
 	}
 	if !m.isOpen.Load() {
-		if _, bias, found := m.headerIn(m.space.recordedMemory()); found {
-			return bias
+		if header := m.headerInMemory(); header.file != nil {
+			return header.bias
 		}
 	}
 	m.open()
@@ -234,6 +237,34 @@ func (m *Module) findFDE(pc Addr) (cfi.FDE, bool) {
 		m.warn(err)
 	}
 	return fde, err == nil
+}
+
+// rulesAt returns the call frame information for an instruction, and the function that it describes. The rules are nil
+// if there is none, and must not be changed.
+func (m *Module) rulesAt(pc Addr) (*rules, Range) {
+	fde, found := m.findFDE(pc)
+	if !found {
+		return nil, Range{}
+	}
+	// The entry is part of the question because it may come from a debug file, which not every process can see.
+	type rowAt struct{ entry, pc uint64 }
+	type decoded struct {
+		rules *rules
+		err   error
+	}
+	inFile := uint64(pc - m.bias)
+	answer := oncePerFile(m, rowAt{fde.Start, inFile}, func() decoded {
+		row, err := fde.Row(inFile)
+		if err != nil {
+			return decoded{err: err}
+		}
+		return decoded{rules: rulesFromRow(&row)}
+	})
+	if answer.err != nil {
+		m.warn(answer.err)
+		return nil, Range{}
+	}
+	return answer.rules, m.loaded(fde.Start, fde.End)
 }
 
 func (m *Module) loadDebugFrame() {

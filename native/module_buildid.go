@@ -15,40 +15,58 @@ func (m *Module) BuildID() []byte {
 	if m.space == nil {
 		return nil
 	}
-	mem := m.space.recordedMemory()
-	header, bias, found := m.headerIn(mem)
-	if !found {
+	header := m.headerInMemory()
+	if header.file == nil {
 		return nil
 	}
-	if m.mapping.isFile() && bias != 0 && !isRelocated(mem, header, bias) {
+	mem := m.space.recordedMemory()
+	needsRelocation := m.mapping.isFile() && header.bias != 0
+	if needsRelocation && !isRelocated(mem, header.file, header.bias) {
 		m.open()
 	}
 	if m.changed.Load() {
 		return nil
 	}
-	if id := header.BuildID(); id != nil {
-		return bytes.Clone(id)
-	}
-	// patchelf moves the notes out of the first page.
-	for _, s := range header.Segments {
-		if s.Type != elf.PT_NOTE || s.Off+s.Filesz <= pageSize {
+	for _, segment := range header.file.Segments {
+		if segment.Type != elf.PT_NOTE {
 			continue
 		}
-		if id := elfmap.BuildIDIn(readUpTo(mem, bias+Addr(s.Vaddr), int(min(s.Filesz, pageSize)))); id != nil {
+		notes := header.file.Slice(segment.Off, segment.Filesz)
+		if notes == nil { // patchelf moves the notes away from the header
+			notes = readUpTo(mem, header.bias+Addr(segment.Vaddr), int(min(segment.Filesz, pageSize)))
+		}
+		if id := elfmap.BuildIDIn(notes); id != nil {
 			return bytes.Clone(id)
 		}
 	}
 	return nil
 }
 
-// headerIn parses the module's first page as it is in mem.
-func (m *Module) headerIn(mem Memory) (header *elfmap.File, bias Addr, found bool) {
-	header, err := elfmap.Parse(readUpTo(mem, m.Header(), pageSize))
-	if err != nil {
-		return nil, 0, false
-	}
-	bias, found = loadBias(header.Segments, m.mapping)
-	return header, bias, found
+// A loadedHeader is the start of a module's file, as the target has it in memory.
+type loadedHeader struct {
+	// file is nil if the header cannot be read, or does not fit the mapping.
+	file *elfmap.File
+	bias Addr
+}
+
+// headerInMemory reads the header once. A process that has imported PyTorch has hundreds of modules, and a report
+// lists the build id and the bias of each.
+func (m *Module) headerInMemory() loadedHeader {
+	const usualSize = 1024 // the ELF header, a dozen program headers and the notes
+	m.headerOnce.Do(func() {
+		mem := m.space.recordedMemory()
+		file, err := elfmap.Parse(readUpTo(mem, m.Header(), usualSize))
+		if err != nil {
+			file, err = elfmap.Parse(readUpTo(mem, m.Header(), pageSize))
+		}
+		if err != nil {
+			return
+		}
+		if bias, fits := loadBias(file.Segments, m.mapping); fits {
+			m.header = loadedHeader{file, bias}
+		}
+	})
+	return m.header
 }
 
 // isRelocated reports whether the loader's relocations are still in memory. Overwriting a file discards them.
@@ -56,22 +74,26 @@ func isRelocated(mem Memory, header *elfmap.File, bias Addr) bool {
 	const entrySize = 2 * wordSize
 	dynamic, _ := header.Segment(elf.PT_DYNAMIC)
 	entries := readUpTo(mem, bias+Addr(dynamic.Vaddr), int(min(dynamic.Filesz, pageSize)))
+	var initializers Addr
 	for entry := range slices.Chunk(entries[:len(entries)&^(entrySize-1)], entrySize) {
+		tag := elf.DynTag(binary.LittleEndian.Uint64(entry))
 		value := Addr(binary.LittleEndian.Uint64(entry[wordSize:]))
-		switch elf.DynTag(binary.LittleEndian.Uint64(entry)) {
-		case elf.DT_NULL:
-			return false
-		case elf.DT_STRTAB: // glibc relocates the entry itself
-			if value >= bias {
-				return true
-			}
-		case elf.DT_INIT_ARRAY: // every loader relocates what it points to
-			if first, err := ReadPointer(mem, bias+value); err == nil && first >= bias {
-				return true
-			}
+		if tag == elf.DT_NULL {
+			break
+		}
+		if tag == elf.DT_STRTAB && value >= bias {
+			return true // glibc relocates the entry itself
+		}
+		if tag == elf.DT_INIT_ARRAY {
+			initializers = bias + value
 		}
 	}
-	return false
+	if initializers == 0 {
+		return false
+	}
+	// Every loader relocates the pointers to the initializers.
+	first, err := ReadPointer(mem, initializers)
+	return err == nil && first >= bias
 }
 
 // recordedMemory is the target's memory without what a core takes from files on this machine.

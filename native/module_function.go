@@ -40,10 +40,19 @@ func (s *Space) extentAt(pc Addr) (Range, bool) {
 // part is known by the jumps into it and back.
 func (s *Space) FunctionAt(pc Addr) Ranges {
 	module, _ := s.layout.Load().codeAt(pc)
-	if module == nil {
+	if module == nil || !module.open() {
 		return nil
 	}
-	return module.sharedRanges(pc, func() Ranges { return s.findFunction(pc) })
+	type functionAt Addr
+	inFile := oncePerFile(module, functionAt(pc-module.bias), func() Ranges { return s.findFunction(pc).moved(-module.bias) })
+	return inFile.moved(module.bias)
+}
+
+func (ranges Ranges) moved(by Addr) (moved Ranges) {
+	for _, r := range ranges {
+		moved = append(moved, Range{r.Start + by, r.End + by})
+	}
+	return moved
 }
 
 func (s *Space) findFunction(pc Addr) Ranges {

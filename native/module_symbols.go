@@ -13,7 +13,15 @@ func (m *Module) Export(name string) (Range, bool) {
 	if !m.open() {
 		return Range{}, false
 	}
-	return m.find(m.file.Dynsym(), name)
+	type exportNamed string
+	symbol := oncePerFile(m, exportNamed(name), func() elfmap.Symbol {
+		symbol, _ := m.file.Dynsym().Find(name)
+		return symbol
+	})
+	if !symbol.Defined() {
+		return Range{}, false
+	}
+	return m.loaded(symbol.Value, symbol.Value+symbol.Size), true
 }
 
 // Symbol is like Export, but also searches the full symbol tables, which is slower.

@@ -1,6 +1,10 @@
 package native
 
-import "github.com/pystackx/pystackx/native/internal/cfi"
+import (
+	"bytes"
+
+	"github.com/pystackx/pystackx/native/internal/cfi"
+)
 
 // rules say how to get from a frame's registers to its caller's. They come from
 // call frame information or from reading machine code.
@@ -18,13 +22,17 @@ type registerRule struct {
 	cfi.Rule
 }
 
+// rulesFromRow copies the row's expressions, since shared rules may outlive the mapping of a debug file.
 func rulesFromRow(row *cfi.Row) *rules {
 	r := &rules{cfa: row.CFA, returnAddress: row.Rules[row.ReturnRegister], signal: row.Signal}
 	if kind := r.returnAddress.Kind; kind == cfi.Unspecified || kind == cfi.Same {
 		r.returnAddress = cfi.Rule{Kind: cfi.InRegister, Register: row.ReturnRegister}
 	}
+	r.cfa.Expression = bytes.Clone(r.cfa.Expression)
+	r.returnAddress.Expression = bytes.Clone(r.returnAddress.Expression)
 	for number, rule := range row.Rules {
 		if rule.Kind != cfi.Unspecified && number != int(row.ReturnRegister) {
+			rule.Expression = bytes.Clone(rule.Expression)
 			r.saved = append(r.saved, registerRule{number, rule})
 		}
 	}

@@ -32,14 +32,12 @@ func (u *Unwinder) site(addr Addr) *site {
 	s := &site{addr: addr}
 	s.module, s.executable = u.layout.codeAt(addr)
 	if s.module != nil {
-		if fde, found := s.module.findFDE(addr); found {
-			row, err := fde.Row(uint64(addr - s.module.bias))
-			// Where arm64's vDSO describes a signal frame at all, it leaves out the registers.
-			s.module.warn(err)
-			if err == nil && (!row.Signal || u.abi.link == 0) {
-				s.rules, s.function = rulesFromRow(&row), s.module.loaded(fde.Start, fde.End)
-			}
-		}
+		s.rules, s.function = s.module.rulesAt(addr)
+	}
+	// Where arm64's vDSO describes a signal frame at all, it leaves out the registers.
+	if s.rules != nil && s.rules.signal && u.abi.link != 0 {
+		s.rules = nil
+		s.function = Range{}
 	}
 	s.greenlet = u.greenletRoleOf(s)
 	if len(u.sites) == maxCachedSites {
@@ -53,7 +51,11 @@ func (u *Unwinder) site(addr Addr) *site {
 func (u *Unwinder) callAt(returnAddress Addr) call {
 	s := u.site(returnAddress - 1)
 	if s.call == nil {
-		found := u.machine.callBefore(u.space, returnAddress)
+		var code Memory = u.space
+		if s.module != nil {
+			code = s.module.codeMemory()
+		}
+		found := u.machine.callBefore(code, returnAddress)
 		// Code built with -fno-plt calls through a slot that is read-only once it is bound.
 		if found.slot != 0 && u.isConstant(s.module, found.slot) {
 			found.target, _ = ReadPointer(u.space, found.slot)

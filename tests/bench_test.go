@@ -226,7 +226,9 @@ func BenchmarkTriage(b *testing.B) {
 }
 
 func BenchmarkTorch(b *testing.B) {
-	script := "import os, torch; os.write(1, b'READY\\n'); os.read(0, 1)"
+	// The backward pass starts PyTorch's own threads, whose C++ frames cost more to name.
+	script := "import os, torch; x = torch.ones(300, 300, requires_grad=True); (x @ x).sum().backward(); " +
+		"os.write(1, b'READY\\n'); os.read(0, 1)"
 	target := testbed.Start(b, command(testbed.Program(b, "crashes", "python"), "-c", script))
 	target.Expect("READY", nil)
 	ours, peer := compare(b, 9, []any{binary, target.PID()}, []any{testbed.Tool(b, "py-spy"), "dump", "--native", "--pid", target.PID()})
