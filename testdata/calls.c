@@ -57,11 +57,13 @@ static long check(long result, const char *what) {
 }
 #define CHECK(call) check(call, #call)
 
-static double now(void) {
+static double seconds(clockid_t clock) {
     struct timespec t;
-    clock_gettime(CLOCK_MONOTONIC, &t);
+    clock_gettime(clock, &t);
     return t.tv_sec + t.tv_nsec / 1e9;
 }
+
+static double now(void) { return seconds(CLOCK_MONOTONIC); }
 
 static void exit_in(int microseconds) {
     if (CHECK(syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0)) == 0) {
@@ -372,10 +374,11 @@ static void *repeat(void *scene) {
     struct scene *s = scene;
     for (s->tid = gettid(); !finishing || s->rounds < 3; s->rounds++) {
         if (!childless && !s->starts_threads) exit_in(100000);
-        double start = now();
+        // A socket's timer starts from the last tick, which in a starved virtual machine may be long ago.
+        double start = seconds(CLOCK_MONOTONIC_COARSE);
         long result = s->call(s);
         int error = result < 0 ? errno : 0;
-        // A socket's timer counts in ticks. One that began afresh at each signal would never end.
+        // That timer also ends on a tick. One that began afresh at each signal would never end.
         int early = s->timed && now() - start < (TIMEOUT_MS - 11) / 1e3;
         char outcome[100];
         snprintf(outcome, sizeof outcome, " [%ld errno %d%s%s]", result, error, early ? " early" : "", s->corrupt ? " corrupt" : "");

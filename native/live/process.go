@@ -10,6 +10,7 @@ package live
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"sync"
@@ -170,7 +171,11 @@ func (p *Process) describe() (err error) {
 	return p.checkWordSize()
 }
 
+// checkWordSize opens the executable only for a process whose stack lies where a 32-bit program's must.
 func (p *Process) checkWordSize() error {
+	if p.info.StackStart > math.MaxUint32 {
+		return nil
+	}
 	exe, err := openExecutable(p.dir())
 	if err != nil {
 		return nil // its modules will be read from memory

@@ -78,7 +78,7 @@ func (p *Process) lastLook(before native.Thread, effort native.Effort, children 
 func (p *Process) checkRunning(tid int, status procfs.Status, turns int) (patience time.Duration, err error) {
 	const mostTurns = 16
 	leastAwake := 2 * time.Millisecond
-	patience = 100 * time.Millisecond
+	patience = 40 * time.Millisecond
 	if p.sampling { // a sample that waited would be of whatever the thread does next
 		leastAwake = 300 * time.Microsecond
 		patience = 0
@@ -148,7 +148,11 @@ func (p *Process) seenInUserCode(tid int, before procfs.Status) bool {
 func (p *Process) Sample(tid int) *perf.Sample { return p.sample(tid, perf.WithStack) }
 
 func (p *Process) sample(tid int, wanted perf.Wanted) *perf.Sample {
-	const longCall = 200 * time.Microsecond
+	// A dump can wait for a call to end. A profile would then give the call's time to the code that follows it.
+	longCall := 5 * time.Millisecond
+	if p.sampling || p.holding.Load() {
+		longCall = 200 * time.Microsecond
+	}
 	if p.perfRefused.Load() {
 		return nil
 	}

@@ -158,7 +158,7 @@ func (s *Sampler) read(t *thread, filter capture.Filter) {
 
 // readUnstopped counts a running thread that must not be stopped.
 func (s *Sampler) readUnstopped(t *thread, filter capture.Filter) {
-	if got := s.tracker.SampleUnstopped(t.Sampled); got != nil {
+	if got, _ := s.tracker.SampleUnstopped(t.Sampled); got != nil {
 		s.describe(t, got)
 	} else {
 		s.describeWithoutNative(t)

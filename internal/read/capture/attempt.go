@@ -81,7 +81,7 @@ const (
 	acceptWholeStack
 	// acceptMoving drops the C frames of a thread that never stood still.
 	acceptMoving
-	// readWithoutStop is for a running thread that must not be stopped.
+	// readWithoutStop is for a running thread that must not be stopped, and of which the kernel has no sample.
 	readWithoutStop
 	reportFailure
 	reportExit
@@ -103,6 +103,8 @@ func choose(current plan, soFar tally, seen symptoms) choice {
 		return choice{action: reportExit}
 	case seen.failed:
 		return choice{action: reportFailure}
+	case seen.unsafe && soFar.attempts < minAttempts: // its call may end, or it may fall asleep and be read in place
+		return choice{next: current}
 	case seen.unsafe:
 		return choice{action: readWithoutStop}
 	}

@@ -27,7 +27,10 @@ func TestChoiceOfTheNextAttempt(t *testing.T) {
 		"an exit":         {plan{}, first, symptoms{gone: true}, choice{action: reportExit}},
 		"an error":        {plan{}, first, symptoms{failed: true}, choice{action: reportFailure}},
 		"a stop is unsafe": {
-			plan{}, first, symptoms{state: running, moved: true, unstoppable: true, unsafe: true}, choice{action: readWithoutStop}},
+			plan{}, first, symptoms{state: running, moved: true, unstoppable: true, unsafe: true}, choice{}},
+		"a stop stays unsafe": {
+			plan{}, tally{attempts: minAttempts}, symptoms{state: running, moved: true, unstoppable: true, unsafe: true},
+			choice{action: readWithoutStop}},
 
 		"woke once":   {plan{}, first, symptoms{moved: true}, choice{}},
 		"wakes often": {plan{}, tally{attempts: gentleAttempts}, symptoms{moved: true}, choice{next: firm}},

@@ -17,6 +17,11 @@ func (c *reader) read(tid int) *Thread {
 	var current plan
 	for {
 		got, err := c.readOnce(tid, id, current.effort, current.careful)
+		if got.isUnsafeToStop() {
+			if sampled := c.readFromKernel(tid); sampled != nil {
+				return sampled
+			}
+		}
 		latest := c.previous
 		log.add(latest, err)
 		seen := c.symptomsOf(latest, err, log.lastMoving)

@@ -83,7 +83,7 @@ func TestEachArmOfTheRetryLoop(t *testing.T) {
 			},
 		},
 		{
-			name: "must not be stopped, so it is asked only once", calls: "plain", efforts: efforts{gently},
+			name: "must not be stopped", calls: "plain", efforts: efforts{gently, gently, gently},
 			frames: -1, unsure: "could not be stopped safely", warning: "has no C frames, since a stop could cut short",
 			script: func(*fake.Stack) script {
 				return script{moved(native.Thread{State: native.Running, Unstoppable: native.ErrUnsafe})}

@@ -43,33 +43,31 @@ func (t *Thread) isUnsafeToStop() bool {
 	return t.State == native.Running && errors.Is(t.Unstoppable, native.ErrUnsafe)
 }
 
-// SampleUnstopped reads such a thread from one kernel sample. It returns nil unless that proves all its Python frames.
-func (k *Tracker) SampleUnstopped(t *Sampled) *Thread {
+// SampleUnstopped reads such a thread from one kernel sample. It returns nil unless the sample proves all the thread's
+// Python frames. sampled is false if the kernel gave none.
+func (k *Tracker) SampleUnstopped(t *Sampled) (proved *Thread, sampled bool) {
 	target, samples := k.Target.(cautiousTarget)
 	if !samples {
-		return nil
+		return nil, false
 	}
 	k.Watch(t)
 	notBefore := time.Now()
 	sample := target.Sample(t.TID)
 	if sample == nil {
-		return nil
+		return nil, false
 	}
 	got := k.FromPerf(t, sample, notBefore, AllThreads)
 	if slices.ContainsFunc(got.Merged.Entries, IsUnknown) || len(got.States) > 0 && !got.Stack.Complete {
-		return nil
+		return nil, true
 	}
 	got.State = native.Running
 	got.Chains = got.Chains[:min(len(got.Chains), len(got.States))] // a thread with no state has no chain
 	got.GIL = k.gilOf(k.Space, got.States)
-	return got
+	return got, true
 }
 
-// readUnsafe gives what can be had of such a thread, for a dump.
+// readUnsafe gives a dump the Python frames of such a thread.
 func (c *reader) readUnsafe(refused *Thread) *Thread {
-	if got := c.readFromKernel(refused.TID); got != nil {
-		return got
-	}
 	got := c.readMoving(refused.TID, refused.InnerID)
 	if got.Unsure == "" {
 		got.Unsure = "it could not be stopped safely, so its C frames are missing"
@@ -87,7 +85,10 @@ func (c *reader) readFromKernel(tid int) *Thread {
 	lacksLine := func(e merge.Entry) bool { return e.Python != nil && e.Python.Line() <= 0 }
 	// A proof may rest on the readings that came before.
 	for range 2 * fewestReadings {
-		got := tracker.SampleUnstopped(followed)
+		got, sampled := tracker.SampleUnstopped(followed)
+		if !sampled {
+			break
+		}
 		if got == nil || len(got.Stack.Frames) == 0 || slices.ContainsFunc(got.Merged.Entries, lacksLine) {
 			continue
 		}
