@@ -7,24 +7,25 @@ import (
 
 	"github.com/pystackx/pystackx/internal/show/profile"
 	"github.com/pystackx/pystackx/internal/show/render"
-	"github.com/pystackx/pystackx/internal/show/view"
+	"github.com/pystackx/pystackx/internal/show/table"
+	"github.com/pystackx/pystackx/internal/words"
 )
 
 // A model is what is on the screen, and what the keys do to it.
 type model struct {
 	totals
 	options       Options
-	theme         theme
+	theme         table.Theme
 	width, height int
-	// shown and other are the two tables.
-	shown, other *table
-	// page, if set, covers them.
+	// shown is either functions or threads.
+	functions, threads, shown *list
+	// page, if set, covers the list.
 	page           *page
 	onCPU          bool
 	filter         string
 	typing, paused bool
 	ended          ending
-	// note takes the place of the keys, until the next is pressed.
+	// note takes the place of the list of keys, until a key is pressed.
 	note     string
 	warnings []string
 }
@@ -33,14 +34,32 @@ type model struct {
 type page struct {
 	title string
 	lines func(render.TextOptions) []string
-	first int
+	// topLine is the index of the first line on the screen. Drawing keeps it within the page.
+	topLine int
 }
 
+// pastTheEnd is more lines than any page or list has.
+const pastTheEnd = 1 << 30
+
 func newModel(o Options) *model {
-	return &model{
-		options: o, theme: newTheme(o.Colour), width: 80, height: 24, onCPU: !o.Idle && !o.GIL,
-		shown: newFunctionTable(), other: newThreadTable(),
+	m := &model{
+		options:   o,
+		theme:     table.NewTheme(o.Colour),
+		width:     80,
+		height:    24,
+		functions: newFunctionList(),
+		threads:   newThreadList(),
+		onCPU:     !o.Idle && !o.GIL,
 	}
+	m.shown = m.functions
+	return m
+}
+
+func (m *model) otherList() *list {
+	if m.shown == m.functions {
+		return m.threads
+	}
+	return m.functions
 }
 
 func (m *model) add(u update) {
@@ -52,18 +71,19 @@ func (m *model) add(u update) {
 func (m *model) noteWarnings(warnings []string) {
 	const mostKept = 20
 	for _, warning := range warnings {
-		m.note = "warning: " + view.Escape(warning)
+		m.note = "warning: " + words.Escape(warning)
 		if len(m.warnings) < mostKept {
 			m.warnings = append(m.warnings, warning)
 		}
 	}
 }
 
+// seen is the profile of all that has been shown.
 func (m *model) seen() *profile.Profile { return m.profile(m.onCPU) }
 
 func (m *model) refill() {
 	switch {
-	case m.shown.name == "threads":
+	case m.shown == m.threads:
 		m.shown.set(threadRows(&m.totals), m.filter)
 	case m.onCPU:
 		m.shown.set(functionRows(m.cpu), m.filter)
@@ -98,17 +118,22 @@ func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 
 func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 	m.note = ""
-	switch name := key.String(); {
+	name := key.String()
+	distance := m.scrollDistance(name)
+	switch {
 	case name == "ctrl+c", name == "ctrl+\\", name == "q" && !m.typing:
 		return tea.Quit
 	case name == "ctrl+z":
 		return tea.Suspend
 	case m.typing:
 		m.edit(key)
-	case m.scroll(name):
 	case m.page != nil && (name == "esc" || name == "enter"):
 		m.page = nil
-	case m.page == nil:
+	case m.page != nil:
+		m.page.topLine += distance
+	case distance != 0:
+		m.shown.move(distance)
+	default:
 		m.command(name)
 	}
 	m.refill()
@@ -128,37 +153,42 @@ func (m *model) edit(key tea.KeyPressMsg) {
 		m.filter = m.filter[:len(m.filter)-size]
 	default:
 		if len(m.filter) < longest {
-			m.filter += view.Escape(key.Text)
+			m.filter += words.Escape(key.Text)
 		}
 	}
 }
 
-func (m *model) scroll(key string) bool {
-	const far = 1 << 30
-	screen := max(m.height-5, 1)
-	by := map[string]int{"up": -1, "k": -1, "down": 1, "j": 1, "pgup": -screen, "pgdown": screen, "home": -far, "end": far}[key]
-	switch {
-	case by == 0:
-	case m.page != nil:
-		m.page.first += by // drawing keeps it within the page
-	default:
-		m.shown.move(by)
+// scrollDistance is how many lines down a key moves. It is 0 for any other key.
+func (m *model) scrollDistance(key string) int {
+	const linesAroundRows = 5
+	screenful := max(m.height-linesAroundRows, 1)
+	switch key {
+	case "up", "k":
+		return -1
+	case "down", "j":
+		return 1
+	case "pgup":
+		return -screenful
+	case "pgdown":
+		return screenful
+	case "home":
+		return -pastTheEnd
+	case "end":
+		return pastTheEnd
 	}
-	return by != 0
+	return 0
 }
 
 func (m *model) command(key string) {
 	switch key {
 	case "tab", "shift+tab":
-		m.shown, m.other = m.other, m.shown
+		m.shown = m.otherList()
 	case "enter":
 		m.openStack()
 	case "f":
-		if findings := m.findings(); len(findings) > 0 {
-			m.page = &page{title: "Findings", lines: func(o render.TextOptions) []string { return render.Findings(findings, o) }}
-		}
+		m.openFindings()
 	case "s":
-		m.shown.sortedBy = (m.shown.sortedBy + 1) % m.shown.sortable
+		m.shown.sortedBy = (m.shown.sortedBy + 1) % sortable
 		m.shown.moved = false
 	case "/":
 		m.filter = ""
@@ -171,19 +201,35 @@ func (m *model) command(key string) {
 	case "p", "space":
 		m.paused = !m.paused
 	case "w":
-		where, err := m.options.Save(m.seen())
-		m.note = "wrote " + view.Escape(where)
-		if err != nil {
-			m.note = view.Escape(err.Error())
-		}
+		m.save()
 	}
 }
 
-// openStack shows the end of a long one, which is where the thread is.
+// openStack shows the end of a long stack, which is where the thread is.
 func (m *model) openStack() {
-	if len(m.shown.rows) > 0 {
-		selected := m.shown.rows[m.shown.cursor]
-		stack := selected.stack()
-		m.page = &page{title: selected.title, first: 1 << 30, lines: func(o render.TextOptions) []string { return render.Stack(stack, o) }}
+	if len(m.shown.rows) == 0 {
+		return
 	}
+	selected := m.shown.rows[m.shown.cursor]
+	stack := selected.stack()
+	lines := func(o render.TextOptions) []string { return render.Stack(stack, o) }
+	m.page = &page{title: selected.title, lines: lines, topLine: pastTheEnd}
+}
+
+func (m *model) openFindings() {
+	findings := m.findings()
+	if len(findings) == 0 {
+		return
+	}
+	lines := func(o render.TextOptions) []string { return render.Findings(findings, o) }
+	m.page = &page{title: "Findings", lines: lines}
+}
+
+func (m *model) save() {
+	where, err := m.options.Save(m.seen())
+	if err != nil {
+		m.note = words.Escape(err.Error())
+		return
+	}
+	m.note = "wrote " + words.Escape(where)
 }

@@ -1,4 +1,7 @@
 // Package top is the live view: it samples, dumps now and then for waits and findings, and shows both.
+//
+// It reaches the target only through packages record and inspect, and it has the terminal for as long as it runs.
+// Begin at [Run]. totals.go adds up the samples, model.go has the keys, and screen.go draws.
 package top
 
 import (
@@ -24,7 +27,7 @@ import (
 type Options struct {
 	record.Options
 	PID int
-	// Command is set for one that was just started.
+	// Command is set for a process that was just started.
 	Command []string
 	// Interactive is false if there is no terminal, and tables are printed.
 	Interactive, Colour bool
@@ -42,35 +45,49 @@ type update struct {
 // An ending says why no more updates will come.
 type ending string
 
-// Run shows a process until the user has had enough. signals must be the options' own. The result has all that was shown.
-func Run(o Options, signals chan os.Signal) (result record.Result, err error) {
-	m := newModel(o)
+// Run shows a process until the user has had enough. signals must be the channel that the options' recorder reads.
+// The result has all that was shown.
+func Run(o Options, signals chan os.Signal) (record.Result, error) {
+	// The sampler's goroutine sets result and samplingErr before it closes updates.
+	var result record.Result
+	var samplingErr error
 	updates := make(chan update)
 	go func() {
 		defer close(updates)
 		// A panic here would leave the terminal as it is.
-		problem := work.Guard(func() { result, err = feed(o, updates) })
-		err = cmp.Or(problem, err)
+		if panicked := work.Guard(func() { result, samplingErr = feed(o, updates) }); panicked != nil {
+			samplingErr = panicked
+		}
 	}()
 	first, started := <-updates
 	if !started {
-		return result, cmp.Or(err, errors.New("it ended before a sample could be taken"))
+		return result, cmp.Or(samplingErr, errors.New("it ended before a sample could be taken"))
 	}
+	m := newModel(o)
 	m.add(first)
-	var shown error
+	var showingErr error
 	if o.Interactive {
-		shown = interact(m, updates, signals, func() (ending, bool) { return endingOf(o, result), result.Signal == nil && err == nil })
+		showingErr = interact(m, updates, signals, func() (why ending, stays bool) {
+			endedByItself := result.Signal == nil && samplingErr == nil
+			return endingOf(o, result), endedByItself
+		})
 	} else {
-		shown = printTables(m, updates, os.Stdout)
+		showingErr = printTables(m, updates, os.Stdout)
 	}
+	stopSampling(signals, updates)
+	result.Profile = m.seen()
+	result.Warnings = append(result.Warnings, m.warnings...)
+	return result, cmp.Or(samplingErr, showingErr)
+}
+
+// stopSampling returns once the sampler has let go of the target.
+func stopSampling(signals chan<- os.Signal, updates <-chan update) {
 	select {
 	case signals <- syscall.SIGTERM:
-	default: // it has enough of them to end
+	default: // the signals that are waiting will end it
 	}
 	for range updates {
 	}
-	result.Profile, result.Warnings = m.seen(), append(result.Warnings, m.warnings...)
-	return result, cmp.Or(err, shown)
 }
 
 func endingOf(o Options, result record.Result) ending {
@@ -123,22 +140,30 @@ func interact(m *model, updates <-chan update, signals <-chan os.Signal, ended f
 			program.Send(next)
 		}
 		why, stays := ended()
-		for program.Send(why); stays; {
-			select {
-			case <-left:
-				return
-			case signal := <-signals:
-				stays = signal == syscall.SIGTSTP
-				if stays {
-					_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP)
-				}
-			}
+		program.Send(why)
+		if stays {
+			awaitLeaving(left, signals)
 		}
 	}()
 	if _, err := program.Run(); err != nil {
 		return fmt.Errorf("cannot use the terminal: %w", err)
 	}
 	return nil
+}
+
+// awaitLeaving takes over the signals from the sampler, which has ended. Any but a request to suspend ends the wait.
+func awaitLeaving(left <-chan struct{}, signals <-chan os.Signal) {
+	for {
+		select {
+		case <-left:
+			return
+		case signal := <-signals:
+			if signal != syscall.SIGTSTP {
+				return
+			}
+			_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP)
+		}
+	}
 }
 
 func printTables(m *model, updates <-chan update, out io.Writer) error {

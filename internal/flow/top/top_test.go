@@ -67,7 +67,11 @@ func TestKeys(t *testing.T) {
 		}
 		var rows []string
 		for i, r := range m.shown.rows {
-			rows = append(rows, map[bool]string{true: "> "}[i == m.shown.cursor]+r.cells[5]+" "+strings.Join(r.cells[:4], " "))
+			text := r.cells[nameColumn] + " " + strings.Join(r.cells[:sortable], " ")
+			if i == m.shown.cursor {
+				text = "> " + text
+			}
+			rows = append(rows, text)
 		}
 		if got := strings.Join(rows, ", "); got != want {
 			t.Errorf("%q gives %q, not %q", keys, got, want)

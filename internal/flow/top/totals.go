@@ -7,12 +7,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pystackx/pystackx/internal/party"
 	"github.com/pystackx/pystackx/internal/show/profile"
 	"github.com/pystackx/pystackx/internal/show/view"
 	"github.com/pystackx/pystackx/report"
 )
 
-// maxFunctions keeps the memory flat. Past it, those with the least time are forgotten.
+// maxFunctions keeps the memory flat. Beyond it, the functions with the least time are forgotten.
 const maxFunctions = 4096
 
 // totals is all that has been seen.
@@ -25,11 +26,13 @@ type totals struct {
 	tally       profile.Tally
 	turns       int
 
-	// These are of the last interval, as shares of one thread's time. gil and running are by thread id.
+	// gil and running are by thread id, and busy is of all threads. Each is a share of the last interval.
 	gil, running map[int]float64
 	busy         float64
-	report       *report.Report
-	activities   []view.Activity
+
+	// report and activities are from the last dump.
+	report     *report.Report
+	activities []view.Activity
 }
 
 // times has a function's shares of one thread's time in the last interval, and its seconds in all.
@@ -46,74 +49,101 @@ func (t *totals) add(u update, style profile.Style) {
 		t.cpu = map[profile.Function]*times{}
 		t.wall = map[profile.Function]*times{}
 	}
-	// As a process ends it does nothing typical, so the picture before that stays.
-	isNews := !u.Last || t.turns == 0
-	t.lacksStacks = !t.merged.Merge(u.Profile) || t.lacksStacks
-	t.tally.Samples = t.tally.Samples + u.Samples
-	t.tally.Lost = t.tally.Lost + u.Lost
-	t.turns = t.turns + u.Turns
-	addShares(t.wall, u.Shares(), u, isNews)
-	if busy := addShares(t.cpu, u.OnCPU().Shares(), u, isNews); isNews {
-		t.busy = busy
-		t.gil = map[int]float64{}
-		for tid, turns := range u.Holds {
-			t.gil[tid] = float64(turns) / float64(u.Turns)
-		}
+	// As a process ends it does nothing typical, so the picture from before stays.
+	isTypical := !u.Last || t.turns == 0
+	if whole := t.merged.Merge(u.Profile); !whole {
+		t.lacksStacks = true
+	}
+	t.tally.Samples += u.Samples
+	t.tally.Lost += u.Lost
+	t.turns += u.Turns
+	cpuShares := u.OnCPU().Shares()
+	addShares(t.wall, u.Shares(), u, isTypical)
+	addShares(t.cpu, cpuShares, u, isTypical)
+	if isTypical {
+		t.noteLoad(u, cpuShares)
 	}
 	if u.report != nil {
-		t.running, t.report, t.activities = processorShares(t.report, u.report), u.report, view.Activities(u.report.Processes)
+		t.running = processorShares(t.report, u.report)
+		t.report = u.report
+		t.activities = view.Activities(u.report.Processes)
 	}
 }
 
-// addShares returns the sum of the own shares.
-func addShares(functions map[profile.Function]*times, shares []profile.Share, u update, isNews bool) (sum float64) {
-	for _, f := range functions {
-		if isNews {
+// shareOf is the part of an interval that some samples of one thread stand for.
+func (u update) shareOf(samples int) float64 { return float64(samples) / float64(u.Turns) }
+
+func (t *totals) noteLoad(u update, cpuShares []profile.Share) {
+	t.busy = 0
+	for _, s := range cpuShares {
+		t.busy += u.shareOf(s.Own)
+	}
+	t.gil = map[int]float64{}
+	for tid, turns := range u.Holds {
+		t.gil[tid] = u.shareOf(turns)
+	}
+}
+
+// addShares adds an interval to the functions' times. If it is typical, it also becomes their present shares.
+func addShares(functions map[profile.Function]*times, shares []profile.Share, u update, isTypical bool) {
+	if isTypical {
+		for _, f := range functions {
 			f.ownNow = 0
 			f.totalNow = 0
 		}
 	}
 	for _, s := range shares {
-		f := cmp.Or(functions[s.Function], &times{})
-		own := float64(s.Own) / float64(u.Turns)
-		total := float64(s.Total) / float64(u.Turns)
-		f.own, f.total, sum = f.own+own*u.Duration.Seconds(), f.total+total*u.Duration.Seconds(), sum+own
-		functions[s.Function] = f
-		if isNews {
+		f := functions[s.Function]
+		if f == nil {
+			f = &times{}
+			functions[s.Function] = f
+		}
+		own := u.shareOf(s.Own)
+		total := u.shareOf(s.Total)
+		f.own += own * u.Duration.Seconds()
+		f.total += total * u.Duration.Seconds()
+		if isTypical {
 			f.ownNow = own
 			f.totalNow = total
 		}
 		f.example = cmp.Or(s.Example, f.example)
 	}
 	if len(functions) > maxFunctions {
-		leastFirst := slices.SortedFunc(maps.Keys(functions), func(a, b profile.Function) int {
-			return cmp.Or(cmp.Compare(functions[a].totalNow, functions[b].totalNow), cmp.Compare(functions[a].total, functions[b].total))
-		})
-		for _, name := range leastFirst[:len(functions)-maxFunctions*3/4] {
-			delete(functions, name)
-		}
+		forgetLeast(functions)
 	}
-	return sum
+}
+
+// forgetLeast makes room for a while, so that the sorting is seldom needed.
+func forgetLeast(functions map[profile.Function]*times) {
+	const kept = maxFunctions * 3 / 4
+	leastFirst := slices.SortedFunc(maps.Keys(functions), func(a, b profile.Function) int {
+		byPresentShare := cmp.Compare(functions[a].totalNow, functions[b].totalNow)
+		return cmp.Or(byPresentShare, cmp.Compare(functions[a].total, functions[b].total))
+	})
+	for _, name := range leastFirst[:len(functions)-kept] {
+		delete(functions, name)
+	}
 }
 
 // processorShares is by the kernel's own count, as a sample cannot tell running from waiting for a processor.
+// before may be nil.
 func processorShares(before, now *report.Report) map[int]float64 {
-	type spent struct {
-		seconds float64
-		at      time.Time
+	if before == nil {
+		return nil
+	}
+	earlier := map[int]party.Party{}
+	for _, thread := range party.Threads(before.Processes...) {
+		earlier[thread.TID()] = thread
 	}
 	shares := map[int]float64{}
-	earlier := map[int]spent{}
-	for _, r := range []*report.Report{before, now} {
-		for i := 0; r != nil && i < len(r.Processes); i++ {
-			for _, thread := range r.Processes[i].Threads {
-				at := r.Processes[i].Time
-				if then, seen := earlier[thread.TID]; seen && at.After(then.at) {
-					shares[thread.TID] = min(max(thread.CPUSeconds-then.seconds, 0)/at.Sub(then.at).Seconds(), 1)
-				}
-				earlier[thread.TID] = spent{thread.CPUSeconds, at}
-			}
+	for _, thread := range party.Threads(now.Processes...) {
+		then, seen := earlier[thread.TID()]
+		if !seen || !thread.Process.Time.After(then.Process.Time) {
+			continue
 		}
+		elapsed := thread.Process.Time.Sub(then.Process.Time).Seconds()
+		spent := max(thread.Thread.CPUSeconds-then.Thread.CPUSeconds, 0)
+		shares[thread.TID()] = min(spent/elapsed, 1)
 	}
 	return shares
 }

@@ -9,7 +9,8 @@ import (
 //go:embed flamegraph.html
 var page string
 
-// boxes merges the stacks by function, or by line if byLine is set. The first frame is that of the root.
+// boxes merges the stacks by function, or by line if byLine is set. The tree's values are indexes in frames, of which
+// the first is the root's.
 func (p *Profile) boxes(byLine bool) (frames []frame, boxes tree[int]) {
 	frames = []frame{labelFrame("all")}
 	boxes = newTree[int]()

@@ -10,7 +10,7 @@ import (
 // A Format is a kind of file that a profile can be written as.
 type Format struct {
 	Write func(*Profile, io.Writer) error
-	// Ordered formats use the timeline. Wall ones show sleeping threads there, whatever the clock.
+	// Ordered is set if the format uses the timeline, and Wall if it shows sleeping threads there, whatever the clock.
 	Ordered, Wall bool
 	// Endings are those of its files, the usual one first.
 	Endings []string
@@ -29,7 +29,7 @@ func formats() []Format {
 	}
 }
 
-// FormatOf picks one by the ending of a file's name.
+// FormatOf picks a format by the ending of a file's name.
 func FormatOf(file string) (Format, error) {
 	var usual []string
 	for _, format := range formats() {

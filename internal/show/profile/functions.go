@@ -6,10 +6,11 @@ import (
 
 	"github.com/pystackx/pystackx/internal/known"
 	"github.com/pystackx/pystackx/internal/show/view"
+	"github.com/pystackx/pystackx/internal/words"
 	"github.com/pystackx/pystackx/report"
 )
 
-// A Function is one by its name and file, whatever its lines.
+// A Function is known by its name and its file, whatever the line.
 type Function struct {
 	// Language is "py" or "C". It is empty for a mark, such as that of frames that are not known.
 	Language, Name, Place string
@@ -25,7 +26,14 @@ func (f Function) ShortName() string {
 }
 
 func (f function) exported() Function {
-	return Function{map[string]string{pythonKind: "py", nativeKind: "C"}[f.kind], f.name, f.place}
+	exported := Function{Name: f.name, Place: f.place}
+	switch f.kind {
+	case pythonKind:
+		exported.Language = "py"
+	case nativeKind:
+		exported.Language = "C"
+	}
+	return exported
 }
 
 // A Share is the samples in which a function was the innermost, and those in which it was anywhere on the stack.
@@ -33,39 +41,18 @@ type Share struct {
 	Function
 	Own, Total int
 	// Example is of the commonest such stack, if the recording kept examples.
-	Example *Example
+	Example   *Example
+	inProject bool
 }
 
 // Shares has the greatest own time first.
 func (p *Profile) Shares() []Share {
-	var shares []Share
-	var lastIn []int32
-	var heaviest []int
-	indexes := map[function]int{}
-	count := func(f function, leaf int32) *Share {
-		i, seen := indexes[f]
-		if !seen {
-			i = len(shares)
-			indexes[f] = len(shares)
-			shares = append(shares, Share{Function: f.exported()})
-			lastIn = append(lastIn, 0)
-			heaviest = append(heaviest, 0)
-		}
-		if samples := p.tree.nodes[leaf].count; lastIn[i] != leaf { // recursion counts once
-			lastIn[i] = leaf
-			shares[i].Total += samples
-			if samples > heaviest[i] {
-				heaviest[i] = samples
-				shares[i].Example = p.examples[leaf]
-			}
-		}
-		return &shares[i]
-	}
+	counter := shareCounter{profile: p, byFunction: map[function]*shareCount{}}
 	for leaf, stack := range p.tree.stacks {
 		last := len(stack) - 1
 		for _, index := range stack[:last] {
 			if f := p.frames[index]; f.kind != labelKind {
-				count(f.function, leaf)
+				counter.addToTotal(f.function, leaf)
 			}
 		}
 		// A mark says little without the function that it is beneath.
@@ -73,10 +60,49 @@ func (p *Profile) Shares() []Share {
 		if innermost.kind == labelKind && last > 0 {
 			innermost.place = "below " + p.frames[stack[last-1]].name
 		}
-		count(innermost, leaf).Own += p.tree.nodes[leaf].count
+		share := counter.addToTotal(innermost, leaf)
+		share.Own += p.tree.nodes[leaf].count
+	}
+	shares := make([]Share, len(counter.inOrder))
+	for i, count := range counter.inOrder {
+		shares[i] = count.Share
 	}
 	slices.SortStableFunc(shares, func(a, b Share) int { return cmp.Or(b.Own-a.Own, b.Total-a.Total) })
 	return shares
+}
+
+type shareCounter struct {
+	profile    *Profile
+	byFunction map[function]*shareCount
+	inOrder    []*shareCount
+}
+
+// A shareCount is a share that is still being counted.
+type shareCount struct {
+	Share
+	// lastLeaf is the last stack that was added, so that a recursive function counts once in each.
+	lastLeaf         int32
+	samplesOfExample int
+}
+
+func (c *shareCounter) addToTotal(f function, leaf int32) *shareCount {
+	count := c.byFunction[f]
+	if count == nil {
+		count = &shareCount{Share: Share{Function: f.exported(), inProject: f.inProject}}
+		c.byFunction[f] = count
+		c.inOrder = append(c.inOrder, count)
+	}
+	if count.lastLeaf == leaf {
+		return count
+	}
+	count.lastLeaf = leaf
+	samples := c.profile.tree.nodes[leaf].count
+	count.Total += samples
+	if samples > count.samplesOfExample {
+		count.samplesOfExample = samples
+		count.Example = c.profile.examples[leaf]
+	}
+	return count
 }
 
 // An Example is one sample, as it was read.
@@ -85,9 +111,8 @@ type Example struct {
 	addresses []report.Addr
 }
 
-// Thread gives it the shape that a dump has.
-func (e *Example) Thread() *report.Thread {
-	t := &report.Thread{}
+// Stack gives the sample's frames, to be shown as a dump's are.
+func (e *Example) Stack() (stack view.Stack) {
 	var marks []string
 	for i, call := range e.calls {
 		if call.Label != "" {
@@ -97,11 +122,11 @@ func (e *Example) Thread() *report.Thread {
 			if i < len(e.addresses) {
 				f.CFA = e.addresses[i]
 			}
-			t.Frames = append(t.Frames, f)
+			stack.Frames = append(stack.Frames, f)
 		}
 	}
 	if len(marks) > 0 {
-		t.Unsure = "this sample is marked " + view.Join(", ", slices.Compact(marks)...)
+		stack.Unsure = "this sample is marked " + words.Join(", ", slices.Compact(marks)...)
 	}
-	return t
+	return stack
 }

@@ -10,7 +10,7 @@ import (
 // A Profile is a finished recording, in which equal frames are one.
 type Profile struct {
 	About
-	// Holds counts, by thread id, the turns at which it had the GIL. It is only kept with examples.
+	// Holds counts, by thread id, the turns at which each thread had the GIL. It is only kept with examples.
 	Holds map[int]int
 	// TimelineFrom is 0 unless the timeline has had to drop its beginning.
 	TimelineFrom time.Duration
@@ -54,8 +54,12 @@ type Style struct {
 // New returns a profile with no samples, for others to be merged into.
 func New(about About, style Style) *Profile {
 	return &Profile{
-		About: about, style: style, tree: newTree[int32](),
-		indexes: map[frame]int32{}, places: map[int32]place{}, examples: map[int32]*Example{},
+		About:    about,
+		style:    style,
+		tree:     newTree[int32](),
+		indexes:  map[frame]int32{},
+		places:   map[int32]place{},
+		examples: map[int32]*Example{},
 	}
 }
 
@@ -77,6 +81,8 @@ type frame struct {
 type function struct {
 	// place is the short form of where it is.
 	kind, name, place string
+	// inProject is set for the program's own Python code.
+	inProject bool
 }
 
 // label is such as "name (file:line)".
@@ -94,7 +100,8 @@ func (p *Profile) intern(f frame) int32 {
 	index, seen := p.indexes[f]
 	if !seen {
 		index = int32(len(p.frames))
-		p.indexes[f], p.frames = index, append(p.frames, f)
+		p.indexes[f] = index
+		p.frames = append(p.frames, f)
 	}
 	return index
 }
@@ -126,23 +133,35 @@ func (p *Profile) Merge(later *Profile) (whole bool) {
 	p.Duration += later.Duration
 	whole = true
 	for leaf, stack := range later.tree.stacks {
-		at := int32(0)
-		fits := true
-		for i := 0; i < len(stack) && fits; i++ {
-			f := later.frames[stack[i]]
-			if index, known := p.indexes[f]; len(p.tree.nodes) >= maxMerged && (!known || !p.tree.has(at, index)) {
-				f = labelFrame(overflowLabel)
-				fits = false
-			}
-			at = p.tree.child(at, p.intern(f))
-			if place, isMapped := later.places[stack[i]]; isMapped && fits {
-				p.places[p.indexes[f]] = place
-			}
-		}
+		at, fits := p.mergeStack(later, stack)
 		p.tree.nodes[at].add(later.tree.nodes[leaf].counts)
 		whole = whole && fits
 	}
 	return whole
+}
+
+// mergeStack returns the node for one of a later profile's stacks. If there is no room, the stack ends early in a mark.
+func (p *Profile) mergeStack(later *Profile, stack []int32) (at int32, fits bool) {
+	for _, laterIndex := range stack {
+		f := later.frames[laterIndex]
+		if !p.hasRoomFor(at, f) {
+			return p.tree.child(at, p.intern(labelFrame(overflowLabel))), false
+		}
+		index := p.intern(f)
+		at = p.tree.child(at, index)
+		if place, isMapped := later.places[laterIndex]; isMapped {
+			p.places[index] = place
+		}
+	}
+	return at, true
+}
+
+func (p *Profile) hasRoomFor(parent int32, f frame) bool {
+	if len(p.tree.nodes) < maxMerged {
+		return true
+	}
+	index, known := p.indexes[f]
+	return known && p.tree.has(parent, index)
 }
 
 // OnCPU returns the part of a profile in which threads were running.

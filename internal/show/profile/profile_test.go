@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"bytes"
 	"encoding/json"
 	"encoding/xml"
 	"fmt"
@@ -9,6 +10,9 @@ import (
 	"testing"
 	"time"
 
+	pprof "github.com/google/pprof/profile"
+
+	"github.com/pystackx/pystackx/internal/diagnose/owner"
 	"github.com/pystackx/pystackx/internal/testbed"
 	"github.com/pystackx/pystackx/report"
 )
@@ -243,5 +247,100 @@ func TestTimelineKeepsItsEndAndAllCounts(t *testing.T) {
 	if len(p.spans) != MaxSpans || p.TimelineFrom != p.spans[0].start || p.TimelineFrom != (extra+1)*time.Millisecond ||
 		last.start != (MaxSpans+extra)*time.Millisecond || p.samples() != MaxSpans+extra {
 		t.Errorf("%d spans from %v to %v; %d samples", len(p.spans), p.TimelineFrom, last.start, p.samples())
+	}
+}
+
+func TestTheTableHasTheProjectsCallersFirst(t *testing.T) {
+	callersWith := func(rules owner.Rules) string {
+		installed := func(name, file string) *Call {
+			call := python(name, 1)
+			call.Frames[0].File = "/env/lib/python3.12/site-packages/" + file
+			return call
+		}
+		r := NewRecording(CPU, Keep{})
+		r.Rules = rules
+		serve := installed("serve", "gunicorn/workers.py")
+		crc := c("crc", "libz.so")
+		r.CountMany(r.Extend(Stack{}, serve, installed("checkout", "shop/views.py"), crc), 1)
+		r.CountMany(r.Extend(Stack{}, serve, crc), 1)
+		p := r.Finish(About{}, Style{})
+		var names []string
+		for _, share := range chooseRows(p.Shares(), p.samples()) {
+			names = append(names, share.Name)
+		}
+		return strings.Join(names, " ")
+	}
+	if got := callersWith(owner.Rules{}); got != "crc serve checkout" {
+		t.Error("with no rules:", got)
+	}
+	if got := callersWith(owner.Rules{Packages: []string{"shop"}}); got != "crc checkout serve" {
+		t.Error("with shop as the project's:", got)
+	}
+}
+
+func TestTheTableFitsATerminal(t *testing.T) {
+	deep := python("handle", 1)
+	deep.Frames[0].File = "/srv/releases/2026-01-01/application/views/index.py"
+	r := NewRecording(Wall, Keep{})
+	r.CountMany(r.Extend(Stack{}, deep), 1)
+	var text strings.Builder
+	testbed.Check(t, WriteTable(r.Finish(About{Title: "app"}, Style{}), &text, 50))
+	const want = `Wall time of app
+   OWN   TOTAL      FUNCTION  FILE
+100.0%  100.0%  py  handle    …/views/index.py
+`
+	if text.String() != want {
+		t.Error(text.String())
+	}
+}
+
+func TestPprofHasStacksAndAddresses(t *testing.T) {
+	crc := c("crc", "/app/libz.so")
+	crc.Frames[0].PC = new(report.Addr(0x1234))
+	crc.Mapping = &Mapping{Path: "/app/libz.so", BuildID: "ab", Start: 0x1000, End: 0x2000}
+	r := NewRecording(CPU, Keep{})
+	r.CountMany(r.Extend(Stack{}, python("main", 7), crc), 3)
+	parsed, err := pprof.Parse(bytes.NewBufferString(written(t, r.Finish(About{Period: time.Millisecond}, Style{}), "x.pb.gz")))
+	testbed.Check(t, err)
+	sample := parsed.Sample[0]
+	inner := sample.Location[0]
+	outer := sample.Location[1].Line[0]
+	got := fmt.Sprintf("%v %s %#x %s %s:%d", sample.Value, inner.Line[0].Function.Name, inner.Address, inner.Mapping.BuildID, outer.Function.Name, outer.Line)
+	if got != "[3 3000000] crc 0x1234 ab main:7" {
+		t.Error(got)
+	}
+}
+
+func TestAnExampleIsOfTheCommonestStack(t *testing.T) {
+	r := NewRecording(Wall, Keep{Examples: true})
+	thread := &Thread{Process: &Process{}}
+	parse := python("parse", 2)
+	rare := r.Extend(Stack{}, python("rare", 1), parse)
+	common := r.Extend(Stack{}, r.CutShort, python("common", 1), parse)
+	r.NoteAddresses(common, []report.Addr{0, 0x20, 0x10})
+	r.Count(thread, rare, true)
+	r.Count(thread, common, false)
+	r.Count(thread, common, false)
+	p := r.Finish(About{}, Style{})
+	stack := p.Shares()[0].Example.Stack()
+	if outer := stack.Frames[0]; outer.Function != "common" || outer.CFA != 0x20 || !strings.Contains(stack.Unsure, "cut short") {
+		t.Errorf("%+v", stack)
+	}
+	if running := p.OnCPU().Shares()[0].Example.Stack(); running.Frames[0].Function != "rare" {
+		t.Errorf("on the CPU: %+v", running)
+	}
+}
+
+func TestFormatsAreFoundByNameAndEnding(t *testing.T) {
+	for _, name := range FormatNames() {
+		if _, err := FormatNamed(strings.ToUpper(name)); err != nil {
+			t.Error(err)
+		}
+	}
+	if _, err := FormatNamed("png"); err == nil || !strings.Contains(err.Error(), "speedscope") {
+		t.Error(err)
+	}
+	if _, err := FormatOf("x.png"); err == nil || !strings.Contains(err.Error(), ".folded") {
+		t.Error(err)
 	}
 }

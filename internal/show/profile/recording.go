@@ -1,9 +1,13 @@
 // Package profile counts sampled stacks, and writes them for other tools and for people.
+//
+// It never touches a target, and writes only to the writer that it is given. Begin at [Recording], which a sampler
+// fills. [Recording.Finish] makes a [Profile] of it, and each [Format] has a file of its own.
 package profile
 
 import (
 	"slices"
 
+	"github.com/pystackx/pystackx/internal/diagnose/owner"
 	"github.com/pystackx/pystackx/internal/show/redact"
 	"github.com/pystackx/pystackx/report"
 )
@@ -13,13 +17,13 @@ const maxNodes = 1 << 19
 
 const overflowLabel = "[too many distinct stacks]"
 
-// A Call is one level of a stack. Stacks are told apart by its address, so that it can be named later.
+// A Call is one level of a stack. Calls are told apart by their pointers, so a call's frames can be named later.
 type Call struct {
 	// Frames has more than one if calls were inlined.
 	Frames []report.Frame
 	// Mapping is set for a C frame in a module.
 	Mapping *Mapping
-	// One of these is set for what is no frame: a mark, or the root of a process or a thread.
+	// A call that is no frame has a Label if it is a mark, or else the Process or the Thread whose root it is.
 	Label   string
 	Process *Process
 	Thread  *Thread
@@ -52,7 +56,13 @@ const (
 
 // Describe is for a heading.
 func (c Clock) Describe() string {
-	return map[Clock]string{CPU: "CPU time", Wall: "Wall time", GIL: "Time holding the GIL"}[c]
+	switch c {
+	case Wall:
+		return "Wall time"
+	case GIL:
+		return "Time holding the GIL"
+	}
+	return "CPU time"
 }
 
 // Keep says what a recording keeps beyond its counts.
@@ -70,10 +80,14 @@ type Recording struct {
 	Clock Clock
 	// Masker masks the texts of the target, unless it is nil. It learns from each process that is sampled.
 	Masker *redact.Masker
+	// Rules say which installed packages are the program's own.
+	Rules owner.Rules
 	// These marks stand for the frames that a sample lacks.
 	CutShort, Gap, PythonUnknown *Call
-	// Inferred comes between a Python call and the thread that seems to work for it. Suspended is the root of the tasks.
-	Inferred, Suspended *Call
+	// Inferred comes between a Python call and the thread that seems to work for that call.
+	Inferred *Call
+	// Suspended is the root of the tasks.
+	Suspended *Call
 	// Overflow ends a stack for whose further calls there is no room.
 	Overflow *Call
 
@@ -83,12 +97,17 @@ type Recording struct {
 	holds     map[int]int
 }
 
-// NewRecording returns an empty one.
+// NewRecording returns an empty recording.
 func NewRecording(clock Clock, keep Keep) *Recording {
 	r := &Recording{
-		Clock: clock, Keep: keep, Overflow: &Call{Label: overflowLabel},
-		CutShort: &Call{Label: "[stack cut short]"}, Gap: &Call{Label: "[gap]"}, PythonUnknown: &Call{Label: "[Python unknown]"},
-		Inferred: &Call{Label: "[worker thread, inferred]"}, Suspended: &Call{Label: "[suspended tasks]"},
+		Clock:         clock,
+		Keep:          keep,
+		CutShort:      &Call{Label: "[stack cut short]"},
+		Gap:           &Call{Label: "[gap]"},
+		PythonUnknown: &Call{Label: "[Python unknown]"},
+		Inferred:      &Call{Label: "[worker thread, inferred]"},
+		Suspended:     &Call{Label: "[suspended tasks]"},
+		Overflow:      &Call{Label: overflowLabel},
 	}
 	r.Clear()
 	return r
@@ -106,7 +125,7 @@ func (r *Recording) Clear() {
 // Full reports whether new calls are no longer told apart.
 func (r *Recording) Full() bool { return len(r.tree.nodes) >= maxNodes }
 
-// A Stack is a place in a recording. The zero value is the empty one.
+// A Stack is a place in a recording. The zero value is the empty stack.
 type Stack struct {
 	node                     int32
 	cut, unknown, overflowed bool
@@ -114,27 +133,30 @@ type Stack struct {
 
 // Extend finds or adds the stack that goes on from another with some calls, outermost first.
 func (r *Recording) Extend(s Stack, calls ...*Call) Stack {
-	for i := 0; i < len(calls) && !s.overflowed; i++ {
-		call := calls[i]
+	for _, call := range calls {
+		if s.overflowed {
+			break
+		}
 		if r.Full() && !r.tree.has(s.node, call) {
 			call = r.Overflow
 		}
 		s.node = r.tree.child(s.node, call)
 		s.overflowed = call == r.Overflow
-		s.cut = s.cut || call == r.CutShort || call == r.Gap || s.overflowed
+		lacksFrames := call == r.CutShort || call == r.Gap || s.overflowed
+		s.cut = s.cut || lacksFrames
 		s.unknown = s.unknown || call == r.PythonUnknown
 	}
 	return s
 }
 
-// NoteAddresses takes one for each of a stack's calls, unless it has an example already.
+// NoteAddresses keeps an address for each of a stack's calls, unless the stack has an example already.
 func (r *Recording) NoteAddresses(s Stack, addresses []report.Addr) {
 	if r.Examples && r.addresses[s.node] == nil {
 		r.addresses[s.node] = slices.Clone(addresses)
 	}
 }
 
-// Count adds one sample of a thread. Under the CPU clock, one that is asleep goes only on the timeline.
+// Count adds one sample of a thread. Under the CPU clock, a sleeping thread goes only on the timeline.
 func (r *Recording) Count(t *Thread, s Stack, running bool) {
 	counted := running || r.Clock != CPU
 	if counted {

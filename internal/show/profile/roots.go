@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/pystackx/pystackx/internal/known"
-	"github.com/pystackx/pystackx/internal/show/view"
+	"github.com/pystackx/pystackx/internal/words"
 )
 
 // A Process is one program of a process that is sampled. Its fields may change until the recording is finished.
@@ -16,11 +16,11 @@ type Process struct {
 	Command []string
 	// Parent is nil for the process that was asked for.
 	Parent *Process
-	// open is who holds its GIL.
+	// open is the span of the thread that holds the process's GIL.
 	open span
 }
 
-// A Thread is one that is sampled. Its name may change until the recording is finished.
+// A Thread is a thread that is sampled. Its name may change until the recording is finished.
 type Thread struct {
 	Process *Process
 	TID     int
@@ -48,15 +48,15 @@ func (t *Thread) label() string {
 	return fmt.Sprintf(`thread %d "%s"`, t.TID, t.Name)
 }
 
-// A number is one that stands alone in a command, as a worker's index or descriptor does. That of "python3" does not.
-var number = known.Lazy(`(^|[^\pL\d.])\d+\b`)
+// loneNumber matches a number that stands alone in a command, as a worker's index does and the 3 of "python3" does not.
+var loneNumber = known.Lazy(`(^|[^\pL\d.])\d+\b`)
 
 // workerLabels gives one label to descendants whose commands differ only in numbers.
 func workerLabels(calls tree[*Call]) map[*Process]string {
 	alike := map[string][]*Process{}
 	for _, n := range calls.nodes[1:] {
 		if p := n.value.Process; p != nil && p.Parent != nil {
-			pattern := number().ReplaceAllString(p.shortCommand(), "$1*")
+			pattern := loneNumber().ReplaceAllString(p.shortCommand(), "$1*")
 			alike[pattern] = append(alike[pattern], p)
 		}
 	}
@@ -68,17 +68,20 @@ func workerLabels(calls tree[*Call]) map[*Process]string {
 			pids[p.PID] = true
 			commands[p.shortCommand()] = true
 		}
+		if len(pids) == 1 {
+			continue
+		}
 		if len(commands) == 1 {
 			pattern = processes[0].shortCommand()
 		}
-		for i := 0; len(pids) > 1 && i < len(processes); i++ {
-			labels[processes[i]] = fmt.Sprintf("%s %.100s", view.Counted(len(pids), "process"), pattern)
+		for _, p := range processes {
+			labels[p] = fmt.Sprintf("%s %.100s", words.Count(len(pids), "process"), pattern)
 		}
 	}
 	return labels
 }
 
-// pySpyLabels has one for each ancestor too.
+// pySpyLabels has a label for each ancestor, and then the process's own.
 func (p *Process) pySpyLabels() []string {
 	if p == nil {
 		return nil
@@ -87,5 +90,5 @@ func (p *Process) pySpyLabels() []string {
 }
 
 func (t *Thread) pySpyLabel() string {
-	return view.Join(": ", fmt.Sprintf("thread (%d)", t.TID), t.Name)
+	return words.Join(": ", fmt.Sprintf("thread (%d)", t.TID), t.Name)
 }

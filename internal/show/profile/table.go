@@ -7,53 +7,82 @@ import (
 	"io"
 	"slices"
 
-	"charm.land/lipgloss/v2"
-
+	"github.com/pystackx/pystackx/internal/show/table"
 	"github.com/pystackx/pystackx/internal/show/view"
+	"github.com/pystackx/pystackx/internal/words"
 )
 
-// chooseRows has the functions with the most time of their own. Those may all be C, so the Python functions with the
-// most in all come next.
-func chooseRows(shares []Share, samples int) []Share {
-	const mostOwn, mostRows, leastPercent = 12, 20, 1
-	own := 0
-	for own < min(len(shares), mostOwn) && shares[own].Own > 0 {
-		own++
-	}
-	rest := slices.DeleteFunc(slices.Clone(shares[own:]), func(s Share) bool { return 100*s.Total < leastPercent*samples })
-	slices.SortStableFunc(rest, func(a, b Share) int {
-		return cmp.Or(cmp.Compare(b.Language, a.Language), cmp.Compare(b.Total, a.Total)) // "py" before "C"
-	})
-	return slices.Concat(shares[:own], rest[:min(len(rest), mostRows-own)])
-}
-
-// WriteTable lists the functions that took most time. columns is the terminal's width, or 0 if nothing is to be cut.
-func WriteTable(p *Profile, w io.Writer, columns int) error {
+// WriteTable lists the functions that took most time. width is the terminal's, or 0 if nothing is to be cut.
+func WriteTable(p *Profile, w io.Writer, width int) error {
 	const widestName = 36
-	all := float64(max(p.samples(), 1))
+	samples := p.samples()
+	percent := func(part int) string { return fmt.Sprintf("%.1f%%", 100*float64(part)/float64(max(samples, 1))) }
 	shares := p.Shares()
-	shown := chooseRows(shares, p.samples())
-	cell := len("FUNCTION")
-	for _, s := range shown {
-		cell = max(cell, min(lipgloss.Width(s.ShortName()), widestName))
+	var rows [][]string
+	for _, s := range chooseRows(shares, samples) {
+		rows = append(rows, []string{percent(s.Own), percent(s.Total), s.Language, s.ShortName(), s.Place})
 	}
+	columns := table.Columns{
+		{Title: "OWN", Right: true, Width: len("100.0%")},
+		{Title: "TOTAL", Right: true, Width: len("100.0%")},
+		{Width: len("py")},
+		{Title: "FUNCTION", Widest: widestName},
+		{Title: "FILE"},
+	}.Fit(rows)
 	out := bufio.NewWriter(w)
-	row := func(own, total, language, name, place string) {
-		line := fmt.Sprintf("%6s  %6s  %-2s  %s  ", own, total, language, lipgloss.PlaceHorizontal(cell, lipgloss.Left, name))
-		if columns == 0 {
-			fmt.Fprintln(out, line+place)
-		} else {
-			fmt.Fprintln(out, view.Clip(line+view.ShortenPath(place, columns-lipgloss.Width(line)), columns))
-		}
-	}
 	fmt.Fprintf(out, "%s of %s\n", p.Clock.Describe(), p.Title)
-	row("OWN", "TOTAL", "", "FUNCTION", "FILE")
-	percent := func(samples int) string { return fmt.Sprintf("%.1f%%", 100*float64(samples)/all) }
-	for _, s := range shown {
-		row(percent(s.Own), percent(s.Total), s.Language, s.ShortName(), s.Place)
+	fmt.Fprintln(out, tableLine(columns, columns.Titles(), width))
+	for _, row := range rows {
+		fmt.Fprintln(out, tableLine(columns, row, width))
 	}
-	if more := len(shares) - len(shown); more > 0 {
-		fmt.Fprintf(out, "and %s; -o profile.html shows them all\n", view.Counted(more, "more function"))
+	if more := len(shares) - len(rows); more > 0 {
+		fmt.Fprintf(out, "and %s; -o profile.html shows them all\n", words.Count(more, "more function"))
 	}
 	return out.Flush()
+}
+
+// tableLine shortens the file, which is the last cell, to the room that the other cells leave.
+func tableLine(columns table.Columns, row []string, width int) string {
+	cells := columns.Place(row)
+	if width == 0 {
+		return table.Line(table.Gap, cells)
+	}
+	last := len(row) - 1
+	room := width
+	for _, cell := range cells[:last] {
+		room -= table.Width(cell) + len(table.Gap)
+	}
+	cells[last] = view.ShortenPath(row[last], room)
+	return table.Clip(table.Line(table.Gap, cells), width)
+}
+
+// chooseRows has first the functions with the most time of their own. Those may all be in libraries or in C, so their
+// callers follow: first the program's own, then other Python functions, each by its total time.
+func chooseRows(shares []Share, samples int) []Share {
+	const mostByOwnTime = 12
+	const mostRows = 20
+	const leastPercent = 1
+	byOwnTime := 0
+	for byOwnTime < min(len(shares), mostByOwnTime) && shares[byOwnTime].Own > 0 {
+		byOwnTime++
+	}
+	isNegligible := func(s Share) bool { return 100*s.Total < leastPercent*samples }
+	callers := slices.DeleteFunc(slices.Clone(shares[byOwnTime:]), isNegligible)
+	slices.SortStableFunc(callers, func(a, b Share) int {
+		return cmp.Or(cmp.Compare(b.familiarity(), a.familiarity()), cmp.Compare(b.Total, a.Total))
+	})
+	return slices.Concat(shares[:byOwnTime], callers[:min(len(callers), mostRows-byOwnTime)])
+}
+
+// familiarity is greater for the code that a reader knows better.
+func (s Share) familiarity() int {
+	switch {
+	case s.inProject:
+		return 3
+	case s.Language == "py":
+		return 2
+	case s.Language == "C":
+		return 1
+	}
+	return 0
 }

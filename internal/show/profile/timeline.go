@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// MaxSpans bounds the timeline, at 20 MB. Past it the oldest are dropped, as what made a user stop recording came last.
+// MaxSpans bounds the timeline, at 20 MB. Beyond that the oldest spans are dropped: what made a user stop recording came last.
 const MaxSpans = 1 << 19
 
 // maxSamples is the most in one span.
@@ -15,7 +15,7 @@ const maxSamples = 1 << 30
 // A span is a time for which a thread was seen with one stack or, if gil is set, holding the GIL.
 type span struct {
 	thread *Thread
-	// These are since the start of the recording. While the span is open, end is the time of its last sample.
+	// start and end count from the start of the recording. While the span is open, end is the time of its last sample.
 	start, end   time.Duration
 	samples      int32
 	node         int32
@@ -23,12 +23,13 @@ type span struct {
 }
 
 type timeline struct {
-	// spans is a ring, whose oldest is at next once it is full.
+	// spans is a ring. Once it is full, next is the index of the oldest span.
 	spans []span
 	next  int
 	// from is the time before which spans may have been dropped.
 	from time.Duration
-	// A sample at now goes on from one that is no older than since. The last of a run lasts for period.
+	// A sample taken at now continues a span whose last sample is no older than since. A span's last sample lasts
+	// for period.
 	now, since, period time.Duration
 }
 
@@ -45,11 +46,13 @@ func (r *Recording) EndThread(t *Thread) { r.timeline.close(&t.open, t.open.end+
 // EndProcess is as for [Recording.EndThread].
 func (r *Recording) EndProcess(p *Process) { r.timeline.close(&p.open, p.open.end+r.timeline.period) }
 
+// add extends the span that is open for a thread or a GIL, or else closes that span and opens the next.
 func (l *timeline) add(open *span, next span) {
+	isSamePlace := open.thread == next.thread && open.node == next.node && open.counted == next.counted
 	switch {
 	case open.end < l.since:
 		l.close(open, min(open.end+l.period, l.now))
-	case open.thread != next.thread || open.node != next.node || open.counted != next.counted || open.samples == maxSamples:
+	case !isSamePlace || open.samples == maxSamples:
 		l.close(open, l.now)
 	}
 	if open.thread == nil {
@@ -60,6 +63,9 @@ func (l *timeline) add(open *span, next span) {
 	open.samples++
 }
 
+// inOrder returns a copy of the spans, oldest first.
+func (l *timeline) inOrder() []span { return slices.Concat(l.spans[l.next:], l.spans[:l.next]) }
+
 func (l *timeline) close(open *span, end time.Duration) {
 	if open.thread == nil {
 		return
@@ -69,7 +75,8 @@ func (l *timeline) close(open *span, end time.Duration) {
 		l.spans = append(l.spans, *open)
 	} else {
 		l.from = max(l.from, l.spans[l.next].end)
-		l.spans[l.next], l.next = *open, (l.next+1)%MaxSpans
+		l.spans[l.next] = *open
+		l.next = (l.next + 1) % MaxSpans
 	}
 	*open = span{}
 }
@@ -80,7 +87,7 @@ type track struct {
 	// thread is nil for the GIL.
 	thread *Thread
 	spans  []span
-	// samples are those that count.
+	// samples is how many count under the profile's clock.
 	samples int
 }
 

@@ -46,7 +46,7 @@ func writeTrace(p *Profile, w io.Writer) error {
 	}
 	named := map[*Process]bool{}
 	for _, each := range p.tracks() {
-		each.spans = slices.DeleteFunc(each.spans, func(s span) bool { return s.end <= p.TimelineFrom || p.style.PySpy && !s.counted })
+		each.spans = slices.DeleteFunc(each.spans, t.leavesOut)
 		if !named[each.process] && !p.style.PySpy {
 			named[each.process] = true
 			t.metadata(each.process.PID, each.process.PID, "process_name", each.process.shortCommand())
@@ -67,6 +67,11 @@ func writeTrace(p *Profile, w io.Writer) error {
 	return out.Flush()
 }
 
+// leavesOut is true of a span from before the part of the timeline that is whole, and in py-spy's style of a sleep.
+func (t *traceWriter) leavesOut(s span) bool {
+	return s.end <= t.TimelineFrom || t.style.PySpy && !s.counted
+}
+
 func (t *traceWriter) metadata(pid, tid int, kind, name string) {
 	t.events.add(event{Name: kind, Category: "__metadata", Phase: "M", PID: pid, TID: tid, Args: object{"name": name}})
 }
@@ -78,9 +83,16 @@ func (t *traceWriter) gil(each *track) {
 	pid := each.process.PID
 	t.metadata(pid, pid+gilTrack, "thread_name", "GIL")
 	for _, s := range each.spans {
+		start := t.clip(s.start)
+		duration := t.clip(s.end) - start
 		t.events.add(event{
-			Name: s.thread.label(), Category: "gil", Phase: "X", PID: pid, TID: pid + gilTrack,
-			Time: t.clip(s.start), Duration: new(t.clip(s.end) - t.clip(s.start)),
+			Name:     s.thread.label(),
+			Category: "gil",
+			Phase:    "X",
+			PID:      pid,
+			TID:      pid + gilTrack,
+			Time:     start,
+			Duration: &duration,
 		})
 	}
 }
@@ -88,82 +100,118 @@ func (t *traceWriter) gil(each *track) {
 // calls takes a function that is at the same depth in two samples in a row, under the same callers, for one call.
 func (t *traceWriter) calls(each *track) {
 	var open, stack []int32
-	mark := func(phase string, index int32, at time.Duration) {
-		f := t.frames[index]
-		e := event{Name: f.exported().ShortName(), Category: f.kind, Phase: phase, PID: each.process.PID, TID: each.thread.TID, Time: t.clip(at)}
-		if t.style.PySpy {
-			e.Name = f.name
-			e.Category = "py-spy"
+	var lastEnd time.Duration
+	returnTo := func(depth int) {
+		for _, index := range slices.Backward(open[depth:]) {
+			t.callEvent(each, "E", index, lastEnd)
 		}
-		if phase == "B" || t.style.PySpy {
-			e.Args = object{"filename": cmp.Or(f.file, f.module), "line": f.line}
-		}
-		t.events.add(e)
+		open = open[:depth]
 	}
-	closeTo := func(depth int, at time.Duration) {
-		for ; len(open) > depth; open = open[:len(open)-1] {
-			mark("E", open[len(open)-1], at)
-		}
-	}
-	var end time.Duration
 	for _, s := range each.spans {
 		stack = t.tree.path(s.node, stack)
-		same := 0
-		for s.start == end && same < min(len(open), len(stack)) && t.frames[open[same]].function == t.frames[stack[same]].function {
-			same++
+		kept := 0
+		if s.start == lastEnd {
+			kept = t.commonCalls(open, stack)
 		}
-		closeTo(same, end)
-		for _, index := range stack[same:] {
-			mark("B", index, s.start)
+		returnTo(kept)
+		for _, index := range stack[kept:] {
+			t.callEvent(each, "B", index, s.start)
 		}
-		open = append(open, stack[same:]...)
-		end = s.end
+		open = append(open, stack[kept:]...)
+		lastEnd = s.end
 	}
-	closeTo(0, end)
+	returnTo(0)
 }
 
-// samples repeats those that count as V8 would give them, from which the Firefox Profiler makes its graphs and call tree.
+// commonCalls counts the functions with which two stacks both begin.
+func (t *traceWriter) commonCalls(a, b []int32) (count int) {
+	for count < min(len(a), len(b)) && t.frames[a[count]].function == t.frames[b[count]].function {
+		count++
+	}
+	return count
+}
+
+// callEvent writes the beginning of a call, as phase "B", or its end, as "E".
+func (t *traceWriter) callEvent(each *track, phase string, index int32, at time.Duration) {
+	f := t.frames[index]
+	e := event{
+		Name:     f.exported().ShortName(),
+		Category: f.kind,
+		Phase:    phase,
+		PID:      each.process.PID,
+		TID:      each.thread.TID,
+		Time:     t.clip(at),
+	}
+	if t.style.PySpy {
+		e.Name = f.name
+		e.Category = "py-spy"
+	}
+	if phase == "B" || t.style.PySpy {
+		e.Args = object{"filename": cmp.Or(f.file, f.module), "line": f.line}
+	}
+	t.events.add(e)
+}
+
+// A chunk is some of a thread's samples, as V8 would give them.
+type chunk struct {
+	// nodes describes those that no earlier chunk of the thread has.
+	nodes []object
+	// ids has each sample's node, and deltas its time since the sample before.
+	ids    []int
+	deltas []int64
+}
+
+// samples repeats the samples that count, in V8's form, from which the Firefox Profiler makes its graphs and call tree.
 func (t *traceWriter) samples(each *track) {
 	const chunkSize = 4096
-	e := event{Name: "Profile", Category: "disabled-by-default-v8.cpu_profiler", Phase: "P", PID: each.process.PID, TID: each.thread.TID}
-	e.ID = fmt.Sprintf("%#x", each.thread.TID)
-	e.Time = t.clip(each.spans[0].start)
-	e.Args = object{"data": object{"startTime": e.Time}}
-	t.events.add(e)
-	e.Name = "ProfileChunk"
-	nodes := []object{}
+	start := t.clip(each.spans[0].start)
+	t.profileEvent(each, "Profile", object{"startTime": start})
 	listed := map[int32]bool{}
-	last := e.Time
-	var ids []int
-	var deltas []int64
+	previous := start
+	next := chunk{nodes: []object{}}
 	flush := func() {
-		if len(ids) > 0 {
-			e.Args = object{"data": object{"cpuProfile": object{"nodes": nodes, "samples": ids}, "timeDeltas": deltas}}
-			t.events.add(e)
-			nodes = nodes[:0]
-			ids = ids[:0]
-			deltas = deltas[:0]
-		}
+		data := object{"cpuProfile": object{"nodes": next.nodes, "samples": next.ids}, "timeDeltas": next.deltas}
+		t.profileEvent(each, "ProfileChunk", data)
+		next = chunk{nodes: next.nodes[:0], ids: next.ids[:0], deltas: next.deltas[:0]}
 	}
 	for _, s := range each.spans {
-		for i := int64(0); s.counted && i < int64(s.samples); i++ {
-			at := s.start + (s.end-s.start)/time.Duration(s.samples)*time.Duration(i)
+		if !s.counted {
+			continue
+		}
+		interval := (s.end - s.start) / time.Duration(s.samples)
+		for i := range s.samples {
+			at := s.start + interval*time.Duration(i)
 			if at < t.TimelineFrom {
 				continue
 			}
-			nodes = t.listNodes(nodes, listed, s.node)
-			ids = append(ids, t.ids[s.node])
-			deltas = append(deltas, t.clip(at)-last)
-			last = t.clip(at)
-			if len(ids) == chunkSize {
+			next.nodes = t.listNodes(next.nodes, listed, s.node)
+			next.ids = append(next.ids, t.ids[s.node])
+			next.deltas = append(next.deltas, at.Microseconds()-previous)
+			previous = at.Microseconds()
+			if len(next.ids) == chunkSize {
 				flush()
 			}
 		}
 	}
-	flush()
+	if len(next.ids) > 0 {
+		flush()
+	}
 }
 
-// listNodes appends those on the way to a node that a thread has not yet listed, callers first.
+func (t *traceWriter) profileEvent(each *track, name string, data object) {
+	t.events.add(event{
+		Name:     name,
+		Category: "disabled-by-default-v8.cpu_profiler",
+		Phase:    "P",
+		PID:      each.process.PID,
+		TID:      each.thread.TID,
+		Time:     t.clip(each.spans[0].start),
+		ID:       fmt.Sprintf("%#x", each.thread.TID),
+		Args:     object{"data": data},
+	})
+}
+
+// listNodes appends the nodes on the way to a leaf that a thread has not yet listed, callers first.
 func (t *traceWriter) listNodes(nodes []object, listed map[int32]bool, leaf int32) []object {
 	var missing []int32
 	for at := leaf; !listed[at]; at = t.tree.nodes[at].parent {
@@ -171,18 +219,24 @@ func (t *traceWriter) listNodes(nodes []object, listed map[int32]bool, leaf int3
 		missing = append(missing, at)
 	}
 	for _, at := range slices.Backward(missing) {
-		t.ids[at] = cmp.Or(t.ids[at], len(t.ids)+1)
-		callFrame := object{"functionName": "(root)", "scriptId": 0}
-		described := object{"id": t.ids[at], "callFrame": callFrame}
-		if n := t.tree.nodes[at]; at != 0 {
-			f := t.frames[n.value]
-			described["parent"] = t.ids[n.parent]
-			callFrame["functionName"] = f.name
-			if f.kind == pythonKind { // with a line, each would be a function of its own
-				callFrame["url"] = f.file
-			}
+		if t.ids[at] == 0 {
+			t.ids[at] = len(t.ids) + 1
 		}
-		nodes = append(nodes, described)
+		nodes = append(nodes, t.describeNode(at))
 	}
 	return nodes
+}
+
+func (t *traceWriter) describeNode(at int32) object {
+	if at == 0 {
+		return object{"id": t.ids[at], "callFrame": object{"functionName": "(root)", "scriptId": 0}}
+	}
+	n := t.tree.nodes[at]
+	f := t.frames[n.value]
+	// A call frame has no line, or each line would be a function of its own.
+	callFrame := object{"functionName": f.name, "scriptId": 0}
+	if f.kind == pythonKind {
+		callFrame["url"] = f.file
+	}
+	return object{"id": t.ids[at], "parent": t.ids[n.parent], "callFrame": callFrame}
 }

@@ -1,4 +1,6 @@
-// Package pyspy writes a report as py-spy 0.4 writes a dump, for the programs that read that.
+// Package pyspy writes a report as py-spy 0.4 writes a dump, for the programs that read py-spy's output.
+//
+// It only reads a report, and opens no file. Begin at [Traces], which is the JSON; [Text] prints the same.
 package pyspy
 
 import (
@@ -7,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pystackx/pystackx/internal/party"
 	"github.com/pystackx/pystackx/internal/show/view"
 	"github.com/pystackx/pystackx/report"
 )
@@ -39,7 +42,7 @@ type frame struct {
 	ShortFile string  `json:"short_filename"`
 	Line      int     `json:"line"`
 	Locals    []local `json:"locals"`
-	// One or the other marks the first frame of an eval call, as the version has it.
+	// Entry marks the first frame of an eval call up to Python 3.11, and ShimEntry does from 3.12.
 	Entry     bool `json:"is_entry"`
 	ShimEntry bool `json:"is_shim_entry"`
 }
@@ -66,8 +69,12 @@ func tracesOf(p *report.Process, options Options) (traces []Trace) {
 			continue
 		}
 		trace := Trace{
-			PID: p.PID, Ident: uint64(t.Ident), TID: t.TID, Active: t.State == report.Running, HoldsGIL: t.GIL == report.Holding,
-			Frames: framesOf(p, t, options),
+			PID:      p.PID,
+			Ident:    uint64(t.Ident),
+			TID:      t.TID,
+			Active:   t.State == report.Running,
+			HoldsGIL: t.GIL == report.Holding,
+			Frames:   framesOf(p, t, options),
 		}
 		if t.Name != "" {
 			trace.Name = &t.Name
@@ -78,41 +85,59 @@ func tracesOf(p *report.Process, options Options) (traces []Trace) {
 }
 
 func framesOf(p *report.Process, t *report.Thread, options Options) []frame {
-	var major, minor int
-	_, _ = fmt.Sscanf(p.PythonVersion, "%d.%d", &major, &minor) // one that is not known has no Python frames
+	minor := minorVersion(p)
+	shown := view.StackOf(party.OfThread(p, t)).Visible()
 	frames := []frame{}
-	shown := view.Visible(t)
-	outermost := -1
+	outermostPython := -1
 	for i, f := range slices.Backward(t.Frames) {
-		switch {
-		case f.Kind == report.Python:
-			first := i == 0 || t.Frames[i-1].Kind != report.Python || t.Frames[i-1].CFA != f.CFA
-			described := frame{Name: f.Function, File: f.File, ShortFile: options.Shorten(f.File), Line: f.Line}
-			described.Entry = major < 3 || minor < 11 || minor == 11 && first
-			described.ShimEntry = major == 3 && minor > 11 && first
-			if options.Locals {
-				described.Locals = localsOf(f)
-			}
-			frames, outermost = append(frames, described), len(frames)
+		if f.Kind == report.Python {
+			described := pythonFrame(&f, options)
+			beginsEval := i == 0 || t.Frames[i-1].Kind != report.Python || t.Frames[i-1].CFA != f.CFA
+			described.Entry = minor < 11 || minor == 11 && beginsEval
+			described.ShimEntry = minor > 11 && beginsEval
+			outermostPython = len(frames)
+			frames = append(frames, described)
+			continue
+		}
 		// The format has no way to say that a frame is in doubt.
-		case options.Native && shown[i] && !f.Eval && !f.Unverified:
-			file := cmp.Or(f.File, f.Module)
-			frames = append(frames, frame{
-				Name: view.Name(&f), File: file, Module: &f.Module, ShortFile: file[strings.LastIndexByte(file, '/')+1:], Line: f.Line,
-				Entry: true, ShimEntry: true,
-			})
+		isWorthShowing := shown[i] && !f.Eval && !f.Unverified
+		if options.Native && isWorthShowing {
+			frames = append(frames, nativeFrame(&f))
 		}
 	}
-	if outermost >= 0 {
-		frames[outermost].ShimEntry = true // in every version
+	if outermostPython >= 0 {
+		frames[outermostPython].ShimEntry = true // in every version
 	}
 	return frames
 }
 
-func localsOf(f report.Frame) []local {
-	locals := []local{}
-	for _, each := range f.Locals {
-		locals = append(locals, local{each.Name, uint64(each.Address), each.Argument, each.Value})
+// minorVersion is that of Python 3. It is 0 for Python 2, and for a process that has no interpreter.
+func minorVersion(p *report.Process) (minor int) {
+	_, _ = fmt.Sscanf(p.PythonVersion, "3.%d", &minor)
+	return minor
+}
+
+func pythonFrame(f *report.Frame, options Options) frame {
+	described := frame{Name: f.Function, File: f.File, ShortFile: options.Shorten(f.File), Line: f.Line}
+	if options.Locals {
+		described.Locals = []local{}
+		for _, each := range f.Locals {
+			variable := local{Name: each.Name, Address: uint64(each.Address), Argument: each.Argument, Value: each.Value}
+			described.Locals = append(described.Locals, variable)
+		}
 	}
-	return locals
+	return described
+}
+
+func nativeFrame(f *report.Frame) frame {
+	file := cmp.Or(f.File, f.Module)
+	return frame{
+		Name:      view.Name(f),
+		File:      file,
+		Module:    &f.Module,
+		ShortFile: file[strings.LastIndexByte(file, '/')+1:],
+		Line:      f.Line,
+		Entry:     true,
+		ShimEntry: true,
+	}
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pystackx/pystackx/internal/show/view"
+	"github.com/pystackx/pystackx/internal/words"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -15,18 +15,16 @@ import (
 func Text(w io.Writer, r *report.Report, options Options) error {
 	out := bufio.NewWriter(w)
 	byID := map[int]*report.Process{}
-	heading := func(p *report.Process) string {
-		return fmt.Sprintf("Process %d: %s", p.PID, view.Escape(strings.Join(p.Command, " ")))
-	}
 	separator := ""
 	for _, p := range r.Processes {
 		byID[p.PID] = p
 		if p.PythonVersion == "" {
 			continue
 		}
-		fmt.Fprintf(out, "%s%s\nPython v%s (%s)\n", separator, heading(p), view.Escape(p.PythonVersion), view.Escape(p.Executable))
+		fmt.Fprintln(out, separator+headingOf(p))
+		fmt.Fprintf(out, "Python v%s (%s)\n", words.Escape(p.PythonVersion), words.Escape(p.Executable))
 		if parent := byID[p.ParentPID]; parent != nil {
-			fmt.Fprintln(out, "Parent", heading(parent))
+			fmt.Fprintln(out, "Parent", headingOf(parent))
 		}
 		fmt.Fprintln(out)
 		for _, trace := range slices.Backward(tracesOf(p, options)) {
@@ -37,17 +35,21 @@ func Text(w io.Writer, r *report.Report, options Options) error {
 	return out.Flush()
 }
 
+func headingOf(p *report.Process) string {
+	return fmt.Sprintf("Process %d: %s", p.PID, words.Escape(strings.Join(p.Command, " ")))
+}
+
 func writeTrace(out *bufio.Writer, trace Trace) {
 	state := "idle"
-	name := ""
 	if trace.Active {
 		state = "active"
 	}
 	if trace.HoldsGIL {
 		state += "+gil"
 	}
+	name := ""
 	if trace.Name != nil {
-		name = `: "` + view.Escape(*trace.Name) + `"`
+		name = ": " + words.Quote(*trace.Name)
 	}
 	fmt.Fprintf(out, "Thread %d (%s)%s\n", trace.TID, state, name)
 	for _, f := range trace.Frames {
@@ -55,12 +57,22 @@ func writeTrace(out *bufio.Writer, trace Trace) {
 		if f.Line > 0 {
 			place = fmt.Sprint(place, ":", f.Line)
 		}
-		fmt.Fprintf(out, "    %s (%s)\n", view.Escape(f.Name), view.Escape(place))
-		for i, each := range f.Locals {
-			if i == 0 || each.Argument != f.Locals[i-1].Argument {
-				fmt.Fprintln(out, "       ", map[bool]string{true: "Arguments:", false: "Locals:"}[each.Argument])
-			}
-			fmt.Fprintf(out, "            %s: %s\n", view.Escape(each.Name), view.Escape(each.Value))
+		fmt.Fprintf(out, "    %s (%s)\n", words.Escape(f.Name), words.Escape(place))
+		writeLocals(out, f.Locals)
+	}
+}
+
+func writeLocals(out *bufio.Writer, locals []local) {
+	lastHeading := ""
+	for _, variable := range locals {
+		heading := "Locals:"
+		if variable.Argument {
+			heading = "Arguments:"
 		}
+		if heading != lastHeading {
+			fmt.Fprintf(out, "        %s\n", heading)
+			lastHeading = heading
+		}
+		fmt.Fprintf(out, "            %s: %s\n", words.Escape(variable.Name), words.Escape(variable.Value))
 	}
 }

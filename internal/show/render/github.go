@@ -6,34 +6,48 @@ import (
 	"strings"
 
 	"github.com/pystackx/pystackx/internal/show/view"
+	"github.com/pystackx/pystackx/internal/words"
 	"github.com/pystackx/pystackx/report"
 )
 
-// Annotation returns the workflow command with which GitHub Actions marks the line
-// that led to a crash or hang. It is empty for any other report.
+// Annotation returns a workflow command for each crash or hang of a report, with which GitHub Actions marks the line
+// that led there. It is empty for any other report.
 func Annotation(r *report.Report, workspace string) string {
-	i := view.Incidents([]*report.Report{r})[0]
-	if !i.Failed() {
-		return ""
-	}
-	message := strings.NewReplacer("%", "%25", "\n", "%0A")
-	property := strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C")
-	place := ""
-	if i.Frame != nil {
-		file := i.Frame.File
-		if inside, err := filepath.Rel(workspace, file); err == nil && filepath.IsLocal(inside) {
-			file = inside
+	var commands strings.Builder
+	for _, incident := range view.Incidents([]*report.Report{r}) {
+		if incident.Failed() {
+			commands.WriteString(errorCommand(&incident, workspace))
 		}
-		place = fmt.Sprintf("file=%s,line=%d,", property.Replace(view.Escape(file)), i.Frame.Line)
+	}
+	return commands.String()
+}
+
+func errorCommand(incident *view.Incident, workspace string) string {
+	asMessage := strings.NewReplacer("%", "%25", "\n", "%0A")
+	asProperty := strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C")
+	place := ""
+	if f := incident.Frame; f != nil {
+		file := words.Escape(relativeTo(workspace, f.File))
+		place = fmt.Sprintf("file=%s,line=%d,", asProperty.Replace(file), f.Line)
 	}
 	var lines []string
-	for _, f := range i.Facts {
-		if f.Text != "" {
-			lines = append(lines, strings.TrimPrefix(f.Label+": "+f.Text, ": "))
+	for _, fact := range incident.Facts {
+		if fact.Text != "" {
+			lines = append(lines, words.Join(": ", fact.Label, fact.Text))
 		}
 	}
-	return fmt.Sprintf("::error %stitle=%s::%s\n", place, property.Replace(i.Label+": "+i.Title),
-		message.Replace(strings.Join(lines, "\n")))
+	title := asProperty.Replace(incident.Label + ": " + incident.Title)
+	message := asMessage.Replace(strings.Join(lines, "\n"))
+	return fmt.Sprintf("::error %stitle=%s::%s\n", place, title, message)
+}
+
+// relativeTo leaves a file that is outside the folder as it is.
+func relativeTo(folder, file string) string {
+	inside, err := filepath.Rel(folder, file)
+	if err != nil || !filepath.IsLocal(inside) {
+		return file
+	}
+	return inside
 }
 
 // WithoutWorkflowCommands keeps GitHub Actions from obeying a line of a target's text.

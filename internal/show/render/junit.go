@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/pystackx/pystackx/internal/show/view"
+	"github.com/pystackx/pystackx/internal/words"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -43,42 +44,54 @@ type junitText struct {
 	Text string `xml:",cdata"`
 }
 
-// JUnit writes one test case for each report, failed if it is of a crash or a hang.
-func JUnit(w io.Writer, reports []*report.Report, allFrames bool) error {
-	suites := junitSuites{junitCounts: junitCounts{Name: "pystackx", Tests: len(reports)}}
-	taken := map[string]int{}
-	for _, i := range view.Incidents(reports) {
-		c := junitCase{Class: "pystackx." + strings.ToLower(i.Label), Name: uniqueName(&i, taken)}
-		if i.Frame != nil {
-			c.File = view.Escape(i.Frame.File)
-			c.Line = i.Frame.Line
-		}
-		if i.Failed() {
-			c.Failure = &junitText{Type: i.Kind, Message: i.Title, Text: textOf(&i, allFrames)}
+// writeJUnit writes one test case for each incident, which fails if that is a crash or a hang.
+func writeJUnit(w io.Writer, reports []*report.Report, options TextOptions) error {
+	suites := junitSuites{junitCounts: junitCounts{Name: "pystackx"}}
+	uses := map[string]int{}
+	for _, incident := range view.Incidents(reports) {
+		testCase := junitCaseOf(&incident, options)
+		testCase.Name = uniqueName(&incident, uses)
+		suites.Suite.Cases = append(suites.Suite.Cases, testCase)
+		suites.Tests++
+		if incident.Failed() {
 			suites.Failures++
-		} else {
-			c.Output = &junitText{Text: textOf(&i, allFrames)}
 		}
-		suites.Suite.Cases = append(suites.Suite.Cases, c)
 	}
 	suites.Suite.junitCounts = suites.junitCounts
 	document, err := xml.MarshalIndent(suites, "", "  ")
-	if err == nil {
-		_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, document)
+	if err != nil {
+		return err
 	}
+	_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, document)
 	return err
 }
 
-// uniqueName is needed because GitLab keeps only the first case of a name. taken counts the uses of each.
-func uniqueName(i *view.Incident, taken map[string]int) string {
-	name := cmp.Or(i.Test, i.Title)
-	if taken[name] > 0 && i.Signature != "" {
-		name += " [" + i.Signature + "]"
+func junitCaseOf(incident *view.Incident, options TextOptions) junitCase {
+	testCase := junitCase{Class: "pystackx." + strings.ToLower(incident.Label)}
+	if f := incident.Frame; f != nil {
+		testCase.File = words.Escape(f.File)
+		testCase.Line = f.Line
 	}
-	for stem := name; taken[name] > 0; {
-		taken[stem]++
-		name = fmt.Sprintf("%s (%d)", stem, taken[stem])
+	text := quotedText(incident.Report, options)
+	if incident.Failed() {
+		testCase.Failure = &junitText{Type: incident.Kind, Message: incident.Title, Text: text}
+	} else {
+		testCase.Output = &junitText{Text: text}
 	}
-	taken[name]++
+	return testCase
+}
+
+// uniqueName is needed because GitLab keeps only the first case of a name. uses counts how often each has been given.
+func uniqueName(incident *view.Incident, uses map[string]int) string {
+	stem := cmp.Or(incident.Test, incident.Title)
+	if uses[stem] > 0 && incident.Signature != "" {
+		stem += " [" + incident.Signature + "]"
+	}
+	name := stem
+	for uses[name] > 0 {
+		uses[stem]++
+		name = fmt.Sprintf("%s (%d)", stem, uses[stem])
+	}
+	uses[name]++
 	return name
 }

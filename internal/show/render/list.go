@@ -3,53 +3,49 @@ package render
 import (
 	"io"
 	"strconv"
+	"strings"
 
-	"charm.land/lipgloss/v2"
-
-	"github.com/pystackx/pystackx/internal/known"
+	"github.com/pystackx/pystackx/internal/show/table"
 	"github.com/pystackx/pystackx/internal/show/view"
+	"github.com/pystackx/pystackx/internal/words"
 	"github.com/pystackx/pystackx/report"
 )
 
-// List writes a table of processes, one to a line.
+// List writes a table of processes, one to a line. The command comes last, and takes the room that is left.
 func List(w io.Writer, r *report.Report, options TextOptions) error {
-	const widestPlace = 32
 	t := newTextWriter(w, options)
-	rows := [][]string{{"PID", "USER", "PYTHON", "RANK", "THREADS", "CPU", "MAIN THREAD"}}
+	var rows [][]string
 	for _, p := range r.Processes {
-		rank := "-"
-		version := view.Escape(p.PythonVersion)
-		place := view.MainPlace(p)
-		if p.Rank != nil {
-			rank = strconv.Itoa(*p.Rank)
-		}
-		if p.FreeThreaded {
-			version += "t"
-		}
-		if t.Width > 0 {
-			place = view.Clip(place, widestPlace)
-		}
-		rows = append(rows, []string{
-			strconv.Itoa(p.PID), view.Escape(p.User), version, rank, strconv.Itoa(len(p.Threads)), known.Duration(p.CPUSeconds), place,
-		})
+		rows = append(rows, t.listRow(p))
 	}
-	widths := make([]int, len(rows[0]))
-	for _, row := range rows {
-		for i, cell := range row {
-			widths[i] = max(widths[i], lipgloss.Width(cell))
-		}
-	}
-	for n, row := range rows {
-		line := ""
-		for i, cell := range row {
-			line += leftIn(widths[i]+2, cell)
-		}
-		if n == 0 {
-			t.line(t.paint(headingStyle, line+"COMMAND"))
-		} else {
-			t.row(widths[0]+2, line[:len(line)-2], t.paint(faintStyle, t.command(r.Processes[n-1], t.columns-lipgloss.Width(line))))
-		}
+	columns := table.Columns{
+		{Title: "PID"}, {Title: "USER"}, {Title: "PYTHON"}, {Title: "RANK"}, {Title: "THREADS"}, {Title: "CPU"},
+		{Title: "MAIN THREAD"},
+	}.Fit(rows)
+	layOut := func(row []string) string { return strings.Join(columns.Place(row), table.Gap) }
+	t.line(t.Paint(table.Heading, layOut(columns.Titles())+table.Gap+"COMMAND"))
+	commandRoom := t.columns - columns.Start(len(columns))
+	for i, p := range r.Processes {
+		t.row(columns.Start(1), layOut(rows[i]), t.Paint(table.Faint, t.command(p, commandRoom)))
 	}
 	t.warnings(r.Warnings)
 	return t.out.Flush()
+}
+
+func (t *textWriter) listRow(p *report.Process) []string {
+	const widestPlace = 32
+	version := words.Escape(p.PythonVersion)
+	if p.FreeThreaded {
+		version += "t"
+	}
+	rank := "-"
+	if p.Rank != nil {
+		rank = strconv.Itoa(*p.Rank)
+	}
+	place := view.MainPlace(p)
+	if t.Width > 0 {
+		place = table.Clip(place, widestPlace)
+	}
+	threads := strconv.Itoa(len(p.Threads))
+	return []string{strconv.Itoa(p.PID), words.Escape(p.User), version, rank, threads, words.Duration(p.CPUSeconds), place}
 }

@@ -7,18 +7,19 @@ import (
 	"strings"
 
 	"github.com/pystackx/pystackx/internal/show/view"
+	"github.com/pystackx/pystackx/internal/words"
 	"github.com/pystackx/pystackx/report"
 )
 
-// Markdown writes reports for a pull request or a job summary. All of a target's text is set as code.
-func Markdown(w io.Writer, reports []*report.Report, allFrames bool) error {
+// writeMarkdown writes reports for a pull request or a job summary. All of a target's text is set as code.
+func writeMarkdown(w io.Writer, reports []*report.Report, options TextOptions) error {
 	out := bufio.NewWriter(w)
 	bugs := view.Bugs(reports)
 	if view.HasIndex(bugs) {
 		writeIndex(out, bugs)
 	}
 	for _, bug := range bugs {
-		writeBug(out, bug, allFrames)
+		writeBug(out, bug, options)
 	}
 	return out.Flush()
 }
@@ -27,58 +28,60 @@ func Markdown(w io.Writer, reports []*report.Report, allFrames bool) error {
 func MarkdownSection(r *report.Report) string {
 	var text strings.Builder
 	out := bufio.NewWriter(&text)
-	writeBug(out, view.Bugs([]*report.Report{r})[0], false)
+	for _, bug := range view.Bugs([]*report.Report{r}) {
+		writeBug(out, bug, TextOptions{})
+	}
 	_ = out.Flush() // a Builder cannot fail
 	return text.String()
 }
 
 func writeIndex(out *bufio.Writer, bugs []*view.Bug) {
-	// A bar ends a cell even inside code. A backslash before one would undo its escape.
-	escape := strings.NewReplacer(`\|`, `\x5c\|`, "|", `\|`)
-	cell := func(text string) string {
-		if text == "" {
-			return ""
-		}
-		return codeSpan(escape.Replace(text))
-	}
 	fmt.Fprint(out, "| Count | Bug | Signature | Tests |\n|--:|---|---|---|\n")
 	for _, bug := range bugs {
-		var tests []string
+		var named []string
 		for _, test := range bug.FirstTests() {
-			tests = append(tests, cell(test))
+			named = append(named, codeCell(test))
 		}
-		fmt.Fprintf(out, "| %d | %s: %s | %s | %s |\n",
-			bug.Count, bug.Label, cell(bug.Title), cell(bug.Signature), view.Join(" ", strings.Join(tests, ", "),
-				bug.MoreTests()))
+		tests := words.Join(" ", strings.Join(named, ", "), bug.MoreTests())
+		fmt.Fprintf(out, "| %d | %s: %s | %s | %s |\n", bug.Count, bug.Label, codeCell(bug.Title), codeCell(bug.Signature), tests)
 	}
 	fmt.Fprint(out, "\n")
 }
 
-func writeBug(out *bufio.Writer, bug *view.Bug, allFrames bool) {
+func writeBug(out *bufio.Writer, bug *view.Bug, options TextOptions) {
 	fmt.Fprintf(out, "## %s: %s\n\n", bug.Label, codeSpan(bug.Title))
-	for _, f := range bug.AllFacts() {
-		if f.Text != "" && f.Label != "" {
-			fmt.Fprintf(out, "- **%s** %s\n", f.Label, codeSpan(f.Text))
-		} else if f.Text != "" {
-			fmt.Fprintf(out, "  - %s\n", codeSpan(f.Text))
+	for _, fact := range bug.AllFacts() {
+		if fact.Text == "" {
+			continue
+		}
+		if fact.Label == "" {
+			fmt.Fprintf(out, "  - %s\n", codeSpan(fact.Text))
+		} else {
+			fmt.Fprintf(out, "- **%s** %s\n", fact.Label, codeSpan(fact.Text))
 		}
 	}
-	text := textOf(&bug.Incident, allFrames)
+	heading := "Stacks"
+	if options.Brief {
+		heading = "Summary"
+	}
+	text := quotedText(bug.Report, options)
 	fence := fenceFor(text, 3)
-	fmt.Fprintf(out, "\n<details><summary>Stacks</summary>\n\n%stext\n%s%s\n\n</details>\n\n", fence, text, fence)
+	fmt.Fprintf(out, "\n<details><summary>%s</summary>\n\n%stext\n%s%s\n\n</details>\n\n", heading, fence, text, fence)
 }
 
 // fenceFor returns more backticks than text has in a row.
 func fenceFor(text string, shortest int) string {
+	length := shortest
 	run := 0
 	for _, c := range []byte(text) {
-		run++
-		if c != '`' {
+		if c == '`' {
+			run++
+		} else {
 			run = 0
 		}
-		shortest = max(shortest, run+1)
+		length = max(length, run+1)
 	}
-	return strings.Repeat("`", shortest)
+	return strings.Repeat("`", length)
 }
 
 func codeSpan(text string) string {
@@ -87,4 +90,13 @@ func codeSpan(text string) string {
 		text = " " + text + " "
 	}
 	return fence + text + fence
+}
+
+// codeCell is [codeSpan] for a table.
+func codeCell(text string) string {
+	if text == "" {
+		return ""
+	}
+	// A bar ends a cell even inside code. A backslash before a bar would undo its escape.
+	return codeSpan(strings.NewReplacer(`\|`, `\x5c\|`, "|", `\|`).Replace(text))
 }

@@ -3,18 +3,16 @@ package render
 import (
 	"strings"
 
+	"github.com/pystackx/pystackx/internal/show/view"
 	"github.com/pystackx/pystackx/report"
 )
 
-// Stack gives the lines of one stack, as a dump has them. One whose State is "suspended" has no addresses.
-func Stack(thread *report.Thread, options TextOptions) []string {
-	return linesOf(options, func(t *textWriter) {
-		t.suspended = thread.State == "suspended"
-		t.stack(thread, nil)
-	})
+// Stack gives the lines of one stack, as a dump has them.
+func Stack(stack view.Stack, options TextOptions) []string {
+	return linesOf(options, func(t *textWriter) { t.stack(stack) })
 }
 
-// Findings gives their lines, as a dump has them.
+// Findings gives the lines of some findings, as a dump has them.
 func Findings(findings []*report.Finding, options TextOptions) []string {
 	return linesOf(options, func(t *textWriter) {
 		for _, f := range findings {

@@ -14,15 +14,17 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/pystackx/pystackx/internal/show/view"
+	"github.com/pystackx/pystackx/internal/words"
 	"github.com/pystackx/pystackx/report"
 )
 
 func TestJSONIsWhatEncodingJSONGives(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		r := drawReport(t)
+		want := string(newEncoder().encode(r)) + "\n"
 		var got bytes.Buffer
-		if err := JSON(&got, r); err != nil || got.String() != string(marshal(r))+"\n" {
-			t.Fatalf("%v\n%s\n%s", err, &got, marshal(r))
+		if err := JSON(&got, r); err != nil || got.String() != want {
+			t.Fatalf("%v\n%s\n%s", err, &got, want)
 		}
 	})
 }
@@ -32,7 +34,7 @@ func TestTargetTextStaysText(t *testing.T) {
 		var out bytes.Buffer
 		r := drawReport(t)
 		options := TextOptions{Width: rapid.SampledFrom([]int{0, 1, 80}).Draw(t, "width"), AllFrames: rapid.Bool().Draw(t, "all")}
-		if Text(&out, r, options) != nil || JSON(&out, r) != nil || !utf8.Valid(out.Bytes()) || strings.ContainsFunc(out.String(), func(r rune) bool { return r != '\n' && view.IsUnsafe(r) }) {
+		if Text(&out, r, options) != nil || JSON(&out, r) != nil || !utf8.Valid(out.Bytes()) || strings.ContainsFunc(out.String(), func(r rune) bool { return r != '\n' && words.IsUnsafe(r) }) {
 			t.Fatalf("%q", &out)
 		}
 	})
@@ -41,6 +43,7 @@ func TestTargetTextStaysText(t *testing.T) {
 func TestTargetTextStaysTextInMarkup(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		r := drawReport(t)
+		incidents := len(view.Incidents([]*report.Report{r}))
 		written := func(format string) string {
 			var out strings.Builder
 			if err := Write(&out, format, []*report.Report{r}, TextOptions{}); err != nil {
@@ -51,7 +54,7 @@ func TestTargetTextStaysTextInMarkup(t *testing.T) {
 		var suites struct {
 			Cases []struct{} `xml:"testsuite>testcase"`
 		}
-		if err := xml.Unmarshal([]byte(written("junit")), &suites); err != nil || len(suites.Cases) != 1 {
+		if err := xml.Unmarshal([]byte(written("junit")), &suites); err != nil || len(suites.Cases) != incidents {
 			t.Fatal(err, written("junit"))
 		}
 		if page := written("html"); strings.Contains(page, "<img") || strings.Count(page, "</script>") != 1 {
@@ -63,8 +66,9 @@ func TestTargetTextStaysTextInMarkup(t *testing.T) {
 			strings.Contains(rendered.String(), "<img") || strings.Contains(rendered.String(), "<em>") {
 			t.Fatal(err, rendered.String())
 		}
-		log := WithoutWorkflowCommands(written("text")) + strings.TrimPrefix(Annotation(r, "/"), "::")
-		if regexp.MustCompile(`(?m)^\s*::|\r`).MatchString(log) || strings.Count(Annotation(r, "/"), "\n") > 1 {
+		annotations := Annotation(r, "/")
+		log := WithoutWorkflowCommands(written("text")) + regexp.MustCompile(`(?m)^::error `).ReplaceAllString(annotations, "error ")
+		if regexp.MustCompile(`(?m)^\s*::|\r`).MatchString(log) || strings.Count(annotations, "\n") > incidents {
 			t.Fatal(log)
 		}
 	})

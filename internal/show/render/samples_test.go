@@ -112,9 +112,16 @@ func doubtsSample() *report.Report {
 	null := report.Addr(0)
 	doubtful := thread(100, "MainThread",
 		with(py("main", "/app/main.py", 9, "run()"), func(f *report.Frame) { f.SourceChanged = true }),
-		with(c("before_gap", extension), func(f *report.Frame) { f.Gap, f.UnwoundBy = true, report.UnwoundByScan }),
+		with(c("before_gap", extension), func(f *report.Frame) {
+			f.Gap = true
+			f.UnwoundBy = report.UnwoundByScan
+		}),
 		with(c("stale", extension), func(f *report.Frame) { f.Unverified = true }),
-		with(c("helper", extension), func(f *report.Frame) { f.Inlined, f.File, f.Line = true, "/src/fast.c", 40 }),
+		with(c("helper", extension), func(f *report.Frame) {
+			f.Inlined = true
+			f.File = "/src/fast.c"
+			f.Line = 40
+		}),
 		c("", extension),
 		with(c("", libc), func(f *report.Frame) { f.SignalFrame = true }),
 		with(c("", ""), func(f *report.Frame) { f.PC = &null }),

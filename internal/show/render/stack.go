@@ -1,70 +1,75 @@
 package render
 
 import (
-	"fmt"
 	"strings"
 
-	"charm.land/lipgloss/v2"
-
 	"github.com/pystackx/pystackx/internal/known"
+	"github.com/pystackx/pystackx/internal/show/table"
 	"github.com/pystackx/pystackx/internal/show/view"
+	"github.com/pystackx/pystackx/internal/words"
 	"github.com/pystackx/pystackx/report"
 )
 
-func (t *textWriter) group(g view.Group, title string, crash *report.Crash) {
-	first := g[0]
-	header := append([]string{t.paint(headingStyle, title)}, g.States(crash)...)
-	for i := 2; i < len(header); i++ {
-		header[i] = t.paint(doubtStyle, header[i])
-	}
-	if len(g) == 1 && first.StackBase != 0 {
-		header = append(header, t.paint(faintStyle, "stack base "+first.StackBase.String()))
-	}
-	t.row(2, header...)
-	if len(g) > 1 {
-		t.flow(" ", 2, t.paint(faintStyle, "  tids "+g.IDs()+";"),
-			t.paint(faintStyle, fmt.Sprintf("addresses are those of %d", first.TID)))
-	}
-	t.stack(first, crash)
-}
+// A frame's row has its address, its language, its name, and then where its code is.
+const (
+	addressWidth   = len("0x7ffd6a1c3020")
+	languageColumn = 2 + addressWidth + len(table.Gap)
+	languageWidth  = len("py") + len(table.Gap)
+	nameColumn     = languageColumn + languageWidth
+	// detailColumn is where the source and the variables begin, beneath the name.
+	detailColumn = nameColumn + 2
+	// A longer name than widestNameCell pushes its own row along, and no other.
+	widestNameCell = 28
+)
 
-func (t *textWriter) stack(thread *report.Thread, crash *report.Crash) {
-	if thread.Unsure != "" {
-		t.paragraph(t.paint(doubtStyle, "  unsure:"), view.Escape(thread.Unsure))
+func (t *textWriter) stack(stack view.Stack) {
+	if stack.Unsure != "" {
+		t.paragraph(t.Paint(table.Doubt, "  unsure:"), words.Escape(stack.Unsure))
 	}
-	t.rows(view.Rows(thread, t.AllFrames, crash))
-}
-
-func (t *textWriter) rows(rows []view.Row) {
-	cell := 0
-	innermost := 0
-	for i, r := range rows {
-		if r.Frame == nil {
+	rows := stack.Rows(t.AllFrames)
+	nameWidth := t.nameWidth(rows)
+	innermost := innermostPython(rows)
+	for i, row := range rows {
+		f := row.Frame
+		if f == nil {
+			t.note(row)
 			continue
 		}
-		if r.Frame.Kind == report.Python {
-			innermost = i
+		address := ""
+		if !stack.Suspended {
+			address = view.Address(f)
 		}
-		if size := lipgloss.Width(t.name(r.Frame)); size <= widestNameCell {
-			cell = max(cell, size)
+		t.frame(f, address, nameWidth)
+		if !t.terse || i == innermost || !isLibraryPython(f) {
+			t.source(f, detailColumn)
 		}
-	}
-	for i, r := range rows {
-		switch {
-		case r.Frame != nil:
-			t.frame(r.Frame, cell)
-			if !t.terse || i == innermost || !known.InLibrary(r.Frame.Site) {
-				t.beneath(r.Frame)
-			}
-			for _, local := range r.Frame.Locals {
-				t.line(blank(nameColumn+2), t.paint(faintStyle, view.LocalLabel(local)), view.Escape(local.Value))
-			}
-		case r.Doubt:
-			t.line(blank(nameColumn-4), t.paint(doubtStyle, "?   "+r.Note))
-		default:
-			t.line(blank(nameColumn-4), t.paint(headingStyle, "…   "+r.Note))
+		for _, local := range f.Locals {
+			t.line(table.Blank(detailColumn), t.Paint(table.Faint, view.LocalLabel(local)), words.Escape(local.Value))
 		}
 	}
+}
+
+func isLibraryPython(f *report.Frame) bool { return f.Kind == report.Python && !known.IsOwn(f.Site) }
+
+func innermostPython(rows []view.Row) (index int) {
+	for i, row := range rows {
+		if row.Frame != nil && row.Frame.Kind == report.Python {
+			index = i
+		}
+	}
+	return index
+}
+
+func (t *textWriter) nameWidth(rows []view.Row) (width int) {
+	for _, row := range rows {
+		if row.Frame == nil {
+			continue
+		}
+		if needed := table.Width(t.name(row.Frame)); needed <= widestNameCell {
+			width = max(width, needed)
+		}
+	}
+	return width
 }
 
 func (t *textWriter) name(f *report.Frame) string {
@@ -74,42 +79,47 @@ func (t *textWriter) name(f *report.Frame) string {
 	return view.ShortName(f)
 }
 
-func (t *textWriter) frame(f *report.Frame, cell int) {
-	kind := leftIn(4, view.Language(f))
-	style := nativeStyle
-	if f.Kind == report.Python {
-		style = pythonStyle
+func (t *textWriter) note(row view.Row) {
+	text := t.Paint(table.Heading, table.Left(languageWidth, "…")+row.Note)
+	if row.Doubt {
+		text = t.Paint(table.Doubt, table.Left(languageWidth, "?")+row.Note)
 	}
-	name := t.name(f)
-	room := 0
-	if !t.AllFrames {
-		if t.Width > 0 {
-			name = view.Clip(name, max(t.Width-nameColumn, widestNameCell))
-		}
-		room = max(t.columns-nameColumn-max(cell, lipgloss.Width(name))-2, addressWidth)
-	}
-	position := view.Position(f, room)
-	origin := view.Origin(f)
-	label := t.paint(style, kind+name)
-	if position != "" || origin != "" {
-		label = leftIn(len(kind)+cell, label)
-	}
-	address := view.Address(f)
-	if t.suspended {
-		address = ""
-	}
-	lead := "  " + t.paint(faintStyle, rightIn(addressWidth, address)) + "  " + label
-	t.row(nameColumn+2, lead, position, t.paint(faintStyle, origin))
+	t.line(table.Blank(languageColumn), text)
 }
 
-func (t *textWriter) beneath(f *report.Frame) { t.source(f, nameColumn+2) }
+func (t *textWriter) frame(f *report.Frame, address string, nameWidth int) {
+	name := t.name(f)
+	pathRoom := 0 // the whole path
+	if !t.AllFrames {
+		if t.Width > 0 {
+			name = table.Clip(name, max(t.Width-nameColumn, widestNameCell))
+		}
+		pathColumn := nameColumn + max(nameWidth, table.Width(name)) + len(table.Gap)
+		pathRoom = max(t.columns-pathColumn, addressWidth)
+	}
+	position := view.Position(f, pathRoom)
+	origin := view.Origin(f)
+	role := table.Native
+	if f.Kind == report.Python {
+		role = table.Python
+	}
+	label := t.Paint(role, table.Left(languageWidth, view.Language(f))+name)
+	if position != "" || origin != "" {
+		label = table.Left(languageWidth+nameWidth, label)
+	}
+	lead := "  " + t.Paint(table.Faint, table.Right(addressWidth, address)) + table.Gap + label
+	t.row(detailColumn, lead, position, t.Paint(table.Faint, origin))
+}
 
+// source writes a frame's line of source, and marks the call that is running.
 func (t *textWriter) source(f *report.Frame, indent int) {
 	room := max(t.columns-indent, widestNameCell)
 	if source := view.Source(f); source != "" {
-		t.line(blank(indent), view.Clip(source, room))
+		t.line(table.Blank(indent), table.Clip(source, room))
 	}
-	if marker := view.CallMarker(f); strings.Contains(marker[:min(len(marker), room)], "^") {
-		t.line(blank(indent), t.paint(faintStyle, marker[:min(len(marker), room)]))
+	marker := view.CallMarker(f)
+	marker = marker[:min(len(marker), room)]
+	if strings.Contains(marker, "^") {
+		t.line(table.Blank(indent), t.Paint(table.Faint, marker))
 	}
 }

@@ -1,141 +1,313 @@
 package view
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 
 	"github.com/pystackx/pystackx/internal/known"
+	"github.com/pystackx/pystackx/internal/party"
+	"github.com/pystackx/pystackx/internal/words"
 	"github.com/pystackx/pystackx/report"
 )
 
-// States says what a group is doing, followed by anything else of note.
-func (g Group) States(crash *report.Crash) []string {
-	t := g[0]
-	wait := g.commonWait()
-	states := []string{activity(t, wait)}
-	if crash != nil && crash.TID == t.TID {
-		states[0] = "crashed"
-	} else if owner := ownerOf(wait); owner != "" {
-		states = append(states, owner)
-	}
-	if g.differs() {
-		states = append(states, "not all for the same one")
-	}
-	if t.GIL == report.Holding {
-		states = append(states, "holds the GIL")
-	}
-	if t.Collecting {
-		states = append(states, "collecting garbage")
-	}
-	for _, id := range t.Subinterpreters {
-		states = append(states, "in subinterpreter "+strconv.Itoa(id))
-	}
-	return states
+// This file says in words what a group is doing.
+
+// A status is what a party is doing, wherever it is. A task has only a kind, and what it awaits.
+type status struct {
+	taskKind report.TaskKind
+	awaited  report.WaitKind
+	state    report.ThreadState
+	syscall  string
+	gil      report.GILState
+	progress report.Progress
 }
 
-// commonWait leaves out what the threads differ in.
+func statusOf(p party.Party) (s status) {
+	if wait := p.Wait(); wait != nil {
+		s.awaited = wait.Kind
+	}
+	if p.IsTask() {
+		s.taskKind = p.Task.Kind
+		return s
+	}
+	s.state = p.Thread.State
+	s.syscall = p.Thread.Syscall
+	s.gil = p.Thread.GIL
+	s.progress = p.Thread.Progress
+	return s
+}
+
+// States says what a group is doing, followed by anything else of note.
+func (g Group) States() []string {
+	if hasCrashed(g[0]) {
+		return append([]string{"crashed"}, g.notes(nil)...)
+	}
+	wait := g.commonWait()
+	return append([]string{g.activity(wait)}, g.notes(wait)...)
+}
+
+// notes follow the activity. wait may be nil.
+func (g Group) notes(wait *report.Wait) (notes []string) {
+	if owner := describeOwner(wait); owner != "" {
+		notes = append(notes, owner)
+	}
+	t := g[0].Thread
+	if t == nil {
+		return notes
+	}
+	if t.GIL == report.Holding {
+		notes = append(notes, "holds the GIL")
+	}
+	if t.Collecting {
+		notes = append(notes, "collecting garbage")
+	}
+	for _, id := range t.Subinterpreters {
+		notes = append(notes, "in subinterpreter "+strconv.Itoa(id))
+	}
+	return notes
+}
+
+// commonWait is a copy of the first member's wait, without what the members differ in. It is nil if any has no wait.
 func (g Group) commonWait() *report.Wait {
-	if g[0].Wait == nil {
+	if g[0].Wait() == nil {
 		return nil
 	}
-	common := *g[0].Wait
-	for _, t := range g[1:] {
-		if t.Wait == nil {
+	common := *g[0].Wait()
+	for _, p := range g[1:] {
+		wait := p.Wait()
+		if wait == nil {
 			return nil
 		}
-		if t.Wait.Name != common.Name {
+		if wait.Name != common.Name {
 			common.Name = ""
 		}
-		if peerOf(t.Wait) != peerOf(&common) {
+		if peerOf(wait) != peerOf(&common) {
 			common.Peer = nil
 		}
-		if t.Wait.OwnerTID != common.OwnerTID || t.Wait.OwnerPID != common.OwnerPID {
+		if wait.OwnerTID != common.OwnerTID || wait.OwnerPID != common.OwnerPID {
 			common.OwnerTID = 0
 			common.OwnerPID = 0
 			common.Others = nil
 		}
-		common.Timed = common.Timed && t.Wait.Timed
-		common.OwnerGone = common.OwnerGone && t.Wait.OwnerGone
+		if wait.OwnerTask != common.OwnerTask {
+			common.OwnerTask = 0
+		}
+		common.Timed = common.Timed && wait.Timed
+		common.OwnerGone = common.OwnerGone && wait.OwnerGone
 	}
 	return &common
 }
 
-func activity(t *report.Thread, wait *report.Wait) string {
-	switch {
-	case t.State == report.Stopped && wait != nil:
-		return "stopped, " + describeWait(t, wait)
-	case t.State == report.Stopped || t.State == report.Exited:
-		return string(t.State)
-	case t.GIL == report.Waiting:
-		return "waiting for the GIL"
-	case t.State == report.Uninterruptible:
-		return strings.TrimSuffix("waiting uninterruptibly in "+Escape(t.Syscall), " in ")
-	case wait != nil:
-		return describeWait(t, wait)
+func peerOf(wait *report.Wait) string {
+	if wait.Peer == nil {
+		return ""
 	}
-	switch t.Syscall {
+	return wait.Peer.Address
+}
+
+// activity takes the group's common wait.
+func (g Group) activity(wait *report.Wait) string {
+	s := statusOf(g[0])
+	switch {
+	case s.state == report.Stopped && wait != nil:
+		return "stopped, " + g.describeWait(wait)
+	case s.state == report.Stopped || s.state == report.Exited:
+		return string(s.state)
+	case s.gil == report.Waiting:
+		return "waiting for the GIL"
+	case s.state == report.Uninterruptible:
+		return words.Join(" in ", "waiting uninterruptibly", words.Escape(s.syscall))
+	case wait != nil:
+		return g.describeWait(wait)
+	case g[0].IsTask():
+		return "suspended"
+	}
+	switch s.syscall {
 	case "":
-		return Escape(string(t.State))
+		return words.Escape(string(s.state))
 	case "nanosleep", "clock_nanosleep":
 		return "sleeping"
 	case "restart_syscall":
 		return "waiting"
 	}
-	return "waiting in " + Escape(t.Syscall)
+	return "waiting in " + words.Escape(s.syscall)
 }
 
-func describeWait(t *report.Thread, wait *report.Wait) (text string) {
-	switch {
-	case wait.Kind == report.OnSleep:
+func (g Group) describeWait(wait *report.Wait) string {
+	if wait.Kind == report.OnSleep {
 		return "sleeping"
-	case wait.Kind == report.OnJoin && wait.OwnerTID != 0:
-		text = "waiting to join thread " + strconv.Itoa(wait.OwnerTID)
-	case wait.Kind == report.OnPipe, wait.Kind == report.OnSocket, wait.Kind == report.OnFile:
-		object := wait.Name
-		if object == "" {
-			object = known.Awaited(wait)
-		} else if wait.Kind == report.OnSocket && !strings.HasPrefix(object, "socket") {
-			object = "socket " + object
-		}
-		text = "waiting on " + object
-		if t.Syscall != "" && t.Syscall != "restart_syscall" {
-			text = "waiting in " + t.Syscall + " on " + object
-		}
-	case wait.Kind == report.OnFutex:
-		text = "waiting in futex"
-	default:
-		text = "waiting for " + known.Awaited(wait)
 	}
+	text := g.describeAwaited(wait)
 	if wait.Timed {
 		text += ", with a time-out"
 	}
-	return Escape(text)
+	return words.Escape(text)
 }
 
-func ownerOf(wait *report.Wait) string {
+func (g Group) describeAwaited(wait *report.Wait) string {
+	differs := g.differs()
+	different := "different " + words.SeveralAwaited(wait.Kind)
+	isNamed := wait.Name != "" || wait.Peer != nil
+	switch {
+	case wait.Kind == report.OnJoin && wait.OwnerTID != 0:
+		return "waiting to join thread " + strconv.Itoa(wait.OwnerTID)
+	case isDescriptor(wait) && differs && !isNamed:
+		return g.waitingIn() + " on " + different
+	case isDescriptor(wait):
+		return g.waitingIn() + " on " + nameOfDescriptor(wait)
+	case wait.Kind == report.OnFutex && differs:
+		return "waiting on " + different
+	case wait.Kind == report.OnFutex:
+		return "waiting in futex"
+	case wait.Kind == report.OnQueue && differs && isNamed: // the name is a method's, and does not say which queue
+		return "waiting for " + words.Awaited(wait) + " on " + different
+	case differs && !isNamed:
+		return "waiting for " + different
+	}
+	return "waiting for " + words.Awaited(wait)
+}
+
+func isDescriptor(wait *report.Wait) bool {
+	return wait.Kind == report.OnPipe || wait.Kind == report.OnSocket || wait.Kind == report.OnFile
+}
+
+// nameOfDescriptor prefers a socket's two addresses to its peer's one.
+func nameOfDescriptor(wait *report.Wait) string {
+	if wait.Name == "" {
+		return words.Awaited(wait)
+	}
+	return words.Awaited(&report.Wait{Kind: wait.Kind, Name: wait.Name})
+}
+
+// waitingIn names the system call, if one is known.
+func (g Group) waitingIn() string {
+	syscall := statusOf(g[0]).syscall
+	if syscall == "" || syscall == "restart_syscall" {
+		return "waiting"
+	}
+	return "waiting in " + syscall
+}
+
+// describeOwner is such as "held by thread 7 of process 6". It is empty unless something is known of a lock's owner.
+func describeOwner(wait *report.Wait) string {
 	if wait == nil || !known.IsLock(wait) {
 		return ""
 	}
-	var owners []string
+	var owner []string
 	if wait.OwnerTID != 0 {
-		owners = append(owners, "thread "+strconv.Itoa(wait.OwnerTID))
+		owner = append(owner, "thread "+strconv.Itoa(wait.OwnerTID))
 	}
 	if wait.OwnerTask != 0 {
-		owners = append(owners, "a task")
+		owner = append(owner, "a task")
 	}
 	if len(wait.Others) == 1 && wait.Others[0].PID == wait.OwnerPID {
-		owners = append(owners, Escape(known.ProcessName(wait.Others[0])))
+		owner = append(owner, words.Escape(words.ProcessName(wait.Others[0])))
 	} else if wait.OwnerPID != 0 {
-		owners = append(owners, "process "+strconv.Itoa(wait.OwnerPID))
+		owner = append(owner, "process "+strconv.Itoa(wait.OwnerPID))
 	}
-	text := "held by " + strings.Join(owners, " of ")
-	if wait.OwnerGone {
+	var text string
+	switch {
+	case wait.OwnerGone:
 		text = "whose owner is gone"
-	} else if len(owners) == 0 {
+	case len(owner) > 0:
+		text = "held by " + strings.Join(owner, " of ")
+	default:
 		return ""
 	}
 	if wait.Inferred {
 		text += " (inferred)"
 	}
 	return text
+}
+
+// doing is [Group.States] on one short line, with what the threads did while they were watched.
+func (g Group) doing() string {
+	wait := g.commonWait()
+	parts := append([]string{g.progress(), g.shortActivity(wait)}, g.notes(wait)...)
+	return words.Join(", ", parts...)
+}
+
+// shortActivity names the other end of a wait in place of the system call, and leaves out any time-out.
+func (g Group) shortActivity(wait *report.Wait) string {
+	first := g[0]
+	isAsleep := first.IsTask() || first.Thread.State == report.Sleeping
+	if isAsleep && runsIdleLoop(first) {
+		return "event loop is idle"
+	}
+	if wait == nil {
+		return g.activity(nil)
+	}
+	readsOneWriter := wait.Kind == report.OnPipe && len(wait.Others) == 1
+	switch {
+	case isAsleep && wait.Peer != nil:
+		return "waiting for " + words.Escape(wait.Peer.Address)
+	case readsOneWriter && len(g) == 1:
+		return "reading from " + words.Escape(words.ProcessName(wait.Others[0]))
+	}
+	untimed := *wait
+	untimed.Timed = false
+	return g.activity(&untimed)
+}
+
+func runsIdleLoop(p party.Party) bool {
+	return p.IsThread() && p.Thread.Loop != nil && !p.Thread.Loop.Busy
+}
+
+func (g Group) progress() string {
+	switch progress := statusOf(g[0]).progress; progress {
+	case "", report.Blocked:
+		return string(progress)
+	default:
+		return fmt.Sprintf("%s, %.0f%% CPU", words.Escape(string(progress)), 100*g[0].Thread.CPUShare)
+	}
+}
+
+// age is the longest of the waits, or the processor time of a thread that runs.
+func (g Group) age() string {
+	if s := statusOf(g[0]); len(g) == 1 && s.state == report.Running && s.progress == "" {
+		if seconds := g[0].Thread.CPUSeconds; seconds > 0 {
+			return words.Duration(seconds) + " CPU"
+		}
+	}
+	if longest := g.longestWait(); longest > 0 {
+		return words.Duration(longest)
+	}
+	return ""
+}
+
+// longestWait is in seconds, and 0 if none is known.
+func (g Group) longestWait() (longest float64) {
+	for _, p := range g {
+		longest = max(longest, secondsWaited(p))
+	}
+	return longest
+}
+
+func secondsWaited(p party.Party) float64 {
+	asleep := 0.0
+	if p.IsThread() {
+		asleep = p.Thread.AsleepSeconds
+	}
+	wait := p.Wait()
+	switch {
+	case wait == nil:
+		return asleep
+	case known.AwaitsAnswer(wait):
+		return max(asleep, wait.Peer.SilentSeconds)
+	case takesNaps(wait, asleep):
+		return 0
+	}
+	return asleep
+}
+
+// takesNaps is true of a wait that is made of short sleeps, the last of which says nothing of the whole.
+func takesNaps(wait *report.Wait, asleepSeconds float64) bool {
+	switch wait.Kind {
+	case report.OnGIL, report.OnWorld:
+		return true
+	case report.OnChild, report.OnFileLock:
+		return wait.Timed && asleepSeconds < known.Long
+	}
+	return false
 }

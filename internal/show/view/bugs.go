@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pystackx/pystackx/internal/words"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -15,7 +16,7 @@ type Bug struct {
 	Tests []string
 }
 
-// Bugs groups reports by signature, most frequent first. One that has none stands alone.
+// Bugs groups the incidents of some reports by signature, most frequent first. One with no signature stands alone.
 func Bugs(reports []*report.Report) (bugs []*Bug) {
 	bySignature := map[string]*Bug{}
 	for _, incident := range Incidents(reports) {
@@ -39,23 +40,25 @@ func Bugs(reports []*report.Report) (bugs []*Bug) {
 	return bugs
 }
 
-// HasIndex is false of plain dumps, which are no bugs.
+// HasIndex is false if there are only plain dumps, which are no bugs.
 func HasIndex(bugs []*Bug) bool {
 	return slices.ContainsFunc(bugs, func(b *Bug) bool { return b.Failed() })
 }
 
-// FirstTests returns a few of a bug's tests.
+const testsInIndex = 2
+
+// FirstTests returns the few tests that the index names.
 func (b *Bug) FirstTests() []string { return b.Tests[:min(len(b.Tests), testsInIndex)] }
 
-// MoreTests is such as "and 7 more", or empty.
-func (b *Bug) MoreTests() string {
-	if len(b.Tests) <= testsInIndex {
+// MoreTests follows [Bug.FirstTests]. It is such as "and 7 more", or empty.
+func (b *Bug) MoreTests() string { return b.testsBeyond(testsInIndex) }
+
+func (b *Bug) testsBeyond(named int) string {
+	if len(b.Tests) <= named {
 		return ""
 	}
-	return "and " + Commas(len(b.Tests)-testsInIndex) + " more"
+	return "and " + words.Commas(len(b.Tests)-named) + " more"
 }
-
-const testsInIndex = 2
 
 // AllFacts adds how often a bug was seen, and where, if that was more than once.
 func (b *Bug) AllFacts() []Fact {
@@ -63,13 +66,11 @@ func (b *Bug) AllFacts() []Fact {
 	if b.Count == 1 {
 		return b.Facts
 	}
-	facts := append(slices.Clone(b.Facts), Fact{"seen", Commas(b.Count) + " times; this is the last"})
+	facts := slices.Clone(b.Facts)
+	facts = append(facts, Fact{"seen", words.Count(b.Count, "time") + "; this is the last"})
 	if len(b.Tests) > 1 {
-		tests := strings.Join(b.Tests[:min(len(b.Tests), mostTests)], ", ")
-		if len(b.Tests) > mostTests {
-			tests += " and " + Commas(len(b.Tests)-mostTests) + " more"
-		}
-		facts = append(facts, Fact{"tests", tests})
+		named := strings.Join(b.Tests[:min(len(b.Tests), mostTests)], ", ")
+		facts = append(facts, Fact{"tests", words.Join(" ", named, b.testsBeyond(mostTests))})
 	}
 	return facts
 }

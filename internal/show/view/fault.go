@@ -8,52 +8,77 @@ import (
 	"strings"
 
 	"github.com/pystackx/pystackx/internal/known"
+	"github.com/pystackx/pystackx/internal/show/table"
+	"github.com/pystackx/pystackx/internal/words"
 	"github.com/pystackx/pystackx/report"
 )
 
+// This file has the evidence of a crash: the instruction, the C code and its variables, and the last words.
+
 // faultFacts says what the processor was doing.
-func faultFacts(crash *report.Crash) (facts []Fact) {
-	doing := Escape(crash.Instruction)
-	if crash.Access != "" {
-		doing = Join(", by ", map[report.Access]string{
-			report.Read: "a read", report.Write: "a write", report.Execute: "a jump to what is not code",
-		}[crash.Access], doing)
-	}
-	facts = append(facts, Fact{"fault", doing})
+func faultFacts(crash *report.Crash) []Fact {
+	doing := words.Join(", by ", describeAccess(crash.Access), words.Escape(crash.Instruction))
+	facts := []Fact{{"fault", doing}}
 	if m := crash.Mapping; m != nil {
-		name := Escape(m.Path)
+		name := words.Escape(m.Path)
 		if m.Deleted {
 			name += " (deleted)"
 		}
-		facts = append(facts, Fact{"mapping", Join("  ", name, fmt.Sprintf("%v-%v", m.Start, m.End), Escape(m.Permissions))})
+		extent := fmt.Sprintf("%v-%v", m.Start, m.End)
+		facts = append(facts, Fact{"mapping", words.Join("  ", name, extent, words.Escape(m.Permissions))})
 	}
 	return facts
 }
 
-// codeFacts shows the blamed C frame, and the first few of the program's own below it.
-func codeFacts(p *report.Process) (facts []Fact) {
+func describeAccess(access report.Access) string {
+	switch access {
+	case report.Read:
+		return "a read"
+	case report.Write:
+		return "a write"
+	case report.Execute:
+		return "a jump to what is not code"
+	}
+	return ""
+}
+
+// codeFacts shows the blamed C frame, and the first few of the program's own below it that have variables.
+func codeFacts(p *report.Process) []Fact {
 	const mostBelow = 3
 	blamed := p.Crash.Frame
 	if blamed == nil {
 		return nil
 	}
-	facts = append([]Fact{{"C", DescribeFrame(blamed)}, {"", Source(blamed)}}, variableFacts(blamed)...)
-	reached := false
+	facts := []Fact{{"C", describeFrame(blamed)}, {"", Source(blamed)}}
+	facts = append(facts, variableFacts(blamed)...)
 	shown := 0
-	for i := 0; len(p.Threads) > 0 && i < len(p.Threads[0].Frames) && shown < mostBelow; i++ {
-		f := &p.Threads[0].Frames[i]
-		if reached && len(f.Locals) > 0 && f.Kind == report.Native && !known.IsRuntimeCode(f.Site) && !known.IsGlue(f.Site) {
-			facts = append(append(facts, Fact{"below", DescribeFrame(f)}), variableFacts(f)...)
-			shown++
+	for _, f := range framesBelowBlamed(p) {
+		hasVariables := f.Kind == report.Native && len(f.Locals) > 0
+		if !hasVariables || known.IsRuntimeCode(f.Site) || known.IsGlue(f.Site) {
+			continue
 		}
-		reached = reached || isSame(f, blamed)
+		facts = append(facts, Fact{"below", describeFrame(&f)})
+		facts = append(facts, variableFacts(&f)...)
+		shown++
+		if shown == mostBelow {
+			break
+		}
 	}
 	return facts
 }
 
-// isSame holds across saving, after which a verdict's frame is a copy.
-func isSame(f, g *report.Frame) bool {
-	return g != nil && f.Kind == g.Kind && f.SP == g.SP && f.Offset == g.Offset && f.Function == g.Function && f.Line == g.Line
+// framesBelowBlamed relies on the crashed thread being the first.
+func framesBelowBlamed(p *report.Process) []report.Frame {
+	if len(p.Threads) == 0 {
+		return nil
+	}
+	frames := p.Threads[0].Frames
+	for i := range frames {
+		if isSameFrame(&frames[i], p.Crash.Frame) {
+			return frames[i+1:]
+		}
+	}
+	return nil
 }
 
 // variableFacts writes a frame as a call, and then its other variables.
@@ -61,57 +86,67 @@ func variableFacts(f *report.Frame) []Fact {
 	const longest = 400
 	var arguments, others []string
 	for _, local := range f.Locals {
-		if text := Escape(local.Name + "=" + local.Value); local.Argument {
+		text := words.Escape(local.Name + "=" + local.Value)
+		if local.Argument {
 			arguments = append(arguments, text)
 		} else {
 			others = append(others, text)
 		}
 	}
+	list := func(variables []string) string { return table.Clip(strings.Join(variables, ", "), longest) }
 	call := ""
 	if len(arguments) > 0 {
-		call = Escape(known.BaseName(f.Function)) + "(" + Clip(strings.Join(arguments, ", "), longest) + ")"
+		call = words.Escape(known.BaseName(f.Function)) + "(" + list(arguments) + ")"
 	}
-	return []Fact{{"", call}, {"", Clip(strings.Join(others, ", "), longest)}}
+	return []Fact{{"", call}, {"", list(others)}}
 }
 
-// lastWordsFacts gives the end of standard error too, unless the message has been taken from it.
-func lastWordsFacts(crash *report.Crash) []Fact {
-	const linesShown, longest = 3, 300
+// lastWordsFacts gives the crash's message or, failing that, the end of standard error.
+func lastWordsFacts(crash *report.Crash) (facts []Fact) {
+	const linesShown = 3
+	const longestLine = 300
 	message, _, _ := strings.Cut(crash.Message, "\nException raised from") // PyTorch adds its own backtrace
 	if crash.MessageFromStderr {
-		return []Fact{{"stderr", Escape(message)}}
+		return []Fact{{"stderr", words.Escape(message)}}
 	}
-	facts := []Fact{{"message", Escape(message)}}
+	if message != "" || crash.ExitStatus != nil {
+		return []Fact{{"message", words.Escape(message)}}
+	}
 	label := "stderr"
 	lines := strings.Split(strings.TrimSpace(crash.Stderr), "\n")
 	for _, line := range lines[max(len(lines)-linesShown, 0):] {
-		if message == "" && crash.ExitStatus == nil && strings.TrimSpace(line) != "" {
-			facts = append(facts, Fact{label, Clip(Escape(line), longest)})
+		if strings.TrimSpace(line) != "" {
+			facts = append(facts, Fact{label, table.Clip(words.Escape(line), longestLine)})
 			label = ""
 		}
 	}
 	return facts
 }
 
-// Registers lists a crash's, in an order that puts r8 before r10.
+// Registers lists a crash's registers.
 func Registers(crash *report.Crash) (facts []Fact) {
-	names := slices.SortedFunc(maps.Keys(crash.Registers), func(a, b string) int {
-		const digits = "0123456789"
-		stemA := strings.TrimRight(a, digits)
-		stemB := strings.TrimRight(b, digits)
-		return cmp.Or(strings.Compare(stemB[:min(len(stemB), 1)], stemA[:min(len(stemA), 1)]), len(stemB)-len(stemA),
-			strings.Compare(stemA, stemB), len(a)-len(b), strings.Compare(a, b))
-	})
-	for _, name := range names {
-		facts = append(facts, Fact{Escape(name), crash.Registers[name].String()})
+	for _, name := range slices.SortedFunc(maps.Keys(crash.Registers), compareRegisters) {
+		facts = append(facts, Fact{words.Escape(name), crash.Registers[name].String()})
 	}
 	return facts
+}
+
+// compareRegisters gives the usual orders: rax, r8, r10, eflags on x86-64, and x2, x10, sp, pc on arm64.
+func compareRegisters(a, b string) int {
+	const digits = "0123456789"
+	stemA := strings.TrimRight(a, digits)
+	stemB := strings.TrimRight(b, digits)
+	initial := func(stem string) string { return stem[:min(len(stem), 1)] }
+	laterInitialFirst := strings.Compare(initial(stemB), initial(stemA))
+	longerStemFirst := len(stemB) - len(stemA)
+	byNumber := cmp.Or(len(a)-len(b), strings.Compare(a, b))
+	return cmp.Or(laterInitialFirst, longerStemFirst, strings.Compare(stemA, stemB), byNumber)
 }
 
 // Lines escapes each line of a text.
 func Lines(text string) (lines []string) {
 	for line := range strings.Lines(text) {
-		lines = append(lines, Escape(strings.TrimRight(line, "\r\n")))
+		lines = append(lines, words.Escape(strings.TrimRight(line, "\r\n")))
 	}
 	return lines
 }

@@ -3,15 +3,36 @@ package view
 import (
 	"strings"
 
-	"github.com/pystackx/pystackx/internal/known"
+	"github.com/pystackx/pystackx/internal/show/table"
+	"github.com/pystackx/pystackx/internal/words"
 	"github.com/pystackx/pystackx/report"
 )
 
-// These many are listed, unless all are wanted.
-const FindingsShown, StepsShown = 5, 12
+// These many findings, and steps of each, are listed, unless all are wanted.
+const (
+	FindingsShown = 5
+	StepsShown    = 12
+)
 
 // Heading names a finding's kind.
-func Heading(f *report.Finding) string { return known.FindingName(f.Kind) }
+func Heading(f *report.Finding) string { return about(f.Kind).Heading }
+
+// Gravity is the role in which a finding's heading is painted.
+func Gravity(f *report.Finding) table.Role {
+	if about(f.Kind).Mild {
+		return table.Doubt
+	}
+	return table.Alarm
+}
+
+// Sentence is a finding's summary. In a report of many hosts, it says which one the ids are of.
+func Sentence(f *report.Finding, manyHosts bool) string {
+	needsHost := manyHosts && len(f.Hosts) == 1 && !about(f.Kind).NamesHosts
+	if needsHost {
+		return words.Escape(f.Summary + ", on " + f.Hosts[0])
+	}
+	return words.Escape(f.Summary)
+}
 
 // Places gives a step's frames, outermost first.
 func Places(step report.Step) (frames []*report.Frame) {
@@ -25,31 +46,31 @@ func Places(step report.Step) (frames []*report.Frame) {
 
 // Remarks follow a finding's steps, and say how sure it is.
 func Remarks(f *report.Finding) string {
-	var threads, tasks, queued, inferred, confirmed string
+	var queued, remarks []string
 	if f.Queued > 0 {
-		threads = Counted(f.Queued, "more thread")
+		queued = append(queued, words.Count(f.Queued, "more thread"))
 	}
 	if f.QueuedTasks > 0 {
-		tasks = Counted(f.QueuedTasks, "more task")
+		queued = append(queued, words.Count(f.QueuedTasks, "more task"))
 	}
-	if behind := Join(" and ", threads, tasks); behind != "" {
-		queued = "Stuck behind it: " + behind + "."
+	if len(queued) > 0 {
+		remarks = append(remarks, "Stuck behind it: "+strings.Join(queued, " and ")+".")
 	}
-	if f.Inferred && (f.Kind == report.Deadlock || f.Kind == report.Contention) {
-		inferred = "No owner is recorded, so that is inferred from the code."
+	if f.Inferred {
+		remarks = append(remarks, about(f.Kind).Doubt)
 	}
 	if f.Confirmed {
-		confirmed = "Confirmed by a second reading."
+		remarks = append(remarks, "Confirmed by a second reading.")
 	}
-	return Join(" ", queued, inferred, confirmed)
+	return words.Join(" ", remarks...)
 }
 
-func findingFacts(f *report.Finding) []Fact {
-	facts := []Fact{{strings.ToLower(Heading(f)), Escape(f.Summary)}}
+func findingFacts(f *report.Finding, manyHosts bool) []Fact {
+	facts := []Fact{{strings.ToLower(Heading(f)), Sentence(f, manyHosts)}}
 	for _, step := range f.Steps[:min(len(f.Steps), StepsShown)] {
-		facts = append(facts, Fact{"", Escape(step.Summary)})
+		facts = append(facts, Fact{"", words.Escape(step.Summary)})
 		for _, frame := range Places(step) {
-			facts = append(facts, Fact{"", Join(": ", "at "+DescribeFrame(frame), Source(frame))})
+			facts = append(facts, Fact{"", words.Join(": ", "at "+describeFrame(frame), Source(frame))})
 		}
 	}
 	return append(facts, Fact{"", Remarks(f)})

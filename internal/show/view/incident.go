@@ -3,10 +3,13 @@ package view
 import (
 	"cmp"
 	"fmt"
-	"strings"
+	"slices"
 
+	"github.com/pystackx/pystackx/internal/words"
 	"github.com/pystackx/pystackx/report"
 )
+
+const dumpLabel = "Dump"
 
 // An Incident is one crash, hang or plain dump, as the formats for CI show it.
 type Incident struct {
@@ -14,57 +17,95 @@ type Incident struct {
 	Label, Title          string
 	Kind, Test, Signature string
 	Facts                 []Fact
-	// Frame is the Python line to point at.
-	Frame  *report.Frame
+	// Frame is the Python line to point at. It may be nil.
+	Frame *report.Frame
+	// Report has the processes that take part. They are all of the original's, unless that has several incidents.
 	Report *report.Report
 }
 
 // Failed is false only of a dump.
-func (i *Incident) Failed() bool { return i.Label != "Dump" }
+func (i *Incident) Failed() bool { return i.Label != dumpLabel }
 
-// Incidents returns one for each report.
+// Incidents returns one for each crash and each hang, and one for each report that has neither.
 func Incidents(reports []*report.Report) (incidents []Incident) {
 	for _, r := range reports {
-		i := Incident{Label: "Dump", Title: "no process", Report: r}
-		for n, p := range r.Processes {
-			if crash := p.Crash; crash != nil {
-				i = Incident{
-					Label: "Crash", Title: cmp.Or(crash.Title, crash.Signal), Kind: cmp.Or(string(crash.Kind), crash.Signal),
-					Test: crash.Test, Signature: crash.Signature, Facts: CrashFacts(p), Frame: crash.PythonFrame, Report: r,
-				}
-				break
-			} else if n == 0 {
-				i.Title = fmt.Sprint("process ", p.PID)
-			}
+		for _, part := range splitByIncident(r) {
+			incidents = append(incidents, incidentOf(part))
 		}
-		if hang := r.Hang; hang != nil {
-			i = Incident{
-				Label: HangLabel(hang), Title: hang.Title, Kind: string(hang.Reason),
-				Signature: hang.Signature, Facts: HangFacts(hang), Report: r,
-			}
-			if len(hang.Stuck) > 0 {
-				last := hang.Stuck[len(hang.Stuck)-1]
-				i.Test = last.Test
-				i.Frame = last.PythonFrame
-			}
-		}
-		for _, finding := range r.Findings[:min(len(r.Findings), FindingsShown)] {
-			i.Facts = append(i.Facts, findingFacts(finding)...)
-		}
-		for n, line := range RankLines(r.All()) {
-			i.Facts = append(i.Facts, Fact{map[bool]string{true: "ranks"}[n == 0], strings.Repeat("› ", line.Depth) + Join("  ", line.Who, line.Where, line.Doing)})
-		}
-		i.Title, i.Kind, i.Test = Escape(i.Title), Escape(i.Kind), Escape(i.Test)
-		i.Signature = Escape(i.Signature)
-		incidents = append(incidents, i)
 	}
 	return incidents
 }
 
-// HangLabel is "Hang", or "Dump" if the user asked for it.
-func HangLabel(hang *report.Hang) string {
-	if hang.Reason == report.Requested {
-		return "Dump"
+// splitByIncident returns reports of at most one crash or hang each. The last has the findings, the warnings and
+// every process that no other has, so nothing is left out and nothing is shown twice.
+func splitByIncident(r *report.Report) (parts []*report.Report) {
+	crashed := slices.DeleteFunc(slices.Clone(r.Processes), func(p *report.Process) bool { return p.Crash == nil })
+	if r.Hang == nil && len(crashed) > 0 {
+		crashed = crashed[:len(crashed)-1]
 	}
-	return "Hang"
+	if len(crashed) == 0 {
+		return []*report.Report{r}
+	}
+	taken := map[*report.Process]bool{}
+	for _, p := range crashed {
+		parts = append(parts, report.New(p))
+		taken[p] = true
+	}
+	rest := *r
+	rest.Processes = slices.DeleteFunc(slices.Clone(r.Processes), func(p *report.Process) bool { return taken[p] })
+	return append(parts, &rest)
+}
+
+func incidentOf(r *report.Report) Incident {
+	var incident Incident
+	crashed := slices.IndexFunc(r.Processes, func(p *report.Process) bool { return p.Crash != nil })
+	switch {
+	case r.Hang != nil:
+		incident = hangIncident(r.Hang)
+	case crashed >= 0:
+		incident = crashIncident(r.Processes[crashed])
+	case len(r.Processes) > 0:
+		incident = Incident{Label: dumpLabel, Title: fmt.Sprint("process ", r.Processes[0].PID)}
+	default:
+		incident = Incident{Label: dumpLabel, Title: "no process"}
+	}
+	incident.Report = r
+	manyHosts := len(Hosts(r.Processes)) > 1
+	for _, finding := range r.Findings[:min(len(r.Findings), FindingsShown)] {
+		incident.Facts = append(incident.Facts, findingFacts(finding, manyHosts)...)
+	}
+	incident.Facts = append(incident.Facts, rankFacts(r.All())...)
+	return incident
+}
+
+// CrashTitle falls back on the signal, for a crash about which nothing was concluded.
+func CrashTitle(crash *report.Crash) string { return words.Escape(cmp.Or(crash.Title, crash.Signal)) }
+
+func crashIncident(p *report.Process) Incident {
+	crash := p.Crash
+	return Incident{
+		Label:     "Crash",
+		Title:     CrashTitle(crash),
+		Kind:      words.Escape(cmp.Or(string(crash.Kind), crash.Signal)),
+		Test:      words.Escape(crash.Test),
+		Signature: words.Escape(crash.Signature),
+		Facts:     CrashFacts(p),
+		Frame:     crash.PythonFrame,
+	}
+}
+
+func hangIncident(hang *report.Hang) Incident {
+	incident := Incident{
+		Label:     HangLabel(hang),
+		Title:     words.Escape(hang.Title),
+		Kind:      words.Escape(string(hang.Reason)),
+		Signature: words.Escape(hang.Signature),
+		Facts:     HangFacts(hang),
+	}
+	if len(hang.Stuck) > 0 {
+		last := hang.Stuck[len(hang.Stuck)-1]
+		incident.Test = words.Escape(last.Test)
+		incident.Frame = last.PythonFrame
+	}
+	return incident
 }

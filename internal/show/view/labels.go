@@ -1,26 +1,18 @@
 package view
 
 import (
+	"math"
 	"path"
 	"strconv"
 	"strings"
 
-	"charm.land/lipgloss/v2"
-
 	"github.com/pystackx/pystackx/internal/known"
+	"github.com/pystackx/pystackx/internal/show/table"
+	"github.com/pystackx/pystackx/internal/words"
 	"github.com/pystackx/pystackx/report"
 )
 
-// Interpreter is such as "(CPython 3.12.1)".
-func Interpreter(p *report.Process) string {
-	switch {
-	case p.PythonVersion == "":
-		return ""
-	case p.FreeThreaded:
-		return "(CPython " + Escape(p.PythonVersion) + ", free-threaded)"
-	}
-	return "(CPython " + Escape(p.PythonVersion) + ")"
-}
+// This file has the parts of a frame's row.
 
 // Address is where a frame is on the C stack.
 func Address(f *report.Frame) string {
@@ -28,110 +20,6 @@ func Address(f *report.Frame) string {
 		return "?"
 	}
 	return f.CFA.String()
-}
-
-// Name never returns nothing: a frame with no symbol is its module and offset.
-func Name(f *report.Frame) string {
-	switch {
-	case f.SignalFrame:
-		return "<signal handler called>"
-	case f.Qualname != "":
-		return Escape(f.Qualname)
-	case f.Function != "":
-		return Escape(f.Function)
-	case f.Module != "":
-		return Escape(path.Base(f.Module)) + "+" + f.Offset.String()
-	case f.PC != nil:
-		return f.PC.String()
-	}
-	return "?"
-}
-
-// ShortName is [Name] without the template arguments and outer scopes of a long one.
-func ShortName(f *report.Frame) string {
-	const room = 64
-	if f.Kind != report.Native || f.Function == "" || f.Qualname != "" || f.SignalFrame {
-		return Name(f)
-	}
-	return Clip(Escape(known.ShortName(f.Function, room)), room)
-}
-
-// Position gives a frame's file and line, shortened to fit room columns if that is not 0.
-func Position(f *report.Frame, room int) string {
-	if f.File == "" {
-		return ""
-	}
-	line := ""
-	if f.Line > 0 {
-		line = ":" + strconv.Itoa(f.Line)
-	}
-	file := Escape(f.File)
-	switch {
-	case room == 0:
-		return file + line
-	case f.Kind == report.Native:
-		return path.Base(file) + line
-	}
-	return ShortenPath(file, room-len(line)) + line
-}
-
-// ShortenPath drops as few directories as it must, beyond those that lead to the installed packages.
-func ShortenPath(file string, room int) string {
-	file = known.ImportPath(file)
-	for rest := file; lipgloss.Width(file) > room; {
-		var found bool
-		_, rest, found = strings.Cut(rest, "/")
-		if !found {
-			break
-		}
-		file = "…/" + rest
-	}
-	return file
-}
-
-// Origin says where a C frame's code is, and anything unusual about how it was found.
-func Origin(f *report.Frame) string {
-	var facts []string
-	switch {
-	case f.Kind == report.Python, f.SignalFrame:
-	case f.Inlined:
-		facts = append(facts, "inlined")
-	case f.Module == "" && f.PC != nil && *f.PC < 1<<16:
-		facts = append(facts, "no code here")
-	case f.Module == "" && f.Function != "":
-		facts = append(facts, "generated")
-	case f.Module == "":
-		facts = append(facts, "not in any file")
-	case f.Function != "":
-		facts = append(facts, Escape(known.ModuleName(f.Module)))
-	}
-	if f.Package != "" && !f.Inlined {
-		facts = append(facts, Escape(Join(" ", f.Package, f.PackageVersion)))
-	}
-	if f.SourceChanged {
-		facts = append(facts, "file changed since")
-	}
-	if f.Unverified {
-		facts = append(facts, "unverified: may have returned")
-	} else if f.UnwoundBy == report.UnwoundByScan && !f.Inlined {
-		facts = append(facts, "found by scanning")
-	}
-	if len(facts) == 0 {
-		return ""
-	}
-	return "(" + strings.Join(facts, ", ") + ")"
-}
-
-// Source is a frame's line of source.
-func Source(f *report.Frame) string { return Escape(strings.ReplaceAll(f.Source, "\t", " ")) }
-
-// CallMarker goes beneath a frame's source, under the call that is running. It is empty if the line has only one.
-func CallMarker(f *report.Frame) string {
-	if f.CallStart < 0 || f.CallStart >= f.CallEnd || f.CallEnd > len(f.Source) {
-		return ""
-	}
-	widthTo := func(end int) int { return lipgloss.Width(Escape(strings.ReplaceAll(f.Source[:end], "\t", " "))) }
-	return strings.Repeat(" ", widthTo(f.CallStart)) + strings.Repeat("^", max(widthTo(f.CallEnd)-widthTo(f.CallStart), 0))
 }
 
 // Language is "py", "cy" or "C".
@@ -145,10 +33,134 @@ func Language(f *report.Frame) string {
 	return "C"
 }
 
+// Name is never empty: a frame with no symbol is its module and offset.
+func Name(f *report.Frame) string {
+	switch {
+	case f.SignalFrame:
+		return "<signal handler called>"
+	case f.Qualname != "":
+		return words.Escape(f.Qualname)
+	case f.Function != "":
+		return words.Escape(f.Function)
+	case f.Module != "":
+		return words.Escape(path.Base(f.Module)) + "+" + f.Offset.String()
+	case f.PC != nil:
+		return f.PC.String()
+	}
+	return "?"
+}
+
+// ShortName is [Name] without the template arguments and outer scopes of a long C++ or Rust name.
+func ShortName(f *report.Frame) string {
+	const room = 64
+	namedBySymbol := f.Kind == report.Native && f.Function != "" && f.Qualname == ""
+	if !namedBySymbol || f.SignalFrame {
+		return Name(f)
+	}
+	return table.Clip(words.Escape(known.ShortName(f.Function, room)), room)
+}
+
+// Position gives a frame's file and line, shortened to fit room columns if that is not 0.
+func Position(f *report.Frame, room int) string {
+	if f.File == "" {
+		return ""
+	}
+	line := ""
+	if f.Line > 0 {
+		line = ":" + strconv.Itoa(f.Line)
+	}
+	file := words.Escape(f.File)
+	switch {
+	case room == 0:
+		return file + line
+	case f.Kind == report.Native:
+		return path.Base(file) + line
+	}
+	return ShortenPath(file, room-len(line)) + line
+}
+
+// ShortenPath drops the directories that lead to the installed packages, and then as few others as it must.
+func ShortenPath(file string, room int) string {
+	short := known.ImportPath(file)
+	rest := short
+	for table.Width(short) > room {
+		_, after, found := strings.Cut(rest, "/")
+		if !found {
+			break
+		}
+		rest = after
+		short = "…/" + rest
+	}
+	return short
+}
+
+// Origin says where a C frame's code is, and anything unusual about how the frame was found.
+func Origin(f *report.Frame) string {
+	facts := []string{whereCodeIs(f)}
+	if f.Package != "" && !f.Inlined {
+		facts = append(facts, words.Escape(words.Join(" ", f.Package, f.PackageVersion)))
+	}
+	if f.SourceChanged {
+		facts = append(facts, "file changed since")
+	}
+	if f.Unverified {
+		facts = append(facts, "unverified: may have returned")
+	} else if f.UnwoundBy == report.UnwoundByScan && !f.Inlined {
+		facts = append(facts, "found by scanning")
+	}
+	return inBrackets(facts...)
+}
+
+func whereCodeIs(f *report.Frame) string {
+	// Linux maps nothing below this address.
+	const lowestMapped = 1 << 16
+	switch {
+	case f.Kind == report.Python, f.SignalFrame:
+		return ""
+	case f.Inlined:
+		return "inlined"
+	case f.Module != "" && f.Function == "":
+		return "" // the frame's name has the module
+	case f.Module != "":
+		return words.Escape(known.ModuleName(f.Module))
+	case f.PC != nil && *f.PC < lowestMapped:
+		return "no code here"
+	case f.Function != "":
+		return "generated"
+	}
+	return "not in any file"
+}
+
+// DescribeFrame gives a frame on one line. It shortens the frame's path to about room columns.
+func DescribeFrame(f *report.Frame, room int) string {
+	return words.Join("  ", ShortName(f), Position(f, room), Origin(f))
+}
+
+// describeFrame is for a fact, which is never cut to a terminal's width.
+func describeFrame(f *report.Frame) string { return DescribeFrame(f, math.MaxInt) }
+
+// Source is a frame's line of source.
+func Source(f *report.Frame) string { return printableSource(f.Source) }
+
+func printableSource(source string) string {
+	return words.Escape(strings.ReplaceAll(source, "\t", " "))
+}
+
+// CallMarker goes beneath a frame's source, under the call that is running. It is empty if the line has only one call.
+func CallMarker(f *report.Frame) string {
+	isInSource := 0 <= f.CallStart && f.CallStart < f.CallEnd && f.CallEnd <= len(f.Source)
+	if !isInSource {
+		return ""
+	}
+	start := table.Width(printableSource(f.Source[:f.CallStart]))
+	end := table.Width(printableSource(f.Source[:f.CallEnd]))
+	return table.Blank(start) + strings.Repeat("^", max(end-start, 0))
+}
+
 // LocalLabel comes before a variable's value.
 func LocalLabel(local report.Local) string {
 	if local.Argument {
-		return "arg " + Escape(local.Name) + " = "
+		return "arg " + words.Escape(local.Name) + " = "
 	}
-	return "var " + Escape(local.Name) + " = "
+	return "var " + words.Escape(local.Name) + " = "
 }

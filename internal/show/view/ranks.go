@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/pystackx/pystackx/internal/diagnose/ranks"
+	"github.com/pystackx/pystackx/internal/party"
+	"github.com/pystackx/pystackx/internal/words"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -15,54 +17,74 @@ type RankLine struct {
 }
 
 // RankLines shows where the ranks' ways part, the fewest first. It gives none if the processes are no job.
-func RankLines(processes []*report.Process) (lines []RankLine) {
+func RankLines(processes []*report.Process) []RankLine {
 	job := ranks.Of(processes)
-	var add func(b *ranks.Branch, from, depth int)
-	add = func(b *ranks.Branch, from, depth int) {
-		line := RankLine{Depth: depth, Who: Escape(job.Who(b.Ranks)), Where: describeCalls(b.Ranks[0].Calls[min(from, b.Depth):b.Depth])}
-		if len(b.Forks) == 0 {
-			line.Doing = doingOf(b.Ranks)
-		}
-		lines = append(lines, line)
-		if depth == 0 && job.Missing() != "" {
-			lines = append(lines, RankLine{Depth: 1, Who: job.Missing(), Doing: "missing from this report, of " + Commas(job.Size)})
-		}
-		for _, fork := range b.Forks {
-			add(fork, b.Depth, depth+1)
-		}
+	trunk := job.Tree()
+	if trunk == nil {
+		return nil
 	}
-	if tree := job.Tree(); tree != nil {
-		add(tree, 0, 0)
+	lines := []RankLine{rankLine(job, trunk, 0, 0)}
+	if missing := job.Missing(); missing != "" {
+		lines = append(lines, RankLine{Depth: 1, Who: missing, Doing: "missing from this report, of " + words.Commas(job.Size)})
+	}
+	return appendForks(lines, job, trunk, 1)
+}
+
+func appendForks(lines []RankLine, job ranks.Job, branch *ranks.Branch, depth int) []RankLine {
+	for _, fork := range branch.Forks {
+		lines = append(lines, rankLine(job, fork, branch.Depth, depth))
+		lines = appendForks(lines, job, fork, depth+1)
 	}
 	return lines
 }
 
-// describeCalls keeps the first, at which the ways part, and the last two.
-func describeCalls(calls []ranks.Call) string {
-	const inner = 2
-	var parts []string
-	for i, call := range calls {
-		switch {
-		case i > 0 && i < len(calls)-inner:
-			if i == 1 {
-				parts = append(parts, "…")
-			}
-		case call.File == "":
-			parts = append(parts, call.Function)
-		default:
-			parts = append(parts, call.Function+" "+call.File+":"+strconv.Itoa(call.Line))
-		}
+// rankLine leaves out the calls that the lines above have shown.
+func rankLine(job ranks.Job, branch *ranks.Branch, callsShown, depth int) RankLine {
+	calls := branch.Ranks[0].Calls[min(callsShown, branch.Depth):branch.Depth]
+	line := RankLine{Depth: depth, Who: words.Escape(job.Who(branch.Ranks)), Where: describeCalls(calls)}
+	if len(branch.Forks) == 0 {
+		line.Doing = doingOf(branch.Ranks)
 	}
-	return Escape(strings.Join(parts, " → "))
+	return line
 }
 
+// describeCalls keeps the first call, at which the ways part, and the last two.
+func describeCalls(calls []ranks.Call) string {
+	const innerKept = 2
+	var parts []string
+	for i, call := range calls {
+		isKept := i == 0 || i >= len(calls)-innerKept
+		switch {
+		case isKept && call.File == "":
+			parts = append(parts, call.Function)
+		case isKept:
+			parts = append(parts, call.Function+" "+call.File+":"+strconv.Itoa(call.Line))
+		case i == 1:
+			parts = append(parts, "…")
+		}
+	}
+	return words.Escape(strings.Join(parts, " → "))
+}
+
+// doingOf is empty unless the main threads of all the ranks are doing the same.
 func doingOf(members []*ranks.Rank) string {
+	first := members[0].Main
 	var g Group
-	for _, r := range members {
-		if r.Main.State != members[0].Main.State || r.Main.Syscall != members[0].Main.Syscall {
+	for _, rank := range members {
+		if rank.Main.State != first.State || rank.Main.Syscall != first.Syscall {
 			return ""
 		}
-		g = append(g, r.Main)
+		g = append(g, party.OfThread(rank.Process, rank.Main))
 	}
-	return Join("  ", activity(g[0], g.commonWait()), g.age())
+	return words.Join("  ", g.activity(g.commonWait()), g.age())
+}
+
+func rankFacts(processes []*report.Process) (facts []Fact) {
+	label := "ranks"
+	for _, line := range RankLines(processes) {
+		text := strings.Repeat("› ", line.Depth) + words.Join("  ", line.Who, line.Where, line.Doing)
+		facts = append(facts, Fact{label, text})
+		label = ""
+	}
+	return facts
 }

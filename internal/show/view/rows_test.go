@@ -21,7 +21,7 @@ func TestFoldingAccountsForEveryFrame(t *testing.T) {
 		}
 		total := len(rows)
 		outermost := rows[0]
-		if folded := fold(rows); countFrames(folded) != total || folded[0] != outermost || len(folded) > keptOuterRows+keptInnerRows+fewestSaved {
+		if folded := dropMiddle(foldCycles(rows)); countFrames(folded) != total || folded[0] != outermost || len(folded) > keptOuterRows+keptInnerRows+fewestSaved {
 			t.Fatalf("%d rows stand for %d frames, want %d", len(folded), countFrames(folded), total)
 		}
 	})

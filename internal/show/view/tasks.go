@@ -1,119 +1,136 @@
 package view
 
 import (
-	"cmp"
-	"slices"
 	"strings"
 
+	"github.com/pystackx/pystackx/internal/party"
+	"github.com/pystackx/pystackx/internal/words"
 	"github.com/pystackx/pystackx/report"
 )
 
 // A TaskGroup is tasks that are suspended in the same place.
 type TaskGroup struct {
+	Group Group
+	// Waits is the lock or the socket that they wait for. Awaits and AwaitedBy name other tasks.
 	Title, Waits, Awaits, AwaitedBy string
-	// Stack is the first of them, in the shape of a thread.
-	Stack *report.Thread
 }
 
-// A taskID has the process, since forked workers have their tasks at the same addresses.
-type taskID struct {
-	process *report.Process
-	addr    report.Addr
-}
-
-// GroupTasks groups the tasks of some processes. If there are several, each title says which it is in.
-func GroupTasks(processes []*report.Process, separately bool) (groups []TaskGroup) {
-	// Each task is grouped as a thread whose id is its index, and whose state is its kind.
-	var threads []*report.Thread
-	var ids []taskID
-	byID := map[taskID]*report.Task{}
-	waiters := map[taskID][]taskID{}
-	pidOf := map[*report.Thread]int{}
-	targetsOf := func(id taskID, task *report.Task) (awaited []taskID) {
-		for _, addr := range task.Awaits {
-			awaited = append(awaited, taskID{id.process, addr})
-		}
-		return awaited
+// GroupTasks groups the tasks of some processes. If there are several processes, each title says which it is in.
+func GroupTasks(processes []*report.Process, separately bool) []TaskGroup {
+	tasks := party.Tasks(processes...)
+	var groups []Group
+	if separately {
+		groups = eachAlone(tasks)
+	} else {
+		groups = splitByObject(groupByStack(tasks), mostTaskStacksApart)
 	}
-	var awaits [][]taskID
-	for _, p := range processes {
-		for _, task := range p.Tasks {
-			id := taskID{p, task.ID}
-			thread := &report.Thread{
-				TID: len(threads), Name: task.Name, State: report.ThreadState(task.Kind), Unsure: task.Unsure, Frames: task.Frames,
-				Wait: task.Wait,
-			}
-			threads = append(threads, thread)
-			ids = append(ids, id)
-			awaits = append(awaits, targetsOf(id, task))
-			byID[id] = task
-			pidOf[thread] = p.PID
-			for _, awaited := range awaits[thread.TID] {
-				waiters[awaited] = append(waiters[awaited], id)
-			}
+	awaited, awaiting := linksBetween(groups, tasks)
+	described := make([]TaskGroup, len(groups))
+	for i, g := range groups {
+		described[i] = TaskGroup{
+			Group:     g,
+			Title:     g.Title(),
+			Waits:     g.taskWait(),
+			Awaits:    awaited[i].describe("awaiting "),
+			AwaitedBy: awaiting[i].describe("awaited by "),
 		}
-	}
-	for _, g := range groupThreads(threads, separately) {
-		var awaited, waiting []taskID
-		for _, member := range g {
-			awaited = append(awaited, awaits[member.TID]...)
-			waiting = append(waiting, waiters[ids[member.TID]]...)
-		}
-		title := Join(" ", countTasks(len(g), report.TaskKind(g[0].State)), g.names())
 		if len(processes) > 1 {
-			title += inProcesses(g, pidOf)
+			described[i].Title += g.inProcesses()
 		}
-		groups = append(groups, TaskGroup{
-			title, g.taskWait(), nameTasks("awaiting ", awaited, byID), nameTasks("awaited by ", waiting, byID), g[0],
-		})
 	}
-	return groups
+	return described
 }
 
-// isTask is true of one that has the shape of a thread.
-func isTask(t *report.Thread) bool {
-	return slices.Contains([]report.TaskKind{report.Asyncio, report.Trio, report.Greenlet}, report.TaskKind(t.State))
-}
-
+// taskWait leaves out a plain future, which is what nearly every task waits for.
 func (g Group) taskWait() string {
-	if wait := g.commonWait(); wait != nil && (wait.Kind != report.OnFuture || wait.Queued) {
-		return Join("  ", g.States(nil)...)
+	wait := g.commonWait()
+	if wait == nil || wait.Kind == report.OnFuture && !wait.Queued {
+		return ""
 	}
-	return ""
+	return words.Join("  ", g.States()...)
 }
 
-func countTasks(count int, kind report.TaskKind) string {
-	noun := Escape(string(kind))
-	alone := Escape(string(kind))
-	switch kind {
-	case report.Asyncio, report.Trio, "":
-		noun = "task"
-		alone = "Task"
-	case report.Greenlet:
-		alone = "Greenlet"
-	}
-	if count == 1 {
-		return alone
-	}
-	return Counted(count, noun)
+// A taskEntry is a task, and what [linksBetween] knows of it.
+type taskEntry struct {
+	task  *report.Task
+	group int32
+	// lastAwaitedBy is 1 more than the index of the last group that was seen to await the task.
+	lastAwaitedBy int32
 }
 
-// nameTasks passes over those that are not suspended.
-func nameTasks(lead string, ids []taskID, byID map[taskID]*report.Task) string {
-	const mostNamed = 3
-	var names []string
-	seen := map[taskID]bool{}
-	for _, id := range ids {
-		if task := byID[id]; task != nil && !seen[id] {
-			seen[id] = true
-			names = append(names, quoted(cmp.Or(task.Name, id.addr.String())))
+// linksBetween returns for each group the tasks that its members await, and the tasks that await its members.
+// A task that is not suspended is in no group, and is passed over.
+func linksBetween(groups []Group, tasks []party.Party) (awaited, awaiting []taskList) {
+	entries := make([]taskEntry, 0, len(tasks))
+	indexOf := make(map[party.Key]int32, len(tasks))
+	for group, g := range groups {
+		for _, p := range g {
+			indexOf[p.Key()] = int32(len(entries))
+			entries = append(entries, taskEntry{task: p.Task, group: int32(group)})
 		}
 	}
-	switch {
-	case len(names) == 0:
-		return ""
-	case len(names) > mostNamed:
-		return lead + strings.Join(names[:mostNamed-1], ", ") + " and " + Commas(len(names)-mostNamed+1) + " more"
+	awaited = make([]taskList, len(groups))
+	awaiting = make([]taskList, len(groups))
+	for group, g := range groups {
+		mark := int32(group) + 1
+		for _, waiter := range g {
+			for _, id := range waiter.Task.Awaits {
+				index, isSuspended := indexOf[party.Key{Process: waiter.Process, Task: id}]
+				if !isSuspended {
+					continue
+				}
+				target := &entries[index]
+				awaiting[target.group].add(waiter.Task)
+				if target.lastAwaitedBy != mark {
+					target.lastAwaitedBy = mark
+					awaited[group].add(target.task)
+				}
+			}
+		}
 	}
-	return lead + strings.Join(names, ", ")
+	return awaited, awaiting
+}
+
+const mostTasksNamed = 3
+
+// A taskList counts tasks, and keeps the first few.
+type taskList struct {
+	first []*report.Task
+	last  *report.Task
+	count int
+}
+
+// add ignores a task that is added twice in a row.
+func (l *taskList) add(task *report.Task) {
+	if task == l.last {
+		return
+	}
+	l.last = task
+	l.count++
+	if len(l.first) < mostTasksNamed {
+		l.first = append(l.first, task)
+	}
+}
+
+func (l *taskList) describe(lead string) string {
+	if l.count == 0 {
+		return ""
+	}
+	var names []string
+	for _, task := range l.first {
+		names = append(names, nameOfTask(task))
+	}
+	if l.count <= mostTasksNamed {
+		return lead + strings.Join(names, ", ")
+	}
+	names = names[:mostTasksNamed-1]
+	return lead + strings.Join(names, ", ") + " and " + words.Commas(l.count-len(names)) + " more"
+}
+
+// nameOfTask gives the id of a task that has no name, so that a mention of the task can be followed to its stack.
+func nameOfTask(task *report.Task) string {
+	if task.Name == "" {
+		return task.ID.String()
+	}
+	return words.Quote(task.Name)
 }

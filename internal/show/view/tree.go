@@ -2,99 +2,93 @@ package view
 
 import (
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
-	"charm.land/lipgloss/v2"
-
+	"github.com/pystackx/pystackx/internal/diagnose/ranks"
+	"github.com/pystackx/pystackx/internal/party"
+	"github.com/pystackx/pystackx/internal/show/table"
+	"github.com/pystackx/pystackx/internal/words"
 	"github.com/pystackx/pystackx/report"
 )
+
+// This file shows many processes together.
 
 // A SharedStack is threads of any processes that are doing the same thing in the same place.
 type SharedStack struct {
 	Group
-	// Where follows the group's title: " in processes 7–9".
+	// Where follows the group's title: " in processes 7-9".
 	Where string
 }
 
 // GroupAcross groups the threads of several processes.
 func GroupAcross(processes []*report.Process) (stacks []SharedStack) {
-	var threads []*report.Thread
-	pidOf := map[*report.Thread]int{}
-	processOf := map[*report.Thread]*report.Process{}
 	manyHosts := len(Hosts(processes)) > 1
-	for _, p := range processes {
-		for _, t := range p.Threads {
-			threads = append(threads, t)
-			pidOf[t] = p.PID
-			processOf[t] = p
+	for _, g := range splitAcross(groupByStack(party.Threads(processes...))) {
+		where := g.inProcesses()
+		if g.ranks() != nil {
+			where += " (" + g.whose() + ")"
 		}
-	}
-	byStack := make([]Group, len(threads))
-	for i, t := range threads {
-		byStack[i] = Group{t}
-	}
-	byStack = merge(merge(byStack, func(t *report.Thread) []report.Frame { return t.Frames }, outlineOf), visibleFrames,
-		outlineOf)
-	for _, g := range splitAcross(byStack, processOf) {
-		where := inProcesses(g, pidOf)
-		var theirs []*report.Process
-		for _, t := range g {
-			theirs = append(theirs, processOf[t])
+		if manyHosts {
+			where += " on " + g.whichHosts()
 		}
-		if !slices.ContainsFunc(theirs, func(p *report.Process) bool { return p.Rank == nil }) {
-			where += " (" + g.whose(pidOf, processOf) + ")"
-		}
-		if hosts := Hosts(theirs); manyHosts && len(hosts) == 1 {
-			where += " on " + hosts[0]
-		} else if manyHosts {
-			where += " on " + Counted(len(hosts), "host")
-		}
-		stacks = append(stacks, SharedStack{g, where})
+		stacks = append(stacks, SharedStack{Group: g, Where: where})
 	}
 	return stacks
 }
 
-// splitAcross is splitByObject for processes that each have their own locks. It joins the first of each, and so on.
-func splitAcross(groups []Group, processOf map[*report.Thread]*report.Process) (split []Group) {
-	for _, g := range groups {
-		ordinals := map[*report.Process]map[object]int{}
-		split = append(split, splitByObject([]Group{g}, func(t *report.Thread) object {
-			key := objectOf(t)
-			p := processOf[t]
-			if t.Wait != nil && (t.Wait.Peer != nil || t.Wait.Kind == report.OnFileLock) {
-				return key
-			}
-			if ordinals[p] == nil {
-				ordinals[p] = map[object]int{}
-			}
-			if _, seen := ordinals[p][key]; !seen {
-				ordinals[p][key] = len(ordinals[p])
-			}
-			return object{address: report.Addr(ordinals[p][key])}
-		})...)
+func (g Group) pids() words.Spans {
+	pids := make([]int, len(g))
+	for i, p := range g {
+		pids[i] = p.Process.PID
 	}
-	return split
+	return words.SpansOf(pids)
 }
 
-func pidsOf(g Group, pidOf map[*report.Thread]int) (pids []int) {
-	for _, t := range g {
-		pids = append(pids, pidOf[t])
+func (g Group) inProcesses() string { return " in " + g.pids().Named("process") }
+
+// ranks returns nil unless every member's process has a rank.
+func (g Group) ranks() (numbers []int) {
+	for _, p := range g {
+		if p.Process.Rank == nil {
+			return nil
+		}
+		numbers = append(numbers, *p.Process.Rank)
 	}
-	slices.Sort(pids)
-	return slices.Compact(pids)
+	return numbers
 }
 
-func inProcesses(g Group, pidOf map[*report.Thread]int) string {
-	pids := pidsOf(g, pidOf)
-	if len(pids) > 1 {
-		return " in processes " + Ranges(pids)
+// whose names the processes of a group: by the name of a single one, by their ranks, or else by their ids.
+func (g Group) whose() string {
+	const widest = 30
+	if name := g[0].Process.Name; len(g) == 1 && name != "" {
+		return table.Clip(words.Escape(name), widest)
 	}
-	return fmt.Sprint(" in process ", pids[0])
+	if numbers := g.ranks(); numbers != nil {
+		return ranks.Name(numbers)
+	}
+	return g.pids().String()
 }
 
-// Siblings are processes that run the same command under one parent, and have no children. Any other is alone.
+func (g Group) whichHosts() string {
+	processes := make([]*report.Process, len(g))
+	for i, p := range g {
+		processes[i] = p.Process
+	}
+	hosts := Hosts(processes)
+	return words.Plural(len(hosts), hosts[0], words.Count(len(hosts), "host"))
+}
+
+// Hosts returns the distinct hosts of some processes.
+func Hosts(processes []*report.Process) (hosts []string) {
+	for _, p := range processes {
+		hosts = append(hosts, words.Escape(p.Host))
+	}
+	slices.Sort(hosts)
+	return slices.Compact(hosts)
+}
+
+// Siblings are processes that run the same command under one parent, and have no children. Any other process is alone.
 type Siblings struct {
 	Processes []*report.Process
 	// Depth is 0 for a process whose parent is not in the report.
@@ -103,98 +97,63 @@ type Siblings struct {
 
 // Family takes processes of which each comes after its parent.
 func Family(processes []*report.Process) (family []Siblings) {
-	type id struct {
+	type processID struct {
 		host string
 		pid  int
 	}
-	type kin struct {
-		parent           id
-		self             int // set for one with children
-		command, version string
+	// A likeness is what siblings share. ownPID is set for a process with children, which keeps it apart.
+	type likeness struct {
+		parent                 processID
+		ownPID                 int
+		command, version, name string
 	}
-	depth := map[id]int{}
-	isParent := map[id]bool{}
+	generation := map[processID]int{}
+	hasChildren := map[processID]bool{}
 	for _, p := range processes {
-		parent := id{p.Host, p.ParentPID}
-		depth[id{p.Host, p.PID}] = depth[parent] + 1
-		isParent[parent] = true
+		parent := processID{p.Host, p.ParentPID}
+		generation[processID{p.Host, p.PID}] = generation[parent] + 1
+		hasChildren[parent] = true
 	}
-	index := map[kin]int{}
+	indexOf := map[likeness]int{}
 	for _, p := range processes {
-		self := id{p.Host, p.PID}
-		key := kin{parent: id{p.Host, p.ParentPID}, command: strings.Join(p.Command, "\x00"), version: p.PythonVersion + p.Name}
-		if isParent[self] {
-			key.self = p.PID
+		self := processID{p.Host, p.PID}
+		key := likeness{
+			parent:  processID{p.Host, p.ParentPID},
+			command: strings.Join(p.Command, "\x00"),
+			version: p.PythonVersion,
+			name:    p.Name,
 		}
-		if _, seen := index[key]; !seen {
-			index[key] = len(family)
-			family = append(family, Siblings{Depth: depth[self] - 1})
+		if hasChildren[self] {
+			key.ownPID = p.PID
 		}
-		family[index[key]].Processes = append(family[index[key]].Processes, p)
+		index, seen := indexOf[key]
+		if !seen {
+			index = len(family)
+			indexOf[key] = index
+			family = append(family, Siblings{Depth: generation[self] - 1})
+		}
+		family[index].Processes = append(family[index].Processes, p)
 	}
 	return family
 }
 
-// Title is such as "Process 7" or "3 processes 7–9".
+// Title is such as "Process 7" or "3 processes 7-9".
 func (s Siblings) Title() string {
+	if len(s.Processes) == 1 {
+		return Title(s.Processes[0])
+	}
 	var pids []int
 	for _, p := range s.Processes {
 		pids = append(pids, p.PID)
 	}
-	if len(pids) > 1 {
-		return Counted(len(pids), "process") + " " + Ranges(pids)
-	}
-	return Join(" ", fmt.Sprint("Process ", pids[0]), rankOf(s.Processes[0]), Escape(s.Processes[0].Name))
+	return fmt.Sprint(words.Count(len(pids), "process"), " ", words.Ranges(pids))
 }
 
-func rankOf(p *report.Process) string {
-	if p.Rank == nil {
-		return ""
-	}
-	return fmt.Sprintf("(rank %d)", *p.Rank)
-}
-
-// Title is for one process.
-func Title(p *report.Process) string { return Siblings{Processes: []*report.Process{p}}.Title() }
-
-// Hosts returns those of some processes.
-func Hosts(processes []*report.Process) (hosts []string) {
-	for _, p := range processes {
-		hosts = append(hosts, Escape(p.Host))
-	}
-	slices.Sort(hosts)
-	return slices.Compact(hosts)
-}
-
-// Facts gives their threads and their interpreter.
+// Facts gives the siblings' threads and their interpreter.
 func (s Siblings) Facts() string {
 	threads := 0
 	for _, p := range s.Processes {
 		threads += len(p.Threads)
 	}
-	return Join("  ", Counted(threads, "thread"), Interpreter(s.Processes[0]))
-}
-
-// Command is a process's whole command line.
-func Command(p *report.Process) string { return Escape(strings.Join(wordsOf(p), " ")) }
-
-// ShortCommand drops directories, the program's first, before it cuts anything.
-func ShortCommand(p *report.Process, room int) string {
-	const mostShown = 40
-	words := wordsOf(p)
-	words = slices.Clone(words[:min(len(words), mostShown)])
-	joined := func() string { return Escape(strings.Join(words, " ")) }
-	for i, word := range words {
-		if strings.HasPrefix(word, "/") && !strings.Contains(word, " ") && (i == 0 || lipgloss.Width(joined()) > room) {
-			words[i] = path.Base(word)
-		}
-	}
-	return Clip(joined(), max(room, mostShown))
-}
-
-func wordsOf(p *report.Process) []string {
-	if len(p.Command) == 0 {
-		return []string{p.Executable}
-	}
-	return p.Command
+	return words.Join("  ", words.Count(threads, "thread"), Interpreter(s.Processes[0]))
 }

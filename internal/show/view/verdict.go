@@ -1,97 +1,139 @@
 package view
 
 import (
-	"cmp"
 	"fmt"
-	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
+	"github.com/pystackx/pystackx/internal/words"
 	"github.com/pystackx/pystackx/report"
 )
 
-// A Fact is one line of a verdict.
+// A Fact is one line of a verdict. One with no Label goes on from the line before, and one with no Text is left out.
 type Fact struct{ Label, Text string }
 
 // CrashFacts is for a process that has a Crash.
 func CrashFacts(p *report.Process) []Fact {
 	crash := p.Crash
-	signal := Escape(crash.Signal)
+	return slices.Concat(
+		[]Fact{
+			{"cause", words.Escape(crash.Explanation)},
+			{"signal", describeSignal(crash)},
+			{"exit", describeExit(crash)},
+			{"thread", describeCrashedThread(p)},
+			{"test", describeTest(crash.Test, crash.Worker)},
+		},
+		lastWordsFacts(crash),
+		[]Fact{
+			{"pending", words.Escape(crash.PythonException)},
+			{"cycle", describeCycle(crash)},
+		},
+		codeFacts(p),
+		faultFacts(crash),
+		pythonFacts(crash.PythonFrame, crash.InferredFrom),
+		[]Fact{signatureFact(crash.Signature, crash.PreviousSignature)},
+	)
+}
+
+func describeSignal(crash *report.Crash) string {
+	signal := words.Escape(crash.Signal)
 	switch {
-	case crash.Signal == "":
+	case signal == "":
+		return ""
 	case crash.Address != nil:
-		signal += " at address " + crash.Address.String()
+		return signal + " at address " + crash.Address.String()
 	case crash.SenderPID != 0:
-		signal += fmt.Sprintf(", sent by another process (pid %d)", crash.SenderPID)
+		return fmt.Sprintf("%s, sent by another process (pid %d)", signal, crash.SenderPID)
 	case crash.SentBy == report.AnotherProcess:
-		signal += ", sent by another process (which one is not recorded)"
+		return signal + ", sent by another process (which one is not recorded)"
 	case crash.SentBy == report.Itself:
-		signal += ", raised by the process itself"
+		return signal + ", raised by the process itself"
 	}
-	thread := fmt.Sprint(crash.TID)
+	return signal
+}
+
+func describeExit(crash *report.Crash) string {
+	if crash.ExitStatus == nil {
+		return ""
+	}
+	return "status " + strconv.Itoa(*crash.ExitStatus)
+}
+
+func describeCrashedThread(p *report.Process) string {
+	tid := strconv.Itoa(p.Crash.TID)
 	for _, t := range p.Threads {
-		if t.TID == crash.TID && t.Name != "" {
-			thread += " " + quoted(t.Name)
+		if t.TID == p.Crash.TID && t.Name != "" {
+			return tid + " " + words.Quote(t.Name)
 		}
 	}
-	exit := ""
-	if crash.ExitStatus != nil {
-		exit = fmt.Sprint("status ", *crash.ExitStatus)
+	return tid
+}
+
+func describeCycle(crash *report.Crash) string {
+	if len(crash.Cycle) == 0 {
+		return ""
 	}
-	facts := slices.Concat([]Fact{
-		{"cause", Escape(crash.Explanation)}, {"signal", signal}, {"exit", exit}, {"thread", thread},
-		{"test", testOf(crash.Test, crash.Worker)},
-	}, lastWordsFacts(crash), []Fact{{"pending", Escape(crash.PythonException)}})
-	if len(crash.Cycle) > 0 {
-		cycle := Escape(strings.Join(crash.Cycle, " → "))
-		facts = append(facts, Fact{"cycle", fmt.Sprintf("%s, %s times", cycle, Commas(crash.Repeats))})
+	return words.Escape(strings.Join(crash.Cycle, " → ")) + ", " + words.Count(crash.Repeats, "time")
+}
+
+func describeTest(test, worker string) string {
+	if worker != "" {
+		worker = "(on " + worker + ")"
 	}
-	facts = slices.Concat(facts, codeFacts(p), faultFacts(crash))
-	if f := crash.PythonFrame; f != nil {
-		inferred := ""
-		if crash.InferredFrom != 0 {
-			inferred = fmt.Sprintf("(inferred, from thread %d)", crash.InferredFrom)
-		}
-		facts = append(facts, Fact{"Python", Join("  ", DescribeFrame(f), inferred)}, Fact{"", Source(f)})
+	return words.Escape(words.Join("  ", test, worker))
+}
+
+// pythonFacts shows the line that led to a crash or a hang. inferredFrom is another thread that the line is of, or 0.
+func pythonFacts(f *report.Frame, inferredFrom int) []Fact {
+	if f == nil {
+		return nil
 	}
-	return append(facts, signatureFact(crash.Signature, crash.PreviousSignature))
+	line := describeFrame(f)
+	if inferredFrom != 0 {
+		line += fmt.Sprintf("  (inferred, from thread %d)", inferredFrom)
+	}
+	return []Fact{{"Python", line}, {"", Source(f)}}
 }
 
 func signatureFact(signature, previous string) Fact {
 	if previous != "" {
 		previous = "(was " + previous + ")"
 	}
-	return Fact{"signature", Escape(Join("  ", signature, previous))}
+	return Fact{"signature", words.Escape(words.Join("  ", signature, previous))}
 }
 
-func testOf(test, worker string) string {
-	if worker != "" {
-		worker = "(on " + worker + ")"
+// HangLabel is "Hang", or "Dump" if the user asked for the dump.
+func HangLabel(hang *report.Hang) string {
+	if hang.Reason == report.Requested {
+		return dumpLabel
 	}
-	return Escape(Join("  ", test, worker))
+	return "Hang"
 }
 
 // HangFacts says why a tree was dumped, and where it was.
 func HangFacts(hang *report.Hang) []Fact {
-	after := (time.Duration(hang.Seconds*1000) * time.Millisecond).Round(100 * time.Millisecond).String()
-	facts := []Fact{{"reason", cmp.Or(map[report.HangReason]string{
-		report.Timeout: "timed out after " + after, report.IdleTimeout: "timed out after " + after + " with no output",
-		report.Terminated: "SIGTERM after " + after, report.Requested: "SIGQUIT after " + after + "; the command goes on",
-	}[hang.Reason], Escape(string(hang.Reason)))}}
+	facts := []Fact{{"reason", describeReason(hang)}}
 	for _, stuck := range hang.Stuck {
-		facts = append(facts, Fact{"process", fmt.Sprint(stuck.PID)}, Fact{"test", testOf(stuck.Test, stuck.Worker)})
-		if f := stuck.PythonFrame; f != nil {
-			facts = append(facts, Fact{"Python", DescribeFrame(f)}, Fact{"", Source(f)})
-		}
+		facts = append(facts, Fact{"process", strconv.Itoa(stuck.PID)}, Fact{"test", describeTest(stuck.Test, stuck.Worker)})
+		facts = append(facts, pythonFacts(stuck.PythonFrame, 0)...)
 	}
 	return append(facts, signatureFact(hang.Signature, hang.PreviousSignature))
 }
 
-// DescribeFrame gives a frame on one short line.
-func DescribeFrame(f *report.Frame) string { return DescribeFrameIn(f, math.MaxInt) }
-
-// DescribeFrameIn shortens the frame's path to about room columns.
-func DescribeFrameIn(f *report.Frame, room int) string {
-	return Join("  ", ShortName(f), Position(f, room), Origin(f))
+func describeReason(hang *report.Hang) string {
+	elapsed := time.Duration(hang.Seconds*1000) * time.Millisecond
+	after := "after " + elapsed.Round(100*time.Millisecond).String()
+	switch hang.Reason {
+	case report.Timeout:
+		return "timed out " + after
+	case report.IdleTimeout:
+		return "timed out " + after + " with no output"
+	case report.Terminated:
+		return "SIGTERM " + after
+	case report.Requested:
+		return "SIGQUIT " + after + "; the command goes on"
+	}
+	return words.Escape(string(hang.Reason))
 }

@@ -7,52 +7,96 @@ import (
 	"github.com/pystackx/pystackx/report"
 )
 
-// Visible says which frames are worth a row: Python's, the program's own C
-// code, the built-in that was called, and the call into the system's libraries.
-func Visible(t *report.Thread) []bool {
-	frames := t.Frames
-	shown := make([]bool, len(frames))
-	runsPython := slices.ContainsFunc(frames, func(f report.Frame) bool { return f.Kind == report.Python })
-	belowPython := false
-	builtinShown := false
-	caller := ""
-	for i, f := range frames {
-		switch {
-		case f.Kind == report.Python:
-			shown[i] = true
-			belowPython = true
-			builtinShown = false
-		case f.SignalFrame:
-			shown[i] = true
-			caller = ""
-			continue
-		case f.Eval:
-			shown[i] = i+1 == len(frames) || frames[i+1].Kind != report.Python
-		case f.Role == report.System:
-			entersLibrary := f.Module != caller && f.Function != "" && known.LibraryOf(f.Module) != known.Libffi
-			shown[i] = !known.IsStartUp(f.Function) && i > 0 && (!runsPython || entersLibrary)
-			if !shown[i] && f.Module != caller && f.Function == "" && i > 0 {
-				continue // its first named frame will do
-			}
-		case f.Role == report.Interpreter && runsPython:
-			// Above the first Python frame may be a program that has the interpreter linked in.
-			shown[i] = known.IsLandmark(f.Function) || !builtinShown && !known.IsPlumbing(f.Function)
-			builtinShown = builtinShown || shown[i] && belowPython && !known.IsLandmark(f.Function)
-		default:
-			shown[i] = !known.IsStartUp(f.Function) || !runsPython && f.Function == "main"
-			builtinShown = true
-		}
-		caller = f.Module
+// Visible says which frames are worth a row: Python's, the program's own C code, the built-in that was called, and
+// the call into the system's libraries.
+func (s Stack) Visible() []bool {
+	shown := make([]bool, len(s.Frames))
+	walk := stackWalk{runsPython: slices.ContainsFunc(s.Frames, isPython)}
+	for i := range s.Frames {
+		shown[i] = walk.shows(s.Frames, i)
 	}
-	hideGlue(frames, shown)
-	// Where a thread is, matters, unless it is only how the last call that is shown does its job.
-	if last := len(frames) - 1; last >= 0 {
-		inner := last
-		for inner > 0 && frames[inner-1].Module == frames[last].Module {
-			inner--
-		}
-		shown[last] = shown[last] || t.Syscall == "" && frames[last].Role != report.System ||
-			!slices.Contains(shown[inner:], true)
+	hideGlue(s.Frames, shown)
+	if len(shown) > 0 && s.needsInnermost(shown) {
+		shown[len(shown)-1] = true
 	}
 	return shown
+}
+
+func isPython(f report.Frame) bool { return f.Kind == report.Python }
+
+// A stackWalk goes from the outermost frame inwards, and remembers what it has passed.
+type stackWalk struct {
+	// runsPython is set if any frame of the stack is Python's, and belowPython once such a frame has been passed.
+	runsPython, belowPython bool
+	// builtinShown is set once a row says what the last Python frame has called.
+	builtinShown bool
+	// callerModule is the module of the frame before.
+	callerModule string
+}
+
+func (w *stackWalk) shows(frames []report.Frame, i int) bool {
+	f := &frames[i]
+	if f.SignalFrame && f.Kind != report.Python {
+		w.callerModule = ""
+		return true
+	}
+	var shown bool
+	switch {
+	case f.Kind == report.Python:
+		shown = true
+		w.belowPython = true
+		w.builtinShown = false
+	case f.Eval:
+		// The Python frames that it runs stand for it.
+		shown = i+1 == len(frames) || frames[i+1].Kind != report.Python
+	case f.Role == report.System:
+		return w.showsSystem(f, i == 0)
+	case f.Role == report.Interpreter && w.runsPython:
+		shown = w.showsInterpreter(f)
+	default:
+		isProgramsMain := !w.runsPython && f.Function == "main"
+		shown = isProgramsMain || !known.IsStartUp(f.Function)
+		w.builtinShown = true
+	}
+	w.callerModule = f.Module
+	return shown
+}
+
+// showsSystem is true of the first named frame in each of the system's libraries. Without Python it is true of all.
+func (w *stackWalk) showsSystem(f *report.Frame, isOutermost bool) bool {
+	entersLibrary := f.Module != w.callerModule
+	isNamedEntry := entersLibrary && f.Function != "" && known.LibraryOf(f.Module) != known.Libffi
+	shown := !isOutermost && (isNamedEntry || !w.runsPython) && !known.IsStartUp(f.Function)
+	awaitsNamedFrame := !shown && !isOutermost && f.Function == ""
+	if !awaitsNamedFrame {
+		w.callerModule = f.Module
+	}
+	return shown
+}
+
+// showsInterpreter is true of landmarks such as the collector, and of the first built-in below each Python frame.
+func (w *stackWalk) showsInterpreter(f *report.Frame) bool {
+	if known.IsLandmark(f.Function) {
+		return true
+	}
+	if w.builtinShown || known.IsPlumbing(f.Function) {
+		return false
+	}
+	// Above the first Python frame may be a program that has the interpreter linked in, all of which is shown.
+	w.builtinShown = w.belowPython
+	return true
+}
+
+// needsInnermost is true unless the innermost frame is only how the last call that is shown does its job.
+func (s Stack) needsInnermost(shown []bool) bool {
+	last := len(s.Frames) - 1
+	innermost := &s.Frames[last]
+	if !s.InSyscall && innermost.Role != report.System {
+		return true
+	}
+	moduleStart := last
+	for moduleStart > 0 && s.Frames[moduleStart-1].Module == innermost.Module {
+		moduleStart--
+	}
+	return !slices.Contains(shown[moduleStart:], true)
 }
