@@ -14,6 +14,10 @@ type readAhead struct {
 	}
 }
 
+// ReadAhead returns memory that is quicker than mem for going through thousands of objects in the order of their making.
+// It goes on showing what it has read, and is not safe for concurrent use.
+func ReadAhead(mem native.Memory) native.Memory { return &readAhead{source: mem} }
+
 // reset may be called on nil.
 func (r *readAhead) reset() {
 	for i := 0; r != nil && i < len(r.chunks); i++ {

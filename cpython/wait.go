@@ -12,8 +12,7 @@ import (
 
 // A Wait is the Python object that a thread is blocked on.
 type Wait struct {
-	// Kind is "lock", "rlock", "semaphore", "process-lock", "condition", "event", "queue", "barrier", "future",
-	// "join", "import" or "stream-lock".
+	// Kind is "lock", "rlock", "semaphore", "process-lock", "queue", "join", "import" or "stream-lock".
 	Kind string
 	// Name is the module of an import lock, or the method of a queue.
 	Name string
@@ -23,62 +22,63 @@ type Wait struct {
 	Owner native.Addr
 }
 
-// WaitInLibrary recognises the waits that the standard library builds, in Python, out of plain locks.
+// WaitInLibrary recognises the locks with an owner that the standard library builds, in Python, out of plain locks:
+// a module's import lock, a join and an RLock.
 func (r *Runtime) WaitInLibrary(mem native.Memory, chain Chain) (wait Wait, found bool) {
 	frames := chain.Frames
-	// call names a frame as "file.function", innermost first.
-	call := func(depth int) string {
-		if depth >= len(frames) {
-			return ""
-		}
-		code := frames[depth].Code
-		file := strings.TrimSuffix(strings.TrimSuffix(path.Base(code.File), ">"), ".py")
-		return strings.ToLower(file[strings.LastIndexByte(file, '.')+1:]) + "." + code.Name
+	depth := 0
+	if isCallOf(frames, 0, "threading", "wait") && isCallOf(frames, 1, "threading", "join") {
+		depth = 1 // Python 2 joins through a Condition
 	}
-	ownerAt := func(depth int, names ...string) native.Addr {
-		v := r.objectView(mem)
-		owner, _ := v.integer(v.attribute(v.local(&frames[depth], "self"), names...))
-		return native.Addr(owner)
-	}
-	switch call(0) {
-	case "_bootstrap.acquire":
-		v := r.objectView(mem)
-		self := v.local(&frames[0], "self")
-		return Wait{Kind: "import", Name: v.text(v.attribute(self, "name")), Lock: self, Owner: ownerAt(0, "owner")}, true
-	case "threading.join", "threading._wait_for_tstate_lock":
-		owner := ownerAt(0, "_ident")
-		return Wait{Kind: "join", Owner: owner}, owner != 0
-	case "threading._shutdown":
+	var read func(v *view, self native.Addr) (Wait, bool)
+	switch {
+	case isCallOf(frames, depth, "_bootstrap", "acquire"):
+		read = (*view).moduleLockWait
+	case isCallOf(frames, depth, "threading", "join", "_wait_for_tstate_lock"):
+		read = (*view).joinWait
+	case isCallOf(frames, depth, "threading", "acquire"):
+		read = (*view).pythonRLockWait
+	case isCallOf(frames, depth, "threading", "_shutdown"):
 		return Wait{Kind: "join"}, true
-	case "threading.acquire": // RLock, where it is written in Python
-		v := r.objectView(mem)
-		lock := v.lockOf(v.attribute(v.local(&frames[0], "self"), "_block", "_RLock__block"), false)
-		return Wait{Kind: "rlock", Lock: lock, Owner: ownerAt(0, "_owner", "_RLock__owner")}, lock != 0
-	case "threading.wait":
-		if call(1) == "threading.join" {
-			return Wait{Kind: "join", Owner: ownerAt(1, "_Thread__ident")}, true
-		}
-		if call(1) == "threading._enter" || call(2) == "threading._wait" {
-			return Wait{Kind: "barrier"}, true
-		}
-		return waitOnCondition(call(1)), true
+	default:
+		return Wait{}, false
 	}
-	return Wait{}, false
+	v := r.objectView(mem)
+	return read(v, v.local(&frames[depth], "self"))
 }
 
-// waitOnCondition tells what a Condition is part of from who waits on it.
-func waitOnCondition(caller string) Wait {
-	switch caller {
-	case "threading.wait":
-		return Wait{Kind: "event"}
-	case "threading.acquire":
-		return Wait{Kind: "semaphore"}
-	case "queue.get", "queue.put", "queue.join":
-		return Wait{Kind: "queue", Name: strings.TrimPrefix(caller, "queue.")}
-	case "_base.result", "_base.exception":
-		return Wait{Kind: "future"}
+// isCallOf reports whether the frame at a depth runs one of some functions of a module, which may be frozen.
+func isCallOf(frames []Frame, depth int, module string, functions ...string) bool {
+	if depth >= len(frames) || !slices.Contains(functions, frames[depth].Code.Name) {
+		return false
 	}
-	return Wait{Kind: "condition"}
+	name := path.Base(frames[depth].Code.File)
+	name = strings.TrimSuffix(name, ">") // as in "<frozen importlib._bootstrap>"
+	name = strings.TrimSuffix(name, ".py")
+	return shortName(name) == module
+}
+
+// identIn reads a thread's ident from the first of some attributes that an object has.
+func (v *view) identIn(object native.Addr, names ...string) native.Addr {
+	ident, _ := v.integer(v.attribute(object, names...))
+	return native.Addr(ident)
+}
+
+func (v *view) moduleLockWait(lock native.Addr) (Wait, bool) {
+	owner := v.identIn(lock, "owner")
+	v.clearError()
+	return Wait{Kind: "import", Name: v.text(v.attribute(lock, "name")), Lock: lock, Owner: owner}, true
+}
+
+func (v *view) joinWait(thread native.Addr) (Wait, bool) {
+	owner := v.identIn(thread, "_ident", "_Thread__ident")
+	return Wait{Kind: "join", Owner: owner}, owner != 0
+}
+
+// pythonRLockWait is for RLock where it is written in Python.
+func (v *view) pythonRLockWait(rlock native.Addr) (Wait, bool) {
+	lock := v.lockOf(v.attribute(rlock, "_block", "_RLock__block"), false)
+	return Wait{Kind: "rlock", Lock: lock, Owner: v.identIn(rlock, "_owner", "_RLock__owner")}, lock != 0
 }
 
 // lockOf returns the address that those who wait for an object sleep on, or 0 if it is no lock.

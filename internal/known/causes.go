@@ -49,11 +49,13 @@ func IsDeallocator(site *report.Site) bool {
 
 // RunsCallback reports whether a site is on the way from C into a ctypes callback.
 func RunsCallback(site *report.Site) bool {
-	return site.Role != "" && runsCallback.matches(site.Function) || IsCtypes(site.Module) && site.Function == ""
+	if site.Function == "" {
+		return isCtypes(site.Module)
+	}
+	return site.Role != "" && runsCallback.matches(site.Function)
 }
 
-// IsCtypes reports whether a module is that of ctypes.
-func IsCtypes(module string) bool { return stemOf(module) == "_ctypes" }
+func isCtypes(module string) bool { return stemOf(module) == "_ctypes" }
 
 // NeedsGIL reports whether a function is in the C API, and may be called only with the GIL.
 func NeedsGIL(function string) bool {

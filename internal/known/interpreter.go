@@ -82,3 +82,13 @@ func IsPlumbing(function string) bool {
 	}
 	return plumbing.matches(function) || IsStartUp(function) || callingConventions.matches(strings.ToLower(function))
 }
+
+// StopsTheWorld reports whether a function waits for the other threads of a free-threaded interpreter.
+func StopsTheWorld(function string) bool {
+	return strings.HasPrefix(function, "stop_the_world") || strings.HasPrefix(function, "_PyEval_StopTheWorld")
+}
+
+// Reattaches reports whether a function waits for the world to be started again.
+func Reattaches(function string) bool {
+	return function == "_PyThreadState_Attach" || function == "tstate_wait_attach"
+}

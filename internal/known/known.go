@@ -1,8 +1,11 @@
-// Package known says what the name of a library, a function or a file means. The knowledge is in tables, so
-// supporting another library takes a row and a test.
+// Package known says what the name of a library, a function or a file means. It is tables and their look-ups, and
+// reads neither a target nor a file.
+//
+// Begin with pythonlibrary.go, which says what can be known of a Python library. Each such library is one value in
+// a file of its name, as in asyncio.go. python.go says whose code a frame runs, and the other files are about C code.
 //
 // Signatures depend on most of these tables. People keep lists of signatures, so a change that moves one must be
-// announced, and must leave diagnose/previous.go as it is.
+// announced in CHANGELOG.md.
 package known
 
 import (
@@ -18,10 +21,22 @@ type pattern struct {
 }
 
 func (p *pattern) matches(name string) bool {
-	return slices.Contains(p.exact, name) ||
-		slices.ContainsFunc(p.prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) ||
-		slices.ContainsFunc(p.suffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) }) ||
-		slices.ContainsFunc(p.substrings, func(part string) bool { return strings.Contains(name, part) })
+	for _, prefix := range p.prefixes {
+		if strings.HasPrefix(name, prefix) {
+			return true
+		}
+	}
+	for _, suffix := range p.suffixes {
+		if strings.HasSuffix(name, suffix) {
+			return true
+		}
+	}
+	for _, part := range p.substrings {
+		if strings.Contains(name, part) {
+			return true
+		}
+	}
+	return slices.Contains(p.exact, name)
 }
 
 // Lazy compiles an expression when it is first used. Most are for crashes, and would slow every dump's start.

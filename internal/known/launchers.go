@@ -6,7 +6,7 @@ import (
 	"github.com/pystackx/pystackx/report"
 )
 
-// A Launcher is the variables in which one gives a process its rank, and the number of ranks.
+// A Launcher names the environment variables in which a job's launcher gives a process its rank, and the number of ranks.
 type Launcher struct{ Rank, Size string }
 
 // Launchers has the innermost first: torchrun may run under mpiexec, and either under Slurm.
@@ -27,5 +27,6 @@ func IsCollective(site *report.Site) bool {
 	if site.Kind == report.Python {
 		return collectiveFiles.matches(site.File)
 	}
-	return strings.HasPrefix(site.Function, "c10d::") || strings.Contains(site.Module, "/lib") && collectiveLibraries.matches(stemOf(site.Module))
+	inLibrary := strings.Contains(site.Module, "/lib") && collectiveLibraries.matches(stemOf(site.Module))
+	return inLibrary || strings.HasPrefix(site.Function, "c10d::")
 }

@@ -37,3 +37,6 @@ var startUp = pattern{exact: []string{
 
 // IsStartUp reports whether a function only starts a program or a thread.
 func IsStartUp(function string) bool { return startUp.matches(function) }
+
+// GuardsStatic reports whether a function waits for another thread to initialise a C++ static.
+func GuardsStatic(function string) bool { return function == "__cxa_guard_acquire" }

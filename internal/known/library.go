@@ -59,9 +59,13 @@ func LibraryOf(module string) Library {
 // sharedMemory is how the kernel names memory that is in no file on disk.
 var sharedMemory = pattern{prefixes: []string{"/dev/zero", "/memfd:", "/SYSV"}}
 
-// IsUnnamedGeneratedCode tells it from a stripped library that was loaded from memory, whose functions have known starts.
+// IsUnnamedGeneratedCode reports whether a site is in a JIT's output that has no name. A stripped library that was
+// loaded from memory is told apart by its functions, which have known starts.
 func IsUnnamedGeneratedCode(site *report.Site) bool {
-	return site.Function == "" && (site.Module == "" || sharedMemory.matches(site.Module) && site.FunctionOffset == 0)
+	if site.Function != "" {
+		return false
+	}
+	return site.Module == "" || sharedMemory.matches(site.Module) && site.FunctionOffset == 0
 }
 
 // stemOf is a module's name without its ending, its version and a wheel's hash. "libc-client" stays as it is.
@@ -72,7 +76,8 @@ func stemOf(module string) string {
 		const hashLength = 8
 		tail := stem[at+1:]
 		isHash := len(tail) == hashLength && strings.Trim(tail, "0123456789abcdef") == ""
-		if at <= 0 || !isHash && strings.Trim(tail, "0123456789") != "" {
+		isVersion := strings.Trim(tail, "0123456789") == ""
+		if at <= 0 || !isHash && !isVersion {
 			return stem
 		}
 		stem = stem[:at]
@@ -82,10 +87,10 @@ func stemOf(module string) string {
 // IsSystem reports whether the library is any of the system's.
 func (l Library) IsSystem() bool { return l != NotSystem }
 
-// IsLibc reports whether it is the main file of a C library, which has the environment.
+// IsLibc reports whether the library is the main file of a C library, which has the environment.
 func (l Library) IsLibc() bool { return l == Glibc || l == OtherLibc }
 
-// HasGlibcLocks reports whether the locks that it waits for have glibc's layout.
+// HasGlibcLocks reports whether the library's locks have glibc's layout.
 func (l Library) HasGlibcLocks() bool { return l == Glibc || l == Libpthread }
 
 // IsStandardExtension reports whether a module is one of the interpreter's own extension modules.

@@ -23,16 +23,26 @@ var (
 
 // OriginOf says whose a file is. standardLibrary is the interpreter's folder of modules, or empty if that is not known.
 func OriginOf(file, standardLibrary string) report.Origin {
-	// Python 2's virtualenv has a part of the standard library in each of two places.
-	isStandard := standardLibrary != "" && strings.HasPrefix(file, standardLibrary+"/") ||
-		(standardLibrary == "" || strings.HasSuffix(standardLibrary, "/python2.7")) && installations().MatchString(file)
+	isGenerated := strings.HasPrefix(file, "<") && generated.matches(file)
 	switch {
-	case packages.matches(file), strings.HasPrefix(file, "<") && generated.matches(file):
+	case packages.matches(file), isGenerated:
 		return report.FromPackage
-	case isStandard, frozen.matches(file):
+	case isStandardFile(file, standardLibrary):
 		return report.FromStandardLibrary
 	}
 	return report.FromProject
+}
+
+func isStandardFile(file, standardLibrary string) bool {
+	if frozen.matches(file) {
+		return true
+	}
+	if standardLibrary != "" && strings.HasPrefix(file, standardLibrary+"/") {
+		return true
+	}
+	// Python 2's virtualenv has a part of the standard library in each of two places.
+	mayBeElsewhere := standardLibrary == "" || strings.HasSuffix(standardLibrary, "/python2.7")
+	return mayBeElsewhere && installations().MatchString(file)
 }
 
 func originOf(site *report.Site) report.Origin {
@@ -59,8 +69,11 @@ func InLibrary(site *report.Site) bool { return originOf(site) != report.FromPro
 
 // IsLauncher reports whether a site is the script that an installer has written to start a package's command.
 func IsLauncher(site *report.Site) bool {
-	return site.Function == "<module>" && (path.Base(path.Dir(site.File)) == "bin" && path.Ext(site.File) != ".py" ||
-		site.File == "<string>")
+	if site.Function != "<module>" {
+		return false
+	}
+	isCommand := path.Base(path.Dir(site.File)) == "bin" && path.Ext(site.File) != ".py"
+	return isCommand || site.File == "<string>"
 }
 
 // SplitAtPackages returns the folder of installed packages that a file is in, and its path inside that.
@@ -81,7 +94,7 @@ func InTestRunner(site *report.Site) bool {
 // RunsTest reports whether a function is on the stack for as long as one of pytest's tests runs.
 func RunsTest(function string) bool { return function == "pytest_runtest_protocol" }
 
-// RunsTestCase is the same for unittest. The function's "self" is the test.
+// RunsTestCase reports whether a function runs one of unittest's tests. The function's "self" is the test.
 func RunsTestCase(file, function string) bool {
 	return function == "run" && strings.HasSuffix(file, "/unittest/case.py")
 }

@@ -7,51 +7,67 @@ import (
 	"github.com/pystackx/pystackx/report"
 )
 
-// A futex is the arguments of one wait in that call.
+// A futex is the arguments of one wait in that system call.
 type futex struct {
-	addr           native.Addr
-	value          uint32
-	inherits       bool // priority, in which case the kernel knows the owner
+	addr  native.Addr
+	value uint32
+	// inherits is set for priority inheritance, with which the futex's word names the owner.
+	inherits       bool
 	timed, private bool
 }
 
 func futexOf(call *native.Syscall) (f futex, waits bool) {
-	const wait, lockPI, waitBitset, lockPI2, private, command = 0, 6, 9, 13, 0x80, 0x7f
-	op := call.Args[1] & command
-	f = futex{native.Addr(call.Args[0]), uint32(call.Args[2]), op == lockPI ||
-		op == lockPI2, call.Args[3] != 0, call.Args[1]&private != 0}
-	return f, op == wait || op == waitBitset || f.inherits
+	// From linux/futex.h.
+	const (
+		wait        = 0
+		lockPI      = 6
+		waitBitset  = 9
+		lockPI2     = 13
+		commandMask = 0x7f
+		privateFlag = 0x80
+	)
+	command := call.Args[1] & commandMask
+	f = futex{
+		addr:     native.Addr(call.Args[0]),
+		value:    uint32(call.Args[2]),
+		inherits: command == lockPI || command == lockPI2,
+		timed:    call.Args[3] != 0,
+		private:  call.Args[1]&privateFlag != 0,
+	}
+	return f, command == wait || command == waitBitset || f.inherits
 }
 
-// isOnStackOf reports whether the word lies in the innermost frames of the thread that sleeps on it.
-func (f futex) isOnStackOf(c *capture.Thread) bool {
+// isOnStackOf reports whether the futex lies in the innermost frames of the thread that sleeps on it.
+func (f futex) isOnStackOf(thread *capture.Thread) bool {
 	const innermost = 1024
-	return len(c.Stack.Frames) > 0 && f.addr-c.Stack.Frames[0].SP < innermost
+	return len(thread.Stack.Frames) > 0 && f.addr-thread.Stack.Frames[0].SP < innermost
 }
 
-func (w *reader) futexWait(c *capture.Thread, t *report.Thread) *report.Wait {
-	f, waits := futexOf(c.Syscall)
+func sleepsOnFutex(thread *capture.Thread) bool {
+	call := thread.Syscall
+	return call != nil && (call.Name == "futex" || call.Name == "restart_syscall")
+}
+
+func (r *reader) futexWait(each *waiter) *report.Wait {
+	f, waits := futexOf(each.captured.Syscall)
 	if !waits {
 		return nil
 	}
-	wait := w.pthreadWait(f, t.Frames)
+	wait := r.pthreadWait(f, each.thread.Frames)
 	if wait == nil {
-		wait = w.libraryWait(c, t)
-	}
-	if wait == nil {
-		wait = w.objectWait(f, c, t)
-	}
-	if wait == nil && callsLibc(t.Frames, known.PthreadCond) {
-		wait = &report.Wait{Kind: report.OnCondvar}
+		wait = r.libraryWait(each)
 	}
 	if wait == nil {
-		wait = &report.Wait{Kind: report.OnFutex}
+		wait = r.objectWait(f, each)
 	}
-	if wait.Address == 0 && (wait.Kind == report.OnFutex || wait.Kind == report.OnCondvar) {
-		wait.Address = report.Addr(f.addr)
+	if wait == nil {
+		wait = &report.Wait{Kind: report.OnFutex, Address: report.Addr(f.addr)}
+		if callsLibc(each.thread.Frames, known.PthreadCond) {
+			wait.Kind = report.OnCondvar
+		}
 	}
-	// The kernel itself ends a join, through a futex that is not private.
 	wait.Timed = f.timed
+	// The kernel itself ends a join, through a futex that is not private.
 	wait.Shared = !f.private && wait.Kind != report.OnJoin
 	return wait
 }

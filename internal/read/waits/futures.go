@@ -3,114 +3,129 @@ package waits
 import (
 	"slices"
 
+	"github.com/pystackx/pystackx/cpython"
+	"github.com/pystackx/pystackx/internal/known"
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/report"
 )
 
-// readCompleters finds who can complete the futures that are awaited.
-func (w *reader) readCompleters() {
-	wanted := slices.ContainsFunc(w.waiters, func(each *waiter) bool { return len(each.futures) > 0 })
-	completers := map[native.Addr]report.Party{}
-	w.addWorkers(completers, wanted)
-	if !wanted {
+// completers has the thread, task or pool that can complete each future.
+type completers map[native.Addr]report.Party
+
+// inCallbacks leads from a future to the objects that its callbacks refer to.
+const inCallbacks = "_done_callbacks.*.*"
+
+// readCompleters finds who can complete the futures that are awaited. It also gives each worker its Pool.
+func (r *reader) readCompleters() {
+	workers := r.readWorkers()
+	var awaiting []*waiter
+	for each := range r.waiters() {
+		if len(each.futures) > 0 {
+			awaiting = append(awaiting, each)
+		}
+	}
+	if len(awaiting) == 0 {
 		return
 	}
-	w.addCallbacks(completers)
-	for _, each := range w.waiters[len(w.threads):] {
-		completers[native.Addr(each.task.ID)] = report.Party{Task: each.task.ID}
+	found := completers{}
+	r.addJobs(found, workers)
+	r.addLoops(found)
+	for _, each := range r.tasks {
+		found[native.Addr(each.task.ID)] = report.Party{Task: each.task.ID}
 	}
-	for _, each := range w.waiters {
-		if len(each.futures) > 0 {
-			w.setNeeds(each, completers)
-		}
-	}
-}
-
-// addWorkers also gives each worker its Pool.
-func (w *reader) addWorkers(completers map[native.Addr]report.Party, withJobs bool) {
-	listed := map[native.Addr]bool{}
-	add := func(futures []native.Addr, party report.Party) {
-		for _, future := range futures {
-			completers[future] = party
-			// asyncio's twin of a future is in the closure of a callback.
-			for _, twin := range w.objects.Follow(future, "_done_callbacks.*.*") {
-				if w.objects.Class(twin) == "Future" {
-					completers[twin] = party
-				}
-			}
-		}
-	}
-	for _, each := range w.waiters[:len(w.threads)] {
-		for i := range each.frames {
-			f := &each.frames[i]
-			worker := w.factsOf(f.Code).worker
-			if worker == nil || each.thread.TID == w.process.Info.PID {
-				continue
-			}
-			pool := w.at(f, worker.Pool)
-			each.thread.Pool = report.Addr(pool)
-			if pool == 0 || !withJobs {
-				continue
-			}
-			if !listed[pool] {
-				listed[pool] = true
-				add(w.objects.InFrame(f, worker.Queued), report.Party{Pool: each.thread.Pool})
-			}
-			add(w.objects.InFrame(f, worker.Running), report.Party{TID: each.thread.TID})
-		}
+	for _, each := range awaiting {
+		r.setNeeds(each, found)
 	}
 }
 
-// addCallbacks is for the futures that a loop's pending callbacks refer to, as that of run_coroutine_threadsafe does.
-func (w *reader) addCallbacks(completers map[native.Addr]report.Party) {
-	for loop, runner := range w.loops {
-		if runner == nil {
+// A worker is the frame in which a pool's thread takes its jobs.
+type worker struct {
+	row   *known.Worker
+	frame *cpython.Frame
+	tid   int
+	pool  report.Addr
+}
+
+func (r *reader) readWorkers() []worker {
+	var workers []worker
+	for _, each := range r.threads {
+		if each.thread.TID == r.process.Info.PID {
 			continue
 		}
-		for _, ready := range append(w.objects.Follow(loop, "_ready"), w.objects.Follow(loop, "@")...) {
-			if w.objects.Class(ready) != "deque" {
+		for frame := range each.allFrames() {
+			row := r.functionOf(each, frame).Worker
+			if row == nil {
 				continue
 			}
-			for _, callback := range w.objects.Follow(ready, "*.@") {
-				if class := w.objects.Class(callback); class != "function" && class != "method" {
-					continue
-				}
-				for _, future := range w.objects.Follow(callback, "*") {
-					if _, listed := completers[future]; !listed && w.objects.Class(future) == "Future" {
-						completers[future] = report.Party{TID: runner.thread.TID}
-					}
+			each.thread.Pool = report.Addr(r.at(frame, row.Pool))
+			if each.thread.Pool != 0 {
+				workers = append(workers, worker{row, frame, each.thread.TID, each.thread.Pool})
+			}
+		}
+	}
+	return workers
+}
+
+// addJobs gives a running job's future to its worker, and a queued job's to the whole pool.
+func (r *reader) addJobs(found completers, workers []worker) {
+	add := func(futures []native.Addr, party report.Party) {
+		for _, future := range futures {
+			found[future] = party
+			// asyncio's twin of a future is in the closure of a callback.
+			for _, twin := range r.objects.Follow(future, inCallbacks) {
+				if r.objects.Class(twin) == "Future" {
+					found[twin] = party
 				}
 			}
 		}
 	}
+	listed := map[report.Addr]bool{}
+	for _, w := range workers {
+		if !listed[w.pool] {
+			listed[w.pool] = true
+			add(r.objects.InFrame(w.frame, w.row.Queued), report.Party{Pool: w.pool})
+		}
+		add(r.objects.InFrame(w.frame, w.row.Running), report.Party{TID: w.tid})
+	}
 }
 
-func (w *reader) setNeeds(each *waiter, completers map[native.Addr]report.Party) {
+func (r *reader) setNeeds(each *waiter, found completers) {
 	var parties []report.Party
 	seen := map[report.Party]bool{}
 	for _, future := range each.futures {
-		party, found := completers[future]
-		if !found {
-			// Once a coroutine from another thread has begun, its future knows its task.
-			for _, task := range w.objects.Follow(future, "_done_callbacks.*.*") {
-				if w.objects.Is(task, "Task") {
-					party = report.Party{Task: report.Addr(task)}
-					found = true
-				}
-			}
+		party, isKnown := found[future]
+		if !isKnown {
+			party, isKnown = r.taskBehind(future)
 		}
-		switch {
-		case !found && each.anyFuture:
-			return
-		case found && !seen[party]:
+		if !isKnown && each.anyFuture {
+			return // anything at all may end the wait
+		}
+		if isKnown && !seen[party] {
 			seen[party] = true
 			parties = append(parties, party)
 		}
 	}
-	each.wait.Queued = slices.ContainsFunc(parties, func(p report.Party) bool { return p.Pool != 0 })
+	wait := each.wait()
+	wait.Queued = slices.ContainsFunc(parties, func(party report.Party) bool { return party.Pool != 0 })
 	if each.anyFuture {
-		each.wait.Needs = [][]report.Party{parties}
+		wait.Needs = [][]report.Party{parties}
 	} else {
-		each.wait.Needs = slices.Collect(slices.Chunk(parties, 1))
+		wait.Needs = slices.Collect(slices.Chunk(parties, 1))
 	}
+}
+
+// taskBehind is for a coroutine that another thread has submitted. Once it has begun, its future knows its task.
+func (r *reader) taskBehind(future native.Addr) (party report.Party, found bool) {
+	for _, object := range slices.Backward(r.objects.Follow(future, inCallbacks)) {
+		if r.objects.Is(object, "Task") {
+			return report.Party{Task: report.Addr(object)}, true
+		}
+	}
+	return report.Party{}, false
+}
+
+// returnsAtFirst reports whether a call of wait may return before all its futures are done.
+func (r *reader) returnsAtFirst(frame *cpython.Frame) bool {
+	when := r.objects.Text(r.at(frame, "return_when"))
+	return when != "" && when != "ALL_COMPLETED"
 }

@@ -12,77 +12,85 @@ import (
 	"github.com/pystackx/pystackx/report"
 )
 
-// readHolds lists what the threads and tasks hold of the locks that something may wait for.
-func (w *reader) readHolds(process *report.Process) {
-	awaited := map[report.LockID]bool{}
-	mayBeTimed := false
-	leases := false
-	for _, each := range w.waiters {
-		if wait := each.wait; wait != nil {
-			mayBeTimed = mayBeTimed || each.task != nil && (len(wait.Needs) > 0 || wait.OwnerTask != 0 || wait.Lock.Offset != 0)
-			leases = leases || wait.Kind == report.OnConnection
-			if wait.Lock != (report.LockID{}) {
-				awaited[wait.Lock] = true
-			}
+// lockSet is a set of locks.
+type lockSet map[report.LockID]bool
+
+// readHolds lists which of the locks that something may wait for each thread and task holds.
+func (r *reader) readHolds(process *report.Process) {
+	awaited := lockSet{}
+	awaitsConnection := false
+	for each := range r.waiters() {
+		wait := each.wait()
+		if wait == nil {
+			continue
+		}
+		if wait.Lock != (report.LockID{}) {
+			awaited[wait.Lock] = true
+		}
+		if wait.Kind == report.OnConnection {
+			awaitsConnection = true
 		}
 	}
-	mayBeTimed = mayBeTimed || w.mayAwaitInRing()
-	processLocks := w.hasProcessLocks()
-	if len(awaited) == 0 && !processLocks && !mayBeTimed {
+	hasProcessLocks := r.hasProcessLocks()
+	if len(awaited) == 0 && !hasProcessLocks && !r.deadlinesMatter() {
 		return
 	}
 	unheld := maps.Clone(awaited)
-	add := func(each *waiter, holds []cpython.Hold) {
-		for _, hold := range holds {
-			if id := w.lockID(hold.Lock); (awaited[id] || id.Inode != 0) && w.addHold(each, id, hold) {
-				delete(unheld, id)
-			}
+	add := func(each *waiter, hold cpython.Hold) {
+		id := r.lockID(hold.Lock)
+		isShared := id.Inode != 0
+		if (awaited[id] || isShared) && each.addHold(id, hold) {
+			delete(unheld, id)
 		}
 	}
-	for _, each := range w.waiters {
-		holds := w.objects.Holds(each.frames)
-		for _, hold := range holds {
-			w.noteDeadline(each, hold.Object)
+	for each := range r.waiters() {
+		for _, hold := range r.objects.Holds(each.frames) {
+			r.noteDeadline(each, hold.Object)
+			add(each, hold)
 		}
-		add(each, holds)
-		if leases {
-			w.readLeases(each, awaited)
+		if awaitsConnection {
+			r.readLeases(each, awaited)
 		}
 	}
-	if len(unheld) == 0 && !processLocks {
+	if len(unheld) == 0 && !hasProcessLocks {
 		return
 	}
+	// A lock that no stack holds may be held by a suspended generator.
 	var inReach []native.Addr
-	for each, frame := range w.distinctFrames(true) {
-		objects := w.objects.InReach(frame)
+	for each, frame := range r.distinctFrames(true) {
+		objects := r.objects.InReach(frame)
 		inReach = append(inReach, objects...)
-		add(each, slices.DeleteFunc(w.objects.SuspendedHolds(objects), func(hold cpython.Hold) bool {
-			return !unheld[w.lockID(hold.Lock)]
-		}))
+		holds := r.objects.SuspendedHolds(objects)
+		holds = slices.DeleteFunc(holds, func(hold cpython.Hold) bool { return !unheld[r.lockID(hold.Lock)] })
+		for _, hold := range holds {
+			add(each, hold)
+		}
 	}
-	if processLocks {
-		w.readProcessLocks(process, inReach)
+	if hasProcessLocks {
+		r.readProcessLocks(process, inReach)
 	}
 }
 
 // distinctFrames yields the frames of the program's own code, or all the others, but only the first few at each place.
-func (w *reader) distinctFrames(own bool) iter.Seq2[*waiter, *cpython.Frame] {
-	const mostAlike, most = 4, 512
+func (r *reader) distinctFrames(own bool) iter.Seq2[*waiter, *cpython.Frame] {
+	const (
+		mostAlike  = 4
+		mostPlaces = 512
+	)
 	type place struct {
 		file         string
 		line, offset int
 	}
 	return func(yield func(*waiter, *cpython.Frame) bool) {
 		seen := map[place]int{}
-		for _, each := range w.waiters {
-			for i := range each.frames {
-				f := &each.frames[i]
-				at := place{f.Code.File, f.Code.FirstLine, f.Offset()}
-				if w.factsOf(f.Code).own != own || seen[at] == mostAlike {
+		for each := range r.waiters() {
+			for frame := range each.allFrames() {
+				at := place{frame.Code.File, frame.Code.FirstLine, frame.Offset()}
+				if r.functionOf(each, frame).own != own || seen[at] == mostAlike {
 					continue
 				}
 				seen[at]++
-				if len(seen) > most || !yield(each, f) {
+				if len(seen) > mostPlaces || !yield(each, frame) {
 					return
 				}
 			}
@@ -90,73 +98,85 @@ func (w *reader) distinctFrames(own bool) iter.Seq2[*waiter, *cpython.Frame] {
 	}
 }
 
-// mayAwaitInRing is true if some task both awaits others and is awaited.
-func (w *reader) mayAwaitInRing() bool {
-	awaits := map[report.Addr][]report.Addr{}
-	for _, each := range w.waiters[len(w.threads):] {
+// deadlinesMatter reports whether some task may be part of a deadlock, which a deadline around that task would break.
+func (r *reader) deadlinesMatter() bool {
+	awaitsTasks := map[report.Addr]bool{}
+	for _, each := range r.tasks {
 		if len(each.task.Awaits) > 0 {
-			awaits[each.task.ID] = each.task.Awaits
+			awaitsTasks[each.task.ID] = true
+		}
+		wait := each.task.Wait
+		if wait == nil {
+			continue
+		}
+		if len(wait.Needs) > 0 || wait.OwnerTask != 0 || wait.Lock.Offset != 0 {
+			return true
 		}
 	}
-	for _, targets := range awaits {
-		if slices.ContainsFunc(targets, func(id report.Addr) bool { return awaits[id] != nil }) {
+	// A ring of tasks needs a task that both awaits and is awaited.
+	for _, each := range r.tasks {
+		if slices.ContainsFunc(each.task.Awaits, func(id report.Addr) bool { return awaitsTasks[id] }) {
 			return true
 		}
 	}
 	return false
 }
 
-func (w *reader) addHold(each *waiter, id report.LockID, hold cpython.Hold) (added bool) {
-	// Its call of acquire may be what it waits in.
-	if hold.Acquired && hold.Suspended == nil && !hold.Outer && each.wait != nil && each.wait.Lock == id {
+func (w *waiter) addHold(id report.LockID, hold cpython.Hold) (added bool) {
+	// A frame that has called acquire does not yet hold the lock for which it is waiting.
+	mayBeInAcquire := hold.Acquired && hold.Suspended == nil && !hold.Outer
+	if wait := w.wait(); mayBeInAcquire && wait != nil && wait.Lock == id {
 		return false
 	}
 	var heldIn []report.Suspended
-	if f := hold.Suspended; f != nil {
-		site := &report.Site{Kind: report.Python, Function: f.Code.Name, Qualname: f.Code.Qualname, File: f.Code.File,
-			Line: f.Line()}
+	if frame := hold.Suspended; frame != nil {
+		code := frame.Code
+		site := &report.Site{Kind: report.Python, Function: code.Name, Qualname: code.Qualname, File: code.File, Line: frame.Line()}
 		heldIn = []report.Suspended{{Lock: id, Frame: &report.Frame{Site: site}}}
 	}
-	if t := each.thread; t != nil {
-		t.Holds, t.HeldIn = append(t.Holds, id), append(t.HeldIn, heldIn...)
+	if w.thread != nil {
+		w.thread.Holds = append(w.thread.Holds, id)
+		w.thread.HeldIn = append(w.thread.HeldIn, heldIn...)
 	} else {
-		each.task.Holds, each.task.HeldIn = append(each.task.Holds, id), append(each.task.HeldIn, heldIn...)
+		w.task.Holds = append(w.task.Holds, id)
+		w.task.HeldIn = append(w.task.HeldIn, heldIn...)
 	}
 	return true
 }
 
-// noteDeadline marks a task that is inside a block which will cancel it.
-func (w *reader) noteDeadline(each *waiter, manager native.Addr) {
-	path := known.DeadlinePath(w.objects.Class(manager))
-	if each.task == nil || path == "" {
+// noteDeadline marks the wait of a task as timed, if a context manager around it will cancel the task.
+func (r *reader) noteDeadline(each *waiter, manager native.Addr) {
+	if each.task == nil {
 		return
 	}
-	if when, isNumber := w.objects.Number(first(w.objects.Follow(manager, path))); isNumber && !math.IsInf(when, 1) {
-		if each.wait == nil {
-			each.wait = &report.Wait{Kind: report.OnFuture}
-			each.task.Wait = each.wait
+	for _, path := range known.DeadlinePaths(r.objects.Class(manager)) {
+		when, isNumber := r.objects.Number(r.follow(manager, path))
+		if !isNumber || math.IsInf(when, 1) {
+			continue
 		}
-		each.wait.Timed = true
+		if each.task.Wait == nil {
+			each.task.Wait = &report.Wait{Kind: report.OnFuture}
+		}
+		each.task.Wait.Timed = true
 	}
 }
 
-// readLeases finds the pools of which a stack's variables have a connection.
-func (w *reader) readLeases(each *waiter, awaited map[report.LockID]bool) {
+// readLeases finds the pools of which a stack's variables hold a connection.
+func (r *reader) readLeases(each *waiter, awaited lockSet) {
 	const deepest = 256
 	var pools []native.Addr
-	for i := range each.frames[:min(len(each.frames), deepest)] {
-		f := &each.frames[i]
-		pools = append(pools, w.at(f, w.factsOf(f.Code).lease))
-		for _, value := range w.objects.Variables(f, false) {
-			for _, path := range known.LeasePath(w.objects.Class(value)) {
-				pools = append(pools, w.objects.Follow(value, path)...)
+	for frame := range each.innermost(deepest) {
+		pools = append(pools, r.at(frame, r.functionOf(each, frame).Lease))
+		for _, value := range r.objects.Variables(frame, false) {
+			for _, path := range known.LeasePaths(r.objects.Class(value)) {
+				pools = append(pools, r.objects.Follow(value, path)...)
 			}
 		}
 	}
 	slices.Sort(pools)
 	for _, pool := range slices.Compact(pools) {
 		if id := (report.LockID{Offset: report.Addr(pool)}); awaited[id] {
-			w.addHold(each, id, cpython.Hold{})
+			each.addHold(id, cpython.Hold{})
 		}
 	}
 }

@@ -10,14 +10,22 @@ import (
 // A thread that waits for one of musl's condition variables sleeps on a word of a node on its own stack.
 // The variable points at both ends of a list of these nodes: two links, a state, and that word.
 const (
-	muslNodeSize, muslNodeState, muslNodeWord = 24, 16, 20
-	muslNodeWaiting, muslNodeLocked           = 0, 2
+	muslNodeSize  = 24
+	muslNodeState = 16
+	muslNodeWord  = 20
+
+	muslNodeWaiting = 0 // a state
+	muslNodeLocked  = 2 // a value of the word
 )
 
-// isOwnedMuslMutex tells a recursive, checking or robust mutex, whose word is its owner's id. A plain one has a constant there.
-func (w *reader) isOwnedMuslMutex(f futex) bool {
-	const hasWaiters, kindBefore, kindBits = 1 << 31, 4, 0xf
-	return f.value&hasWaiters != 0 && w.word(f.addr-kindBefore)&kindBits != 0
+// isOwnedMuslMutex reports whether a mutex is recursive, checking or robust, and so has its owner's id as its word.
+// A plain mutex has a constant there.
+func (r *reader) isOwnedMuslMutex(f futex) bool {
+	const (
+		kindBefore = 4
+		kindBits   = 0xf
+	)
+	return f.value&futexHasWaiters != 0 && r.word(f.addr-kindBefore)&kindBits != 0
 }
 
 // muslGILWaiters finds the threads that wait for a GIL although their futex is no part of it.
@@ -43,7 +51,11 @@ func muslGILWaiters(mem native.Memory, captured []*capture.Thread) map[*capture.
 // muslNodesOf returns the nodes of all the condition variables within a range.
 func muslNodesOf(mem native.Memory, within native.Range) map[native.Addr]bool {
 	// A waiter for the GIL leaves the list for a moment every few milliseconds.
-	const readings, maxRange, maxNodes = 3, 4096, 1 << 16
+	const readings = 3
+	const (
+		maxRange = 4096
+		maxNodes = 1 << 16
+	)
 	nodes := map[native.Addr]bool{}
 	variables := make([]byte, min(within.Size(), maxRange))
 	for range readings {
@@ -53,9 +65,13 @@ func muslNodesOf(mem native.Memory, within native.Range) map[native.Addr]bool {
 		seen := map[native.Addr]bool{0: true}
 		for pending := pointersIn(variables); len(pending) > 0 && len(seen) < maxNodes; pending = pending[1:] {
 			var node [muslNodeSize]byte
-			if at := pending[0]; !seen[at] && mem.Read(at, node[:]) == nil &&
-				binary.LittleEndian.Uint32(node[muslNodeState:]) == muslNodeWaiting &&
-				binary.LittleEndian.Uint32(node[muslNodeWord:]) == muslNodeLocked {
+			at := pending[0]
+			if seen[at] || mem.Read(at, node[:]) != nil {
+				continue
+			}
+			state := binary.LittleEndian.Uint32(node[muslNodeState:])
+			word := binary.LittleEndian.Uint32(node[muslNodeWord:])
+			if state == muslNodeWaiting && word == muslNodeLocked {
 				seen[at] = true
 				nodes[at] = true
 				pending = append(pending, pointersIn(node[:muslNodeState])...)

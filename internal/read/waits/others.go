@@ -1,107 +1,118 @@
 package waits
 
 import (
-	"cmp"
 	"slices"
 
-	"github.com/pystackx/pystackx/cpython"
 	"github.com/pystackx/pystackx/internal/known"
 	"github.com/pystackx/pystackx/report"
 )
 
-// readOtherEnds finds the processes behind the threads' waits. A search of them takes time, so it is made only for a
-// wait that has lasted.
-func (w *reader) readOtherEnds() {
-	const mostSearches = 8
-	if w.Descriptors == nil {
+// mostSearches bounds the waits for which other processes are searched, as each search takes time.
+const mostSearches = 8
+
+// readOtherEnds finds the processes behind the waits.
+func (r *reader) readOtherEnds() {
+	if r.Descriptors == nil {
 		return
 	}
 	searches := 0
-	for _, each := range w.waiters[:len(w.threads)] {
-		t := each.thread
-		wait := each.wait
-		if wait == nil {
+	lasted := map[int]bool{}
+	for _, each := range r.threads {
+		lasted[each.thread.TID] = each.thread.AsleepSeconds >= known.Long
+		if each.thread.Wait == nil {
 			continue
 		}
-		search := t.AsleepSeconds >= known.Long && searches < mostSearches
-		switch {
-		case wait.Kind == report.OnChild && wait.OwnerPID != 0 && !wait.Timed:
-			wait.BlockedWriter = w.Descriptors.WriterBehindChild(t.TID, wait.OwnerPID)
-		case wait.Kind == report.OnFileLock && wait.OwnerPID != 0:
-			if holder := w.Descriptors.Describe(wait.OwnerPID); holder.PID != 0 {
-				wait.Others = []report.Other{holder}
-			}
-		case wait.Kind == report.OnProcessLock && wait.Lock.Inode != 0 && search && !w.servesIdly(each):
-			wait.Others = w.Descriptors.Sharers(wait.Lock)
-			searches = searches + 1
-		case wait.Kind == report.OnPipe && w.pipeReaders[t.TID]:
-			if t.Syscall != "poll" && t.Syscall != "ppoll" {
-				wait.BlockedWriter = w.Descriptors.WriterBehindPipe(t.TID, wait.Name)
-			}
-			// Standard input is the parent's business, which it shows when it waits for this process.
-			_, input := w.Descriptors.File(t.TID, 0)
-			if search && !w.servesIdly(each) && (wait.Name != input || w.AmongOthers) {
-				w.readWriters(each, wait.Name == input)
-				searches++
-			}
-		}
-		if search && !w.servesIdly(each) && slices.ContainsFunc(t.Frames,
-			func(f report.Frame) bool { return known.AwaitsWorker(f.Site) }) {
-			w.readDeadWorker(wait)
-			searches++
+		r.readDirectEnd(each)
+		if lasted[each.thread.TID] && searches < mostSearches && !r.servesIdly(each) {
+			searches += r.searchOtherEnds(each)
 		}
 	}
-	for _, each := range w.waiters[len(w.threads):] {
-		if each.wait == nil || each.wait.Kind != report.OnPipe || searches >= mostSearches {
-			continue
-		}
-		if slices.ContainsFunc(w.threads, func(t *report.Thread) bool { return t.TID == each.task.TID && t.AsleepSeconds >= known.Long }) {
-			_, input := w.Descriptors.File(each.task.TID, 0)
-			w.readWriters(each, each.wait.Name == input)
+	for _, each := range r.tasks {
+		task := each.task
+		onPipe := task.Wait != nil && task.Wait.Kind == report.OnPipe
+		if onPipe && lasted[task.TID] && searches < mostSearches {
+			r.readWriters(each, r.isInput(task.TID, task.Wait))
 			searches++
 		}
 	}
 }
 
-// readDeadWorker takes a worker that has merely finished to matter only if it was the last.
-func (w *reader) readDeadWorker(wait *report.Wait) {
-	living, zombie, failed := w.Descriptors.Children()
-	if wait.Kind != report.OnPipe && wait.Kind != report.OnProcessLock && zombie != 0 {
-		wait.Others = living
-	}
-	if failed || len(living) == 0 {
-		wait.ExitedPID = zombie
+// readDirectEnd looks only at the processes that a thread's wait names, and at the thread's children.
+func (r *reader) readDirectEnd(each *waiter) {
+	thread := each.thread
+	wait := thread.Wait
+	switch wait.Kind {
+	case report.OnChild:
+		if wait.OwnerPID != 0 && !wait.Timed {
+			wait.BlockedWriter = r.Descriptors.WriterBehindChild(thread.TID, wait.OwnerPID)
+		}
+	case report.OnFileLock:
+		if wait.OwnerPID == 0 {
+			return
+		}
+		if holder := r.Descriptors.Describe(wait.OwnerPID); holder.PID != 0 {
+			wait.Others = []report.Other{holder}
+		}
+	case report.OnPipe:
+		polls := thread.Syscall == "poll" || thread.Syscall == "ppoll"
+		if each.reads && !polls {
+			wait.BlockedWriter = r.Descriptors.WriterBehindPipe(thread.TID, wait.Name)
+		}
 	}
 }
 
-// servesIdly is true of a library's own thread.
-func (w *reader) servesIdly(each *waiter) bool {
-	return each.thread.TID != w.process.Info.PID &&
-		!slices.ContainsFunc(each.frames, func(f cpython.Frame) bool { return w.factsOf(f.Code).own })
+// searchOtherEnds looks through other processes, and returns how many searches it has made.
+func (r *reader) searchOtherEnds(each *waiter) (searches int) {
+	wait := each.thread.Wait
+	switch {
+	case wait.Kind == report.OnProcessLock && wait.Lock.Inode != 0:
+		wait.Others = r.Descriptors.Sharers(wait.Lock)
+		searches++
+	case wait.Kind == report.OnPipe && each.reads:
+		// Standard input is the parent's business, which shows when the parent waits for this process.
+		if isInput := r.isInput(each.thread.TID, wait); !isInput || r.AmongOthers {
+			r.readWriters(each, isInput)
+			searches++
+		}
+	}
+	if hasSite(each.thread.Frames, known.AwaitsWorker) {
+		r.readDeadWorker(wait)
+		searches++
+	}
+	return searches
 }
 
-func (w *reader) readWriters(each *waiter, isInput bool) {
-	wait := each.wait
-	writers := w.Descriptors.Writers(wait.Name)
-	wait.Others = writers
+// isInput reports whether a wait is for standard input.
+func (r *reader) isInput(tid int, wait *report.Wait) bool {
+	_, input := r.Descriptors.File(tid, 0)
+	return wait.Name == input
+}
+
+// servesIdly reports whether a thread is a library's own, and runs none of the program's code.
+func (r *reader) servesIdly(each *waiter) bool {
+	for frame := range each.allFrames() {
+		if r.functionOf(each, frame).own {
+			return false
+		}
+	}
+	return each.thread.TID != r.process.Info.PID
+}
+
+func (r *reader) readWriters(each *waiter, isInput bool) {
+	wait := each.wait()
+	wait.Others = r.Descriptors.Writers(wait.Name)
 	if isInput {
-		for i := range writers {
-			writers[i].Stray = false
+		for i := range wait.Others {
+			wait.Others[i].Stray = false
 		}
 		return
 	}
-	// With a living child that has the pipe, a zombie may be any other, unless the frames name it.
-	if !slices.ContainsFunc(writers, func(o report.Other) bool { return o.Descendant }) {
-		_, wait.ExitedPID, _ = w.Descriptors.Children()
+	if pid, communicates := r.exitedChildOf(each); communicates {
+		wait.ExitedPID = pid
+		return
 	}
-	for i := range each.frames {
-		if f := &each.frames[i]; known.Communicates(f.Code.File, f.Code.Name) {
-			id := int(w.number(f, "self.pid"))
-			if pid := w.Descriptors.Child(id); id > 0 && w.Descriptors.Describe(pid).PID == 0 {
-				wait.ExitedPID = cmp.Or(pid, id)
-			} else {
-				wait.ExitedPID = 0
-			}
-		}
+	// If a living child has the pipe, a zombie may have nothing to do with the wait.
+	if !slices.ContainsFunc(wait.Others, func(writer report.Other) bool { return writer.Descendant }) {
+		_, wait.ExitedPID, _ = r.Descriptors.Children()
 	}
 }

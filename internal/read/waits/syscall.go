@@ -2,115 +2,59 @@ package waits
 
 import (
 	"math"
-	"slices"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/pystackx/pystackx/internal/known"
-	"github.com/pystackx/pystackx/internal/read/capture"
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/report"
 )
 
-func (w *reader) waitIn(c *capture.Thread, t *report.Thread) *report.Wait {
-	args := c.Syscall.Args
-	switch name := originalCall(c.Syscall, t.Frames); name {
+// intArgument returns an argument of type int, such as a descriptor or a process id.
+func intArgument(call *native.Syscall, index int) int { return int(int32(call.Args[index])) }
+
+// syscallWait returns nil for a system call that has no one thing to name.
+func (r *reader) syscallWait(each *waiter) *report.Wait {
+	call := each.captured.Syscall
+	tid := each.thread.TID
+	switch name := originalCall(call, each.thread.Frames); name {
 	case "futex":
-		return w.futexWait(c, t)
-	case "select", "pselect6":
-		if args[0] != 0 {
-			return nil
-		}
-		fallthrough
+		return r.futexWait(each)
 	case "nanosleep", "clock_nanosleep":
-		// Python 2 waits with a time-out by taking naps.
-		if wait := w.libraryWait(c, t); wait != nil {
-			wait.Timed = true
-			return wait
+		return r.sleepWait(each, name)
+	case "select", "pselect6":
+		if descriptors := call.Args[0]; descriptors == 0 {
+			return r.sleepWait(each, name)
 		}
-		return w.sleepWait(c, t, name)
 	case "wait4":
-		return w.childWait(int(int32(args[0])))
+		return r.childWait(intArgument(call, 0))
 	case "waitid":
-		if args[0] != unix.P_PID {
-			return w.childWait(0)
+		if call.Args[0] != unix.P_PID {
+			return r.childWait(0)
 		}
-		return w.childWait(int(int32(args[1])))
-	case "fcntl", "flock":
-		if name == "flock" || args[1] == unix.F_SETLKW || args[1] == unix.F_OFD_SETLKW {
-			return w.fileLockWait(c.TID, int(int32(args[0])))
+		return r.childWait(intArgument(call, 1))
+	case "flock":
+		return r.fileLockWait(tid, intArgument(call, 0))
+	case "fcntl":
+		if command := call.Args[1]; command == unix.F_SETLKW || command == unix.F_OFD_SETLKW {
+			return r.fileLockWait(tid, intArgument(call, 0))
 		}
-	case "poll", "ppoll":
-		return w.pollWait(c, name == "poll" && int32(args[2]) >= 0 || name == "ppoll" && args[2] != 0)
+	case "poll":
+		return r.pollWait(each, intArgument(call, 2) >= 0)
+	case "ppoll":
+		return r.pollWait(each, call.Args[2] != 0)
 	case "read", "readv", "pread64":
-		w.pipeReaders[c.TID] = true
-		return w.fileWait(c.TID, int(int32(args[0])), false)
+		each.reads = true
+		return r.fileWait(tid, intArgument(call, 0), false)
 	case "write", "writev", "pwrite64", "fsync", "fdatasync", "sendfile", "connect", "accept", "accept4",
 		"recvfrom", "recvmsg", "recvmmsg", "sendto", "sendmsg", "sendmmsg":
-		return w.fileWait(c.TID, int(int32(args[0])), false)
+		return r.fileWait(tid, intArgument(call, 0), false)
 	}
 	return nil
 }
 
-// pollWait is for a socket with a time-out, and for the pipes of one child. Any other set has no one thing to name.
-func (w *reader) pollWait(c *capture.Thread, timed bool) (wait *report.Wait) {
-	const mostPipes, entrySize = 3, 8
-	count := c.Syscall.Args[1]
-	for i := range min(count, mostPipes) {
-		entry, err := native.ReadPointer(w.mem, native.Addr(c.Syscall.Args[0]+i*entrySize))
-		next := w.fileWait(c.TID, int(int32(entry)), timed)
-		if err != nil || next == nil || count > mostPipes || count > 1 && next.Kind != report.OnPipe {
-			return nil
-		}
-		if reads := entry>>32&unix.POLLIN != 0; wait == nil || reads {
-			wait = next
-			w.pipeReaders[c.TID] = reads
-		}
-	}
-	return wait
-}
-
-func (w *reader) sleepWait(c *capture.Thread, t *report.Thread, call string) *report.Wait {
-	wait := &report.Wait{Kind: report.OnSleep, Timed: true}
-	args := c.Syscall.Args
-	if w.Descriptors == nil {
-		return wait
-	}
-	if below := belowPython(t.Frames); slices.ContainsFunc(below,
-		func(f report.Frame) bool { return known.IsSQLite(f.Module) }) {
-		if name, holder := w.Descriptors.DatabaseLock(c.TID); holder != 0 {
-			return &report.Wait{Kind: report.OnFileLock, Name: name, OwnerPID: holder, Timed: true}
-		}
-	}
-	secondsAt := func(addr uint64) float64 {
-		whole, _ := native.ReadPointer(w.mem, native.Addr(addr))
-		return float64(whole)
-	}
-	switch {
-	case call == "clock_nanosleep" && args[0] == unix.CLOCK_MONOTONIC && args[1] == unix.TIMER_ABSTIME:
-		if now := w.Descriptors.Now(); now > 0 {
-			wait.LeftSeconds = secondsAt(args[2]) - now
-		}
-	case call == "clock_nanosleep" && args[1] == 0:
-		wait.LeftSeconds = secondsAt(args[2]) - t.AsleepSeconds
-	case call == "select" || call == "pselect6":
-		wait.LeftSeconds = secondsAt(args[4]) - t.AsleepSeconds
-	}
-	wait.LeftSeconds = math.Floor(min(max(wait.LeftSeconds, 0), math.MaxUint32))
-	return wait
-}
-
-// belowPython returns the C frames since the last Python frame.
-func belowPython(frames []report.Frame) []report.Frame {
-	first := len(frames)
-	for first > 0 && frames[first-1].Kind != report.Python {
-		first--
-	}
-	return frames[first:]
-}
-
 // originalCall sees through restart_syscall, by which the kernel resumes a timed wait after a stop. The arguments are
-// still there.
+// still those of the original call.
 func originalCall(call *native.Syscall, frames []report.Frame) string {
 	const clocks = 16
 	switch {
@@ -124,47 +68,107 @@ func originalCall(call *native.Syscall, frames []report.Frame) string {
 	return "futex"
 }
 
-// libcFrames returns the innermost run of frames in the system's libraries.
-func libcFrames(frames []report.Frame) []report.Frame {
-	first := len(frames)
-	for first > 0 && frames[first-1].Role == report.System {
-		first--
+// pollWait is for a socket with a time-out, and for the pipes of one child. Any other set has no one thing to name.
+func (r *reader) pollWait(each *waiter, timed bool) *report.Wait {
+	const (
+		mostPipes = 3
+		entrySize = 8 // of struct pollfd
+	)
+	entries := each.captured.Syscall.Args[0]
+	count := each.captured.Syscall.Args[1]
+	if count > mostPipes {
+		return nil
 	}
-	return frames[first:]
+	var wait *report.Wait
+	for i := range count {
+		entry, err := native.ReadPointer(r.mem, native.Addr(entries+i*entrySize))
+		if err != nil {
+			return nil
+		}
+		next := r.fileWait(each.thread.TID, int(int32(entry)), timed)
+		if next == nil || count > 1 && next.Kind != report.OnPipe {
+			return nil
+		}
+		events := entry >> 32
+		if reads := events&unix.POLLIN != 0; reads || wait == nil {
+			wait = next
+			each.reads = reads
+		}
+	}
+	return wait
 }
 
-func callsLibc(frames []report.Frame, family known.Call) bool {
-	return slices.ContainsFunc(libcFrames(frames), func(f report.Frame) bool { return family.Includes(f.Function) })
+func (r *reader) sleepWait(each *waiter, call string) *report.Wait {
+	// Python 2 waits with a time-out by taking naps.
+	if wait := r.libraryWait(each); wait != nil {
+		wait.Timed = true
+		return wait
+	}
+	wait := &report.Wait{Kind: report.OnSleep, Timed: true}
+	if r.Descriptors == nil {
+		return wait
+	}
+	inSQLite := func(site *report.Site) bool { return known.IsSQLite(site.Module) }
+	if hasSite(belowPython(each.thread.Frames), inSQLite) {
+		if name, holder := r.Descriptors.DatabaseLock(each.thread.TID); holder != 0 {
+			return &report.Wait{Kind: report.OnFileLock, Name: name, OwnerPID: holder, Timed: true}
+		}
+	}
+	left := max(r.secondsLeft(each, call), 0)
+	wait.LeftSeconds = math.Floor(min(left, math.MaxUint32))
+	return wait
 }
 
-func (w *reader) childWait(id int) *report.Wait {
-	if w.Descriptors == nil {
+// secondsLeft returns how long a sleep has yet to last, or 0.
+func (r *reader) secondsLeft(each *waiter, call string) float64 {
+	args := each.captured.Syscall.Args
+	secondsAt := func(timespec uint64) float64 {
+		whole, _ := native.ReadPointer(r.mem, native.Addr(timespec))
+		return float64(whole)
+	}
+	hasDeadline := args[0] == unix.CLOCK_MONOTONIC && args[1] == unix.TIMER_ABSTIME
+	switch {
+	case call == "clock_nanosleep" && hasDeadline:
+		if now := r.Descriptors.Now(); now > 0 {
+			return secondsAt(args[2]) - now
+		}
+	case call == "clock_nanosleep" && args[1] == 0:
+		return secondsAt(args[2]) - each.thread.AsleepSeconds
+	case call == "select" || call == "pselect6":
+		return secondsAt(args[4]) - each.thread.AsleepSeconds
+	}
+	return 0
+}
+
+// childWait takes the id by which the process knows its child.
+func (r *reader) childWait(id int) *report.Wait {
+	if r.Descriptors == nil {
 		return &report.Wait{Kind: report.OnChild, OwnerPID: max(id, 0)}
 	}
-	return &report.Wait{Kind: report.OnChild, OwnerPID: w.Descriptors.Child(id)}
+	return &report.Wait{Kind: report.OnChild, OwnerPID: r.Descriptors.Child(id)}
 }
 
-func (w *reader) fileLockWait(tid, fd int) *report.Wait {
+func (r *reader) fileLockWait(tid, fd int) *report.Wait {
 	wait := &report.Wait{Kind: report.OnFileLock}
-	if w.Descriptors != nil {
-		_, wait.Name = w.Descriptors.File(tid, fd)
-		wait.OwnerPID = w.Descriptors.LockHolder(tid, fd)
+	if r.Descriptors != nil {
+		_, wait.Name = r.Descriptors.File(tid, fd)
+		wait.OwnerPID = r.Descriptors.LockHolder(tid, fd)
 	}
 	return wait
 }
 
 // fileWait returns nil for a core, which has no record of descriptors.
-func (w *reader) fileWait(tid, fd int, timed bool) *report.Wait {
-	if w.Descriptors == nil {
+func (r *reader) fileWait(tid, fd int, timed bool) *report.Wait {
+	if r.Descriptors == nil {
 		return nil
 	}
-	wait := &report.Wait{Timed: timed}
-	wait.Kind, wait.Name = w.Descriptors.File(tid, fd)
-	if wait.Kind == "" {
+	kind, name := r.Descriptors.File(tid, fd)
+	if kind == "" {
 		return nil
 	}
-	if wait.Kind == report.OnSocket {
-		wait.Peer = w.Descriptors.Peer(tid, fd)
+	wait := &report.Wait{Kind: kind, Name: name, Timed: timed}
+	if kind == report.OnSocket {
+		wait.Peer = r.Descriptors.Peer(tid, fd)
 	}
 	return wait
 }

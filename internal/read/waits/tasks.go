@@ -1,73 +1,90 @@
 package waits
 
 import (
-	"slices"
+	"time"
 
 	"github.com/pystackx/pystackx/cpython"
-	"github.com/pystackx/pystackx/native"
+	"github.com/pystackx/pystackx/internal/known"
 	"github.com/pystackx/pystackx/report"
 )
 
-func (w *reader) readTasks(read []cpython.Task, tasks []*report.Task) {
+func (r *reader) readTasks(read []cpython.Task, tasks []*report.Task) {
+	waiters := make([]waiter, len(tasks))
+	r.tasks = make([]*waiter, len(tasks))
 	for i, task := range tasks {
-		each := &waiter{frames: read[i].Frames, task: task}
-		w.refine(each, w.threads[0].TID)
-		switch {
-		case each.wait != nil:
-		case read[i].Greenlet:
-			each.wait = w.greenletWait(&read[i])
-		case read[i].Future != 0 || len(task.Awaits) > 0:
-			w.awaitFutures(each, &read[i])
-		}
-		task.Wait = each.wait
-		w.waiters = append(w.waiters, each)
+		waiters[i] = waiter{frames: read[i].Frames, task: task}
+		r.tasks[i] = &waiters[i]
+		task.Wait = r.taskWait(r.tasks[i], &read[i])
 	}
 }
 
-// awaitFutures is for a task that no library's function explains. If it awaits only tasks, it gets no wait.
-func (w *reader) awaitFutures(each *waiter, task *cpython.Task) {
-	innermost := &task.Frames[0]
-	futures := w.objects.Follow(task.Future, "_children.*")
-	timed := false
-	for i := range task.Frames {
-		timed = timed || w.number(&task.Frames[i], w.factsOf(task.Frames[i].Code).timeout) > 0
+func (r *reader) taskWait(each *waiter, task *cpython.Task) *report.Wait {
+	if wait := r.waitByRow(each, nil, r.threads[0].thread.TID); wait != nil {
+		return wait
 	}
 	switch {
-	case innermost.Code.Name == "_wait" && !w.factsOf(innermost.Code).own:
-		futures = w.objects.InFrame(innermost, "fs.*")
-		each.anyFuture = w.isForFirst(innermost)
-	case len(futures) > 0:
-	case len(task.Awaits) > 0:
-		futures = task.Awaits
-	default:
-		futures = []native.Addr{task.Future}
+	case task.Greenlet:
+		return r.greenletWait(task)
+	case task.Future != 0 || len(each.task.Awaits) > 0:
+		return r.futureWait(each, task)
 	}
-	if timed || each.anyFuture || len(futures) > len(task.Awaits) {
-		each.wait = &report.Wait{Kind: report.OnFuture, Timed: timed}
-		each.futures = futures
+	return nil
+}
+
+// readLoops finds the threads that run event loops, and gives each task its thread.
+func (r *reader) readLoops(tasks []cpython.Task) {
+	var trioThreads []*waiter
+	for _, each := range r.threads {
+		library, busy := known.LoopIn(each.thread.Frames)
+		if library == known.NoLoop {
+			continue
+		}
+		dormant := library == known.AsyncioLoop && !busy && r.isDormant(each)
+		each.thread.Loop = &report.Loop{Busy: busy, Dormant: dormant}
+		if library == known.TrioLoop {
+			trioThreads = append(trioThreads, each)
+		}
+		r.readAsyncioFrames(each)
+	}
+	hubThread := r.readHubs(tasks)
+	for i := range tasks {
+		task := &tasks[i]
+		var runner *waiter
+		switch {
+		case task.Greenlet:
+			runner = hubThread
+		case task.Trio:
+			runner = only(trioThreads)
+		default:
+			runner = r.threadOfLoop(task.Loop)
+		}
+		if runner == nil || runner.thread.Loop == nil {
+			continue
+		}
+		r.tasks[i].task.TID = runner.thread.TID
+		if len(task.Awaits) == 0 && !isHubOrMain(task) {
+			runner.thread.Loop.Tasks++
+		}
 	}
 }
 
-// greenletWait is for gevent's semaphores, which are compiled, and so have no frame. One that is on the value stack
-// counts if it has the greenlet among those that it will wake.
-func (w *reader) greenletWait(task *cpython.Task) *report.Wait {
-	innermost := &task.Frames[0]
-	for _, word := range w.objects.Stack(innermost) {
-		if w.objects.Class(word) == "method" || w.objects.Class(word) == "builtin_function_or_method" {
-			word = first(w.objects.Follow(word, "*"))
-		}
-		if !w.objects.Is(word, "Semaphore") {
-			continue
-		}
-		for _, links := range w.objects.Follow(word, "@") {
-			if w.objects.Class(links) == "list" && slices.Contains(w.objects.Follow(links, "*.*"), task.Addr) {
-				return &report.Wait{
-					Kind: report.OnSemaphore, Address: report.Addr(word), Lock: report.LockID{Offset: report.Addr(word)},
-					// A call's time-out cannot be seen, but a with statement has none.
-					Timed: w.objects.Mentions(innermost, "acquire") && w.objects.HasConstant(innermost, "timeout"),
-				}
-			}
-		}
+// only returns nil unless there is exactly one thread.
+func only(threads []*waiter) *waiter {
+	if len(threads) != 1 {
+		return nil
 	}
-	return nil
+	return threads[0]
+}
+
+// setBusySince takes a time by CLOCK_MONOTONIC. A time before the process began is of a clock that a test has replaced.
+func (r *reader) setBusySince(each *waiter, since float64) {
+	loop := each.thread.Loop
+	lacksTime := loop != nil && loop.Busy && loop.BusySeconds == 0
+	if !lacksTime || r.Descriptors == nil {
+		return
+	}
+	age := r.Descriptors.Now() - since
+	if age > 0 && age < time.Since(r.process.Info.Started).Seconds() {
+		loop.BusySeconds = rounded(age)
+	}
 }

@@ -1,11 +1,16 @@
-// Package waits finds what each thread waits for, and who holds that.
+// Package waits finds what each thread and task waits for, and who holds that. It reads the target's memory and /proc,
+// and stops nothing.
 //
 // It runs once all threads run again, so that it adds nothing to a stop. An owner may so be of a later moment than
 // its waiter, which is why findings are confirmed by a second reading.
+//
+// Begin with [Read]. A thread's wait is first taken from its system call (syscall.go), and then made more precise by
+// a library's row in package known (rows.go). A library that needs code as well has a file of its name.
 package waits
 
 import (
-	"slices"
+	"cmp"
+	"iter"
 
 	"github.com/pystackx/pystackx/cpython"
 	"github.com/pystackx/pystackx/internal/known"
@@ -22,18 +27,16 @@ type Config struct {
 	AmongOthers bool
 	// SomeThreads says that the user chose threads by name, so that an owner may merely not have been read.
 	SomeThreads bool
-	// IsOwn is [known.IsOwn] under the project's rules, for a site to which they have not been applied yet.
-	// It may be nil if there are no rules.
-	IsOwn func(*report.Site) bool
 }
 
-// An interpreter knows Python's locks. It is a [cpython.Runtime], but for tests.
+// An interpreter knows Python's locks. It is a [cpython.Runtime], except in tests.
 type interpreter interface {
 	WaitInLibrary(native.Memory, cpython.Chain) (cpython.Wait, bool)
 	WaitOnObject(mem native.Memory, chain cpython.Chain, stack native.Range, lock native.Addr) (cpython.Wait, bool)
 	ParksOnStack() bool
 }
 
+// A reader reads the waits of one process.
 type reader struct {
 	Config
 	process *capture.Process
@@ -41,123 +44,165 @@ type reader struct {
 	python  interpreter
 	objects *cpython.Objects
 	mem     *native.Snapshot
-	// captured and threads are the same threads, in the same order.
-	captured []*capture.Thread
-	threads  []*report.Thread
-	// waiters has those threads, and then the tasks.
-	waiters []*waiter
-	codes   map[*cpython.Code]*codeFacts
-	// locks is by the address of the lock, which many threads may share.
+
+	threads, tasks []*waiter
+	// loops has the thread that runs each event loop, or nil for a loop that is not running.
+	loops map[native.Addr]*waiter
+
+	// The rest remembers answers that many threads or tasks share.
+	functions map[*cpython.Code]*function
+	// locks is by the address on which a thread sleeps.
 	locks map[native.Addr]cpython.Wait
-	// pipeReaders has the threads whose call reads.
-	pipeReaders map[int]bool
 	// initialisers has the threads that are inside the function of a site.
 	initialisers map[*report.Site][]int
-	// loops has the thread that runs each event loop.
-	loops map[native.Addr]*waiter
-	// These are filled when first wanted.
-	tidByID    map[int]int
-	tidByIdent map[native.Addr]int
+	tidByID      map[int]int
+	tidByIdent   map[native.Addr]int
 }
 
 // A waiter is a thread or a task, as it was read and as it is reported.
 type waiter struct {
-	// frames is innermost first.
+	// captured and thread are set for a thread, and task for a task.
+	captured *capture.Thread
+	thread   *report.Thread
+	task     *report.Task
+
+	// frames is the Python frames, innermost first.
 	frames []cpython.Frame
-	wait   *report.Wait
-	// One of thread and task is set.
-	thread *report.Thread
-	task   *report.Task
-	// futures are those that it waits for: all of them or, if anyFuture is set, one.
+	// futures are the futures that it waits for: all of them or, if anyFuture is set, any one.
 	futures   []native.Addr
 	anyFuture bool
+	// reads is set for a thread whose system call reads from a descriptor.
+	reads bool
 }
 
-// Read fills in what a process's threads and tasks wait for and hold. Its Threads and Tasks are those of the reading,
-// in the same order. [MarkGIL] must come first.
+func (w *waiter) wait() *report.Wait {
+	if w.task != nil {
+		return w.task.Wait
+	}
+	return w.thread.Wait
+}
+
+func (w *waiter) reportedFrames() []report.Frame {
+	if w.task != nil {
+		return w.task.Frames
+	}
+	return w.thread.Frames
+}
+
+// Read fills in what a process's threads and tasks wait for and hold. Its Threads and Tasks must be those of the reading,
+// in the same order. [MarkGIL] must come first, and so must the project's rules about whose code a site runs.
 func Read(p *capture.Process, reading *capture.Result, process *report.Process, config Config) {
-	w := newReader(p, reading.Threads, process.Threads, config)
+	var mem native.Memory = p.Space
+	if len(reading.Tasks) >= manyTasks {
+		mem = cpython.ReadAhead(mem)
+	}
+	r := newReader(p, mem, config)
 	if p.Python != nil {
-		w.python, w.objects = p.Python, p.Python.Objects(w.mem)
+		r.python = p.Python
+		r.objects = p.Python.Objects(r.mem)
 	}
-	w.readAll()
-	if w.objects != nil {
-		w.readTasks(reading.Tasks, process.Tasks)
+	r.readThreads(reading.Threads, process.Threads)
+	if r.objects != nil {
+		r.readTasks(reading.Tasks, process.Tasks)
 		if reading.MayRunLoop {
-			w.readLoops(reading.Tasks)
+			r.readLoops(reading.Tasks)
 		}
-		w.readCompleters()
-		w.readHolds(process)
-		w.readWorld()
-		w.readMainThread(process)
+		r.readCompleters()
+		r.readHolds(process)
+		r.readWorld()
+		r.readMainThread(process)
 	}
-	w.readOtherEnds()
+	r.readOtherEnds()
 }
 
-func newReader(p *capture.Process, captured []*capture.Thread, threads []*report.Thread, config Config) *reader {
+// manyTasks is the number from which the tasks' objects fill whole pools of the allocator.
+const manyTasks = 1000
+
+func newReader(p *capture.Process, mem native.Memory, config Config) *reader {
 	const blocks = 96
-	if config.IsOwn == nil {
-		config.IsOwn = known.IsOwn
-	}
 	return &reader{
-		Config: config, process: p, mem: native.NewSnapshot(p.Space, blocks), captured: captured, threads: threads,
-		locks: map[native.Addr]cpython.Wait{}, codes: map[*cpython.Code]*codeFacts{}, loops: map[native.Addr]*waiter{},
-		pipeReaders: map[int]bool{}, initialisers: map[*report.Site][]int{},
+		Config:       config,
+		process:      p,
+		mem:          native.NewSnapshot(mem, blocks),
+		loops:        map[native.Addr]*waiter{},
+		functions:    map[*cpython.Code]*function{},
+		locks:        map[native.Addr]cpython.Wait{},
+		initialisers: map[*report.Site][]int{},
 	}
 }
 
-func (w *reader) readAll() {
-	holders := map[native.Range]int{}
-	for i, t := range w.threads {
-		if t.GIL == report.Holding {
-			holders[w.captured[i].GIL.Lock] = t.TID
-		}
-	}
-	for i, t := range w.threads {
-		c := w.captured[i]
-		each := &waiter{thread: t}
-		if len(c.Chains) > 0 {
-			each.frames = c.Chains[0].Frames
-		}
-		switch {
-		case t.GIL == report.Waiting:
-			each.wait = &report.Wait{Kind: report.OnGIL, OwnerTID: holders[c.GIL.Lock], LongestSeconds: w.sinceLastTimestamp(c)}
-		case c.Syscall != nil:
-			// These are known by their own memory, whatever library has asked for them.
-			each.wait = w.waitIn(c, t)
-			if each.wait == nil || !known.IsLock(each.wait) && each.wait.Kind != report.OnJoin {
-				w.refine(each, t.TID)
+// waiters yields the threads, and then the tasks.
+func (r *reader) waiters() iter.Seq[*waiter] {
+	return func(yield func(*waiter) bool) {
+		for _, group := range [][]*waiter{r.threads, r.tasks} {
+			for _, each := range group {
+				if !yield(each) {
+					return
+				}
 			}
 		}
-		t.Wait = each.wait
-		w.waiters = append(w.waiters, each)
 	}
-	w.readInitialisers()
 }
 
-// readMainThread says what its frames show of the whole process.
-func (w *reader) readMainThread(process *report.Process) {
-	for _, each := range w.waiters[:len(w.threads)] {
-		if each.thread.TID != process.PID {
-			continue
+func (r *reader) readThreads(captured []*capture.Thread, threads []*report.Thread) {
+	gilHolders := map[native.Range]int{}
+	for i, thread := range threads {
+		each := &waiter{captured: captured[i], thread: thread}
+		if chains := each.captured.Chains; len(chains) > 0 {
+			each.frames = chains[0].Frames
 		}
-		process.Exiting = slices.ContainsFunc(each.thread.Frames, func(f report.Frame) bool { return known.ShutsDown(f.Site) })
-		process.ExpectsSignal = each.wait != nil && w.expectsSignal(each.frames)
+		if thread.GIL == report.Holding {
+			gilHolders[each.captured.GIL.Lock] = thread.TID
+		}
+		r.threads = append(r.threads, each)
+	}
+	for _, each := range r.threads {
+		switch {
+		case each.thread.GIL == report.Waiting:
+			each.thread.Wait = &report.Wait{
+				Kind:           report.OnGIL,
+				OwnerTID:       gilHolders[each.captured.GIL.Lock],
+				LongestSeconds: r.sinceLastTimestamp(each.captured),
+			}
+		case each.captured.Syscall != nil:
+			each.thread.Wait = r.sleeperWait(each)
+		}
+	}
+	r.readInitialisers()
+}
+
+func (r *reader) sleeperWait(each *waiter) *report.Wait {
+	wait := r.syscallWait(each)
+	// A lock and a join are known by their own memory, whatever library has asked for them.
+	if wait != nil && (known.IsLock(wait) || wait.Kind == report.OnJoin) {
+		return wait
+	}
+	return cmp.Or(r.waitByRow(each, wait, each.thread.TID), wait)
+}
+
+// readMainThread says what the main thread's frames show of the whole process.
+func (r *reader) readMainThread(process *report.Process) {
+	for _, each := range r.threads {
+		if each.thread.TID == process.PID {
+			process.Exiting = hasSite(each.thread.Frames, known.ShutsDown)
+			process.ExpectsSignal = each.thread.Wait != nil && r.expectsSignal(each)
+		}
 	}
 }
 
-// expectsSignal passes over "import signal", and over the handler of KeyboardInterrupt that many programs have around all else.
-func (w *reader) expectsSignal(frames []cpython.Frame) bool {
+// expectsSignal reports whether the program's own code on a stack speaks of signals. It passes over "import signal",
+// and over the handler of KeyboardInterrupt that many programs have around all else.
+func (r *reader) expectsSignal(each *waiter) bool {
 	const deepest = 64
 	innermost := true
-	for i := range frames[:min(len(frames), deepest)] {
-		f := &frames[i]
-		if !w.factsOf(f.Code).own {
+	for frame := range each.innermost(deepest) {
+		if !r.functionOf(each, frame).own {
 			continue
 		}
-		if w.objects.Mentions(f, "SIGINT", "SIGALRM", "SIGUSR1", "SIGUSR2", "SIGHUP") ||
-			innermost && w.objects.Mentions(f, "KeyboardInterrupt") ||
-			f.Code.Name != "<module>" && w.objects.Mentions(f, "signal") {
+		namesSignal := r.objects.Mentions(frame, "SIGINT", "SIGALRM", "SIGUSR1", "SIGUSR2", "SIGHUP")
+		catchesInterrupt := innermost && r.objects.Mentions(frame, "KeyboardInterrupt")
+		usesModule := frame.Code.Name != "<module>" && r.objects.Mentions(frame, "signal")
+		if namesSignal || catchesInterrupt || usesModule {
 			return true
 		}
 		innermost = false

@@ -29,6 +29,8 @@ type scene struct {
 	*fake.Target
 	python *scriptedPython
 	config Config
+	// pythonFrames are the sleeper's.
+	pythonFrames []cpython.Frame
 }
 
 type scriptedPython struct {
@@ -96,11 +98,12 @@ func (s *scene) read(call *native.Syscall, frames string) []*report.Thread {
 		{Thread: native.Thread{TID: other}, Ident: otherIdent},
 	}
 	threads := []*report.Thread{{TID: sleeper, Frames: framesOf(frames)}, {TID: other}}
-	captured[0].Chains, captured[1].Chains = make([]cpython.Chain, 1), make([]cpython.Chain, 1)
+	captured[0].Chains = []cpython.Chain{{Frames: s.pythonFrames}}
+	captured[1].Chains = make([]cpython.Chain, 1)
 	count := len(s.TIDs)
-	w := newReader(&capture.Process{Target: s, Info: s.Info, Space: space}, captured[:count], threads[:count], s.config)
+	w := newReader(&capture.Process{Target: s, Info: s.Info, Space: space}, space, s.config)
 	w.python = s.python
-	w.readAll()
+	w.readThreads(captured[:count], threads[:count])
 	w.readOtherEnds()
 	return threads
 }
@@ -108,7 +111,7 @@ func (s *scene) read(call *native.Syscall, frames string) []*report.Thread {
 func newScene() *scene {
 	target := &fake.Target{Info: native.Process{PID: sleeper, Parent: parent, Arch: native.AMD64}, TIDs: []int{sleeper, other}}
 	target.MapData(0x1000, 0x3000)
-	return &scene{target, &scriptedPython{}, Config{Descriptors: descriptors{}}}
+	return &scene{Target: target, python: &scriptedPython{}, config: Config{Descriptors: descriptors{}}}
 }
 
 func TestEachKindOfWait(t *testing.T) {
@@ -164,6 +167,10 @@ func TestEachKindOfWait(t *testing.T) {
 			func(s *scene) { s.python.parks = true; s.Put(stack+56, uint64(lock)) }, &wait{Kind: report.OnPyMutex, Address: lock}},
 		{"a queue", sleepOnLock, inLock, func(s *scene) { s.python.inLibrary = cpython.Wait{Kind: "queue", Name: "get"} },
 			&wait{Kind: report.OnQueue, Name: "get"}},
+		{"a Condition, and not its private Lock", sleepOnLock, inLock, func(s *scene) {
+			s.python.onObject = cpython.Wait{Kind: "lock", Lock: lock}
+			s.pythonFrames = []cpython.Frame{{Code: &cpython.Code{File: "/usr/lib/python3.12/threading.py", Name: "wait"}}}
+		}, &wait{Kind: report.OnCondition}},
 		{"an extension's own futex under a queue", sleepOnLock, "py:get own:f glibc:syscall",
 			func(s *scene) { s.python.inLibrary = cpython.Wait{Kind: "queue"} }, &wait{Kind: report.OnFutex, Address: lock}},
 		{"a C++ static", call("futex", lock, private, 0x10100), "own:table glibc:__cxa_guard_acquire glibc:syscall", nil,

@@ -1,0 +1,5 @@
+package known
+
+var pdb = pythonLibrary{
+	blocksLoop: []Place{{"/pdb.py", "interaction"}},
+}
