@@ -29,6 +29,9 @@ type Report struct {
 	Processes []*Process `json:"processes"`
 	// Merged says that the processes were found by a search, or are from several reports.
 	Merged bool `json:"merged,omitempty"`
+	// MergedHangs has each distinct hang of the reports that this one was merged from, without its Stuck.
+	// It is empty if none had hung, and nil if that was not recorded.
+	MergedHangs []*Hang `json:"merged_hangs,omitzero"`
 	// Followed are processes that were not asked for, and were read because one of Processes waits for them.
 	Followed []*Process `json:"followed,omitempty"`
 	// WatchSeconds is for how long the threads were watched, to learn their Progress.
