@@ -120,8 +120,8 @@ type Crash struct {
 	Test      string `json:"test,omitempty"`
 	Worker    string `json:"worker,omitempty"`
 	Signature string `json:"signature,omitempty"`
-	// PreviousSignature is the one that the first release gave, or that the report had before its frames were named.
-	// It is left out if it is the same.
+	// PreviousSignature is the signature that a saved report came with, before its frames were named or it was given
+	// other rules. It is left out if it is the same.
 	PreviousSignature string `json:"previous_signature,omitempty"`
 }
 

@@ -255,7 +255,7 @@ func TestTimeoutTakesItsFirstFinding(t *testing.T) {
 		_ = target.Wait()
 		hang := savedReports(t, out)[0].Hang
 		signatures[hang.Signature] = true
-		if hang.Title != title || hang.PreviousSignature == "" {
+		if hang.Title != title || hang.PreviousSignature != "" {
 			t.Errorf("%+v", hang)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pystackx/pystackx/internal/diagnose"
 	"github.com/pystackx/pystackx/internal/diagnose/owner"
 	"github.com/pystackx/pystackx/internal/testbed/replay"
 	"github.com/pystackx/pystackx/report"
@@ -22,7 +21,7 @@ func TestReplay(t *testing.T) {
 			continue
 		}
 		r := replay.Load(t, scenario.Name)
-		r.Findings, _ = diagnose.Findings(r)
+		Explain(r, owner.Rules{})
 		if found := len(r.Findings) > 0; scenario.How != "run" && found != (scenario.How == "hung") {
 			t.Errorf("%s is %s, and has %d findings", scenario.Name, scenario.How, len(r.Findings))
 		}
@@ -33,7 +32,7 @@ func TestReplay(t *testing.T) {
 		// A plain dump has no signature, so each is given the one that it would have at a time-out.
 		if len(r.Findings) > 0 || r.Hang != nil {
 			r.Hang = &report.Hang{Reason: report.Timeout}
-			diagnose.Hang(r, owner.Rules{})
+			Conclude(r, owner.Rules{})
 			fmt.Fprintf(&text, "  = %s %s\n", r.Hang.Signature, r.Hang.Title)
 		}
 	}

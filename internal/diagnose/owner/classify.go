@@ -9,7 +9,7 @@ import (
 )
 
 // Classify sets the Origin of each Python frame by a project's rules. It comes before any finding or verdict.
-// It may be repeated with other rules, which then replace the earlier ones.
+// Other rules, given later, replace these. Empty rules change nothing, so a saved report keeps those it was made with.
 func Classify(r *report.Report, rules Rules) {
 	for _, process := range r.All() {
 		ClassifyProcess(process, rules)
@@ -18,6 +18,9 @@ func Classify(r *report.Report, rules Rules) {
 
 // ClassifyProcess is [Classify] for one process.
 func ClassifyProcess(process *report.Process, rules Rules) {
+	if rules.IsEmpty() {
+		return
+	}
 	c := classifier{rules: rules, seen: map[*report.Site]bool{}}
 	for _, thread := range process.Threads {
 		c.classify(thread.Frames, thread.HeldIn)
@@ -56,18 +59,19 @@ func (c classifier) classifySite(site *report.Site) {
 func (r Rules) OriginOf(site *report.Site) report.Origin {
 	_, importPath, installed := known.SplitAtPackages(site.File)
 	switch {
-	case installed && r.owns(importPath, site.Package):
+	case !installed || r.IsEmpty():
+		return site.Origin
+	case r.owns(importPath, site.Package):
 		return report.FromProject
-	case installed, known.InTestRunner(site):
-		return report.FromPackage
 	}
-	return site.Origin
+	return report.FromPackage
 }
 
 // owns reports whether an installed file is in one of the project's packages. distribution may be empty.
 func (r Rules) owns(importPath, distribution string) bool {
 	return slices.ContainsFunc(r.Packages, func(name string) bool {
-		folder := strings.ReplaceAll(strings.ReplaceAll(name, ".", "/"), "-", "_")
+		folder := strings.ReplaceAll(name, ".", "/")
+		folder = strings.ReplaceAll(folder, "-", "_")
 		isDistribution := distribution != "" && strings.EqualFold(distribution, folder)
 		return strings.HasPrefix(importPath, folder+"/") || importPath == folder+".py" || isDistribution
 	})

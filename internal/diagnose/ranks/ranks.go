@@ -1,14 +1,14 @@
 // Package ranks finds the ranks of a parallel job among processes, and merges their stacks into one tree of calls.
+// It only reads a report. Begin at [Of].
 package ranks
 
 import (
 	"cmp"
-	"fmt"
+	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/pystackx/pystackx/internal/known"
+	"github.com/pystackx/pystackx/internal/words"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -17,9 +17,9 @@ type Rank struct {
 	Number  int
 	Process *report.Process
 	Main    *report.Thread
-	// Children are its other processes, such as its loaders.
+	// Children are the rank's other processes, such as its loaders.
 	Children []*report.Process
-	// Calls leads to where its main thread is.
+	// Calls leads to where the main thread is.
 	Calls []Call
 }
 
@@ -29,17 +29,20 @@ type Job struct {
 	Size  int
 }
 
-type processID struct {
-	host string
-	pid  int
-}
-
-// Of returns the job that the innermost launcher has started. It has no ranks if there is none.
+// Of returns the job that the innermost launcher has started. The job has no ranks if there is none.
 func Of(processes []*report.Process) Job {
+	var ranked []*report.Process
+	for _, p := range processes {
+		if p.Rank != nil && p.PythonVersion != "" && MainThread(p) != nil {
+			ranked = append(ranked, p)
+		}
+	}
+	if len(ranked) < 2 {
+		return Job{}
+	}
 	for _, launcher := range known.Launchers() {
-		members := slices.DeleteFunc(slices.Clone(processes), func(p *report.Process) bool {
-			return p.Rank == nil || p.RankVariable != launcher.Rank && p.RankVariable != "" || p.PythonVersion == "" || MainThread(p) == nil
-		})
+		ofAnotherLauncher := func(p *report.Process) bool { return p.RankVariable != "" && p.RankVariable != launcher.Rank }
+		members := slices.DeleteFunc(slices.Clone(ranked), ofAnotherLauncher)
 		if job := jobOf(members); len(job.Ranks) > 1 {
 			return job
 		}
@@ -47,66 +50,102 @@ func Of(processes []*report.Process) Job {
 	return Job{}
 }
 
-// MainThread returns nil if it was not read.
+// MainThread returns nil if the main thread was not read.
 func MainThread(p *report.Process) *report.Thread {
-	if at := slices.IndexFunc(p.Threads, func(t *report.Thread) bool { return t.TID == p.PID }); at >= 0 {
-		return p.Threads[at]
+	for _, thread := range p.Threads {
+		if thread.TID == p.PID {
+			return thread
+		}
 	}
 	return nil
 }
 
-func jobOf(members []*report.Process) (job Job) {
-	byID := map[processID]*report.Process{}
-	byNumber := map[int][]*report.Process{}
+func jobOf(members []*report.Process) Job {
+	var job Job
+	families := map[int]family{}
 	for _, p := range members {
-		byID[processID{p.Host, p.PID}] = p
-		byNumber[*p.Rank] = append(byNumber[*p.Rank], p)
+		families[*p.Rank] = append(families[*p.Rank], p)
 		job.Size = max(job.Size, p.WorldSize)
 	}
-	isChild := func(p *report.Process) int {
-		if parent := byID[processID{p.Host, p.ParentPID}]; parent != nil && *parent.Rank == *p.Rank {
-			return 1
-		}
-		return 0
+	for _, number := range slices.Sorted(maps.Keys(families)) {
+		rank := &Rank{Number: number, Children: families[number]}
+		rank.promote(families[number].head())
+		job.Ranks = append(job.Ranks, rank)
 	}
-	for number, family := range byNumber {
-		// The rank itself is the oldest that is no child of another.
-		head := slices.MinFunc(family, func(a, b *report.Process) int { return cmp.Or(isChild(a)-isChild(b), a.StartTime.Compare(b.StartTime)) })
-		job.Ranks = append(job.Ranks, &Rank{Number: number, Process: head})
-	}
-	slices.SortFunc(job.Ranks, func(a, b *Rank) int { return a.Number - b.Number })
-	// A script that only starts the real program, on every rank, is passed over.
-	wrapped := func(r *Rank) *report.Process {
-		if wait := MainThread(r.Process).Wait; wait != nil && wait.Kind == report.OnChild {
-			if child := byID[processID{r.Process.Host, wait.OwnerPID}]; child != nil && !child.Forked && *child.Rank == r.Number {
-				return child
-			}
-		}
-		return nil
-	}
-	const mostWrappers = 4
-	for i := 0; i < mostWrappers && !slices.ContainsFunc(job.Ranks, func(r *Rank) bool { return wrapped(r) == nil }); i++ {
-		for _, r := range job.Ranks {
-			byNumber[r.Number] = slices.DeleteFunc(byNumber[r.Number], func(p *report.Process) bool { return p == r.Process })
-			r.Process = wrapped(r)
-		}
-	}
-	for _, r := range job.Ranks {
-		r.Main = MainThread(r.Process)
-		r.Children = slices.DeleteFunc(byNumber[r.Number], func(p *report.Process) bool { return p == r.Process })
-		r.Calls = CallsOf(r.Main)
+	job.passOverWrappers()
+	for _, rank := range job.Ranks {
+		rank.Main = MainThread(rank.Process)
+		rank.Calls = CallsOf(rank.Main)
 	}
 	return job
 }
 
-// Missing names the ranks of the job that are not there, or gives nothing.
-func (j Job) Missing() string { return nameRuns(j.missing()) }
+// promote makes one of the rank's children the rank itself.
+func (r *Rank) promote(child *report.Process) {
+	r.Process = child
+	r.Children = slices.DeleteFunc(r.Children, func(p *report.Process) bool { return p == child })
+}
 
-// FewMissing returns their numbers, if they are fewer than those that are there.
-func (j Job) FewMissing() (numbers []int) {
-	for _, run := range j.missing() {
-		for n := run[0]; n <= run[1]; n++ {
-			numbers = append(numbers, n)
+// A family is the processes that have one rank.
+type family []*report.Process
+
+// head is the rank itself: the oldest process that is no child of another.
+func (f family) head() *report.Process {
+	type processID struct {
+		host string
+		pid  int
+	}
+	isMember := map[processID]bool{}
+	for _, p := range f {
+		isMember[processID{p.Host, p.PID}] = true
+	}
+	generation := func(p *report.Process) int {
+		if isMember[processID{p.Host, p.ParentPID}] {
+			return 1
+		}
+		return 0
+	}
+	return slices.MinFunc(f, func(a, b *report.Process) int {
+		return cmp.Or(generation(a)-generation(b), a.StartTime.Compare(b.StartTime))
+	})
+}
+
+// passOverWrappers drops a script that, on every rank, only starts the real program.
+func (j Job) passOverWrappers() {
+	const mostWrappers = 4
+	for range mostWrappers {
+		if slices.ContainsFunc(j.Ranks, func(r *Rank) bool { return r.awaitedProgram() == nil }) {
+			return
+		}
+		for _, rank := range j.Ranks {
+			rank.promote(rank.awaitedProgram())
+		}
+	}
+}
+
+// awaitedProgram returns the child that the rank waits for, if that runs a program of its own.
+func (r *Rank) awaitedProgram() *report.Process {
+	wait := MainThread(r.Process).Wait
+	if wait == nil || wait.Kind != report.OnChild {
+		return nil
+	}
+	for _, child := range r.Children {
+		if child.PID == wait.OwnerPID && child.Host == r.Process.Host && !child.Forked {
+			return child
+		}
+	}
+	return nil
+}
+
+// Missing names the ranks of the job that are not there. It is empty if all are.
+func (j Job) Missing() string { return j.gaps().Named("rank") }
+
+// FewMissing returns the numbers of the missing ranks, if they are fewer than the ranks that are there.
+func (j Job) FewMissing() []int {
+	var numbers []int
+	for _, gap := range j.gaps() {
+		for number := gap.First; number <= gap.Last; number++ {
+			numbers = append(numbers, number)
 			if len(numbers) >= len(j.Ranks) {
 				return nil
 			}
@@ -115,73 +154,41 @@ func (j Job) FewMissing() (numbers []int) {
 	return numbers
 }
 
-func (j Job) missing() [][2]int {
-	var runs [][2]int
+func (j Job) gaps() words.Spans {
+	var gaps words.Spans
 	next := 0
-	for _, r := range j.Ranks {
-		if end := min(r.Number, j.Size); end > next {
-			runs = append(runs, [2]int{next, end - 1})
+	for _, rank := range j.Ranks {
+		if end := min(rank.Number, j.Size); end > next {
+			gaps = append(gaps, words.Span{First: next, Last: end - 1})
 		}
-		next = max(next, r.Number+1)
+		next = max(next, rank.Number+1)
 	}
 	if next < j.Size {
-		runs = append(runs, [2]int{next, j.Size - 1})
+		gaps = append(gaps, words.Span{First: next, Last: j.Size - 1})
 	}
-	return runs
+	return gaps
 }
 
-// Numbers returns those of some ranks.
-func Numbers(ranks []*Rank) (numbers []int) {
-	for _, r := range ranks {
-		numbers = append(numbers, r.Number)
+// Numbers returns the numbers of some ranks.
+func Numbers(ranks []*Rank) []int {
+	var numbers []int
+	for _, rank := range ranks {
+		numbers = append(numbers, rank.Number)
 	}
 	return numbers
 }
 
 // Name is such as "rank 7" or "ranks 0-6, 8-511".
-func Name(numbers []int) string {
-	var runs [][2]int
-	for _, n := range slices.Sorted(slices.Values(numbers)) {
-		if last := len(runs) - 1; last >= 0 && n <= runs[last][1]+1 {
-			runs[last][1] = n
-		} else {
-			runs = append(runs, [2]int{n, n})
-		}
-	}
-	return nameRuns(runs)
-}
+func Name(numbers []int) string { return words.SpansOf(numbers).Named("rank") }
 
-func nameRuns(runs [][2]int) string {
-	const mostRuns = 4
-	var parts []string
-	count := 0
-	for _, run := range runs {
-		count += run[1] - run[0] + 1
-		if len(parts) == mostRuns {
-			continue
-		}
-		parts = append(parts, strconv.Itoa(run[0]))
-		if run[1] > run[0] {
-			parts[len(parts)-1] += "-" + strconv.Itoa(run[1])
-		}
-	}
-	switch {
-	case count == 0:
-		return ""
-	case count == 1:
-		return "rank " + parts[0]
-	case len(runs) > mostRuns:
-		return fmt.Sprintf("ranks %s, … (%d in all)", strings.Join(parts, ", "), count)
-	}
-	return "ranks " + strings.Join(parts, ", ")
-}
-
-// Who is Name, with the machine of ranks that share one in a job of several.
+// Who is [Name], and adds the machine if the ranks share one and the job has others.
 func (j Job) Who(ranks []*Rank) string {
+	name := Name(Numbers(ranks))
 	host := ranks[0].Process.Host
-	elsewhere := func(r *Rank) bool { return r.Process.Host != host }
-	if host != "" && !slices.ContainsFunc(ranks, elsewhere) && slices.ContainsFunc(j.Ranks, elsewhere) {
-		return Name(Numbers(ranks)) + " (" + host + ")"
+	isElsewhere := func(r *Rank) bool { return r.Process.Host != host }
+	shareHost := host != "" && !slices.ContainsFunc(ranks, isElsewhere)
+	if shareHost && slices.ContainsFunc(j.Ranks, isElsewhere) {
+		return name + " (" + host + ")"
 	}
-	return Name(Numbers(ranks))
+	return name
 }

@@ -6,41 +6,54 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pystackx/pystackx/internal/diagnose/owner"
 	"github.com/pystackx/pystackx/internal/known"
 	"github.com/pystackx/pystackx/report"
 )
 
-// A Call is a function of the program's own, and the line that it is on. The last may be a library's, with no line.
+// A Call is a function of the program's own, and the line that it is on. The last call may be a library's, with no line.
 type Call struct {
-	Function, File string
-	Line           int
+	Function string
+	File     string
+	Line     int
 }
 
-// CallsOf leaves out the libraries' frames, in which ranks that do the same may differ, but for the function that was called.
-func CallsOf(t *report.Thread) (calls []Call) {
-	isOwn := func(f report.Frame) bool {
-		return f.Kind == report.Python && !known.InLibrary(f.Site) && !known.IsLauncher(f.Site)
+// CallsOf lists a thread's own calls, and then the library's function that the last has called. It leaves out the
+// libraries' other frames, in which ranks that do the same may differ.
+func CallsOf(thread *report.Thread) []Call {
+	isProgram := known.IsOwn
+	if !owner.Among(thread.Frames, known.IsOwn) {
+		isProgram = mayBeInstalledProgram
 	}
-	if !slices.ContainsFunc(t.Frames, isOwn) { // the program is installed
-		isOwn = func(f report.Frame) bool {
-			return f.Kind == report.Python && !known.InStandardLibrary(f.Site) && !known.IsCollective(f.Site) && !strings.Contains(f.File, "/torch/")
-		}
-	}
+	var calls []Call
 	callee := ""
-	for _, f := range t.Frames {
-		switch {
-		case isOwn(f):
-			calls = append(calls, Call{f.Function, path.Base(f.File), f.Line})
+	for i := range thread.Frames {
+		frame := &thread.Frames[i]
+		if isProgram(frame.Site) {
+			calls = append(calls, Call{frame.Function, path.Base(frame.File), frame.Line})
 			callee = ""
-		case callee != "" || f.Function == "wrapper" || f.Unverified:
-		case f.Kind == report.Python, f.Generated != nil:
-			callee = f.Function
+		} else if callee == "" && namesCallee(frame) {
+			callee = frame.Function
 		}
 	}
 	if callee != "" {
 		calls = append(calls, Call{Function: callee})
 	}
 	return calls
+}
+
+// mayBeInstalledProgram is for a stack with no code of the project's, whose program must be one of its packages.
+func mayBeInstalledProgram(site *report.Site) bool {
+	if site.Kind != report.Python || known.InStandardLibrary(site) {
+		return false
+	}
+	return !known.IsCollective(site) && !strings.Contains(site.File, "/torch/")
+}
+
+// namesCallee reports whether a frame has a name that the calling line would use. A decorator's "wrapper" has not.
+func namesCallee(frame *report.Frame) bool {
+	isPythonOrCython := frame.Kind == report.Python || frame.Generated != nil
+	return isPythonOrCython && frame.Function != "wrapper" && !frame.Unverified
 }
 
 // Describe is such as "all_reduce at train.py:88".
@@ -57,10 +70,11 @@ func Describe(calls []Call) string {
 	return function
 }
 
-// A Branch is ranks that have made the same calls, up to Depth. Forks are the ways that they go from there, the fewest first.
+// A Branch is ranks that have made the same calls, up to Depth.
 type Branch struct {
 	Ranks []*Rank
 	Depth int
+	// Forks are the ways that the ranks go from there, the fewest ranks first.
 	Forks []*Branch
 }
 
@@ -73,40 +87,59 @@ func (j Job) Tree() *Branch {
 }
 
 func branchOf(ranks []*Rank, depth int) *Branch {
-	for ; ; depth++ {
-		var parts [][]*Rank
-		index := map[Call]int{}
-		for _, r := range ranks {
-			var next Call // the zero one is for a rank that has no more
-			if depth < len(r.Calls) {
-				next = r.Calls[depth]
-			}
-			if _, seen := index[next]; !seen {
-				index[next] = len(parts)
-				parts = append(parts, nil)
-			}
-			parts[index[next]] = append(parts[index[next]], r)
-		}
-		if len(parts) == 1 && depth < len(ranks[0].Calls) {
-			continue
-		}
-		b := &Branch{Ranks: ranks, Depth: min(depth, len(ranks[0].Calls))}
-		slices.SortStableFunc(parts, func(a, b []*Rank) int { return len(a) - len(b) })
-		for i := 0; len(parts) > 1 && i < len(parts); i++ {
-			b.Forks = append(b.Forks, branchOf(parts[i], depth+1))
-		}
-		return b
+	deepest := len(ranks[0].Calls)
+	parts := splitByCall(ranks, depth)
+	for len(parts) == 1 && depth < deepest {
+		depth++
+		parts = splitByCall(ranks, depth)
 	}
+	branch := &Branch{Ranks: ranks, Depth: min(depth, deepest)}
+	if len(parts) == 1 {
+		return branch
+	}
+	sortFewestFirst(parts)
+	for _, part := range parts {
+		branch.Forks = append(branch.Forks, branchOf(part, depth+1))
+	}
+	return branch
+}
+
+func splitByCall(ranks []*Rank, depth int) [][]*Rank {
+	var parts [][]*Rank
+	index := map[Call]int{}
+	for _, rank := range ranks {
+		var call Call // stays zero for a rank that has no more calls
+		if depth < len(rank.Calls) {
+			call = rank.Calls[depth]
+		}
+		at, seen := index[call]
+		if !seen {
+			at = len(parts)
+			index[call] = at
+			parts = append(parts, nil)
+		}
+		parts[at] = append(parts[at], rank)
+	}
+	return parts
 }
 
 // Groups returns the ranks that are in each place, the fewest first.
-func (j Job) Groups() (groups [][]*Rank) {
-	for pending := []*Branch{j.Tree()}; len(pending) > 0 && pending[0] != nil; pending = pending[1:] {
-		pending = append(pending, pending[0].Forks...)
-		if len(pending[0].Forks) == 0 {
-			groups = append(groups, pending[0].Ranks)
+func (j Job) Groups() [][]*Rank {
+	if len(j.Ranks) == 0 {
+		return nil
+	}
+	var groups [][]*Rank
+	for pending := []*Branch{j.Tree()}; len(pending) > 0; pending = pending[1:] {
+		branch := pending[0]
+		pending = append(pending, branch.Forks...)
+		if len(branch.Forks) == 0 {
+			groups = append(groups, branch.Ranks)
 		}
 	}
-	slices.SortStableFunc(groups, func(a, b []*Rank) int { return len(a) - len(b) })
+	sortFewestFirst(groups)
 	return groups
+}
+
+func sortFewestFirst(groups [][]*Rank) {
+	slices.SortStableFunc(groups, func(a, b []*Rank) int { return len(a) - len(b) })
 }

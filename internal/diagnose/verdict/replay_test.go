@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pystackx/pystackx/internal/diagnose"
 	"github.com/pystackx/pystackx/internal/diagnose/owner"
 	"github.com/pystackx/pystackx/internal/testbed/replay"
 	"github.com/pystackx/pystackx/report"
@@ -21,7 +20,7 @@ func TestReplay(t *testing.T) {
 		crash := process.Crash
 		saved := crash.Signature
 		forgetVerdict(crash)
-		diagnose.Crash(process, owner.Rules{}, diagnose.Evidence{Stderr: crash.Stderr})
+		Draw(process, owner.Rules{}, crash.Stderr)
 		if crash.Signature != saved {
 			t.Errorf("%s was saved as %s, and is now %s: people keep lists of signatures", name, saved, crash.Signature)
 		}

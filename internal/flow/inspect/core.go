@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 
+	"github.com/pystackx/pystackx/internal/diagnose/hang"
 	"github.com/pystackx/pystackx/internal/sys/work"
 	"github.com/pystackx/pystackx/native/core"
 	"github.com/pystackx/pystackx/report"
@@ -31,8 +32,8 @@ func Core(ctx context.Context, input *os.File, files core.Options, options Optio
 		process.Warnings = append(process.Warnings, noPython)
 	}
 	r := report.New(process)
-	// All its threads are of one instant, so nothing needs confirming.
-	r.Findings = findingsOf(r)
+	// All of a core's threads are of one instant, so nothing needs confirming.
+	hang.Explain(r, options.Rules)
 	if !options.Tasks {
 		dropOtherTasks(r)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/pystackx/pystackx/internal/diagnose/verdict"
 	"github.com/pystackx/pystackx/internal/known"
 	"github.com/pystackx/pystackx/internal/read/capture"
 	"github.com/pystackx/pystackx/internal/read/crash"
@@ -13,54 +14,68 @@ import (
 	"github.com/pystackx/pystackx/report"
 )
 
-// addDetails looks up what a plain dump has no time for. crashed is the index of the thread that has, or -1.
-func addDetails(ctx context.Context, p *capture.Process, table *symbolize.Table, threads []*capture.Thread, crashed int, o Options) {
-	if o.Detail == symbolize.AddressesOnly {
+// addDetails looks up what a plain dump has no time for. crashedAt is the index of the crashed thread, or -1.
+func addDetails(ctx context.Context, p *capture.Process, table *symbolize.Table, threads []*capture.Thread, crashedAt int, o Options) {
+	if !o.wantsNames() {
 		return
 	}
+	hasCrashed := crashedAt >= 0
 	if o.Locals != nil {
 		table.ReadVariables(threads, o.Locals)
-	} else if crashed >= 0 {
-		table.ReadVariables(threads[crashed:crashed+1], nil)
+	} else if hasCrashed {
+		table.ReadVariables(threads[crashedAt:crashedAt+1], nil)
 	}
-	if crashed >= 0 {
-		p.Guard("examining the crashed thread", func() { table.Examine(ctx, threads[crashed]) })
+	if hasCrashed {
+		p.Guard("examining the crashed thread", func() { table.Examine(ctx, threads[crashedAt]) })
 	}
-	if crashed >= 0 || o.NameTest || o.Detail == symbolize.Everything {
+	// A rule may name a package as it is distributed, and not as it is imported.
+	rulesNeedNames := len(o.Rules.Packages) > 0
+	wantsPackages := hasCrashed || o.NameTest || o.Detail == symbolize.Everything
+	if wantsPackages || rulesNeedNames {
 		p.Guard("naming packages", func() { table.NamePackages(ctx) })
 	}
 }
 
 // addCrash also moves the crashed thread to the front.
-func addCrash(p *capture.Process, captured []*capture.Thread, at int, process *report.Process) {
-	if at < 0 {
+func addCrash(p *capture.Process, captured []*capture.Thread, crashedAt int, process *report.Process) {
+	if crashedAt < 0 {
 		process.Crash = crash.Read(p, nil, nil)
 		return
 	}
-	thread := process.Threads[at]
-	process.Threads = slices.Insert(slices.Delete(process.Threads, at, at+1), 0, thread)
-	process.Crash = crash.Read(p, captured[at], thread)
+	thread := process.Threads[crashedAt]
+	others := slices.Delete(process.Threads, crashedAt, crashedAt+1)
+	process.Threads = slices.Insert(others, 0, thread)
+	process.Crash = crash.Read(p, captured[crashedAt], thread)
 	process.Crash.Test = process.Test
 	process.Crash.Worker = process.Worker
 }
 
-// keepBlamedVariables leaves only those of the blamed frame and of the program's own below it. A frame that has run out
-// of stack has not yet stored its own.
-func keepBlamedVariables(process *report.Process) {
-	crash := process.Crash
-	reached := false
-	for i := range process.Threads[0].Frames {
-		f := &process.Threads[0].Frames[i]
-		reached = reached || f == crash.Frame
-		if !reached || crash.Kind == report.StackOverflow ||
-			f != crash.Frame && (known.IsRuntimeCode(f.Site) || known.IsGlue(f.Site)) {
-			f.Locals = nil
+func addVerdict(process *report.Process, o Options) {
+	process.Crash.ExitStatus = o.ExitStatus
+	verdict.Draw(process, o.Rules, o.Stderr)
+	if o.Locals == nil && len(process.Threads) > 0 {
+		keepBlamedVariables(process.Crash, process.Threads[0].Frames)
+	}
+}
+
+// keepBlamedVariables leaves variables only in the blamed frame, and in the program's own frames below it.
+func keepBlamedVariables(c *report.Crash, frames []report.Frame) {
+	belowBlamed := false
+	for i := range frames {
+		frame := &frames[i]
+		isBlamed := frame == c.Frame
+		isOwnBelow := belowBlamed && !known.IsRuntimeCode(frame.Site) && !known.IsGlue(frame.Site)
+		// A frame that has run out of stack has not yet stored its variables.
+		worthKeeping := (isBlamed || isOwnBelow) && c.Kind != report.StackOverflow
+		if !worthKeeping {
+			frame.Locals = nil
 		}
+		belowBlamed = belowBlamed || isBlamed
 	}
 }
 
 // ExitMatters reports whether a process that is held as a thread exits may have crashed in all but name.
-// inherited is the environment that it began with.
+// inherited is the environment that the process began with.
 func ExitMatters(target native.Target, tid, status int, inherited []string) (matters bool) {
 	_ = work.Guard(func() { // what cannot be read is let go
 		p, err := openExiting(target)

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/pystackx/pystackx/internal/known"
@@ -19,16 +20,30 @@ import (
 func describeProcess(p *capture.Process) *report.Process {
 	const clockTick = 10 * time.Millisecond
 	process := &report.Process{
-		PID: p.Info.PID, ParentPID: p.Info.Parent, Forked: p.Info.Forked,
-		Arch:       map[native.Arch]string{native.AMD64: "amd64", native.ARM64: "arm64"}[p.Info.Arch],
-		Executable: p.Info.Executable, Command: p.Info.Command,
-		StartTime: p.Info.Started.UTC().Truncate(clockTick), Time: time.Now().UTC().Truncate(time.Millisecond),
+		PID:        p.Info.PID,
+		ParentPID:  p.Info.Parent,
+		Forked:     p.Info.Forked,
+		Arch:       archName(p.Info.Arch),
+		Executable: p.Info.Executable,
+		Command:    p.Info.Command,
+		StartTime:  p.Info.Started.UTC().Truncate(clockTick),
+		Time:       time.Now().UTC().Truncate(time.Millisecond),
 	}
 	if python := p.Interpreter; python != nil && python.Version.Major != 0 {
 		process.PythonVersion = python.Version.String()
 		process.FreeThreaded = python.Version.FreeThreaded
 	}
 	return process
+}
+
+func archName(arch native.Arch) string {
+	switch arch {
+	case native.AMD64:
+		return "amd64"
+	case native.ARM64:
+		return "arm64"
+	}
+	return ""
 }
 
 func describeModules(p *capture.Process) (modules []report.Module) {
@@ -43,8 +58,11 @@ func describeModules(p *capture.Process) (modules []report.Module) {
 func describeThreads(p *capture.Process, captured []*capture.Thread, table *symbolize.Table, named bool) []*report.Thread {
 	threads := make([]*report.Thread, len(captured))
 	work.InParallel(len(captured), p.WorkersFor(len(captured)), func(indexes iter.Seq[int]) {
+		collectors := collectorSites{}
 		for i := range indexes {
 			threads[i] = describeThread(captured[i], table)
+			// The GIL does not tell which thread collects, as a finalizer may release it.
+			threads[i].Collecting = collectors.areAmong(threads[i].Frames)
 			if named {
 				threads[i].Name = p.Name(captured[i])
 				threads[i].BlocksExit = p.BlocksExit(captured[i])
@@ -55,11 +73,34 @@ func describeThreads(p *capture.Process, captured []*capture.Thread, table *symb
 	return threads
 }
 
+// collectorSites remembers which sites are the garbage collector's, since threads have most sites in common.
+type collectorSites map[*report.Site]bool
+
+func (c collectorSites) areAmong(frames []report.Frame) bool {
+	for i := range frames {
+		site := frames[i].Site
+		isCollector, seen := c[site]
+		if !seen {
+			isCollector = known.IsCollector(site)
+			c[site] = isCollector
+		}
+		if isCollector {
+			return true
+		}
+	}
+	return false
+}
+
 func describeThread(c *capture.Thread, table *symbolize.Table) *report.Thread {
 	t := &report.Thread{
-		TID: c.TID, State: report.ThreadState(c.State), Unsure: c.Unsure, Frames: table.Frames(c),
-		StackBase: report.Addr(c.Merged.Base), StackTop: report.Addr(c.Top),
-		Incomplete: len(c.Stack.Frames) > 0 && !c.Stack.Complete, InGreenlet: c.Stack.Host != nil && c.Stack.Complete,
+		TID:        c.TID,
+		State:      report.ThreadState(c.State),
+		Unsure:     c.Unsure,
+		Frames:     table.Frames(c),
+		StackBase:  report.Addr(c.Merged.Base),
+		StackTop:   report.Addr(c.Top),
+		Incomplete: len(c.Stack.Frames) > 0 && !c.Stack.Complete,
+		InGreenlet: c.Stack.Host != nil && c.Stack.Complete,
 	}
 	if len(c.States) > 0 {
 		t.Ident = report.Addr(c.Ident)
@@ -67,8 +108,6 @@ func describeThread(c *capture.Thread, table *symbolize.Table) *report.Thread {
 	if c.Syscall != nil {
 		t.Syscall = c.Syscall.Name
 	}
-	// The GIL does not tell which thread collects, as a finalizer may release it.
-	t.Collecting = slices.ContainsFunc(t.Frames, func(f report.Frame) bool { return known.IsCollector(f.Site) })
 	return t
 }
 
@@ -98,8 +137,14 @@ func describeTasks(process *report.Process, reading *capture.Result, table *symb
 // sortTasks has shorter names first, which puts Task-2 before Task-10.
 func sortTasks(tasks []*report.Task) {
 	slices.SortFunc(tasks, func(a, b *report.Task) int {
-		return cmp.Or(cmp.Compare(a.Kind, b.Kind), len(a.Name)-len(b.Name), cmp.Compare(a.Name, b.Name),
-			cmp.Compare(a.ID, b.ID))
+		// cmp.Or would make every comparison, for each pair of many thousand tasks.
+		switch {
+		case a.Kind != b.Kind:
+			return cmp.Compare(a.Kind, b.Kind)
+		case len(a.Name) != len(b.Name):
+			return len(a.Name) - len(b.Name)
+		}
+		return cmp.Or(strings.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
 	})
 }
 
@@ -111,10 +156,14 @@ func readRank(p *capture.Process, process *report.Process) {
 	}
 	values := p.Getenv(names...)
 	for _, launcher := range known.Launchers() {
-		if rank, err := strconv.ParseUint(values[launcher.Rank], 10, 30); err == nil {
-			size, _ := strconv.Atoi(values[launcher.Size])
-			process.Rank, process.WorldSize, process.RankVariable = new(int(rank)), max(size, 0), launcher.Rank
-			return
+		rank, err := strconv.ParseUint(values[launcher.Rank], 10, 30)
+		if err != nil {
+			continue
 		}
+		size, _ := strconv.Atoi(values[launcher.Size]) // the size is optional
+		process.Rank = new(int(rank))
+		process.WorldSize = max(size, 0)
+		process.RankVariable = launcher.Rank
+		return
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pystackx/pystackx/internal/diagnose/owner"
 	"github.com/pystackx/pystackx/internal/known"
 	"github.com/pystackx/pystackx/internal/sys/procfs"
 	"github.com/pystackx/pystackx/report"
@@ -13,16 +14,17 @@ import (
 
 const maxFollowed = 64
 
-// follow adds the descendants that the processes wait for, and those that these wait for in turn.
+// follow adds the descendants that the processes wait for, and the descendants that these wait for in turn.
 func follow(ctx context.Context, r *report.Report, open Opener, options Options) {
 	seen := map[int]bool{0: true, os.Getpid(): true}
 	for _, p := range r.Processes {
 		seen[p.PID] = true
 	}
 	for pending := slices.Clone(r.Processes); len(pending) > 0; pending = pending[1:] {
-		pids := launchedRanks(pending[0])
-		for _, t := range pending[0].Threads {
-			pids = append(pids, awaitedDescendants(pending[0], t)...)
+		waiter := pending[0]
+		pids := launchedRanks(waiter)
+		for _, t := range waiter.Threads {
+			pids = append(pids, awaitedDescendants(waiter, t)...)
 		}
 		for _, pid := range pids {
 			if seen[pid] || len(r.Followed) == maxFollowed {
@@ -43,35 +45,40 @@ func launchedRanks(p *report.Process) []int {
 		return nil
 	}
 	children := procfs.Children(p.PID)
-	values := map[string]map[string]bool{}
-	for _, child := range children[:min(len(children), maxFollowed)] {
-		for _, variable := range procfs.Process(child).Environment() {
+	if !differInRank(children[:min(len(children), maxFollowed)]) {
+		return nil
+	}
+	family, _ := procfs.Family(children, maxFollowed)
+	return append(children, family...)
+}
+
+// differInRank reports whether any two of some processes have been given different ranks by one launcher.
+func differInRank(pids []int) bool {
+	launchers := known.Launchers()
+	firstValues := map[string]string{}
+	for _, pid := range pids {
+		for _, variable := range procfs.Process(pid).Environment() {
 			name, value, _ := strings.Cut(variable, "=")
-			if !slices.ContainsFunc(known.Launchers(), func(l known.Launcher) bool { return l.Rank == name }) {
+			if !slices.ContainsFunc(launchers, func(l known.Launcher) bool { return l.Rank == name }) {
 				continue
 			}
-			if values[name] == nil {
-				values[name] = map[string]bool{}
+			if first, seen := firstValues[name]; seen && first != value {
+				return true
 			}
-			values[name][value] = true
-			if len(values[name]) > 1 {
-				family, _ := procfs.Family(children, maxFollowed)
-				return append(children, family...)
-			}
+			firstValues[name] = value
 		}
 	}
-	return nil
+	return false
 }
 
 // awaitedDescendants passes over a wait that has only just begun, and over a library's own threads, which always wait.
-func awaitedDescendants(p *report.Process, t *report.Thread) (pids []int) {
-	const brief = 0.2
+func awaitedDescendants(p *report.Process, t *report.Thread) []int {
+	const brief = 0.2 // seconds
 	wait := t.Wait
-	isOwn := func(f report.Frame) bool { return f.Kind == report.Python && !known.InLibrary(f.Site) }
-	if wait == nil || !wait.Timed && t.AsleepSeconds > 0 && t.AsleepSeconds < brief ||
-		t.TID != p.PID && !slices.ContainsFunc(t.Frames, isOwn) {
+	if wait == nil {
 		return nil
 	}
+	var pids []int
 	if wait.Kind == report.OnChild {
 		pids = append(pids, wait.OwnerPID)
 	}
@@ -82,6 +89,13 @@ func awaitedDescendants(p *report.Process, t *report.Thread) (pids []int) {
 		if other.Descendant {
 			pids = append(pids, other.PID)
 		}
+	}
+	hasJustBegun := !wait.Timed && t.AsleepSeconds > 0 && t.AsleepSeconds < brief
+	if len(pids) == 0 || hasJustBegun {
+		return nil
+	}
+	if isLibrarys := t.TID != p.PID && !owner.Among(t.Frames, known.IsOwn); isLibrarys {
+		return nil
 	}
 	return pids
 }

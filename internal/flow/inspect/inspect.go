@@ -1,4 +1,8 @@
-// Package inspect has the order of the steps that turn a target into a report.
+// Package inspect has the order of the steps that turn a target into a report. It opens targets, reads /proc and may
+// wait for a moment, but leaves the reading of memory to read/ and every conclusion to diagnose/.
+//
+// Begin at [Process], which reads one process. [Running] and [Core] make whole reports, and [AddFindings] confirms
+// what was found in running processes.
 package inspect
 
 import (
@@ -8,7 +12,7 @@ import (
 	"sync"
 
 	"github.com/pystackx/pystackx/cpython"
-	"github.com/pystackx/pystackx/internal/diagnose"
+	"github.com/pystackx/pystackx/internal/diagnose/owner"
 	"github.com/pystackx/pystackx/internal/read/capture"
 	"github.com/pystackx/pystackx/internal/read/crash"
 	"github.com/pystackx/pystackx/internal/read/symbolize"
@@ -33,8 +37,9 @@ type Options struct {
 	AmongOthers bool
 	// NameTest reads which test is running. For a crash that is always done.
 	NameTest bool
-	// Rules, ExitStatus and Stderr are for a verdict. Stderr is the end of the process's standard error.
-	Rules      diagnose.Rules
+	// Rules say which code is the project's own.
+	Rules owner.Rules
+	// ExitStatus and Stderr are for a verdict. Stderr is the end of the process's standard error.
 	ExitStatus *int
 	Stderr     string
 	// HoldAll, if set, stops all threads until its result is called.
@@ -50,7 +55,9 @@ type Options struct {
 
 	// serially is set if other processes are being read on the other processors.
 	serially bool
-	// earlier and paused are set for a second reading. paused is told of each thread that it has woken, by a stop.
+	// withDescendants is set if the report will have all the process's children, which then need not be looked for.
+	withDescendants bool
+	// earlier and paused are set for a second reading. paused is told of each thread that a stop has woken.
 	earlier *report.Process
 	paused  func(tid int)
 	// descriptors is set for a running process.
@@ -58,11 +65,15 @@ type Options struct {
 }
 
 // explains is false if only stacks are wanted, with no waits or findings.
-func (o *Options) explains() bool { return o.Detail != symbolize.AddressesOnly && o.Threads.State == 0 }
+func (o *Options) explains() bool { return o.wantsNames() && o.Threads.State == 0 }
+
+func (o *Options) wantsNames() bool { return o.Detail != symbolize.AddressesOnly }
+
+func (o *Options) isLive() bool { return o.descriptors != nil }
 
 // isOwnCrash is true of a process that is being held as it dies. Its tasks have no part in that.
 func (o *Options) isOwnCrash(target native.Target) bool {
-	return o.descriptors != nil && target.Process().Signal != nil
+	return o.isLive() && target.Process().Signal != nil
 }
 
 // Process inspects a target. It fails only if there is nothing at all to report, or if ctx ends.
@@ -75,65 +86,79 @@ func Process(ctx context.Context, target native.Target, options Options) (proces
 }
 
 func run(ctx context.Context, target native.Target, o Options) (*report.Process, error) {
-	named := o.Detail != symbolize.AddressesOnly
-	p, err := capture.Open(target, capture.Config{
-		Threads: o.Threads, Locals: o.Locals, Tasks: o.Tasks, Names: named, HoldAll: o.HoldAll, Serially: o.serially, Memo: o.Memo,
-		Unstopped: o.Unstopped && o.descriptors != nil,
-		SomeTasks: o.explains() && o.Threads.All() && !o.isOwnCrash(target),
-	})
+	p, err := capture.Open(target, o.captureConfig(target))
 	if err != nil {
 		return nil, err
 	}
 	defer p.Close()
-	times := readTimes(p, p.ThreadIDs(), o)
+	times := readTimes(p, o)
 	process := describeProcess(p)
-	modules := sync.OnceFunc(func() { p.Guard("listing the modules", func() { process.Modules = describeModules(p) }) })
 	reading, err := p.ReadAll(ctx)
 	if err != nil {
 		return nil, err
 	}
 
 	// No thread is kept waiting from here on.
+	addModules := sync.OnceFunc(func() {
+		p.Guard("listing the modules", func() { process.Modules = describeModules(p) })
+	})
 	if o.explains() {
-		p.Prepare(modules)
+		p.Prepare(addModules)
 	}
 	learnSecrets(p, o.Masker)
 	table := symbolize.Resolve(ctx, p, reading, o.Detail)
-	crashed := named && p.Info.Signal != nil
-	at := slices.IndexFunc(reading.Threads, func(t *capture.Thread) bool { return crashed && t.TID == p.Info.Signal.TID })
-	addDetails(ctx, p, table, reading.Threads, at, o)
+	hasCrashed := o.wantsNames() && p.Info.Signal != nil
+	crashedAt := -1
+	if hasCrashed {
+		crashedAt = slices.IndexFunc(reading.Threads, func(t *capture.Thread) bool { return t.TID == p.Info.Signal.TID })
+	}
+	addDetails(ctx, p, table, reading.Threads, crashedAt, o)
+
 	process.Collecting = reading.Collecting
-	process.Threads = describeThreads(p, reading.Threads, table, named)
+	process.Threads = describeThreads(p, reading.Threads, table, o.wantsNames())
+	describeTasks(process, reading, table, o.Tasks)
+	owner.ClassifyProcess(process, o.Rules)
 	waits.MarkGIL(p.Space, reading.Threads, process.Threads)
 	addTimes(process.Threads, times)
 	if o.earlier != nil {
 		carryOver(process.Threads, o.earlier)
-		for _, t := range reading.Threads {
-			if t.EverPaused {
-				o.paused(t.TID)
-			}
-		}
+		reportPauses(reading.Threads, o.paused)
 	}
-	describeTasks(process, reading, table, o.Tasks)
 	if o.explains() {
 		readRank(p, process)
-		process.SomeThreads = !o.Threads.All()
-		config := waits.Config{Descriptors: o.descriptors, AmongOthers: o.AmongOthers, SomeThreads: o.Threads.Name != ""}
-		p.Guard("reading what the threads wait for", func() { waits.Read(p, reading, process, config) })
-		modules()
+		readWaits(p, reading, process, o)
+		addModules()
 	}
 	sortTasks(process.Tasks)
-	if crashed || o.NameTest {
+	if hasCrashed || o.NameTest {
 		process.Test, process.Worker = crash.CurrentTest(p, reading.Threads)
 	}
-	if crashed {
-		addCrash(p, reading.Threads, at, process)
-		process.Crash.ExitStatus = o.ExitStatus
-		diagnose.Crash(process, o.Rules, diagnose.Evidence{Stderr: o.Stderr, FirstNames: table.AsFirstReleased})
-		if o.Locals == nil {
-			keepBlamedVariables(process)
-		}
+	if hasCrashed {
+		addCrash(p, reading.Threads, crashedAt, process)
+		addVerdict(process, o)
 	}
 	process.Warnings = p.AllWarnings()
 	return process, nil
+}
+
+func (o *Options) captureConfig(target native.Target) capture.Config {
+	return capture.Config{
+		Threads:   o.Threads,
+		Locals:    o.Locals,
+		Tasks:     o.Tasks,
+		SomeTasks: o.explains() && o.Threads.All() && !o.isOwnCrash(target),
+		Names:     o.wantsNames(),
+		Unstopped: o.Unstopped && o.isLive(),
+		HoldAll:   o.HoldAll,
+		Serially:  o.serially,
+		Memo:      o.Memo,
+	}
+}
+
+func readWaits(p *capture.Process, reading *capture.Result, process *report.Process, o Options) {
+	process.SomeThreads = !o.Threads.All()
+	config := waits.Config{Descriptors: o.descriptors, AmongOthers: o.AmongOthers, SomeThreads: o.Threads.Name != ""}
+	p.Guard("reading what the threads wait for", func() { waits.Read(p, reading, process, config) })
+	// The readers of waits add the frames of suspended generators.
+	owner.ClassifyProcess(process, o.Rules)
 }

@@ -26,7 +26,8 @@ import (
 func List(ctx context.Context, wanted func(pid int) bool, masker *redact.Masker) *report.Report {
 	pids := slices.DeleteFunc(procfs.Processes(), func(pid int) bool {
 		stat, err := procfs.Process(pid).Stat()
-		return err != nil || stat.KernelThread || pid == os.Getpid() || !wanted(pid)
+		isCandidate := err == nil && !stat.KernelThread && pid != os.Getpid()
+		return !isCandidate || !wanted(pid)
 	})
 	found := make([]*report.Process, len(pids))
 	errs := make([]error, len(pids))
@@ -72,14 +73,7 @@ func glance(pid int, masker *redact.Masker) (*report.Process, error) {
 	process.Host, _ = os.Hostname()
 	process.Warnings = p.Warnings.List()
 	readRank(p, process)
-	status := procfs.StatusOf(pid)
-	stat, _ := procfs.Process(pid).Stat()
-	process.User = strconv.Itoa(status.UIDs[0])
-	process.CPUSeconds = waits.Seconds(stat.CPU)
-	process.MemoryBytes = status.Resident
-	if owner, err := user.LookupId(process.User); err == nil {
-		process.User = owner.Username
-	}
+	addUsage(process)
 	for _, tid := range procfs.Threads(pid) {
 		thread := &report.Thread{TID: tid, Frames: []report.Frame{}}
 		if tid == pid {
@@ -92,6 +86,17 @@ func glance(pid int, masker *redact.Masker) (*report.Process, error) {
 		process.Threads = append(process.Threads, thread)
 	}
 	return process, nil
+}
+
+func addUsage(process *report.Process) {
+	status := procfs.StatusOf(process.PID)
+	stat, _ := procfs.Process(process.PID).Stat() // a process that has just ended shows no time
+	process.CPUSeconds = waits.Seconds(stat.CPU)
+	process.MemoryBytes = status.Resident
+	process.User = strconv.Itoa(status.UIDs[0])
+	if account, err := user.LookupId(process.User); err == nil {
+		process.User = account.Username
+	}
 }
 
 func describePython(p *capture.Process, frames []cpython.Frame) []report.Frame {

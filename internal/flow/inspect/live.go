@@ -31,7 +31,7 @@ func lacksPython(process *report.Process) bool {
 	return process.PythonVersion == "" && !slices.ContainsFunc(process.Warnings, known.IsUnsupportedPython)
 }
 
-// Live is [Process] for a running one, whose host and descriptors are known too.
+// Live is [Process] for a running process, whose host and descriptors are known too.
 func Live(ctx context.Context, target *live.Process, options Options) (*report.Process, error) {
 	if options.Unstopped {
 		target.NeverStop()
@@ -48,13 +48,15 @@ func Live(ctx context.Context, target *live.Process, options Options) (*report.P
 	}
 	process.Host, _ = os.Hostname()
 	if options.explains() {
-		addStatus(process)
+		addStatus(process, options.Memo)
+		if !options.withDescendants {
+			process.Children = countChildren(process)
+		}
 	}
 	return process, nil
 }
 
-func addStatus(process *report.Process) {
-	const mostThreadsAsked = 64 // for their children, of which the main thread has most
+func addStatus(process *report.Process, memo *work.Memo) {
 	// Python catches SIGINT itself, and libraries catch the rest of these, none of which ends a wait.
 	const glibcCancel, glibcSetID = 32, 33
 	usual := procfs.SignalSet(unix.SIGINT, unix.SIGSEGV, unix.SIGBUS, unix.SIGFPE, unix.SIGILL, unix.SIGABRT, unix.SIGWINCH,
@@ -63,12 +65,30 @@ func addStatus(process *report.Process) {
 	process.MemoryBytes = status.Resident
 	process.HandlesSignals = status.Caught&^usual != 0
 	if process.Forked {
-		process.ParentThreads = procfs.StatusOf(process.ParentPID).Threads
+		// The workers of a server have one parent.
+		type threadsOf int
+		parent := process.ParentPID
+		process.ParentThreads = work.Remember(memo, threadsOf(parent), func() int { return procfs.StatusOf(parent).Threads })
 	}
+}
+
+// countChildren asks only the first threads for their children. The main thread has most of them.
+func countChildren(process *report.Process) int {
+	const mostThreadsAsked = 64
+	tasks, err := procfs.OpenTasks(process.PID)
+	if err != nil {
+		return 0
+	}
+	defer tasks.Close()
+	count := 0
 	for _, t := range process.Threads[:min(len(process.Threads), mostThreadsAsked)] {
-		children, _ := procfs.Thread(t.TID).Children()
-		process.Children += len(slices.DeleteFunc(children, func(pid int) bool { return pid == os.Getpid() }))
+		children, _ := tasks.Thread(t.TID).Children() // a thread that has ended has none
+		count += len(children)
+		if len(children) > 0 && slices.Contains(children, os.Getpid()) {
+			count--
+		}
 	}
+	return count
 }
 
 // A relabelledError matches one error, and has another text.
@@ -92,11 +112,26 @@ func openAndInspect(ctx context.Context, pid int, options Options, together bool
 		options.HoldAll = target.HoldAll
 	}
 	process, err := Live(ctx, target, options)
-	if name, tracer, traced := target.Tracer(); traced && err == nil && !options.Unstopped {
-		process.Warnings = append(process.Warnings,
-			fmt.Sprintf("the process is traced by %s (pid %d), so it was read without stopping any thread", name, tracer))
+	if err != nil {
+		return nil, err
 	}
-	return process, err
+	if name, tracer, traced := target.Tracer(); traced && !options.Unstopped {
+		warning := fmt.Sprintf("the process is traced by %s (pid %d), so it was read without stopping any thread", name, tracer)
+		process.Warnings = append(process.Warnings, warning)
+	}
+	return process, nil
+}
+
+// An Opener opens a running process.
+type Opener func(pid int) (*live.Process, error)
+
+func openLive(ctx context.Context, open Opener, pid int, options Options) (*report.Process, error) {
+	target, err := open(pid)
+	if err != nil {
+		return nil, err
+	}
+	defer target.Close()
+	return Live(ctx, target, options)
 }
 
 // A Caller is a thread that has asked to be inspected, as it describes itself.
@@ -120,7 +155,7 @@ func CallingThread(ctx context.Context, pid int, caller Caller, detail symbolize
 	return process, err
 }
 
-// noPythonNote helps those who gave the id of a shell or another launcher.
+// noPythonNote helps a user who gave the id of a shell or another launcher.
 func noPythonNote(pid int) string {
 	const maxExamined, maxNamed = 256, 8
 	var found []string

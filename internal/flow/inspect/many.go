@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/pystackx/pystackx/internal/read/capture"
-	"github.com/pystackx/pystackx/internal/read/symbolize"
 	"github.com/pystackx/pystackx/internal/read/waits"
 	"github.com/pystackx/pystackx/internal/sys/procfs"
 	"github.com/pystackx/pystackx/internal/sys/work"
@@ -30,55 +29,51 @@ type Scope struct {
 	Watch time.Duration
 }
 
-// Running reports on processes. One that cannot be read costs a warning. If none can, the error joins the causes.
+// Running reports on processes. A process that cannot be read costs a warning. If none can, the error joins the causes.
 func Running(ctx context.Context, scope Scope, options Options) (*report.Report, error) {
-	options = options.withMasker()
-	r := report.New()
 	pids := scope.PIDs
 	var problems []error
+	options = options.withMasker()
 	if scope.Tree {
 		var complete bool
 		pids, complete = procfs.Family(pids, maxTree)
 		if !complete {
 			problems = append(problems, fmt.Errorf("only the first %d processes of the tree are shown", maxTree))
 		}
+		options.withDescendants = complete && options.Threads.All()
 	}
-	r.Tree = scope.Tree
 	options.AmongOthers = len(pids) > 1
 	options.Host = &waits.Host{}
 	watched := watch(ctx, pids, scope.Watch, options)
 	read, errs := readEach(ctx, pids, options, scope.Together)
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+
+	r := report.New()
+	r.Tree = scope.Tree
 	for i, pid := range pids {
-		switch process, err := read[i], errs[i]; {
-		case ctx.Err() != nil:
-			return nil, ctx.Err()
-		case err == nil:
-			// In a tree, a process with no Python is no surprise.
-			if lacksPython(process) && options.Detail != symbolize.AddressesOnly && !scope.Tree {
-				process.Warnings = append(process.Warnings, noPythonNote(pid))
-			}
-			r.Processes = append(r.Processes, process)
-		case scope.Tree && errors.Is(err, capture.ErrNoThread):
-		case !slices.Contains(scope.PIDs, pid) && len(procfs.Threads(pid)) == 0:
-			problems = append(problems, fmt.Errorf("process %d ended before it could be read", pid))
-		default:
-			problems = append(problems, err)
+		if errs[i] == nil {
+			r.Processes = append(r.Processes, read[i])
+		} else if problem := scope.problemWith(pid, errs[i]); problem != nil {
+			problems = append(problems, problem)
 		}
 	}
-	switch {
-	case len(r.Processes) > 0:
-	case len(problems) > 0:
-		return nil, errors.Join(problems...)
-	case options.Threads.Name != "":
-		return nil, relabel(capture.ErrNoThread, fmt.Sprintf("no process of the tree has a thread %q", options.Threads.Name))
-	default:
-		return nil, fmt.Errorf("%w: a tree leaves out the process that reads it, and no other was named", live.ErrNoProcess)
+	if len(r.Processes) == 0 {
+		return nil, whyNothingWasRead(problems, options)
 	}
 	for _, problem := range problems {
 		r.Warnings = append(r.Warnings, problem.Error())
 	}
+	// In a tree, a process with no Python is no surprise.
+	if !scope.Tree && options.wantsNames() {
+		noteLackOfPython(r.Processes)
+	}
 	watched.addTo(r)
 	if options.explains() {
+		if options.withDescendants {
+			countChildrenAmong(r.Processes)
+		}
 		AddFindings(ctx, r, live.Open, options)
 	}
 	if err := ctx.Err(); err != nil {
@@ -86,6 +81,46 @@ func Running(ctx context.Context, scope Scope, options Options) (*report.Report,
 	}
 	options.Masker.Mask(r)
 	return r, nil
+}
+
+// problemWith returns what to tell of a process that could not be read, or nil if nothing is wrong.
+func (s Scope) problemWith(pid int, err error) error {
+	if s.Tree && errors.Is(err, capture.ErrNoThread) {
+		return nil // another process of the tree may have the chosen thread
+	}
+	isDescendant := !slices.Contains(s.PIDs, pid)
+	if isDescendant && len(procfs.Threads(pid)) == 0 {
+		return fmt.Errorf("process %d ended before it could be read", pid)
+	}
+	return err
+}
+
+func whyNothingWasRead(problems []error, options Options) error {
+	switch {
+	case len(problems) > 0:
+		return errors.Join(problems...)
+	case options.Threads.Name != "":
+		return relabel(capture.ErrNoThread, fmt.Sprintf("no process of the tree has a thread %q", options.Threads.Name))
+	}
+	return fmt.Errorf("%w: a tree leaves out the process that reads it, and no other was named", live.ErrNoProcess)
+}
+
+func noteLackOfPython(processes []*report.Process) {
+	for _, process := range processes {
+		if lacksPython(process) {
+			process.Warnings = append(process.Warnings, noPythonNote(process.PID))
+		}
+	}
+}
+
+func countChildrenAmong(family []*report.Process) {
+	children := map[int]int{}
+	for _, process := range family {
+		children[process.ParentPID]++
+	}
+	for _, process := range family {
+		process.Children = children[process.PID]
+	}
 }
 
 // readEach reads processes side by side, on the processors that are idle.

@@ -6,7 +6,7 @@ import (
 	"github.com/pystackx/pystackx/report"
 )
 
-// DropCFrames comes last, as the C frames of sleeping threads are what shows their waits.
+// DropCFrames leaves only Python frames in a report. It comes last, as the C frames of sleeping threads are what shows their waits.
 func DropCFrames(r *report.Report) {
 	for _, f := range r.Findings {
 		for i := range f.Steps {
@@ -17,8 +17,8 @@ func DropCFrames(r *report.Report) {
 	}
 	for _, p := range r.All() {
 		for _, t := range p.Threads {
-			// A verdict may point into the old ones.
-			t.Frames = slices.DeleteFunc(slices.Clone(t.Frames), func(f report.Frame) bool { return f.Kind == report.Native })
+			frames := slices.Clone(t.Frames) // a verdict may point into the old list
+			t.Frames = slices.DeleteFunc(frames, func(f report.Frame) bool { return f.Kind == report.Native })
 			t.Incomplete = false
 		}
 	}

@@ -7,15 +7,14 @@ import (
 	"github.com/pystackx/pystackx/report"
 )
 
-// dropOtherTasks is for a dump that has read tasks unasked. It leaves those that findings name, and samples of the rest.
+// dropOtherTasks is for a dump that has read tasks unasked. It leaves the tasks that findings name, and samples of the rest.
 func dropOtherTasks(r *report.Report) {
 	for _, p := range r.All() {
-		named := map[report.Addr]bool{}
-		for _, f := range r.Findings {
-			for i := 0; i < len(f.Tasks) && slices.Contains(f.PIDs, p.PID); i++ {
-				named[f.Tasks[i]] = true
-			}
+		if len(p.Tasks) == 0 {
+			p.Tasks = nil
+			continue
 		}
+		named := tasksNamedIn(r.Findings, p)
 		var kept, others []*report.Task
 		for _, task := range p.Tasks {
 			if named[task.ID] {
@@ -24,49 +23,79 @@ func dropOtherTasks(r *report.Report) {
 				others = append(others, task)
 			}
 		}
-		p.Tasks, p.TaskSamples, p.OtherTasks = kept, samplesOf(others), p.OtherTasks+len(others)
+		p.Tasks = kept
+		p.TaskSamples = samplesOf(others)
+		p.OtherTasks += len(others)
 	}
 }
 
-// samplesOf takes only tasks that wait in the program's own code, and for something other than tasks.
-func samplesOf(tasks []*report.Task) (samples []*report.Task) {
-	const mostSamples = 8
-	type sort struct {
-		line *report.Site
-		kind report.WaitKind
-		name string
-		lock report.LockID
-	}
-	first := map[sort]*report.Task{}
-	for _, task := range tasks {
-		var key sort
-		for _, f := range task.Frames {
-			if !known.InLibrary(f.Site) {
-				key.line = f.Site
-			}
-		}
-		if key.line == nil || len(task.Awaits) > 0 {
+func tasksNamedIn(findings []*report.Finding, p *report.Process) map[report.Addr]bool {
+	named := map[report.Addr]bool{}
+	for _, f := range findings {
+		if !slices.Contains(f.PIDs, p.PID) {
 			continue
 		}
-		if w := task.Wait; w != nil {
-			key.kind = w.Kind
-			key.lock = w.Lock
-			if w.Peer != nil {
-				key.name = w.Peer.Address
-			}
+		for _, id := range f.Tasks {
+			named[id] = true
 		}
-		if sample := first[key]; sample != nil {
-			// What they do not have in common is not said of the sample.
-			sample.Alike++
-			if sample.Wait != nil &&
-				(sample.Wait.Name != task.Wait.Name || sample.Wait.Address != task.Wait.Address) {
-				sample.Wait = &report.Wait{Kind: key.kind, Timed: sample.Wait.Timed, Peer: sample.Wait.Peer}
-			}
-		} else {
-			first[key] = task
-			samples = append(samples, task)
+	}
+	return named
+}
+
+// A taskSort is what the tasks of one sample have in common.
+type taskSort struct {
+	line *report.Site
+	kind report.WaitKind
+	lock report.LockID
+	peer string
+}
+
+// sortOf takes only a task that waits in the program's own code, and for something other than tasks.
+func sortOf(task *report.Task) (sort taskSort, found bool) {
+	if len(task.Awaits) > 0 {
+		return taskSort{}, false
+	}
+	for i := len(task.Frames) - 1; i >= 0 && sort.line == nil; i-- {
+		if site := task.Frames[i].Site; known.IsOwn(site) {
+			sort.line = site
 		}
+	}
+	if w := task.Wait; w != nil {
+		sort.kind = w.Kind
+		sort.lock = w.Lock
+		if w.Peer != nil {
+			sort.peer = w.Peer.Address
+		}
+	}
+	return sort, sort.line != nil
+}
+
+// samplesOf returns one task of each of the commonest sorts.
+func samplesOf(tasks []*report.Task) []*report.Task {
+	const mostSamples = 8
+	var samples []*report.Task
+	bySort := map[taskSort]*report.Task{}
+	for _, task := range tasks {
+		sort, found := sortOf(task)
+		if !found {
+			continue
+		}
+		if sample := bySort[sort]; sample != nil {
+			addToSample(sample, task)
+			continue
+		}
+		bySort[sort] = task
+		samples = append(samples, task)
 	}
 	slices.SortStableFunc(samples, func(a, b *report.Task) int { return b.Alike - a.Alike })
 	return samples[:min(len(samples), mostSamples)]
+}
+
+// addToSample takes out of the sample's wait what the two tasks do not have in common.
+func addToSample(sample, task *report.Task) {
+	sample.Alike++
+	w := sample.Wait
+	if w != nil && (w.Name != task.Wait.Name || w.Address != task.Wait.Address) {
+		sample.Wait = &report.Wait{Kind: w.Kind, Timed: w.Timed, Peer: w.Peer}
+	}
 }

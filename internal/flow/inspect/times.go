@@ -11,11 +11,12 @@ import (
 	"github.com/pystackx/pystackx/report"
 )
 
-// readTimes must come before any thread is stopped. It gives none for a core, or for a process that is crashing.
-func readTimes(p *capture.Process, tids []int, o Options) map[int]sched.Times {
-	if o.descriptors == nil || !o.explains() || p.Info.Signal != nil {
+// readTimes must come before any thread is stopped. It gives no times for a core, or for a process that is crashing.
+func readTimes(p *capture.Process, o Options) map[int]sched.Times {
+	if !o.isLive() || !o.explains() || p.Info.Signal != nil {
 		return nil
 	}
+	tids := p.ThreadIDs()
 	tasks, err := procfs.OpenTasks(p.Info.PID)
 	if err != nil {
 		return nil
@@ -36,8 +37,8 @@ func readTimes(p *capture.Process, tids []int, o Options) map[int]sched.Times {
 
 func addTimes(threads []*report.Thread, times map[int]sched.Times) {
 	for _, t := range threads {
-		// One that is running now has woken since.
 		t.CPUSeconds = waits.Seconds(times[t.TID].CPU)
+		// A thread that is running now has woken since its times were read.
 		if t.State != report.Running {
 			t.AsleepSeconds = waits.Seconds(times[t.TID].Asleep)
 		}

@@ -18,11 +18,12 @@ import (
 
 // A history is what was seen of one thread while it was watched.
 type history struct {
-	first, last time.Duration // of processor time
-	// calls is its stack, at the last look. changed is set if that has differed.
+	// firstCPU and lastCPU are the thread's processor time at the first look and at the last.
+	firstCPU, lastCPU time.Duration
+	// calls is the stack at the last look. changed is set if the stack has ever differed.
 	calls   string
 	changed bool
-	// rested is set if it was seen asleep, other than for the GIL.
+	// rested is set if the thread was seen asleep, other than for the GIL.
 	rested bool
 }
 
@@ -31,7 +32,7 @@ type observation struct {
 	histories map[int]*history
 }
 
-// watch looks at the threads now and then. It reads only those that have run since the last look.
+// watch looks at the threads now and then. It reads only the threads that have run since the last look.
 func watch(ctx context.Context, pids []int, duration time.Duration, options Options) observation {
 	const looks = 12
 	o := observation{histories: map[int]*history{}}
@@ -51,7 +52,7 @@ func watch(ctx context.Context, pids []int, duration time.Duration, options Opti
 		alive := false
 		for _, pid := range pids {
 			alive = alive || procfs.Alive(pid)
-			quick.Threads.IDs = o.thoseThatRan(pid)
+			quick.Threads.IDs = o.threadsThatRan(pid)
 			quick.Threads.Name = options.Threads.Name
 			if len(quick.Threads.IDs) == 0 {
 				continue
@@ -68,14 +69,14 @@ func watch(ctx context.Context, pids []int, duration time.Duration, options Opti
 	return o
 }
 
-func (o *observation) thoseThatRan(pid int) map[int]bool {
+func (o *observation) threadsThatRan(pid int) map[int]bool {
 	ran := map[int]bool{}
 	for _, tid := range procfs.Threads(pid) {
 		cpu := sched.ProcessorTime(procfs.Thread(tid))
 		if h := o.histories[tid]; h == nil {
-			o.histories[tid] = &history{first: cpu, last: cpu}
-		} else if cpu != h.last {
-			h.last = cpu
+			o.histories[tid] = &history{firstCPU: cpu, lastCPU: cpu}
+		} else if cpu != h.lastCPU {
+			h.lastCPU = cpu
 			ran[tid] = true
 		}
 	}
@@ -89,9 +90,13 @@ func (o *observation) note(threads []*report.Thread) {
 			continue
 		}
 		calls := callsOf(t)
-		h.changed = h.changed || h.calls != "" && h.calls != calls
+		if h.calls != "" && h.calls != calls {
+			h.changed = true
+		}
 		h.calls = calls
-		h.rested = h.rested || t.State != report.Running && t.GIL != report.Waiting
+		if t.State != report.Running && t.GIL != report.Waiting {
+			h.rested = true
+		}
 	}
 }
 
@@ -116,7 +121,7 @@ func callsOf(t *report.Thread) string {
 	for i := 0; line == 0 && i < len(t.Frames)-varyingC; i++ {
 		fmt.Fprintln(&text, t.Frames[i].Offset)
 	}
-	return text.String() + "."
+	return text.String() + "." // never empty, which stands for no look
 }
 
 func (o *observation) addTo(r *report.Report) {
@@ -127,37 +132,52 @@ func (o *observation) addTo(r *report.Report) {
 	for _, p := range r.Processes {
 		for _, t := range p.Threads {
 			h := o.histories[t.TID]
-			if h == nil { // it has only just started
+			if h == nil { // the thread has only just started
 				t.Progress = report.Moving
 				continue
 			}
-			t.CPUShare = min(math.Round(100*float64(h.last-h.first)/float64(o.lasted))/100, 1)
+			share := float64(h.lastCPU-h.firstCPU) / float64(o.lasted)
+			t.CPUShare = min(math.Round(100*share)/100, 1)
 			t.Progress = h.progress(t, r.WatchSeconds)
-			if h.last == h.first && t.State != report.Running &&
-				t.AsleepSeconds == 0 {
+			if h.sleptThrough(t) && t.AsleepSeconds == 0 { // the kernel keeps no time of its last run
 				t.AsleepSeconds = r.WatchSeconds
 			}
 		}
 	}
 }
 
-func (h *history) progress(t *report.Thread, watched float64) report.Progress {
-	const busy = 0.04 // more than a waiter for the GIL takes
-	wait := t.Wait
+func (h *history) sleptThrough(t *report.Thread) bool {
+	return h.lastCPU == h.firstCPU && t.State != report.Running
+}
+
+func (h *history) progress(t *report.Thread, watchSeconds float64) report.Progress {
+	const busy = 0.04 // a larger share of a processor than a waiter for the GIL takes
 	switch {
-	case h.last == h.first && t.State != report.Running:
+	case h.sleptThrough(t):
 		return report.Blocked
 	case h.changed || h.calls == "":
 		return report.Moving
 	case !h.rested && t.CPUShare >= busy:
 		return report.Spinning
-	case wait == nil:
-		return report.Moving
-	// These wake now and then, only to wait again.
-	case wait.Kind == report.OnGIL && !h.rested, wait.Kind == report.OnWorld, wait.Kind == report.OnFileLock,
-		wait.Kind == report.OnChild && wait.Timed,
-		wait.Peer != nil && wait.Peer.SilentSeconds >= watched, t.AsleepSeconds >= watched:
+	case t.Wait != nil && h.wokeOnlyToWaitAgain(t, watchSeconds):
 		return report.Blocked
 	}
 	return report.Moving
+}
+
+func (h *history) wokeOnlyToWaitAgain(t *report.Thread, watchSeconds float64) bool {
+	w := t.Wait
+	peerStayedSilent := w.Peer != nil && w.Peer.SilentSeconds >= watchSeconds
+	if peerStayedSilent || t.AsleepSeconds >= watchSeconds {
+		return true
+	}
+	switch w.Kind {
+	case report.OnGIL:
+		return !h.rested
+	case report.OnChild:
+		return w.Timed
+	case report.OnWorld, report.OnFileLock:
+		return true
+	}
+	return false
 }

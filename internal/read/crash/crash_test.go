@@ -7,7 +7,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/pystackx/pystackx/internal/diagnose"
+	"github.com/pystackx/pystackx/internal/diagnose/owner"
+	"github.com/pystackx/pystackx/internal/diagnose/verdict"
 	"github.com/pystackx/pystackx/internal/read/capture"
 	"github.com/pystackx/pystackx/internal/testbed/fake"
 	"github.com/pystackx/pystackx/native"
@@ -79,7 +80,7 @@ func (s *scene) explain() *report.Crash {
 	space, _ := native.NewSpace(s)
 	crash := Read(&capture.Process{Target: s, Info: s.Info, Space: space}, &s.read, &s.thread)
 	s.thread.TID = pid
-	diagnose.Crash(&report.Process{PID: pid, Crash: crash, Threads: []*report.Thread{&s.thread}}, diagnose.Rules{}, diagnose.Evidence{})
+	verdict.Draw(&report.Process{PID: pid, Crash: crash, Threads: []*report.Thread{&s.thread}}, owner.Rules{}, "")
 	return crash
 }
 

@@ -1,0 +1,75 @@
+package hang
+
+import (
+	"github.com/pystackx/pystackx/internal/known"
+	"github.com/pystackx/pystackx/internal/words"
+	"github.com/pystackx/pystackx/report"
+)
+
+// contention is a long queue for a lock whose holder is not deadlocked.
+var contention = rule{
+	kind:        report.Contention,
+	Description: Description{Heading: "Contention", Mild: true, Doubt: ownerIsInferred},
+	find:        (*graph).queues,
+	precision:   incidental,
+	confirm:     confirmation{when: never},
+	identify:    byHolder,
+}
+
+func (g *graph) queues() []*report.Finding {
+	var findings []*report.Finding
+	for _, waiters := range g.byLock(isQueued) {
+		if !isStandingQueue(waiters) {
+			continue
+		}
+		wait := waiters[0].wait
+		holder := waiters[0].owner
+		f := newFinding(append([]*node{holder}, waiters...),
+			"%s %sare queued behind %v, for %s", count(waiters), probably(wait.Inferred), holder, words.Awaited(wait))
+		f.Steps = []report.Step{g.waitSteps(waiters)[0], g.step(holder, "%v holds it, and %s", holder, holder.activity())}
+		f.Inferred = wait.Inferred
+		findings = append(findings, f)
+	}
+	sortLargestFirst(findings)
+	return findings
+}
+
+func isQueued(n *node) bool {
+	holder := n.owner
+	if holder == nil || holder == n || holder.isStuck() {
+		return false
+	}
+	if n.wait.Kind != report.OnGIL {
+		return true
+	}
+	// Taking turns with the GIL is how threads run, so it counts only if its holder is asleep.
+	return holder.IsThread() && holder.Thread.Syscall != "" && !holder.waitsFor(report.OnFutex, report.OnCondvar)
+}
+
+func isStandingQueue(waiters []*node) bool {
+	const fewest = 5
+	holder := waiters[0].owner
+	if len(waiters) < fewest || holder.awaitsWork() {
+		return false
+	}
+	willSleepOn := holder.waitsFor(report.OnSleep) && holder.wait.LeftSeconds >= 2*known.Long
+	if isSnapshot(holder.Process) || holder.isBlocked() || willSleepOn {
+		return true
+	}
+	longWaiters := filter(waiters, func(n *node) bool { return n.IsThread() && n.hasWaitedLong() })
+	return len(longWaiters) >= fewest
+}
+
+// awaitsWork is true of the one idle worker, in a server or a multiprocessing pool, that listens on behalf of the others.
+func (n *node) awaitsWork() bool {
+	if !n.IsThread() || n.Thread.GIL == report.Holding {
+		return false
+	}
+	return known.IsIdleSyscall(n.Thread.Syscall) || n.isAt(known.IsIdleSite)
+}
+
+// byHolder goes by the last step, which is the holder's. Who happens to be queued is chance.
+func byHolder(e evidence) identity {
+	e.steps = e.steps[len(e.steps)-1:]
+	return byAllSteps(e)
+}

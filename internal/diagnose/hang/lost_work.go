@@ -1,0 +1,91 @@
+package hang
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pystackx/pystackx/internal/known"
+	"github.com/pystackx/pystackx/internal/words"
+	"github.com/pystackx/pystackx/report"
+)
+
+// lostWork is a result that is awaited from a worker process which has died.
+var lostWork = rule{
+	kind:        report.LostWork,
+	Description: Description{Heading: "Lost work"},
+	find:        func(g *graph) []*report.Finding { return slices.Concat(g.lostJobs(), g.lostMessages()) },
+	precision:   vague,
+}
+
+// isIdleWorker takes nil, which stands for a worker that was not read.
+func isIdleWorker(n *node) bool { return n != nil && n.hasWaitedLong() && n.isAt(known.IsIdleSite) }
+
+// lostJobs is for multiprocessing.Pool, which replaces a worker that dies, but not its job.
+func (g *graph) lostJobs() []*report.Finding {
+	var findings []*report.Finding
+	for _, waiters := range groupBy(g.nodes, poolAwaitedForLong) {
+		first := waiters[0]
+		var workers []*node
+		for _, other := range first.wait.Others {
+			workers = append(workers, g.mainThread(g.processNear(first, other.PID)))
+		}
+		if !all(workers, isIdleWorker) || !all(g.threadsOf[first.Process], passesOnNothing) {
+			continue
+		}
+		f := newFinding(slices.Concat(waiters, workers), "a pool's worker probably died with a job whose result is awaited")
+		idle := "all the pool's workers have been idle for " + words.Duration(shortestWait(workers))
+		f.Steps = append(g.waitSteps(waiters), remark(workers[0], idle))
+		f.Inferred = true
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+func poolAwaitedForLong(n *node) (pool lockID, found bool) {
+	knowsWorkers := n.waitsFor(report.OnResult) && len(n.wait.Others) > 0
+	if !knowsWorkers || !n.hasWaitedLong() || n.Process.SomeThreads {
+		return lockID{}, false
+	}
+	return objectAt(n.Process, n.wait.Address), true
+}
+
+// passesOnNothing is false of a pool's own thread that is still making a job or handling a result.
+func passesOnNothing(n *node) bool {
+	return !n.isAt(known.RunsPool) || n.hasWaitedLong() && !n.runsOwnCode()
+}
+
+// lostMessages is for a queue or a pipe of multiprocessing, which has no end of file while its reader has both ends.
+func (g *graph) lostMessages() []*report.Finding {
+	var findings []*report.Finding
+	for _, n := range g.threads {
+		if !g.awaitsLostMessage(n) {
+			continue
+		}
+		fate := "no other process could send it"
+		if n.wait.ExitedPID != 0 {
+			fate = fmt.Sprintf("its child %d has exited, and no other is at work", n.wait.ExitedPID)
+		}
+		f := newFinding([]*node{n}, "a result is probably awaited from a worker that has died")
+		f.Steps = []report.Step{g.step(n, "%v has waited %s for a worker", n, words.Duration(n.waited())), remark(n, fate)}
+		f.Inferred = true
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+func (g *graph) awaitsLostMessage(n *node) bool {
+	w := n.wait
+	p := n.Process
+	if w == nil || n.isStuck() || p.SomeThreads {
+		return false
+	}
+	isOnlyWriter := w.Kind == report.OnPipe && len(w.Others) == 1 && w.Others[0].PID == p.PID
+	senderIsGone := w.ExitedPID != 0 || isOnlyWriter && !p.HandlesSignals
+	if !senderIsGone || !n.hasWaitedLong() || !n.isAt(known.AwaitsWorker) {
+		return false
+	}
+	workersAreIdle := all(w.Others, func(other report.Other) bool {
+		return other.PID == p.PID || isIdleWorker(g.mainThread(g.processNear(n, other.PID)))
+	})
+	return workersAreIdle && all(g.threadsOf[p], func(other *node) bool { return other == n || other.isParked() })
+}

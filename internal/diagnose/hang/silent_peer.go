@@ -1,0 +1,48 @@
+package hang
+
+import (
+	"github.com/pystackx/pystackx/internal/known"
+	"github.com/pystackx/pystackx/report"
+)
+
+// A silentPeer is a server that has been called, and does not answer.
+var silentPeer = rule{
+	kind:        report.SilentPeer,
+	Description: Description{Heading: "Silent peer"},
+	find:        (*graph).silentPeers,
+	confirm:     confirmation{when: never},
+}
+
+func (g *graph) silentPeers() []*report.Finding {
+	const several, veryLong = 3, 30 // waiters, and seconds
+	var findings []*report.Finding
+	for _, waiters := range groupBy(g.nodes, silentPeerOf) {
+		peer := waiters[0].wait.Peer
+		seconds := longestWait(waiters)
+		mayBeSlowRequest := peer.State == report.Unanswered && len(waiters) < several && seconds < veryLong
+		if mayBeSlowRequest && !g.timedOut {
+			continue
+		}
+		who := count(waiters) + " wait"
+		if len(waiters) == 1 {
+			who = waiters[0].String() + " waits"
+		}
+		f := newFinding(waiters, "%s for %s, which %s", who, peer.Address, silence(peer, seconds))
+		f.Steps = g.waitSteps(waiters)
+		findings = append(findings, f)
+	}
+	sortLargestFirst(findings)
+	return findings
+}
+
+// A peerID has the caller's machine, since an address such as 127.0.0.1 holds only there.
+type peerID struct{ host, address string }
+
+func silentPeerOf(n *node) (id peerID, found bool) {
+	if !known.AwaitsAnswer(n.wait) {
+		return peerID{}, false
+	}
+	peer := n.wait.Peer
+	silent := peer.SilentSeconds >= known.Long || peer.State == report.Connecting
+	return peerID{n.Process.Host, peer.Address}, silent && n.hasWaitedLong() && !n.isAt(known.IsLongPoll)
+}

@@ -1,0 +1,67 @@
+package hang
+
+import (
+	"github.com/pystackx/pystackx/internal/known"
+	"github.com/pystackx/pystackx/internal/words"
+	"github.com/pystackx/pystackx/report"
+)
+
+// spinning is a thread that runs without leaving one call.
+var spinning = rule{
+	kind:        report.SpinningThread,
+	Description: Description{Heading: "Spinning"},
+	find:        (*graph).spinners,
+	confirm:     confirmation{when: ifInferred, agreement: sameFirstStep, sleepers: noSleepers},
+	identify:    byFirstStep,
+}
+
+func (g *graph) spinners() []*report.Finding {
+	var findings []*report.Finding
+	for _, n := range g.threads {
+		watched := g.watchSeconds >= known.Long && n.Thread.Progress == report.Spinning
+		keepsGIL := n.Thread.KeptGIL && n.Thread.Progress != report.Moving
+		if !watched && !keepsGIL {
+			continue
+		}
+		starved := g.starvedBy(n)
+		if watched || mayHaveStarvedLong(n, starved) {
+			findings = append(findings, g.describeSpinner(n, starved, watched))
+		}
+	}
+	return findings
+}
+
+func (g *graph) starvedBy(spinner *node) []*node {
+	return filter(g.threadsOf[spinner.Process], func(n *node) bool {
+		getsTurns := n.waitsFor(report.OnGIL) && !spinner.Thread.KeptGIL
+		return n.owner == spinner && known.IsLock(n.wait) && !getsTurns
+	})
+}
+
+// mayHaveStarvedLong has no clock for the GIL. The holder must have run for long enough, and no waiter may have run lately.
+func mayHaveStarvedLong(holder *node, starved []*node) bool {
+	needed := known.Long
+	for _, n := range starved {
+		if bound := n.wait.LongestSeconds; bound >= known.Long {
+			needed = known.Long / 2 // the holder may have shared its processor
+		} else if bound > 0 {
+			return false
+		}
+	}
+	return len(starved) > 0 && holder.Thread.CPUSeconds >= needed
+}
+
+func (g *graph) describeSpinner(n *node, starved []*node, watched bool) *report.Finding {
+	verb := "is probably stuck in"
+	if watched {
+		verb = "does not leave"
+	}
+	f := newFinding(append([]*node{n}, starved...), "%v %s one call in %s", n, verb, g.functionOf(n))
+	if len(starved) > 0 {
+		f.Summary += ", and starves " + count(starved)
+	}
+	f.Steps = []report.Step{g.step(n, "%v is running, and has used %s of CPU", n, words.Duration(n.Thread.CPUSeconds))}
+	f.Steps = append(f.Steps, g.waitSteps(starved)...)
+	f.Inferred = !watched
+	return f
+}

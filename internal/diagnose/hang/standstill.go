@@ -1,0 +1,55 @@
+package hang
+
+import (
+	"slices"
+
+	"github.com/pystackx/pystackx/report"
+)
+
+// A standstill is a process each of whose threads waits for another.
+var standstill = rule{
+	kind:        report.Standstill,
+	Description: Description{Heading: "Standstill"},
+	find:        (*graph).standstills,
+	precision:   vague,
+}
+
+func (g *graph) standstills() []*report.Finding {
+	var findings []*report.Finding
+	for _, p := range g.processes {
+		mayAwaitSignal := (p.HandlesSignals || p.ExpectsSignal) && !g.timedOut
+		if !mayAwaitSignal && g.standsStill(p) {
+			findings = append(findings, g.describeStandstill(p))
+		}
+	}
+	return findings
+}
+
+// standsStill reports whether all threads of a Python process have long been parked.
+func (g *graph) standsStill(p *report.Process) bool {
+	threads := g.threadsOf[p]
+	if len(threads) == 0 || p.SomeThreads || p.PythonVersion == "" {
+		return false
+	}
+	return all(threads, (*node).isParked) && (isSnapshot(p) || all(threads, (*node).hasWaitedLong))
+}
+
+func (g *graph) describeStandstill(p *report.Process) *report.Finding {
+	f := newFinding(g.threadsOf[p], "every thread of process %d waits, and none is left to wake them", p.PID)
+	waiters := filter(slices.Concat(g.threadsOf[p], g.tasksOf[p]), func(n *node) bool {
+		awaitsTasks := n.IsTask() && len(n.Task.Awaits) > 0
+		return n.wait != nil && !awaitsTasks
+	})
+	slices.SortFunc(waiters, func(a, b *node) int { return a.order - b.order })
+	// A library's idle threads are no part of the story.
+	if own := filter(waiters, (*node).runsOwnCode); len(own) > 0 {
+		waiters = own
+	}
+	f.Steps = append(f.Steps, g.waitSteps(waiters)...)
+	for _, step := range f.Steps {
+		if step.Task != 0 {
+			f.Tasks = append(f.Tasks, step.Task)
+		}
+	}
+	return f
+}

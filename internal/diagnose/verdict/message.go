@@ -1,0 +1,63 @@
+package verdict
+
+import (
+	"strings"
+
+	"github.com/pystackx/pystackx/internal/known"
+	"github.com/pystackx/pystackx/report"
+)
+
+// endOfStderr returns what a report keeps. It begins at a line if it can, or else at a word, as a secret that was
+// cut from its name or its first characters could not be recognised.
+func endOfStderr(stderr string) string {
+	const kept = 4 << 10
+	if len(stderr) <= kept {
+		return strings.ToValidUTF8(stderr, "")
+	}
+	end := stderr[len(stderr)-kept:]
+	_, whole, _ := strings.Cut(end, "\n")
+	if strings.TrimSpace(whole) == "" {
+		_, whole, _ = strings.Cut(end, " ")
+	}
+	return strings.ToValidUTF8(whole, "")
+}
+
+// takeMessage looks in standard error for the last words that memory did not have.
+func (s *scene) takeMessage() {
+	const longest = 2048
+	if s.Kind == report.Terminate && s.CxxException != "" { // the exception was caught long ago
+		s.CxxException = ""
+		s.Message = ""
+	}
+	message := ""
+	switch s.Kind {
+	case report.UncaughtException:
+		message = s.takeException()
+	case report.Panic:
+		message, _ = known.PanicMessage(s.stderr)
+	case report.Sanitizer:
+		message = known.SanitizerMessage(s.stderr)
+	case report.FatalPythonError:
+		message = known.FatalErrorMessage(s.stderr)
+	case report.Abort, report.Assertion, report.HeapCorruption, report.UnexpectedExit:
+		text := strings.TrimSpace(s.stderr)
+		message = text[strings.LastIndexByte(text, '\n')+1:]
+	}
+	if s.Message == "" && message != "" && s.SentBy != report.AnotherProcess {
+		s.Message = strings.ToValidUTF8(message[:min(len(message), longest)], "")
+		s.MessageFromStderr = true
+	}
+}
+
+// takeException returns the message that standard error has for an exception, if memory gave no more than the type.
+// Memory gives what() only if that is a plain getter.
+func (s *scene) takeException() string {
+	thrown, what := known.ThrownMessage(s.stderr)
+	isSameType := s.CxxException == "" || s.CxxException == thrown
+	if thrown == "" || !isSameType || s.Message != s.CxxException {
+		return ""
+	}
+	s.CxxException = thrown
+	s.Message = ""
+	return strings.TrimSuffix(thrown+": "+what, ": ")
+}

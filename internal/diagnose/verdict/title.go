@@ -1,0 +1,91 @@
+package verdict
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/pystackx/pystackx/internal/diagnose/owner"
+	"github.com/pystackx/pystackx/internal/known"
+	"github.com/pystackx/pystackx/report"
+)
+
+var causeTitles = map[report.Cause]string{
+	report.PureVirtualCall: "pure virtual call",
+	report.UnjoinedThread:  "thread never joined",
+	report.EndedAtShutdown: "daemon thread ended at shutdown",
+	report.FreedCallback:   "call of a probably freed ctypes callback",
+	report.InCollector:     "damaged object met by the garbage collector",
+	report.InDeallocator:   "damaged object met by a deallocator",
+	report.WithoutGIL:      "C API called without the GIL",
+	report.ReadOnly:        "write to read-only memory",
+	report.TestTimeout:     "test timed out",
+}
+
+var kindTitles = map[report.CrashKind]string{
+	report.NullDereference:    "null pointer dereference",
+	report.InvalidAccess:      "invalid memory access",
+	report.InvalidJump:        "jump to an invalid address",
+	report.StackOverflow:      "stack overflow",
+	report.Abort:              "abort",
+	report.Assertion:          "failed assertion",
+	report.HeapCorruption:     "heap corruption",
+	report.FatalPythonError:   "fatal Python error",
+	report.Panic:              "Rust panic",
+	report.Terminate:          "std::terminate with no exception",
+	report.BusError:           "bus error",
+	report.IllegalInstruction: "illegal instruction",
+	report.Arithmetic:         "arithmetic fault",
+}
+
+// title says in a few words what went wrong, and where.
+func (s *scene) title() string {
+	const longestWhat = 56
+	what := owner.Clip(s.what(), longestWhat)
+	culprit := s.blamed()
+	switch {
+	case s.isVictim():
+		return what
+	case s.hasOwnCycle():
+		return owner.Title(what, s.Cycle[0])
+	case culprit != nil:
+		function, _, _ := strings.Cut(cmp.Or(culprit.Qualname, label(culprit)), "._omp_fn.")
+		return owner.Title(what, function)
+	case s.generated != nil && s.caller != nil:
+		return owner.Clip(what+" in generated code, called from "+s.caller.Function, owner.LongestTitle)
+	case s.caller != nil:
+		return owner.Title(what, s.caller.Function)
+	case s.Frame != nil:
+		return owner.Title(what, label(s.Frame))
+	}
+	return what
+}
+
+func (s *scene) what() string {
+	switch {
+	case s.SentBy == report.AnotherProcess:
+		return s.Signal + " from another process"
+	case s.Cause == report.InDeallocator && s.culprit() != nil:
+		return "release of a damaged object"
+	case s.Cause == report.FileShrank:
+		return "access past the end of " + path.Base(s.Mapping.Path)
+	case s.Cause == report.ReadOnly && isDataFile(s.Mapping.Path):
+		return "write to read-only " + path.Base(s.Mapping.Path)
+	case s.Cause != "":
+		return causeTitles[s.Cause]
+	case s.Kind == report.Sanitizer:
+		return cmp.Or(s.sanitizerError(), "sanitizer error")
+	case s.Kind == report.UncaughtException:
+		return "uncaught " + cmp.Or(known.PlainName(s.CxxException), "C++ exception")
+	case s.Kind == report.UnexpectedExit && s.ExitStatus != nil:
+		return fmt.Sprintf("exit(%d) during a test", *s.ExitStatus)
+	case s.Kind == "" && s.SentBy == report.Itself:
+		return s.Signal + " raised"
+	}
+	return cmp.Or(kindTitles[s.Kind], s.Signal)
+}
+
+func isDataFile(mapped string) bool {
+	return strings.HasPrefix(mapped, "/") && !strings.Contains(mapped, ".so")
+}
