@@ -6,8 +6,8 @@ import "strings"
 
 func isBackslash(c byte) bool { return c == '\\' }
 
-// nextArgument returns the start of the argument after the one that ends at end. The two may be words of a command,
-// words of a line, or strings in a list.
+// nextArgument returns the start of the argument after the argument that ends at end. The two may be words of a
+// command, words of a line, or strings in a list.
 func (s *scanner) nextArgument(end int) (start int, found bool) {
 	switch c := s.byteAt(end); {
 	case c == 0:
@@ -30,14 +30,15 @@ func (s *scanner) argumentAt(start, name int) span {
 	if value, isQuoted := s.quotedAt(start); isQuoted {
 		return value
 	}
-	// In '--password=a b' the quotes are around both.
-	if isQuote(s.byteAt(name-1)) && s.text[name] == '-' && !isSpace(s.text[start-1]) {
+	// In '--password=a b' the quotes are around the option and its value.
+	isQuotedOption := isQuote(s.byteAt(name-1)) && s.text[name] == '-'
+	if isQuotedOption && !isSpace(s.text[start-1]) {
 		return span{start: start, end: s.endOfString(start, s.text[name-1:name])}
 	}
 	return span{start: start, end: s.endOfBareValue(start)}
 }
 
-// commandWordAt finds a value that is a word of a command, or all the rest of one. It may then have any characters.
+// commandWordAt finds a value that is a word of a command, or all the rest of a word. Such a value may have any characters.
 func (s *scanner) commandWordAt(start, name int) (value span, found bool) {
 	beginsWord := s.text[start-1] == 0
 	nameBeginsWord := name > 0 && s.text[name-1] == 0 && !isSpace(s.text[start-1])
@@ -82,7 +83,8 @@ func (s *scanner) quotedAt(start int) (inside span, found bool) {
 		return span{}, false
 	}
 	isBreak := func(c byte) bool { return c <= ' ' || isOneOf(c, ",)]}") }
-	closes := isBreak(s.byteAt(after)) && (isBreak(s.byteAt(after+1)) || s.byteAt(after) == ' ' && s.byteAt(after+1) == '+')
+	breaksFollow := isBreak(s.byteAt(after)) && isBreak(s.byteAt(after+1))
+	closes := breaksFollow || strings.HasPrefix(s.text[after:], " +")
 	if s.isCode && len(quote) == 1 {
 		closes = s.inLiteral(after-1) && !s.inLiteral(after)
 	}
@@ -109,13 +111,17 @@ func (s *scanner) endOfString(start int, quote string) int {
 func (s *scanner) endsString(at int) bool {
 	if s.text[at] == '\\' {
 		next := s.byteAt(at + 1)
-		return isQuote(next) && !isAlphanumeric(s.byteAt(at+2)) || isOneOf(next, "nr") && s.byteAt(at-1) != '\\'
+		isEscapedQuote := isQuote(next) && !isAlphanumeric(s.byteAt(at+2))
+		isLineBreak := isOneOf(next, "nr") && s.byteAt(at-1) != '\\'
+		return isEscapedQuote || isLineBreak
 	}
 	return isQuote(s.text[at]) && !isAlphanumeric(s.byteAt(at+1))
 }
 
+func (s *scanner) continuesWord(at int) bool { return s.byteAt(at) > ' ' && !s.endsString(at) }
+
 func (s *scanner) endOfWord(at int) int {
-	for s.byteAt(at) > ' ' && !s.endsString(at) {
+	for s.continuesWord(at) {
 		at++
 	}
 	return at
@@ -124,7 +130,7 @@ func (s *scanner) endOfWord(at int) int {
 // endOfBareValue allows for punctuation in a password: a value ends only with its word, or where another setting begins.
 func (s *scanner) endOfBareValue(start int) int {
 	end := start
-	for s.byteAt(end) > ' ' && !s.endsString(end) && !s.startsSetting(end) {
+	for s.continuesWord(end) && !s.startsSetting(end) {
 		end++
 	}
 	s.lookedAhead += end - start

@@ -65,13 +65,21 @@ func isConstantByte(c byte) bool { return isUpper(c) || c == '_' }
 func isPlain(value string) bool {
 	const longest = 40
 	isWordByte := func(c byte) bool { return isNameByte(c) && !isDigit(c) }
-	return len(value) <= longest && (consistsOf(value, isWordByte) || consistsOf(value, isDigit)) && !looksGenerated(value)
+	if len(value) > longest {
+		return false
+	}
+	isWordsOrNumber := consistsOf(value, isWordByte) || consistsOf(value, isDigit)
+	return isWordsOrNumber && !looksGenerated(value)
 }
 
-// looksGenerated is true of a value that no person would choose as a name: it has a very long word, a long one of
-// both letters and digits, or many changes between the two.
+// looksGenerated is true of a value that no person would choose as a name: it has a very long word, a long word of
+// both letters and digits, or many changes between letters and digits.
 func looksGenerated(value string) bool {
-	const veryLong, long, manyChanges = 20, 10, 6
+	const (
+		veryLong    = 20
+		long        = 10
+		manyChanges = 6
+	)
 	var length, changesInWord, changes int
 	for i := range len(value) {
 		if !isAlphanumeric(value[i]) {
@@ -84,7 +92,8 @@ func looksGenerated(value string) bool {
 			changes++
 		}
 		length++
-		if length >= veryLong || length >= long && changesInWord > 0 || changes >= manyChanges {
+		isLongAndMixed := length >= long && changesInWord > 0
+		if length >= veryLong || isLongAndMixed || changes >= manyChanges {
 			return true
 		}
 	}

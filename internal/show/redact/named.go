@@ -35,9 +35,10 @@ func (s *scanner) scanNamedValue(start, end int) bool {
 		level = possible
 	}
 	isAuth := strings.HasSuffix(strings.ToLower(name), "auth")
-	known := len(s.found)
+	foundBefore := len(s.found)
 	word, isWord := s.commandWordAt(at, start)
-	switch value, isQuoted := s.quotedAt(at); {
+	value, isQuoted := s.quotedAt(at)
+	switch {
 	case isWord:
 		if how != nextWord || !isOption(s.text[word.start:word.end]) {
 			s.addValue(word, level, isAuth)
@@ -49,7 +50,7 @@ func (s *scanner) scanNamedValue(start, end int) bool {
 		s.scanSequence(at+1, level)
 	case isQuoted:
 		s.addValue(value, level, isAuth)
-	case s.isCode && !s.inLiteral(at), how == comparison:
+	case s.inBareCode(at), how == comparison: // what follows is an expression
 	case hasAnySuffix(strings.ToLower(name), "authorization", "cookie") && how == colon:
 		s.scanHeader(at)
 	default:
@@ -58,7 +59,7 @@ func (s *scanner) scanNamedValue(start, end int) bool {
 			s.addValue(value, level, isAuth)
 		}
 	}
-	return len(s.found) > known
+	return len(s.found) > foundBefore
 }
 
 func (s *scanner) addValue(value span, level secrecy, mayBeLogin bool) {
@@ -73,31 +74,25 @@ func (s *scanner) addValue(value span, level secrecy, mayBeLogin bool) {
 // separatorAfter says how a value follows the name from start to end, and where that value is.
 func (s *scanner) separatorAfter(start, end int) (how separator, value int) {
 	if next, found := s.nextArgument(end); found {
-		isPair := isQuote(s.byteAt(start-1)) && (s.byteAt(start-2) == '(' || s.byteAt(start-2) == 'b' && s.byteAt(start-3) == '(')
-		if s.text[start] == '-' || isPair && !isSpace(s.byteAt(end)) {
+		beginsPair := hasAnySuffix(s.text[:start], `("`, `('`, `(b"`, `(b'`) && !isSpace(s.byteAt(end))
+		if s.text[start] == '-' || beginsPair {
 			return nextWord, next
 		}
 	}
 	if strings.HasPrefix(s.text[end:], "%3D") { // in a URL that is inside another
 		return equals, end + len("%3D")
 	}
-	at := end
-	// The name may be a key: "name", \"name\" or ["name"].
-	if quote := skip(s.text, at, isBackslash); isQuote(s.byteAt(quote)) && isQuote(s.byteAt(start-1)) {
-		at = quote + 1
-		if s.byteAt(at) == ']' {
-			at++
-		}
-	}
+	at := s.endOfKey(start, end)
 	sign := skip(s.text, at, isSpace)
-	switch rest := s.text[sign:]; {
+	rest := s.text[sign:]
+	switch {
 	case rest == "" || !isOneOf(rest[0], "=:!"), strings.HasPrefix(rest, "::"):
 		return noSeparator, 0
 	case hasAnyPrefix(rest, "==", "!=") && (sign > at || s.isCode):
 		return comparison, skip(s.text, sign+2, isSpace)
 	case hasAnyPrefix(rest, ":=", "=>") && sign > end:
 		return equals, skip(s.text, sign+2, isSpace)
-	case rest[0] == '=' && sign == at && !s.isCode: // "password= user=me" has an empty one
+	case rest[0] == '=' && sign == at && !s.isCode: // in "password= user=me" the value is empty
 		return equals, sign + 1
 	case rest[0] == '=':
 		return equals, skip(s.text, sign+1, isSpace)
@@ -107,10 +102,22 @@ func (s *scanner) separatorAfter(start, end int) (how separator, value int) {
 	return noSeparator, 0
 }
 
+// endOfKey passes what closes a name that is a key: "name", \"name\" or ["name"].
+func (s *scanner) endOfKey(start, end int) int {
+	quote := skip(s.text, end, isBackslash)
+	if !isQuote(s.byteAt(start-1)) || !isQuote(s.byteAt(quote)) {
+		return end
+	}
+	if s.byteAt(quote+1) == ']' {
+		return quote + 2
+	}
+	return quote + 1
+}
+
 // afterColon looks past the annotation in "password: str = 'x'".
 func (s *scanner) afterColon(at int) (how separator, value int) {
 	const longestAnnotation = 40
-	if s.isCode && !s.inLiteral(at) {
+	if s.inBareCode(at) {
 		annotation, _, found := strings.Cut(s.text[at:min(at+longestAnnotation, len(s.text))], " = ")
 		if found && !strings.ContainsAny(annotation, `,'"(`) {
 			return equals, at + len(annotation) + len(" = ")

@@ -41,13 +41,16 @@ func secrecyOf(name string) secrecy {
 	}
 	words := wordsOf(name)
 	last := len(words) - 1
-	if last < 0 || describesSecret(words[last]) || last > 0 && isSwitch(words[0]) {
+	if last < 0 || describesSecret(words[last]) {
+		return ordinary
+	}
+	if last > 0 && isSwitch(words[0]) {
 		return ordinary
 	}
 	found := secrecyOfWord(words, last)
 	for i := range last {
 		earlier := secrecyOfWord(words, i)
-		// A password stays one in "password_old", but "token_embedding" is about something else.
+		// "password_old" is still a password, but "token_embedding" is about something else.
 		if earlier != certain && words[i] != "secret" {
 			earlier = min(earlier, possible)
 		}
@@ -57,7 +60,7 @@ func secrecyOf(name string) secrecy {
 }
 
 // secrecyOfSetting is for the environment, options and query strings. There a bare "key" may be a secret, whereas in
-// a program it is that of a dictionary.
+// a program it is a dictionary's key.
 func secrecyOfSetting(name string) secrecy {
 	switch strings.ToLower(strings.TrimLeft(name, "-")) {
 	case "key", "sig", "signature", "x-amz-signature", "x-goog-signature":
@@ -82,7 +85,7 @@ func secrecyOfWord(words []string, index int) secrecy {
 	switch {
 	case hasAnySuffix(word, "password", "passwords", "passwd", "passphrase", "passcode", "requirepass", "sshpass", "storepass"):
 		return certain
-	case word == "token" && isOfAText(previous), word == "pass" && isOfAnAlgorithm(previous):
+	case word == "token" && namesTextToken(previous), word == "pass" && namesAlgorithmPass(previous):
 		return ordinary
 	case hasAnySuffix(word, "secret", "secrets", "token", "apikey", "secretkey", "accesskey", "privatekey", "authkey"):
 		return likely
@@ -109,7 +112,7 @@ func secrecyOfKey(sort string) secrecy {
 	return possible
 }
 
-// describesSecret is true of the last word of a name that tells of a secret, and does not hold one.
+// describesSecret is true of the last word of a name that is about a secret, such as "token_file".
 func describesSecret(word string) bool {
 	switch word {
 	case "file", "filename", "path", "dir", "sock", "socket", "name", "names", "id", "ids", "arn", "type", "kind", "field",
@@ -126,12 +129,13 @@ func isSwitch(word string) bool {
 	return slices.Contains([]string{"no", "ask", "is", "has", "with", "without", "skip", "max", "min", "num"}, word)
 }
 
-// isOfAText is true of the words that make a token that of a parser or a language model.
-func isOfAText(word string) bool {
+// namesTextToken is true of the words after which "token" means a parser's or a language model's.
+func namesTextToken(word string) bool {
 	return slices.Contains([]string{"eos", "bos", "pad", "unk", "sep", "cls", "mask", "start", "end", "cancel", "cancellation"}, word)
 }
 
-func isOfAnAlgorithm(word string) bool {
+// namesAlgorithmPass is true of the words after which "pass" means a step of an algorithm.
+func namesAlgorithmPass(word string) bool {
 	return slices.Contains([]string{"first", "second", "last", "forward", "backward", "render", "single", "low", "high"}, word)
 }
 
@@ -140,7 +144,7 @@ func wordsOf(name string) (words []string) {
 	start := 0
 	for i := 0; i <= len(name); i++ {
 		inWord := i < len(name) && isLetter(name[i])
-		atHump := inWord && i > start && isUpper(name[i]) && !isUpper(name[i-1])
+		atHump := inWord && i > start && isHump(name[i-1], name[i])
 		if inWord && !atHump {
 			continue
 		}
@@ -154,3 +158,5 @@ func wordsOf(name string) (words []string) {
 	}
 	return words
 }
+
+func isHump(before, c byte) bool { return isUpper(c) && !isUpper(before) }

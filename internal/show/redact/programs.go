@@ -7,7 +7,7 @@ import (
 
 // A program takes a secret after options whose names do not say so.
 type program struct {
-	// passwords are followed by one. logins are followed by "user:password".
+	// passwords are the options that a password follows, and logins those that "user:password" follows.
 	passwords, logins []string
 	// attached is set if a password must touch its option, as the next word is something else.
 	attached bool
@@ -33,7 +33,8 @@ func programNamed(name string) *program {
 	return nil
 }
 
-// scanProgramOption reports whether the name from start to end is such an option of the current program.
+// scanProgramOption reports whether the name from start to end is an option after which the current program takes a
+// secret, and masks that secret.
 func (s *scanner) scanProgramOption(start, end int) bool {
 	if s.program == nil || s.text[start] != '-' || end-start < len("-p") {
 		return false
@@ -42,8 +43,9 @@ func (s *scanner) scanProgramOption(start, end int) bool {
 	if option[1] != '-' {
 		option = option[:len("-p")]
 		// Of curl's short options, the last in a group takes the value.
-		if last := "-" + s.text[end-1:end]; consistsOf(s.text[start+1:end], isLetter) && s.byteAt(end) != ':' &&
-			slices.Contains(s.program.logins, last) {
+		last := "-" + s.text[end-1:end]
+		isGroup := consistsOf(s.text[start+1:end], isLetter) && s.byteAt(end) != ':'
+		if isGroup && slices.Contains(s.program.logins, last) {
 			option = last
 			start = end - len(last)
 		}
@@ -53,7 +55,8 @@ func (s *scanner) scanProgramOption(start, end int) bool {
 		return false
 	}
 	at := start + len(option)
-	switch next, isApart := s.nextArgument(at); {
+	next, isApart := s.nextArgument(at)
+	switch {
 	case isApart && s.program.attached:
 		return true
 	case isApart:

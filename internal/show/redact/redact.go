@@ -2,6 +2,9 @@
 // follows "--token", and by their value, once a process's environment, command line or variables have shown it.
 //
 // It uses no regular expressions, as every dump runs it and compiling them would take longer than the masking.
+//
+// It changes only the value that it is given, and does no I/O. Begin at [Masker.Mask]. fields.go says how each field
+// of a report is treated, shapes.go finds secrets by their shape, and values.go by their value.
 package redact
 
 import (
@@ -63,7 +66,8 @@ func (m *Masker) LearnCommand(words []string) {
 func (m *Masker) learnShapes(text string, isSetting bool) {
 	for _, found := range findShapes(text, false) {
 		value := text[found.start:found.end]
-		if isSetting && !found.doubtful || !isPlain(value) {
+		isSure := isSetting && !found.doubtful
+		if isSure || !isPlain(value) {
 			m.values.add(value)
 		}
 	}

@@ -6,8 +6,8 @@ import (
 	"github.com/pystackx/pystackx/report"
 )
 
-// Mask masks, in place, every string that a pointer leads to, such as all those of a [report.Report]. It first
-// learns from the command lines and the variables among them.
+// Mask masks, in place, every string that a pointer leads to, such as all the strings of a [report.Report]. It
+// first learns from the command lines and the variables among them.
 func (m *Masker) Mask(pointer any) {
 	if m == nil {
 		return
@@ -52,8 +52,8 @@ func maskEach(texts []*string, find func(string) []span) {
 	}
 }
 
-// maskVariable masks the whole value of one that is named as a secret. It learns from any, since a secret is passed
-// on to other functions under other names.
+// maskVariable masks the whole value of a variable that is named as a secret. It learns from every variable, since a
+// secret is passed on to other functions under other names.
 func (m *Masker) maskVariable(local *report.Local) {
 	m.learnShapes(local.Value, false)
 	level := secrecyOf(local.Name)
@@ -66,7 +66,9 @@ func (m *Masker) maskVariable(local *report.Local) {
 		value = value[literal.start:literal.end]
 	}
 	isLogin := strings.EqualFold(local.Name, "auth") && hasAnyPrefix(value, "(", "[") && !isBlank(value)
-	if !isLogin && (!level.covers(value) || level == possible && !isString) {
+	// Under a name that only may be a secret's, any long repr would look generated.
+	isSecret := level.covers(value) && (isString || level != possible)
+	if !isLogin && !isSecret {
 		return
 	}
 	if isString && (level == certain || !isPlain(value)) {
@@ -113,7 +115,8 @@ func (p pass) isChance(text string, match span) bool {
 		return false
 	}
 	before := text[:match.start]
-	followsLetter := before != "" && isAlphanumeric(before[len(before)-1]) && !hasAnySuffix(before, `\n`, `\t`, `\r`, "%20")
+	followsEscape := hasAnySuffix(before, `\n`, `\t`, `\r`, "%20")
+	followsLetter := before != "" && isAlphanumeric(before[len(before)-1]) && !followsEscape
 	precedesLetter := match.end < len(text) && isAlphanumeric(text[match.end])
 	return followsLetter || precedesLetter || p.names()[word]
 }

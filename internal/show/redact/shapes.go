@@ -12,7 +12,7 @@ type scanner struct {
 	isCode bool
 	// literals says of each byte of code whether it is in a string. It is filled when first needed.
 	literals []bool
-	// program is the last one named that takes a password after an option of its own.
+	// program is the last program named that takes a password after an option of its own.
 	program *program
 	found   []span
 	// lookedAhead counts the bytes of the values that were measured, whether or not they proved to be secrets.
@@ -34,9 +34,9 @@ func findShapes(text string, isCode bool) []span {
 			continue
 		}
 		end := skip(text, at, isNameByte)
-		known := len(s.found)
+		foundBefore := len(s.found)
 		s.examine(at, end)
-		if len(s.found) > known {
+		if len(s.found) > foundBefore {
 			end = max(end, s.found[len(s.found)-1].end)
 		}
 		at = end
@@ -47,8 +47,11 @@ func findShapes(text string, isCode bool) []span {
 // passPunctuation returns where the next name could start.
 func (s *scanner) passPunctuation(at int) int {
 	switch s.text[at] {
-	case '\n', ';', '|':
-		if s.program != nil && isOneOf(s.byteAt(at+1), " \n|") || s.text[at] == '\n' {
+	case '\n':
+		s.program = nil
+	case ';', '|':
+		endsCommand := isOneOf(s.byteAt(at+1), " \n|")
+		if endsCommand {
 			s.program = nil
 		}
 	case '\\':
@@ -59,7 +62,7 @@ func (s *scanner) passPunctuation(at int) int {
 	return at + 1
 }
 
-// byteAt gives 0 outside the text, so that its ends look like those of a command's word.
+// byteAt gives 0 outside the text, so that the text's ends look like the ends of a command's word.
 func (s *scanner) byteAt(at int) byte {
 	if at < 0 || at >= len(s.text) {
 		return 0
@@ -107,14 +110,16 @@ func (s *scanner) examine(start, end int) {
 func (s *scanner) scanBearer(start int) {
 	const shortest = 8
 	end := s.endOfBareValue(start)
-	if token := s.text[start:end]; len(token) >= shortest && isAlphanumeric(token[0]) && !isPlain(token) {
+	token := s.text[start:end]
+	if len(token) >= shortest && isAlphanumeric(token[0]) && !isPlain(token) {
 		s.add(start, end)
 	}
 }
 
-// scanPrivateKey masks the body of a PEM block, or all that is left of one that was cut short.
+// scanPrivateKey masks the body of a PEM block, or all that is left of a block that was cut short.
 func (s *scanner) scanPrivateKey(at int) {
-	const longestLabel, label = 40, "PRIVATE KEY-----"
+	const longestLabel = 40
+	const label = "PRIVATE KEY-----"
 	index := strings.Index(s.text[at:min(at+longestLabel, len(s.text))], label)
 	if index < 0 {
 		return
@@ -134,6 +139,9 @@ func (s *scanner) inLiteral(at int) bool {
 	}
 	return at < len(s.literals) && s.literals[at]
 }
+
+// inBareCode is true in a line of source, outside its strings and comments. No secret can begin there.
+func (s *scanner) inBareCode(at int) bool { return s.isCode && !s.inLiteral(at) }
 
 // literalsOf counts a comment as a string, since both hold free text.
 func literalsOf(code string) []bool {

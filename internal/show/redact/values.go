@@ -10,24 +10,34 @@ import (
 	"github.com/pystackx/pystackx/report"
 )
 
-// A shorter value than shortestValue would be met by chance. Of a longer one than longestValue, the start and the
-// parts are kept.
-const shortestValue, longestValue = 6, 8 << 10
+const (
+	// A value shorter than shortestValue would be met by chance.
+	shortestValue = 6
+	// Of a value longer than longestValue, the start and the parts are kept.
+	longestValue = 8 << 10
+)
 
 // A valueSet is the secrets that have been learnt, as a tree of their bytes. A search then takes no longer for many
-// of them, and also finds the start of one that was cut short.
+// secrets than for one, and also finds the start of a secret that was cut short.
 type valueSet struct {
 	// next leads from a node to another. Node 0 is the root.
 	next map[edge]int32
 	// isEnd is true of the nodes at which a value is complete.
 	isEnd map[int32]bool
-	// starts has a bit for the first two bytes of each value, which rules out nearly every place in a text.
-	starts [256][4]uint64
+	// starts has the first two bytes of each value, which rules out nearly every place in a text.
+	starts pairSet
 }
 
+// A pairSet has a bit for each pair of bytes.
+type pairSet [256][4]uint64
+
+func (s *pairSet) add(first, second byte) { s[first][second/64] |= 1 << (second % 64) }
+
+func (s *pairSet) has(first, second byte) bool { return s[first][second/64]&(1<<(second%64)) != 0 }
+
 type edge struct {
-	from int32
-	next int32 // a byte, in a size that leaves no padding to slow the map
+	from   int32
+	symbol int32 // a byte, in a size that leaves no padding to slow the map
 }
 
 // add learns a value in each spelling that a program may give it, and the parts of it that are secrets themselves.
@@ -57,7 +67,7 @@ func (v *valueSet) insert(value string) {
 		v.next = map[edge]int32{}
 		v.isEnd = map[int32]bool{}
 	}
-	v.starts[value[0]][value[1]/64] |= 1 << (value[1] % 64)
+	v.starts.add(value[0], value[1])
 	var node int32
 	for i := range len(value) {
 		step := edge{node, int32(value[i])}
@@ -79,25 +89,43 @@ func spellingsOf(value string) []string {
 	if consistsOf(value, isNameByte) {
 		return spellings
 	}
-	spellings = append(spellings, url.QueryEscape(value), strings.ReplaceAll(url.QueryEscape(value), "+", "%20"))
+	inQuery := url.QueryEscape(value)
+	spellings = append(spellings, inQuery, strings.ReplaceAll(inQuery, "+", "%20"))
 	if decoded, err := url.PathUnescape(value); err == nil {
 		spellings = append(spellings, decoded)
 	}
-	inJSON := escape(value, '"', func(r rune) string { return fmt.Sprintf(`\u%04x`, r) })
-	inBytes := escape(value, '\'', func(r rune) string { return strings.ReplaceAll(fmt.Sprintf(" % x", string(r)), " ", `\x`) })
-	asItIs := func(r rune) string { return string(r) }
-	return append(spellings, escape(value, '\'', asItIs), escape(value, '"', asItIs), inJSON, escape(inJSON, '\'', asItIs), inBytes)
+	inSingleQuotes := escape(value, '\'', asCharacter)
+	inDoubleQuotes := escape(value, '"', asCharacter)
+	inJSON := escape(value, '"', asCodePoint)
+	inReprOfJSON := escape(inJSON, '\'', asCharacter)
+	inReprOfBytes := escape(value, '\'', asBytes)
+	return append(spellings, inSingleQuotes, inDoubleQuotes, inJSON, inReprOfJSON, inReprOfBytes)
+}
+
+func asCharacter(r rune) string { return string(r) }
+
+func asCodePoint(r rune) string { return fmt.Sprintf(`\u%04x`, r) }
+
+func asBytes(r rune) (spelt string) {
+	for _, c := range []byte(string(r)) {
+		spelt += fmt.Sprintf(`\x%02x`, c)
+	}
+	return spelt
 }
 
 // escape writes a value as it stands between quotes. spell writes what is not ASCII.
 func escape(value string, quote rune, spell func(rune) string) string {
 	var escaped strings.Builder
 	for _, r := range value {
-		switch named := strings.IndexRune("\t\n\r", r); {
+		switch {
 		case r == quote || r == '\\':
 			escaped.WriteString(`\` + string(r))
-		case named >= 0:
-			escaped.WriteString(`\` + "tnr"[named:named+1])
+		case r == '\t':
+			escaped.WriteString(`\t`)
+		case r == '\n':
+			escaped.WriteString(`\n`)
+		case r == '\r':
+			escaped.WriteString(`\r`)
 		case r >= utf8.RuneSelf:
 			escaped.WriteString(spell(r))
 		default:
@@ -113,7 +141,7 @@ func (v *valueSet) find(text string, accept func(span) bool) (found []span) {
 		return nil
 	}
 	for at := 0; at+1 < len(text); at++ {
-		if second := text[at+1]; v.starts[text[at]][second/64]&(1<<(second%64)) == 0 {
+		if !v.starts.has(text[at], text[at+1]) {
 			continue
 		}
 		match := span{start: at, end: v.endOfMatch(text, at)}
@@ -125,39 +153,58 @@ func (v *valueSet) find(text string, accept func(span) bool) (found []span) {
 	return found
 }
 
-// endOfMatch returns start if no value begins there.
+// endOfMatch returns where the value that begins at start ends, or start if none begins there.
 func (v *valueSet) endOfMatch(text string, start int) int {
-	// This much of a value is masked: before a cut; if it looks generated; and in any case.
-	const beforeCut, ifTelling, always = 4, 10, 48
+	// The beginning of a value is masked if it is at least this long.
+	const (
+		beforeCut   = 4
+		ifGenerated = 10
+		inAnyCase   = 48
+	)
+	wholeEnd, partEnd := v.follow(text, start)
+	part := text[start:partEnd]
+	switch {
+	case partEnd == wholeEnd:
+		return wholeEnd
+	case len(part) >= beforeCut && strings.HasPrefix(text[partEnd:], "..."):
+		// pytest leaves out the middle of a long string, and shows its end.
+		return skip(text, partEnd, isNameByte)
+	case len(part) >= beforeCut && isCutAt(text, part, partEnd):
+		return partEnd
+	case len(part) >= ifGenerated && looksGenerated(part), len(part) >= inAnyCase:
+		return partEnd
+	}
+	return wholeEnd
+}
+
+// follow returns the ends of the longest whole value at start, and of the longest beginning of any value.
+func (v *valueSet) follow(text string, start int) (wholeEnd, partEnd int) {
 	var node int32
-	whole := start
-	end := start
-	for ; end < len(text); end++ {
-		node = v.next[edge{node, int32(text[end])}]
+	wholeEnd = start
+	for partEnd = start; partEnd < len(text); partEnd++ {
+		node = v.next[edge{node, int32(text[partEnd])}]
 		if node == 0 {
 			break
 		}
 		if v.isEnd[node] {
-			whole = end + 1
+			wholeEnd = partEnd + 1
 		}
 	}
-	for end > whole && end < len(text) && !utf8.RuneStart(text[end]) {
-		end--
+	// A part ends between two characters.
+	for partEnd > wholeEnd && partEnd < len(text) && !utf8.RuneStart(text[partEnd]) {
+		partEnd--
 	}
-	// A long message and a thread's name in the kernel are cut with no mark.
+	return wholeEnd, partEnd
+}
+
+// isCutAt reports whether a text seems to have been cut short at end, just after part.
+func isCutAt(text, part string, end int) bool {
+	// A long message, and a thread's name in the kernel, are cut with no mark.
 	const longMessage = 1000
-	part := text[start:end]
-	isCut := isCutMark(text[end:]) || end == len(text) && (len(text) >= longMessage || strings.ContainsAny(part, "0123456789"))
-	switch {
-	case end == whole:
-		return whole
-	case len(part) >= beforeCut && strings.HasPrefix(text[end:], "..."):
-		// pytest leaves out the middle of a long string, and shows its end.
-		return skip(text, end, isNameByte)
-	case len(part) >= beforeCut && isCut, len(part) >= ifTelling && looksGenerated(part), len(part) >= always:
-		return end
+	if end < len(text) {
+		return isCutMark(text[end:])
 	}
-	return whole
+	return len(text) >= longMessage || strings.ContainsAny(part, "0123456789")
 }
 
 // isCutMark reports whether rest begins with what follows a text that was cut short.

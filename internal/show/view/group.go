@@ -42,35 +42,6 @@ func eachAlone(parties []party.Party) []Group {
 	return groups
 }
 
-// partition puts together the parties that have one key, in order of first appearance.
-func partition[Key comparable](parties []party.Party, keyOf func(party.Party) Key) []Group {
-	// The groups are counted first and then cut from one array, as there may be thousands of small ones.
-	indexOfKey := map[Key]int{}
-	groupIndexes := make([]int32, len(parties))
-	var sizes []int
-	for i, p := range parties {
-		key := keyOf(p)
-		index, seen := indexOfKey[key]
-		if !seen {
-			index = len(sizes)
-			indexOfKey[key] = index
-			sizes = append(sizes, 0)
-		}
-		sizes[index]++
-		groupIndexes[i] = int32(index)
-	}
-	room := make([]party.Party, len(parties))
-	groups := make([]Group, len(sizes))
-	for index, size := range sizes {
-		groups[index] = room[:0:size]
-		room = room[size:]
-	}
-	for i, p := range parties {
-		groups[groupIndexes[i]] = append(groups[groupIndexes[i]], p)
-	}
-	return groups
-}
-
 // groupByStack joins the parties that would look the same. They may differ in plumbing, as when one thread ran a
 // call before the interpreter specialised it.
 func groupByStack(parties []party.Party) []Group {
@@ -105,9 +76,11 @@ func visibleFrames(p party.Party) (frames []report.Frame) {
 
 // A stackIndex numbers the distinct stacks, from 0, in the order in which it meets them.
 type stackIndex struct {
-	seed      maphash.Seed
-	stacks    [][]report.Frame
-	byOutline map[outline][]int
+	seed     maphash.Seed
+	stacks   [][]report.Frame
+	outlines *numbering[outline]
+	// byOutline has the numbers of the stacks, at the number of their outline.
+	byOutline [][]int
 }
 
 // An outline is all that two parties must share to be shown as one, with a checksum in place of their frames.
@@ -120,7 +93,7 @@ type outline struct {
 }
 
 func newStackIndex() *stackIndex {
-	return &stackIndex{seed: maphash.MakeSeed(), byOutline: map[outline][]int{}}
+	return &stackIndex{seed: maphash.MakeSeed(), outlines: newNumbering[outline](0)}
 }
 
 func (x *stackIndex) numberOf(p party.Party, frames []report.Frame) int {
@@ -132,7 +105,11 @@ func (x *stackIndex) numberOf(p party.Party, frames []report.Frame) int {
 			key.interpreter = t.Subinterpreters[count-1]
 		}
 	}
-	candidates := x.byOutline[key]
+	at := x.outlines.of(key)
+	if at == len(x.byOutline) {
+		x.byOutline = append(x.byOutline, nil)
+	}
+	candidates := x.byOutline[at]
 	for _, number := range candidates {
 		if isSameStack(x.stacks[number], frames) {
 			return number
@@ -140,7 +117,7 @@ func (x *stackIndex) numberOf(p party.Party, frames []report.Frame) int {
 	}
 	number := len(x.stacks)
 	x.stacks = append(x.stacks, frames)
-	x.byOutline[key] = append(candidates, number)
+	x.byOutline[at] = append(candidates, number)
 	return number
 }
 

@@ -46,13 +46,15 @@ const (
 // splitByObject parts the members that wait for different things.
 func splitByObject(groups []Group, mostAlone int) (split []Group) {
 	for _, g := range groups {
-		split = append(split, g.splitBy(objectOf, mostAlone)...)
+		objects := newNumbering[object](len(g))
+		parts := partition(g, func(p party.Party) int { return objects.of(objectOf(p)) })
+		split = append(split, joinLoners(parts, mostAlone)...)
 	}
 	return split
 }
 
-func (g Group) splitBy(objectOf func(party.Party) object, mostAlone int) []Group {
-	parts := partition(g, objectOf)
+// joinLoners makes one last group of the groups of one, if there are more than mostAlone of them.
+func joinLoners(parts []Group, mostAlone int) []Group {
 	isAlone := func(part Group) bool { return len(part) == 1 }
 	alone := make(Group, 0, len(parts))
 	for _, part := range parts {
@@ -70,27 +72,55 @@ func (g Group) splitBy(objectOf func(party.Party) object, mostAlone int) []Group
 // process as one, then the second, and so on.
 func splitAcross(groups []Group) (split []Group) {
 	for _, g := range groups {
-		ordinals := map[*report.Process]map[object]int{}
-		parts := g.splitBy(func(p party.Party) object {
-			awaited := objectOf(p)
-			if isSharedByProcesses(p.Wait()) {
-				return awaited
-			}
-			ofProcess := ordinals[p.Process]
-			if ofProcess == nil {
-				ofProcess = map[object]int{}
-				ordinals[p.Process] = ofProcess
-			}
-			ordinal, seen := ofProcess[awaited]
-			if !seen {
-				ordinal = len(ofProcess)
-				ofProcess[awaited] = ordinal
-			}
-			return object{address: report.Addr(ordinal)}
-		}, mostApart)
-		split = append(split, parts...)
+		split = append(split, joinLoners(partition(g, newMatcher(len(g)).numberOf), mostApart)...)
 	}
 	return split
+}
+
+// A matcher gives one number to the objects that correspond in different processes.
+type matcher struct {
+	numbers map[objectIn]int
+	// objectsSeen counts each process's own objects, and numberOfNth has the number of every process's first,
+	// second and so on.
+	objectsSeen map[*report.Process]int
+	numberOfNth []int
+	nextNumber  int
+}
+
+// An objectIn has no process if the object is the same for all.
+type objectIn struct {
+	object
+	process *report.Process
+}
+
+func newMatcher(parties int) *matcher {
+	return &matcher{numbers: make(map[objectIn]int, parties), objectsSeen: map[*report.Process]int{}}
+}
+
+func (m *matcher) numberOf(p party.Party) int {
+	key := objectIn{object: objectOf(p), process: p.Process}
+	if isSharedByProcesses(p.Wait()) {
+		key.process = nil
+	}
+	number, seen := m.numbers[key]
+	if !seen {
+		number = m.numberOfNew(key.process)
+		m.numbers[key] = number
+	}
+	return number
+}
+
+func (m *matcher) numberOfNew(process *report.Process) int {
+	if process != nil {
+		nth := m.objectsSeen[process]
+		m.objectsSeen[process]++
+		if nth < len(m.numberOfNth) {
+			return m.numberOfNth[nth]
+		}
+		m.numberOfNth = append(m.numberOfNth, m.nextNumber)
+	}
+	m.nextNumber++
+	return m.nextNumber - 1
 }
 
 // isSharedByProcesses is true of a wait for something that has the same name in every process.

@@ -1,6 +1,8 @@
 package view
 
 import (
+	"slices"
+
 	"github.com/pystackx/pystackx/internal/party"
 	"github.com/pystackx/pystackx/report"
 )
@@ -52,18 +54,23 @@ type Row struct {
 // Rows lists the frames. Unless all are wanted, it hides plumbing and folds what repeats.
 func (s Stack) Rows(all bool) []Row {
 	if all {
-		return s.rowsOf(func(int) bool { return true })
+		return s.rowsOf(slices.Repeat([]bool{true}, len(s.Frames)))
 	}
-	visible := s.Visible()
-	rows := s.rowsOf(func(i int) bool { return visible[i] })
+	rows := s.rowsOf(s.Visible())
 	rows = foldMachinery(rows)
 	rows = foldRuntime(rows)
 	return dropMiddle(foldCycles(rows))
 }
 
 // rowsOf lists the frames that are wanted, with notes wherever some may be missing.
-func (s Stack) rowsOf(isWanted func(index int) bool) []Row {
-	var rows []Row
+func (s Stack) rowsOf(wanted []bool) []Row {
+	count := 0
+	for _, isWanted := range wanted {
+		if isWanted {
+			count++
+		}
+	}
+	rows := make([]Row, 0, count)
 	if s.Incomplete {
 		rows = append(rows, Row{Note: "the outer C frames could not be unwound", Doubt: true})
 	}
@@ -81,7 +88,7 @@ func (s Stack) rowsOf(isWanted func(index int) bool) []Row {
 		}
 		gapPending = gapPending || f.Gap
 		blamed := isSameFrame(f, s.blamed)
-		if blamed || isWanted(i) {
+		if blamed || wanted[i] {
 			rows = append(rows, Row{Frame: f, frames: 1, blamed: blamed})
 		}
 	}

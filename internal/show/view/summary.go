@@ -54,7 +54,9 @@ func Summarise(processes []*report.Process, findings []*report.Finding) (summary
 		}
 		listed = s.appendTasks(listed, process)
 	}
-	groups := splitAcross(partition(listed, s.spotOf))
+	spots := newNumbering[spot](0)
+	groups := partition(listed, func(p party.Party) int { return spots.of(s.spotOf(p)) })
+	groups = splitAcross(groups)
 	slices.SortStableFunc(groups, func(a, b Group) int {
 		return cmp.Or(cmp.Compare(s.priorityOf(a[0]), s.priorityOf(b[0])), len(b)-len(a))
 	})
