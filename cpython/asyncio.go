@@ -2,9 +2,9 @@ package cpython
 
 import (
 	"errors"
-	"fmt"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/pystackx/pystackx/native"
@@ -15,7 +15,8 @@ func (w *taskWalker) listAsyncioTasks(interpreter native.Addr) (tasks []native.A
 	if module == 0 {
 		return nil
 	}
-	for reference := range w.elements(w.attribute(w.attribute(module, "_scheduled_tasks", "_all_tasks"), "data")) {
+	weakSet := w.attribute(module, "_scheduled_tasks", "_all_tasks")
+	for reference := range w.elements(w.attribute(weakSet, "data")) {
 		if task := w.pointer(reference, w.Builtin.WeakTarget); w.classOf(task) != "NoneType" {
 			tasks = append(tasks, task)
 		}
@@ -29,7 +30,11 @@ func (w *taskWalker) listAsyncioTasks(interpreter native.Addr) (tasks []native.A
 // listLinkedTasks is for 3.14 and later, where each thread state heads a ring of
 // its tasks. The _asyncio module describes the rings in a section of its own.
 func (w *taskWalker) listLinkedTasks(interpreter native.Addr) (tasks []native.Addr) {
-	const taskNode, interpreterHead, threadHead = 6 * wordSize, 8 * wordSize, 12 * wordSize
+	const (
+		taskNode        = 6 * wordSize
+		interpreterHead = 8 * wordSize
+		threadHead      = 12 * wordSize
+	)
 	var table native.Addr
 	r := w.reader.runtime
 	if w.module(interpreter, "_asyncio") == 0 {
@@ -49,58 +54,73 @@ func (w *taskWalker) listLinkedTasks(interpreter native.Addr) (tasks []native.Ad
 	w.follow(w.pointer(interpreter, w.Interpreter.Threads), w.Thread.Next, maxThreadStates, func(state native.Addr) {
 		heads = append(heads, state+w.pointer(table, threadHead))
 	})
+	nodeOffset := w.pointer(table, taskNode)
 	for _, head := range heads {
-		w.eachInRing(head, 8*maxTasks, func(node native.Addr) { tasks = append(tasks, node-w.pointer(table, taskNode)) })
+		w.eachInRing(head, 8*maxTasks, func(node native.Addr) { tasks = append(tasks, node-nodeOffset) })
 	}
 	return tasks
 }
 
-// taskFields reads a task that is written in Python or in C. The C structure is
-// in no header, but in every version these three come just before the last Context.
-func (w *taskWalker) taskFields(task native.Addr) (waiter, coroutine, name native.Addr) {
+// taskFields are the objects that an asyncio task refers to. name is 0 before 3.8.
+type taskFields struct{ loop, waiter, coroutine, name native.Addr }
+
+// fieldsOfTask reads a task that is written in Python or in C. The C structure is in no header, but in every version
+// it begins with the loop, and has the other three just before its last Context.
+func (w *taskWalker) fieldsOfTask(task native.Addr) taskFields {
 	typ := w.baseNamed(task, "_asyncio.Task")
 	if typ == 0 {
-		return w.attribute(task, "_fut_waiter"), w.attribute(task, "_coro"), w.attribute(task, "_name")
+		return taskFields{
+			loop:      w.attribute(task, "_loop"),
+			waiter:    w.attribute(task, "_fut_waiter"),
+			coroutine: w.attribute(task, "_coro"),
+			name:      w.attribute(task, "_name"),
+		}
 	}
-	if w.nameFields == nil {
-		w.nameFields = map[native.Addr]int{}
-	}
-	at := w.nameFields[typ]
+	fields := taskFields{loop: w.pointer(task, w.header())}
+	at := w.fieldBeforeContext(task, typ)
 	if at == 0 {
-		for offset, word := range w.fields(task, typ) {
-			if shortName(w.classOf(word)) == "Context" {
-				at = offset - wordSize
-			}
-		}
-		w.nameFields[typ] = at
-		if at == 0 {
-			return 0, 0, 0
+		return fields
+	}
+	if w.traits.namedTasks {
+		fields.name = w.pointer(task, at)
+		at -= wordSize
+	}
+	fields.coroutine = w.pointer(task, at)
+	fields.waiter = w.pointer(task, at-wordSize)
+	return fields
+}
+
+// fieldBeforeContext returns an offset in a C task, or 0. It searches only one task of each type.
+func (w *taskWalker) fieldBeforeContext(task, typ native.Addr) int {
+	at := w.beforeContext[typ]
+	if at != 0 {
+		return at
+	}
+	for offset, word := range w.fields(task, typ) {
+		if shortName(w.classOf(word)) == "Context" {
+			at = offset - wordSize
 		}
 	}
-	if !w.traits.namedTasks {
-		return w.pointer(task, at-wordSize), w.pointer(task, at), 0
-	}
-	return w.pointer(task, at-2*wordSize), w.pointer(task, at-wordSize), w.pointer(task, at)
+	w.beforeContext[typ] = at
+	return at
+}
+
+func (w *taskWalker) readAsyncioFrames(addr native.Addr) {
+	w.readAwaitChain(w.fieldsOfTask(addr).coroutine)
 }
 
 func (w *taskWalker) readAsyncioTask(addr native.Addr) Task {
-	task := Task{Addr: addr}
-	waiter, coroutine, name := w.taskFields(addr)
-	if number, unformatted := w.integer(name); unformatted {
-		task.Name = fmt.Sprint("Task-", number)
-	} else if w.isText(name) {
-		task.Name = w.text(name)
+	fields := w.fieldsOfTask(addr)
+	task := Task{Addr: addr, Loop: fields.loop, Future: fields.waiter}
+	// From 3.12 a task keeps only its number until its name is asked for.
+	if number, isNumber := w.integer(fields.name); isNumber {
+		task.Name = "Task-" + strconv.FormatUint(number, 10)
+	} else if w.isText(fields.name) {
+		task.Name = w.text(fields.name)
 	}
-	task.Future = waiter
-	if w.baseNamed(addr, "_asyncio.Task") != 0 {
-		task.Loop = w.pointer(addr, w.header())
-	} else {
-		task.Loop = w.attribute(addr, "_loop")
-	}
-	w.readAwaitChain(coroutine)
-	task.Frames = w.chain.Frames
-	if w.err == nil && len(task.Frames) > 0 {
-		task.Awaits = w.tasksBehind(waiter, task.Frames)
+	w.readAwaitChain(fields.coroutine)
+	if w.err == nil && len(w.chain.Frames) > 0 {
+		task.Awaits = w.tasksBehind(fields.waiter, &w.chain.Frames[0])
 		if errors.Is(w.err, errTooLarge) {
 			w.notef("a task awaits too many others for all to be listed")
 		}
@@ -111,9 +131,9 @@ func (w *taskWalker) readAsyncioTask(addr native.Addr) Task {
 
 // tasksBehind returns the tasks that a future stands for. gather records them
 // in the future; wait, wait_for and TaskGroup only in their own frames.
-func (w *taskWalker) tasksBehind(waiter native.Addr, frames []Frame) (tasks []native.Addr) {
+func (w *taskWalker) tasksBehind(waiter native.Addr, innermost *Frame) (tasks []native.Addr) {
 	pending := []native.Addr{waiter}
-	if innermost := &frames[0]; strings.Contains(innermost.Code.File, "/asyncio/") {
+	if strings.Contains(innermost.Code.File, "/asyncio/") {
 		switch innermost.Code.Name {
 		case "_wait":
 			pending = slices.Collect(w.elements(w.local(innermost, "fs")))
@@ -128,9 +148,10 @@ func (w *taskWalker) tasksBehind(waiter native.Addr, frames []Frame) (tasks []na
 			w.notef("a task awaits more than %d others, and only those are listed", maxTasks)
 			break
 		}
-		switch future := pending[i]; {
-		case w.classOf(future) == "":
-		case w.classOf(future) == "_GatheringFuture":
+		future := pending[i]
+		switch class := w.classOf(future); {
+		case class == "":
+		case class == "_GatheringFuture":
 			pending = slices.AppendSeq(pending, w.elements(w.attribute(future, "_children")))
 		case w.baseNamed(future, "_asyncio.Task") != 0 || w.baseNamed(future, "Task") != 0:
 			tasks = append(tasks, future)

@@ -10,7 +10,10 @@ import (
 // MaxFrames is the depth at which reading a chain gives up.
 const MaxFrames = 1 << 20
 
-const maxShared, usualDepth = 1 << 14, 256
+const (
+	maxShared  = 1 << 14
+	usualDepth = 256
+)
 
 // ErrStale means that a thread state has been freed or reused since it was listed.
 var ErrStale = errors.New("the thread state is gone")
@@ -51,7 +54,7 @@ func (f *Frame) At(offset int) *Frame {
 func (f *Frame) Offset() int { return f.offset }
 
 // Columns returns where, in bytes, the expression that is running begins and ends on its line.
-// Both are 0 before 3.11, and for one that takes several lines.
+// Both are 0 before 3.11, and for an expression that takes several lines.
 func (f *Frame) Columns() (start, end int) {
 	if f.Code.lineFormat == locations {
 		for at := range positions(f.Code.table, f.Code.FirstLine) {
@@ -79,10 +82,16 @@ type Reader struct {
 	// may free one meanwhile, so ask Replaced afterwards.
 	Share bool
 
-	runtime                 *Runtime
-	codeType                native.Addr
-	current, shared         map[native.Addr]*Code
-	spent, round, lastDepth int
+	runtime  *Runtime
+	codeType native.Addr
+	// current has the code objects of the chain being read, and shared those of all chains while Share is set.
+	current, shared map[native.Addr]*Code
+	// spent is how many bytes of code objects this chain has read.
+	spent int
+	// round counts the calls of Unchanged.
+	round int
+	// lastDepth is the length of the last chain, and so a guess at that of the next.
+	lastDepth int
 }
 
 // NewReader returns a reader for the runtime's threads.

@@ -25,7 +25,7 @@ type Code struct {
 	identity       codeIdentity
 	size           int // of the bytecode; before 3.11 it is read only by [Reader.Bytecode]
 	firstTraceable int
-	checked        int // the last round in which it was
+	checked        int // the last round in which [Reader.Unchanged] checked it
 
 	lineFormat lineFormat
 	table      []byte
@@ -39,6 +39,17 @@ type codeIdentity struct {
 	// bytecode is the object that holds the instructions, before 3.11.
 	bytecode  native.Addr
 	firstLine int
+}
+
+// An inheritedCode is a key that is equal for a code object and for its copy in a fork, which has the same addresses.
+type inheritedCode struct {
+	addr              native.Addr
+	identity          codeIdentity
+	name, file, table string
+}
+
+func (c *Code) inherited() inheritedCode {
+	return inheritedCode{c.addr, c.identity, c.Name, c.File, string(c.table)}
 }
 
 // line decodes the table on first use, when the target is running again.
@@ -124,12 +135,21 @@ func (r *Reader) Unchanged(mem native.Memory, chains []Chain) bool {
 func (r *Reader) isUnchanged(v *view, code *Code) bool {
 	const compared = 2048
 	id := code.identity
+	if !r.isCode(v, code.addr) || v.codeIdentity(code.addr) != id {
+		return false
+	}
+	if v.text(id.name) != code.Name || v.text(id.file) != code.File {
+		return false
+	}
+	hasOwnQualname := id.qualname != 0 && id.qualname != id.name
+	if hasOwnQualname && v.text(id.qualname) != code.Qualname {
+		return false
+	}
+	if int(v.pointer(id.lines, v.Object.Size)) != len(code.table) {
+		return false
+	}
 	table := code.table[:min(len(code.table), compared)]
-	return r.isCode(v, code.addr) && v.codeIdentity(code.addr) == id && v.text(id.name) == code.Name &&
-		v.text(id.file) == code.File &&
-		(id.qualname == id.name || id.qualname == 0 || v.text(id.qualname) == code.Qualname) &&
-		int(v.pointer(id.lines, v.Object.Size)) == len(code.table) &&
-		bytes.Equal(v.bytes(id.lines.Add(v.Object.BytesData), len(table)), table)
+	return bytes.Equal(v.bytes(id.lines.Add(v.Object.BytesData), len(table)), table)
 }
 
 func (r *Reader) isCode(v *view, addr native.Addr) bool {
@@ -137,7 +157,8 @@ func (r *Reader) isCode(v *view, addr native.Addr) bool {
 	if typ != r.codeType && v.err == nil {
 		name := v.typeName(typ)
 		// A core without the interpreter's file lacks the names of its types, but has the types.
-		if name == "code" || !v.clearError() && r.codeType == 0 && r.runtime.Module.Variables().Contains(typ) {
+		lacksNames := !v.clearError() && r.codeType == 0
+		if name == "code" || lacksNames && r.runtime.Module.Variables().Contains(typ) {
 			r.codeType = typ
 		}
 	}

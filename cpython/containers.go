@@ -12,15 +12,17 @@ const maxContainers = 1 << 25
 // eachInRing walks a doubly linked ring, whose nodes begin with the next and the previous. Both may carry flags.
 func (v *view) eachInRing(head native.Addr, limit int, visit func(node native.Addr)) {
 	previous := head
-	for node := v.stackValue(head, 0); node != head && v.err == nil; previous, node = node, v.stackValue(node, 0) {
+	for node := v.stackValue(head, 0); node != head && v.err == nil; node = v.stackValue(node, 0) {
 		limit--
-		if limit < 0 {
+		switch {
+		case limit < 0:
 			v.err = errTooLarge
-		} else if v.stackValue(node, 1) != previous {
+		case v.stackValue(node, 1) != previous:
 			v.failf("the interpreter's lists changed while they were being read")
-		} else {
+		default:
 			visit(node)
 		}
+		previous = node
 	}
 }
 
@@ -47,15 +49,16 @@ func (w *taskWalker) eachContainer(interpreter native.Addr, visit func(object na
 	}
 }
 
-// eachInGeneration does nothing if head is not that of a generation. The youngest of a busy program changes all the
-// time, so each is tried by itself, and one that stays broken does not cost the others.
+// eachInGeneration does nothing if head is not the head of a generation. The youngest generation of a busy program
+// changes all the time, so each generation is tried by itself, and a broken generation does not cost the others.
 func (w *taskWalker) eachInGeneration(head native.Addr, visit func(object native.Addr)) {
 	const tries = 4
 	var broken error
 	for range tries {
 		first := w.stackValue(head, 0)
 		last := w.stackValue(head, 1)
-		if !w.clearError() || first == head || !mayBeObject(first) || !mayBeObject(last) {
+		mayBeRing := first != head && mayBeObject(first) && mayBeObject(last)
+		if !w.clearError() || !mayBeRing {
 			return
 		}
 		if size := w.nodeSize(head, first); size > 0 {

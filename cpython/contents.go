@@ -50,7 +50,11 @@ func (v *view) contents(object native.Addr, most int) (items []native.Addr) {
 
 // dequeItems follows blocks that each have a link, 64 items and another link.
 func (v *view) dequeItems(deque native.Addr) iter.Seq[native.Addr] {
-	const firstBlock, firstIndex, blockLength = 1 * wordSize, 3 * wordSize, 64
+	const (
+		firstBlock  = 1 * wordSize
+		firstIndex  = 3 * wordSize
+		blockLength = 64
+	)
 	return func(yield func(native.Addr) bool) {
 		block := v.pointer(deque, v.header()+firstBlock)
 		index := v.count(deque, v.header()+firstIndex, blockLength)
@@ -69,7 +73,13 @@ func (v *view) dequeItems(deque native.Addr) iter.Seq[native.Addr] {
 
 // queuedItems reads a SimpleQueue. It has a list, in which None stands for what has been taken, or from 3.13 a ring.
 func (v *view) queuedItems(queue native.Addr) iter.Seq[native.Addr] {
-	const list, next, ring, capacity, count = 2, 2, 3, 4, 5
+	const (
+		list     = 2
+		next     = 2
+		ring     = 3
+		capacity = 4
+		count    = 5
+	)
 	field := func(index int) native.Addr { return v.pointer(queue, v.header()+index*wordSize) }
 	if !v.traits.ringQueues {
 		return v.elements(field(list))

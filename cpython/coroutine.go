@@ -63,7 +63,11 @@ func (w *walker) readGenerator(generator native.Addr, alwaysDelegates bool) (del
 
 // isInYieldFrom tells delegation from a plain yield, which may also have a generator on its stack.
 func (w *walker) isInYieldFrom(frame *Frame) bool {
-	const yieldFrom, afterYieldFrom = 72, 2 // an opcode; a bit in the argument of RESUME
+	// an opcode; a bit in the argument of RESUME
+	const (
+		yieldFrom      = 72
+		afterYieldFrom = 2
+	)
 	if at := w.traits.resumeArgument; at != 0 {
 		return w.uint8(w.pointer(frame.Addr, w.Frame.Instruction), at)&afterYieldFrom != 0
 	}

@@ -22,20 +22,37 @@ type table struct {
 	split bool
 }
 
+// items yields a dict's keys and values, in the order of iteration.
 func (v *view) items(t table) iter.Seq2[native.Addr, native.Addr] {
+	if t.used > 0 {
+		return v.combinedItems(t)
+	}
+	return v.splitItems(t)
+}
+
+// combinedItems reads whole runs of entries, in each of which a key lies just before its value.
+func (v *view) combinedItems(t table) iter.Seq2[native.Addr, native.Addr] {
+	// An entry ends with its value. It begins with a hash, if it has one.
+	valueAt := t.keyStride - wordSize
+	keyAt := valueAt - wordSize
+	entries := hashTable{
+		entries: t.keys.Add(-keyAt),
+		stride:  t.keyStride,
+		count:   t.count,
+		used:    t.used,
+		isLive:  func(entry []byte) bool { return wordAt(entry, keyAt) != 0 && wordAt(entry, valueAt) != 0 },
+	}
 	return func(yield func(key, value native.Addr) bool) {
-		if t.used > 0 {
-			value := int(t.values - t.keys)
-			// A run begins at an entry, whose hash comes before its key if it has one.
-			key := t.keyStride - value - wordSize
-			isLive := func(entry []byte) bool { return wordAt(entry, key) != 0 && wordAt(entry, key+value) != 0 }
-			for entry := range v.liveEntries(hashTable{t.keys.Add(-key), t.keyStride, t.count, t.used, isLive}) {
-				if !yield(wordAt(entry, key), wordAt(entry, key+value)) {
-					return
-				}
+		for entry := range v.liveEntries(entries) {
+			if !yield(wordAt(entry, keyAt), wordAt(entry, valueAt)) {
+				return
 			}
-			return
 		}
+	}
+}
+
+func (v *view) splitItems(t table) iter.Seq2[native.Addr, native.Addr] {
+	return func(yield func(key, value native.Addr) bool) {
 		order := v.insertionOrder(t)
 		for n := 0; n < t.count && v.err == nil; n++ {
 			i := n
@@ -90,7 +107,7 @@ func (v *view) lookup(t table, name string) native.Addr {
 	return v.pointer(t.values, index*t.valueStride)
 }
 
-// search returns the index of a str key, or -1. It first looks where another process had it, as each key costs a read.
+// search returns the index of a str key, or -1. Each key costs a read, so it first looks where another process had the key.
 func (v *view) search(t table, name string) int {
 	type likeTable struct {
 		name  string
@@ -147,16 +164,19 @@ func (v *view) dict(object native.Addr) table {
 
 // hashedEntries are triples of hash, key and value.
 func hashedEntries(entries native.Addr, count int) table {
-	return table{keys: entries + wordSize, values: entries + 2*wordSize, keyStride: 3 * wordSize, valueStride: 3 * wordSize,
-		count: count}
+	const stride = 3 * wordSize
+	return table{keys: entries + wordSize, values: entries + 2*wordSize, keyStride: stride, valueStride: stride, count: count}
 }
 
 func (v *view) keysAndValues(keys, splitValues native.Addr) table {
 	entries := keys.Add(v.DictKeys.Indices + v.indexBytes(keys))
 	t := hashedEntries(entries, v.count(keys, v.DictKeys.Count, absurdLength))
 	if v.DictKeys.Kind != offsets.Absent && v.uint8(keys, v.DictKeys.Kind) != 0 {
-		t.keys, t.values, t.keyStride, t.valueStride = entries, entries+wordSize, 2*wordSize,
-			2*wordSize // all keys are str, which hold their own hash
+		// All keys are str, which hold their own hash, so an entry is only a key and a value.
+		t.keys = entries
+		t.values = entries + wordSize
+		t.keyStride = 2 * wordSize
+		t.valueStride = 2 * wordSize
 	}
 	if splitValues != 0 {
 		t.values = splitValues.Add(v.DictKeys.Values)

@@ -1,5 +1,9 @@
-// Package cpython reads the state of a CPython interpreter from its memory.
-// It runs none of the target's code and trusts none of its data.
+// Package cpython reads the state of a CPython interpreter from its memory. It runs none of the target's code, trusts
+// none of its data, and touches nothing but the memory and the modules that it is given.
+//
+// Begin with [Find], which gives a [Runtime]. [Runtime.ThreadStates] lists its threads, and [Reader.Chain] reads the
+// frames of one. [Runtime.Locals] writes their variables, [Runtime.TasksWith] lists tasks, and [Objects] answers
+// questions about other objects. Inside the package, every read goes through a view (view.go).
 package cpython
 
 import (
@@ -27,8 +31,12 @@ type Runtime struct {
 	memo   *work.Memo
 	layout *offsets.Layout // nil for an unsupported version
 	traits traits
-	// Addresses of variables. state is _PyRuntime, which 2.7 and 3.6 lack; they have the two after it.
-	interpreters, state, currentThread, collecting native.Addr
+	// interpreters is the address of the head of their list.
+	interpreters native.Addr
+	// state is the address of _PyRuntime, or 0 in 2.7 and 3.6.
+	state native.Addr
+	// currentThread and collecting are the addresses of the variables that those two versions have instead.
+	currentThread, collecting native.Addr
 }
 
 // Find looks for the interpreter by what the modules hold. Their names only set
@@ -104,10 +112,9 @@ func (r *Runtime) locateBySymbols() error {
 	version, found := r.exportedVersion()
 	if !found {
 		version, found = scanForVersion(r.readVariables())
-		if !found {
-			return fmt.Errorf("%s looks like CPython, but its version is not in memory; it may not have started yet",
-				r.Module.Path)
-		}
+	}
+	if !found {
+		return fmt.Errorf("%s looks like CPython, but its version is not in memory; it may not have started yet", r.Module.Path)
 	}
 	if err := r.useVersion(version); err != nil || hasState {
 		return err
@@ -150,7 +157,9 @@ func (r *Runtime) useLayout(layout *offsets.Layout) {
 	if r.space.Arch() == native.ARM64 {
 		layout.AdaptToARM64()
 	}
-	r.layout, r.Version, r.traits = layout, layout.Version, traitsOf(layout.Version)
+	r.layout = layout
+	r.Version = layout.Version
+	r.traits = traitsOf(layout.Version)
 	if r.state != 0 {
 		r.interpreters = r.state.Add(layout.Runtime.Interpreters)
 	}
@@ -186,8 +195,8 @@ func (r *Runtime) EvalName() string {
 	return "_PyEval_EvalFrameDefault"
 }
 
-// EvalFunction returns the code of that function, or nil if the module has no symbol for it.
-func (r *Runtime) EvalFunction() native.Ranges {
+// evalFunction returns the code of the eval function, or nil if the module has no symbol for it.
+func (r *Runtime) evalFunction() native.Ranges {
 	symbol, found := r.Module.Symbol(r.EvalName())
 	if !found {
 		return nil

@@ -23,10 +23,31 @@ func (w *taskWalker) listGreenlets(interpreter native.Addr) (greenlets []native.
 	return greenlets
 }
 
+// isLivingGreenlet is false for a greenlet that has been freed since the search.
+func (w *taskWalker) isLivingGreenlet(addr native.Addr) bool {
+	const referenceCount = 0
+	living := w.classOf(addr) != "" && w.pointer(addr, referenceCount) != 0 && w.baseNamed(addr, "greenlet.greenlet") != 0
+	if !living {
+		w.clearError()
+	}
+	return living
+}
+
 func (w *taskWalker) readGreenlet(addr native.Addr) Task {
+	if !w.isLivingGreenlet(addr) {
+		return Task{}
+	}
 	task := Task{Addr: addr, Greenlet: true, Name: shortName(w.classOf(addr))}
 	if name := w.attribute(addr, "name"); w.isText(name) {
 		task.Name = w.text(name)
+	}
+	w.readGreenletFrames(addr)
+	return task
+}
+
+func (w *taskWalker) readGreenletFrames(addr native.Addr) {
+	if !w.isLivingGreenlet(addr) {
+		return
 	}
 	frame := w.topFrame(addr)
 	switch {
@@ -41,14 +62,15 @@ func (w *taskWalker) readGreenlet(addr native.Addr) Task {
 			}
 		})
 	}
-	task.Frames = w.chain.Frames
-	return task
 }
 
 // topFrame returns the one frame object that a suspended greenlet refers to. Its
 // place changes with each release: up to version 1 it is in the object, then in a C++ object behind it.
 func (w *taskWalker) topFrame(greenlet native.Addr) native.Addr {
-	const sizeWithImplementation, searched = 3 * wordSize, 20 * wordSize
+	const (
+		sizeWithImplementation = 3 * wordSize
+		searched               = 20 * wordSize
+	)
 	start := greenlet.Add(w.header())
 	end := greenlet + w.pointer(w.baseNamed(greenlet, "greenlet.greenlet"), w.Type.BasicSize)
 	if end-start == sizeWithImplementation {

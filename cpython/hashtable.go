@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"iter"
+	"slices"
 
 	"github.com/pystackx/pystackx/native"
 )
@@ -26,16 +27,21 @@ func wordAt(entry []byte, offset int) native.Addr {
 
 // liveEntries reads ever larger runs, so that a full table costs little and a sparse one few system calls.
 func (v *view) liveEntries(t hashTable) iter.Seq[[]byte] {
-	const firstRun, longestRun = 16, 4096
+	const (
+		firstRun   = 16
+		longestRun = 4096
+	)
 	return func(yield func([]byte) bool) {
 		left := t.used
-		for at, run := v.firstWorthReading(t), firstRun; at < t.count && left > 0; at, run = at+run, min(2*run, longestRun) {
+		at := v.firstWorthReading(t)
+		for run := firstRun; at < t.count && left > 0; run = min(2*run, longestRun) {
 			size := min(run, t.count-at) * t.stride
 			v.scan -= size
 			if v.scan < 0 && run > firstRun && v.err == nil {
 				v.err = errTooLarge
 			}
 			entries := v.bytes(t.entries.Add(at*t.stride), size)
+			at += run
 			for ; len(entries) > 0 && left > 0 && v.err == nil; entries = entries[t.stride:] {
 				if !t.isLive(entries) {
 					continue
@@ -59,9 +65,9 @@ func (v *view) firstWorthReading(t hashTable) int {
 		return 0
 	}
 	live := 0
-	for entries := v.bytes(t.entries.Add((t.count-tail)*t.stride),
-		tail*t.stride); len(entries) > 0; entries = entries[t.stride:] {
-		if t.isLive(entries) {
+	entries := v.bytes(t.entries.Add((t.count-tail)*t.stride), tail*t.stride)
+	for entry := range slices.Chunk(entries, t.stride) {
+		if t.isLive(entry) {
 			live++
 		}
 	}

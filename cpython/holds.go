@@ -12,10 +12,10 @@ type Hold struct {
 	Object native.Addr
 	// Lock is what its waiters wait for: as [Wait.Lock] for a lock of threads or processes, and else an object.
 	Lock native.Addr
-	// Suspended is the generator's frame that has it, if that is not on the stack itself.
+	// Suspended is the generator's frame that holds the object, if that frame is not on the stack.
 	Suspended *Frame
-	// Acquired is set if it is known from a call of release that lies ahead.
-	// Outer is set if that frame has since called something other than acquire.
+	// Acquired is set if the hold is known from a call of release that lies ahead.
+	// Outer is set if the holding frame has since called something other than acquire.
 	Acquired, Outer bool
 }
 
@@ -58,7 +58,7 @@ func (o *Objects) InReach(frame *Frame) []native.Addr {
 	for _, name := range o.namesOf(frame.Code) {
 		candidates = append(candidates, o.global(globals, name))
 	}
-	// The value stack has the iterators of its loops. A word that is left there may point at one that has been freed.
+	// The value stack has the iterators of its loops. A word that is left there may point at an iterator that has been freed.
 	return slices.DeleteFunc(slices.Concat(candidates, o.Stack(frame)), func(object native.Addr) bool {
 		return o.Class(object) == "" || !v.Version.FreeThreaded && v.pointer(object, 0) == 0
 	})
@@ -93,8 +93,13 @@ func (s *holdSearch) add(object native.Addr, suspended *Frame, acquired bool) {
 	}
 	outer := len(s.inner) > 1 && !slices.Contains([]string{"acquire", "wait_for"}, s.inner[len(s.inner)-2].Code.Name)
 	if lock != 0 && !s.mayHaveReleased(s.inner, lock) {
-		s.holds = append(s.holds, Hold{object, lock, suspended, acquired, outer})
+		s.holds = append(s.holds, Hold{Object: object, Lock: lock, Suspended: suspended, Acquired: acquired, Outer: outer})
 	}
+}
+
+// mayEnter keeps a search from going round in circles.
+func (s *holdSearch) mayEnter(object native.Addr) bool {
+	return len(s.seen) <= maxStackDepth && !slices.Contains(s.seen, object)
 }
 
 func (s *holdSearch) inFrame(frame, suspended *Frame) {
@@ -109,7 +114,7 @@ func (s *holdSearch) inFrame(frame, suspended *Frame) {
 }
 
 func (s *holdSearch) inManager(m manager, suspended *Frame) {
-	if slices.Contains(s.seen, m.object) || len(s.seen) > maxStackDepth {
+	if !s.mayEnter(m.object) {
 		return
 	}
 	s.add(m.object, suspended, false)
@@ -130,8 +135,9 @@ func (s *holdSearch) inManager(m manager, suspended *Frame) {
 }
 
 func (s *holdSearch) inGenerator(generator native.Addr) {
-	if class := s.Class(generator); class != "generator" && class != "async_generator" ||
-		slices.Contains(s.seen, generator) || len(s.seen) > maxStackDepth {
+	class := s.Class(generator)
+	isGenerator := class == "generator" || class == "async_generator"
+	if !isGenerator || !s.mayEnter(generator) {
 		return
 	}
 	s.seen = append(s.seen, generator)

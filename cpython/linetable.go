@@ -1,6 +1,7 @@
 package cpython
 
 import (
+	"iter"
 	"sort"
 )
 
@@ -36,7 +37,8 @@ func decodeLines(format lineFormat, table []byte, firstLine int) lineStarts {
 // decodeLineSteps reads co_lnotab: pairs that advance the offset, then the line.
 func decodeLineSteps(table []byte, line int, signed bool) (starts lineStarts) {
 	offset := 0
-	for starts.add(0, line); len(table) >= 2; table = table[2:] {
+	starts.add(0, line)
+	for ; len(table) >= 2; table = table[2:] {
 		offset += int(table[0])
 		line += int(table[1])
 		if signed && table[1] >= 0x80 {
@@ -67,19 +69,13 @@ func decodeLineRanges(table []byte, line int) (starts lineStarts) {
 // decodeLocations reads the table of 3.11 and later. Only an entry's first byte
 // has its top bit set, so the columns can be skipped unread.
 func decodeLocations(table []byte, line int) (starts lineStarts) {
-	const sameLine, twoLinesOn, noColumns, long, noLocation = 10, 12, 13, 14, 15
 	offset := 0
 	for i, first := range table {
 		if first&0x80 == 0 {
 			continue
 		}
 		form := int(first >> 3 & 15)
-		switch {
-		case form == noColumns || form == long:
-			line += signedVarint(table[i+1:])
-		case form > sameLine && form <= twoLinesOn:
-			line += form - sameLine
-		}
+		line += lineChange(form, table[i+1:])
 		if form == noLocation {
 			starts.add(offset, 0)
 		} else {
@@ -91,15 +87,96 @@ func decodeLocations(table []byte, line int) (starts lineStarts) {
 	return starts
 }
 
-// signedVarint has six bits to a byte, and the sign in the lowest.
-func signedVarint(data []byte) int {
-	value := 0
-	for i, b := range data[:min(len(data), 6)] {
+// columnsOn yields the byte columns of the instructions that begin and end on a line, from the table of 3.11 and later.
+func columnsOn(table []byte, firstLine, wanted int) iter.Seq2[int, int] {
+	return func(yield func(start, end int) bool) {
+		for at := range positions(table, firstLine) {
+			if at.line == wanted && !yield(at.start, at.end) {
+				return
+			}
+		}
+	}
+}
+
+// A span is the source of the instructions before an offset. Its columns are 0 if it has none, or several lines.
+type span struct{ before, line, start, end int }
+
+// positions is decodeLocations with the columns.
+func positions(table []byte, line int) iter.Seq[span] {
+	return func(yield func(span) bool) {
+		offset := 0
+		for i, first := range table {
+			if first&0x80 == 0 {
+				continue
+			}
+			form := int(first >> 3 & 15)
+			rest := table[i+1:]
+			line += lineChange(form, rest)
+			offset += 2 * (int(first&7) + 1)
+			start, end := columns(form, rest)
+			if !yield(span{offset, line, start, end}) {
+				return
+			}
+		}
+	}
+}
+
+// The forms of an entry in the table of 3.11 and later. Those below sameLine are short, and stay on their line.
+const (
+	sameLine   = 10
+	twoLinesOn = 12
+	noColumns  = 13
+	longForm   = 14
+	noLocation = 15
+)
+
+// lineChange and columns take what follows an entry's first byte.
+func lineChange(form int, rest []byte) int {
+	switch {
+	case form == noColumns || form == longForm:
+		return signedVarint(rest)
+	case form > sameLine && form <= twoLinesOn:
+		return form - sameLine
+	}
+	return 0
+}
+
+func columns(form int, rest []byte) (start, end int) {
+	switch {
+	case form < sameLine && len(rest) > 0:
+		start = form<<3 | int(rest[0]>>4&7)
+		return start, start + int(rest[0]&15)
+	case form >= sameLine && form <= twoLinesOn && len(rest) > 1:
+		return int(rest[0]), int(rest[1])
+	case form == longForm:
+		_, rest = varint(rest) // the change of line
+		moreLines, rest := varint(rest)
+		if moreLines == 0 {
+			start, rest = varint(rest)
+			end, _ = varint(rest)
+			return start - 1, end - 1
+		}
+	}
+	return 0, 0
+}
+
+// varint has six bits to a byte, low bits first.
+func varint(data []byte) (value int, rest []byte) {
+	const longest = 6
+	rest = data
+	for i, b := range data[:min(len(data), longest)] {
 		value |= int(b&63) << (6 * i)
+		rest = rest[1:]
 		if b&64 == 0 {
 			break
 		}
 	}
+	return value, rest
+}
+
+// signedVarint has the sign in its lowest bit.
+func signedVarint(data []byte) int {
+	value, _ := varint(data)
 	if value&1 == 1 {
 		return -(value >> 1)
 	}

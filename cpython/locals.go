@@ -38,7 +38,7 @@ func (r *Runtime) CopyLocals(mem *native.Snapshot, frames []Frame, limits Limits
 	reader.read(frames)
 }
 
-// CopiedLocals is Locals from a sealed snapshot. A value that it lacks is
+// CopiedLocals is Locals from a sealed snapshot. A value that the snapshot lacks is
 // marked, and never read from a later moment. The snapshot counts that as a refusal.
 func (r *Runtime) CopiedLocals(mem *native.Snapshot, frames []Frame, limits Limits) (locals [][]Local, complete bool) {
 	mem.Confine(func() { locals, complete = r.newCopyReader(mem, limits).read(frames) })
@@ -78,7 +78,10 @@ func (r *Runtime) newCopyReader(mem *native.Snapshot, limits Limits) *localsRead
 }
 
 func (l *localsReader) read(frames []Frame) (locals [][]Local, complete bool) {
-	const mostText, mostReads = 8 << 20, 4 << 20
+	const (
+		mostText  = 8 << 20
+		mostReads = 4 << 20
+	)
 	spent := func(times int) bool {
 		return l.textSpent > times*mostText+l.Length || l.readsSpent > times*mostReads+readsFor(l.Limits)
 	}
@@ -98,16 +101,18 @@ func (l *localsReader) read(frames []Frame) (locals [][]Local, complete bool) {
 		}
 		var bound []Local
 		for _, each := range l.listed[frame.Code].variables {
-			l.reads, refusals = readsFor(l.Limits), l.refusals()
+			l.reads = readsFor(l.Limits)
+			refusals = l.refusals()
 			value := l.valueOf(frame, each)
-			if l.refusals() > refusals && (l.copying || value == 0) || spent(2) {
+			outOfTime := l.refusals() > refusals && (l.copying || value == 0)
+			if outOfTime || spent(2) {
 				return append(locals, bound), false
 			}
 			if value == 0 && l.err == nil {
 				continue
 			}
 			text := l.textOf(value)
-			if l.refusals() > refusals { // it may be a cell that was not recognised
+			if l.refusals() > refusals { // the value may be a cell that was not recognised
 				text = notCopied
 			}
 			l.textSpent += len(each.name) + len(text)

@@ -7,9 +7,12 @@ import (
 	"github.com/pystackx/pystackx/offsets"
 )
 
-const maxScannedCode, maxLockCalls = 1 << 16, 64
+const (
+	maxScannedCode = 1 << 16
+	maxLockCalls   = 64
+)
 
-// A lockCall is a place in bytecode that calls acquire or release on a variable, or on an attribute of one.
+// A lockCall is a place in bytecode that calls acquire or release on a variable, or on an attribute of a variable.
 type lockCall struct {
 	offset   int
 	releases bool
@@ -19,7 +22,7 @@ type lockCall struct {
 	attributes []string
 }
 
-// findLockCalls tries each word as the start of one, which needs no knowledge of the other instructions.
+// findLockCalls tries each word as the start of a call, which needs no knowledge of the other instructions.
 // What lies in their caches will not happen to spell a whole call.
 func findLockCalls(code []byte, names []string, ops *loadOpcodes, firstCell int) (calls []lockCall) {
 	const longestPath = 4
@@ -40,7 +43,7 @@ func findLockCalls(code []byte, names []string, ops *loadOpcodes, firstCell int)
 			call.slot = firstCell + argument
 		case slices.Contains(ops.global, opcode):
 			call.global = nameAt(argument >> ops.globalShift)
-			at = at + 2*ops.globalCaches
+			at += 2 * ops.globalCaches
 		case slices.Contains(ops.name, opcode):
 			call.global = nameAt(argument)
 		default:
@@ -99,9 +102,17 @@ func (o *Objects) target(call lockCall, globals native.Addr, variable func(slot 
 	return object
 }
 
+// A stretch is a range of offsets in bytecode.
+type stretch struct{ start, end int }
+
 // pendingHandlers returns the stretches of bytecode that an exception in a frame would run through.
-func (o *Objects) pendingHandlers(frame *Frame) (stretches [][2]int) {
-	const blockSize, blockHandler, mostBlocks = 12, 4, 20 // struct PyTryBlock
+func (o *Objects) pendingHandlers(frame *Frame) (stretches []stretch) {
+	// struct PyTryBlock
+	const (
+		blockSize    = 12
+		blockHandler = 4
+		mostBlocks   = 20
+	)
 	v := o.view()
 	if v.Frame.Blocks == offsets.Absent {
 		// A handler's body has a handler of its own, which leads on to the next one outward.
@@ -109,7 +120,7 @@ func (o *Objects) pendingHandlers(frame *Frame) (stretches [][2]int) {
 		for h := handlerAt(table, frame.offset); h.end != 0 && len(stretches) < 2*mostBlocks; {
 			start := h.target
 			h = handlerAt(table, start)
-			stretches = append(stretches, [2]int{start, h.end})
+			stretches = append(stretches, stretch{start, h.end})
 		}
 		return stretches
 	}
@@ -123,7 +134,7 @@ func (o *Objects) pendingHandlers(frame *Frame) (stretches [][2]int) {
 		for end >= 0 && end < len(code) && !slices.Contains(v.traits.loads.endsHandler, code[end]) {
 			end += 2
 		}
-		stretches = append(stretches, [2]int{start, end})
+		stretches = append(stretches, stretch{start, end})
 	}
 	return stretches
 }
@@ -153,17 +164,20 @@ func (o *Objects) pendingReleases(frame *Frame) (pending []lockCall) {
 		for previous >= 0 && !calls[previous].sameLock(call) {
 			previous--
 		}
-		inHandler := slices.ContainsFunc(stretches, func(s [2]int) bool { return s[0] <= call.offset && call.offset < s[1] })
-		// An acquire that lies ahead has not been reached. One in the handler is for the handler's own use.
+		inHandler := slices.ContainsFunc(stretches, func(s stretch) bool { return s.start <= call.offset && call.offset < s.end })
+		// An acquire that lies ahead has not been reached. An acquire in the handler is for the handler's own use.
 		first := slices.IndexFunc(calls, func(other lockCall) bool { return !other.releases && other.sameLock(call) })
-		if inHandler && first < ahead || i >= ahead && previous >= 0 && previous < ahead && !calls[previous].releases {
+		cleansUp := inHandler && first < ahead
+		followsAcquire := previous >= 0 && !calls[previous].releases
+		comesNext := followsAcquire && previous < ahead && i >= ahead
+		if cleansUp || comesNext {
 			pending = append(pending, call)
 		}
 	}
 	return pending
 }
 
-// acquired returns the objects of those calls.
+// acquired returns the objects that a frame is bound to release.
 func (o *Objects) acquired(frame *Frame) (objects []native.Addr) {
 	pending := o.pendingReleases(frame)
 	if len(pending) == 0 {
@@ -194,9 +208,16 @@ func (o *Objects) releasedOnExit(m manager) (objects []native.Addr) {
 		return nil
 	}
 	globals := v.pointer(function, v.Builtin.FunctionGlobals)
+	// Of the variables of __exit__, only self is known before the call.
+	inSlot := func(slot int) native.Addr {
+		if slot == 0 {
+			return m.object
+		}
+		return 0
+	}
 	var acquired []native.Addr
 	for _, call := range o.lockCallsOf(code) {
-		object := o.target(call, globals, func(slot int) native.Addr { return map[int]native.Addr{0: m.object}[slot] })
+		object := o.target(call, globals, inSlot)
 		if !call.releases {
 			acquired = append(acquired, object)
 		} else if object != 0 && object != m.object && !slices.Contains(acquired, object) {

@@ -52,8 +52,12 @@ func TestLoadOpcodes(t *testing.T) {
 				t.Errorf("%s: %s is %d", python.Name, name, opcode)
 			}
 		}
+		firstCell := 0
+		if python.Version < 311 {
+			firstCell = 1
+		}
 		got := ""
-		for _, call := range findLockCalls(own.Code, own.Names, &ops, map[bool]int{true: 1}[python.Version < 311]) {
+		for _, call := range findLockCalls(own.Code, own.Names, &ops, firstCell) {
 			got += fmt.Sprintf("%d%s%v%v ", call.slot, call.global, call.attributes, call.releases)
 		}
 		if want := "0[lock]false 0[lock]true -1shared[]false -1shared[]true 1[]false 1[]true "; got != want {

@@ -40,7 +40,8 @@ func FuzzInterpreterMemory(f *testing.F) {
 		r := &Runtime{layout: layout, Version: layout.Version, traits: traitsOf(layout.Version), interpreters: 8, state: 16}
 		r.ThreadNames(mem)
 		r.Collecting(mem)
-		_, _ = r.Tasks(mem, nil)
+		greenlets, _ := r.Greenlets(mem)
+		_, _ = r.TasksWith(mem, greenlets, nil)
 		r.WaitOnObject(mem, Chain{}, native.Range{Start: 8, End: 256}, 1<<16)
 		v := r.objectView(mem)
 		v.reads = 1 << 16
@@ -66,7 +67,7 @@ func FuzzInterpreterMemory(f *testing.F) {
 			reader.Salvage(mem, state)
 			chain, _ := reader.Chain(mem, state)
 			r.Locals(mem, chain.Frames[:min(len(chain.Frames), 4)], Limits{Depth: 3, Length: 100})
-			r.Held(mem, []Chain{chain})
+			r.Objects(mem).Holds(chain.Frames)
 			r.WaitInLibrary(mem, chain)
 			for _, frame := range chain.Frames {
 				frame.Line()

@@ -8,7 +8,7 @@ import (
 	"github.com/pystackx/pystackx/native"
 )
 
-// numpyScalar writes a number as NumPy 2 would. Each keeps its value just after the object's header.
+// numpyScalar writes a number as NumPy 2 would. Each scalar keeps its value just after the object's header.
 func (p *printer) numpyScalar(object native.Addr, typeName string) bool {
 	name, isNumPy := strings.CutPrefix(typeName, "numpy.")
 	if !isNumPy {
@@ -21,7 +21,11 @@ func (p *printer) numpyScalar(object native.Addr, typeName string) bool {
 	var text string
 	switch {
 	case kind == "bool" || kind == "bool_":
-		p.write(map[bool]string{false: "np.False_", true: "np.True_"}[uint8(word) != 0])
+		if uint8(word) != 0 {
+			p.write("np.True_")
+		} else {
+			p.write("np.False_")
+		}
 		return true
 	case kind == "int" && bits > 0:
 		text = strconv.FormatInt(int64(word<<unused)>>unused, 10)
@@ -35,8 +39,8 @@ func (p *printer) numpyScalar(object native.Addr, typeName string) bool {
 		text = formatFloat(shortest(halfFloat(uint16(word))))
 	case name == "complex128":
 		imaginary := math.Float64frombits(uint64(p.pointer(object, p.header()+wordSize)))
-		text = strings.Trim(strings.TrimSuffix(strconv.FormatComplex(complex(math.Float64frombits(word), imaginary), 'g',
-			-1, 128), "i)"), "(") + "j"
+		inGo := strconv.FormatComplex(complex(math.Float64frombits(word), imaginary), 'g', -1, 128) // as in "(1+2i)"
+		text = strings.TrimSuffix(strings.TrimPrefix(inGo, "("), "i)") + "j"
 	default:
 		return false
 	}

@@ -11,26 +11,32 @@ import (
 func (r *Runtime) objectView(mem native.Memory) *view {
 	v := r.view(mem)
 	v.typeNames = map[native.Addr]string{}
+	v.lineages = map[native.Addr][]namedType{}
+	v.variableLists = map[*Code][]variable{}
 	return v
 }
 
 // header is the size of PyObject, and so where an object's own fields begin.
 func (v *view) header() int { return v.Object.Size }
 
-// classOf returns the name of what a word points to, or nothing if that is no object. It never fails.
+// classOf returns the class name of what a word points to, or nothing if that is no object. It never fails.
 func (v *view) classOf(word native.Addr) string {
 	if v.err != nil || !mayBeObject(word) {
 		return ""
 	}
-	defer v.clearError()
 	typ := v.typeOf(word)
-	if _, known := v.typeNames[typ]; !known && (typ < lowestAddress || !v.isA(typ, typeFlag)) {
-		return ""
+	name, known := v.typeNames[typ]
+	if !known && typ >= lowestAddress && v.isA(typ, typeFlag) {
+		name = v.typeName(typ)
 	}
-	return v.typeName(typ)
+	v.clearError()
+	return name
 }
 
-const lowestAddress, highestAddress = 1 << 16, 1 << 56
+const (
+	lowestAddress  = 1 << 16
+	highestAddress = 1 << 56
+)
 
 func mayBeObject(word native.Addr) bool {
 	return word >= lowestAddress && word < highestAddress && word%wordSize == 0
@@ -40,17 +46,42 @@ func mayBeObject(word native.Addr) bool {
 func (v *view) bases(typ native.Addr) iter.Seq[native.Addr] {
 	const deepestHierarchy = 64
 	return func(yield func(native.Addr) bool) {
-		for depth := 0; typ != 0 && depth < deepestHierarchy && yield(typ); depth++ {
+		for range deepestHierarchy {
+			if typ == 0 || !yield(typ) {
+				return
+			}
 			typ = v.pointer(typ, v.Type.Base)
 		}
 	}
 }
 
+type namedType struct {
+	addr native.Addr
+	name string
+}
+
+// lineageOf returns the bases of an object's type, with their names.
+func (v *view) lineageOf(object native.Addr) []namedType {
+	typ := v.typeOf(object)
+	lineage, known := v.lineages[typ]
+	if known {
+		return lineage
+	}
+	for base := range v.bases(typ) {
+		lineage = append(lineage, namedType{base, v.typeName(base)})
+	}
+	if v.err == nil && v.lineages != nil {
+		v.lineages[typ] = lineage
+	}
+	return lineage
+}
+
 // baseNamed returns the type of that name which an object is an instance of, or 0.
 func (v *view) baseNamed(object native.Addr, name string) native.Addr {
-	for typ := range v.bases(v.typeOf(object)) {
-		if v.typeName(typ) == name {
-			return typ
+	for _, base := range v.lineageOf(object) {
+		if base.name == name {
+			v.clearError() // the names of the bases beyond it may be missing from a core
+			return base.addr
 		}
 	}
 	return 0
@@ -61,8 +92,10 @@ func (v *view) fields(object, typ native.Addr) iter.Seq2[int, native.Addr] {
 	const largestObject = 1024
 	return func(yield func(int, native.Addr) bool) {
 		size := int(min(v.pointer(typ, v.Type.BasicSize), largestObject))
-		for at := v.header(); at < size && yield(at, v.pointer(object, at)); {
-			at += wordSize
+		for at := v.header(); at < size; at += wordSize {
+			if !yield(at, v.pointer(object, at)) {
+				return
+			}
 		}
 	}
 }
@@ -86,7 +119,7 @@ func (v *view) elements(object native.Addr) iter.Seq[native.Addr] {
 		default:
 			return
 		}
-		for i, count := 0, v.count(object, v.Object.Size, absurdLength); i < count; i++ {
+		for i := range v.count(object, v.Object.Size, absurdLength) {
 			if item := v.pointer(items, i*wordSize); v.err != nil || !yield(item) {
 				return
 			}
@@ -103,10 +136,13 @@ func (v *view) setMembers(set native.Addr, yield func(native.Addr) bool) {
 		if v.Version.Major == 3 {
 			return key != 0 && int64(wordAt(entry, wordSize)) != -1
 		}
-		if key != 0 && key != marker && v.classOf(key) == "str" && v.textIs(key, "<dummy key>") {
+		if key == 0 || key == marker {
+			return false
+		}
+		if v.classOf(key) == "str" && v.textIs(key, "<dummy key>") {
 			marker = key
 		}
-		return key != 0 && key != marker
+		return key != marker
 	}
 	t := hashTable{
 		entries: v.pointer(set, v.Builtin.SetTable), stride: entrySize, isLive: isLive,

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pystackx/pystackx/internal/sys/work"
 	"github.com/pystackx/pystackx/native"
 )
 
@@ -18,44 +19,37 @@ const (
 // Objects answers questions about a program's objects. What cannot be read gives a zero value, never an error.
 // It is not safe for concurrent use.
 type Objects struct {
-	w         walker
-	variables map[*Code][]variable
-	handlers  map[*Code][]byte
-	calls     map[*Code][]lockCall
-	names     map[*Code][]string
-	guarded   map[place]bool
-	globals   map[native.Addr]map[string]native.Addr
+	w        walker
+	handlers map[*Code][]byte
+	calls    map[*Code][]lockCall
+	names    map[*Code][]string
+	guarded  map[place]bool
+	globals  map[native.Addr]map[string]native.Addr
 }
 
 // Objects returns a reader of mem, which should be a [native.Snapshot].
 func (r *Runtime) Objects(mem native.Memory) *Objects {
 	o := &Objects{
-		w:         walker{view: r.objectView(mem), reader: r.NewReader()},
-		variables: map[*Code][]variable{}, handlers: map[*Code][]byte{}, calls: map[*Code][]lockCall{},
-		names: map[*Code][]string{}, guarded: map[place]bool{}, globals: map[native.Addr]map[string]native.Addr{},
+		w:        walker{view: r.objectView(mem), reader: r.NewReader()},
+		handlers: map[*Code][]byte{},
+		calls:    map[*Code][]lockCall{},
+		names:    map[*Code][]string{},
+		guarded:  map[place]bool{},
+		globals:  map[native.Addr]map[string]native.Addr{},
 	}
 	o.w.reads = maxObjectReads
 	return o
 }
 
-// view returns one with no error left from an earlier question.
+// view returns the view, with no error left from an earlier question.
 func (o *Objects) view() *view {
 	o.w.clearError()
 	return o.w.view
 }
 
-func (o *Objects) variablesOf(code *Code) []variable {
-	listed, known := o.variables[code]
-	if !known {
-		listed, _ = o.view().variables(code)
-		o.variables[code] = listed
-	}
-	return listed
-}
-
-// Variables returns the values of all of a frame's, or only of its arguments.
+// Variables returns the values of all of a frame's variables, or only of its arguments.
 func (o *Objects) Variables(frame *Frame, onlyArguments bool) (values []native.Addr) {
-	for _, each := range o.variablesOf(frame.Code) {
+	for _, each := range o.view().variablesOf(frame.Code) {
 		if value := o.view().valueOf(frame, each); value != 0 && (each.argument || !onlyArguments) {
 			values = append(values, value)
 		}
@@ -77,7 +71,7 @@ func (o *Objects) Stack(frame *Frame) (words []native.Addr) {
 func (o *Objects) InFrame(frame *Frame, path string) []native.Addr {
 	names, rest, _ := strings.Cut(path, ".")
 	for name := range strings.SplitSeq(names, "|") {
-		for _, each := range o.variablesOf(frame.Code) {
+		for _, each := range o.view().variablesOf(frame.Code) {
 			if each.name != name {
 				continue
 			}
@@ -94,20 +88,20 @@ func (o *Objects) InModule(interpreter native.Addr, module, path string) []nativ
 	return o.Follow(o.view().module(interpreter, module), path)
 }
 
-// Follow returns the objects at the end of a path, whose steps have dots between them. None is left out.
+// Follow returns the objects at the end of a path, whose steps have dots between them. The result leaves out None.
 //
 //	name  an attribute; "a|b" is the first of the two that there is
 //	*     the items of a container, a closure's variables, a method's object or a weak reference's target
 //	@     the objects that a structure in C points to
 func (o *Objects) Follow(object native.Addr, path string) []native.Addr {
 	found := []native.Addr{object}
-	for step := range strings.SplitSeq(path, ".") {
+	for path != "" {
+		var step string
+		step, path, _ = strings.Cut(path, ".")
 		var next []native.Addr
 		for i := 0; i < len(found) && len(next) < maxFollowed; i++ {
 			switch v := o.view(); {
 			case v.classOf(found[i]) == "":
-			case step == "":
-				next = append(next, found[i])
 			case step == "*":
 				next = append(next, v.contents(found[i], maxFollowed)...)
 			case step == "@":
@@ -169,14 +163,11 @@ func (o *Objects) FullClass(object native.Addr) string {
 
 // Is reports whether an object is of a class with that name, or of a subclass.
 func (o *Objects) Is(object native.Addr, class string) bool {
-	if v := o.view(); v.classOf(object) != "" {
-		for typ := range v.bases(v.typeOf(object)) {
-			if shortName(v.typeName(typ)) == class {
-				return true
-			}
-		}
+	v := o.view()
+	if v.classOf(object) == "" {
+		return false
 	}
-	return false
+	return slices.ContainsFunc(v.lineageOf(object), func(base namedType) bool { return shortName(base.name) == class })
 }
 
 // Number reads a float or an int. A negative int gives -1.
@@ -201,24 +192,38 @@ func (o *Objects) Mentions(frame *Frame, names ...string) bool {
 
 // HasConstant reports whether a frame's code has a str among its constants, as it has the names of keyword arguments.
 func (o *Objects) HasConstant(frame *Frame, text string) bool {
-	return codeInMemory{v: o.view(), addr: frame.Code.addr}.holds(o.view().pointer(frame.Code.addr, o.w.Code.Names-wordSize),
-		func(constant string) bool { return constant == text })
+	v := o.view()
+	code := codeInMemory{v: v, addr: frame.Code.addr}
+	constants := v.pointer(code.addr, v.Code.Names-wordSize) // co_consts comes just before co_names
+	return code.holds(constants, func(constant string) bool { return constant == text })
 }
 
-// namesOf returns as many as an argument of one byte can refer to.
+// namesOf returns as many of co_names as an argument of one byte can refer to. Each name costs a read, so a process
+// takes the list from a fork of itself that has been read.
 func (o *Objects) namesOf(code *Code) []string {
 	const mostNames = 256
-	names, known := o.names[code]
+	if names, known := o.names[code]; known {
+		return names
+	}
+	v := o.view()
+	type inheritedNames struct {
+		inheritedCode
+		tuple native.Addr
+	}
+	key := inheritedNames{code.inherited(), v.pointer(code.addr, v.Code.Names)}
+	names, known := work.Recall[[]string](v.memo, key)
 	if !known {
-		v := o.view()
-		for name := range v.elements(v.pointer(code.addr, v.Code.Names)) {
+		for name := range v.elements(key.tuple) {
 			names = append(names, v.text(name))
 			if len(names) == mostNames {
 				break
 			}
 		}
-		o.names[code] = names
+		if v.err == nil {
+			work.Keep(v.memo, key, names)
+		}
 	}
+	o.names[code] = names
 	return names
 }
 

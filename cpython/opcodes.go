@@ -26,7 +26,11 @@ func loadOpcodesOf(v offsets.Version) loadOpcodes {
 	switch {
 	case v.Major == 2:
 	case v.Minor <= 10:
-		const endFinally, reraise39, reraise310 = 88, 48, 119
+		const (
+			endFinally = 88
+			reraise39  = 48
+			reraise310 = 119
+		)
 		return loadOpcodes{
 			local: ops{124}, cell: ops{136}, global: ops{116}, name: ops{101}, attribute: ops{106}, method: ops{160},
 			endsHandler: ops{endFinally, reraise39, reraise310},

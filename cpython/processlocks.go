@@ -9,16 +9,19 @@ import (
 // mostMembers bounds the attributes and the items of one object that are searched for a lock.
 const mostMembers = 32
 
-// ProcessLocks finds multiprocessing's locks among some objects and their attributes. Each records whether its process
-// has it. Those that it has not are returned only if they are taken.
+// ProcessLocks finds multiprocessing's locks among some objects and their attributes. Each lock records whether
+// this process holds it. lacked has the locks that are taken, but not by this process.
 func (o *Objects) ProcessLocks(objects []native.Addr) (held, lacked []native.Addr) {
 	for _, object := range objects {
 		for _, each := range append(o.instanceAttributes(object), object) {
-			if class := o.Class(each); class != "Lock" && class != "RLock" || len(o.Follow(each, "_semlock")) == 0 {
+			class := o.Class(each)
+			mayBeLock := class == "Lock" || class == "RLock"
+			if !mayBeLock || len(o.Follow(each, "_semlock")) == 0 {
 				continue
 			}
 			// A semaphore begins with its value, to which musl adds the sign if it has waiters.
-			switch v, lock := o.view(), o.view().lockOf(each, false); {
+			v := o.view()
+			switch lock := v.lockOf(each, false); {
 			case lock == 0:
 			case v.lockOf(each, true) == lock:
 				held = append(held, lock)
@@ -29,7 +32,9 @@ func (o *Objects) ProcessLocks(objects []native.Addr) (held, lacked []native.Add
 	}
 	slices.Sort(held)
 	slices.Sort(lacked)
-	return slices.Compact(held), slices.DeleteFunc(slices.Compact(lacked), func(lock native.Addr) bool { return slices.Contains(held, lock) })
+	held = slices.Compact(held)
+	lacked = slices.DeleteFunc(lacked, func(lock native.Addr) bool { return slices.Contains(held, lock) })
+	return held, slices.Compact(lacked)
 }
 
 // Near returns an object and the first few that can be reached from it by attributes and items, nearest first.

@@ -60,8 +60,10 @@ func (p *printer) value(object native.Addr) {
 	if name != "" {
 		p.object(object, name)
 	}
-	switch err := p.err; {
-	case p.clearError() && name != "":
+	err := p.err
+	p.clearError()
+	switch {
+	case err == nil && name != "":
 	case errors.Is(err, errTooLarge) || p.reads < 0:
 		p.write("...")
 	default:
@@ -148,7 +150,9 @@ func (p *printer) enclose(object native.Addr, opening, closing string, parts ite
 		part()
 	}
 	p.open = p.open[:len(p.open)-1]
-	if err := p.err; !p.clearError() && count >= 0 {
+	err := p.err
+	p.clearError()
+	if err != nil && count >= 0 {
 		rest := "<unreadable>"
 		if errors.Is(err, errTooLarge) {
 			rest = "..."
@@ -194,7 +198,12 @@ func (p *printer) set(object native.Addr, typeName string) {
 func (p *printer) mapping(object native.Addr) {
 	p.enclose(object, "{", "}", func(yield func(func()) bool) {
 		for key, value := range p.items(p.dict(object)) {
-			if !yield(func() { p.value(key); p.write(": "); p.value(value) }) {
+			writeItem := func() {
+				p.value(key)
+				p.write(": ")
+				p.value(value)
+			}
+			if !yield(writeItem) {
 				return
 			}
 		}
@@ -226,14 +235,20 @@ func (p *printer) exception(object native.Addr) {
 
 // array reads PyArrayObject and PyArray_Descr, whose first fields are the same in NumPy 1 and 2.
 func (p *printer) array(object native.Addr) {
-	const dimensionCount, dimensions, descriptor, mostDimensions = 8, 16, 40, 64
+	const (
+		dimensionCount = 8
+		dimensions     = 16
+		descriptor     = 40
+		mostDimensions = 64
+	)
 	count := p.int32(object, p.header()+dimensionCount)
 	sizes := p.pointer(object, p.header()+dimensions)
 	var shape []string
 	for i := range min(count, mostDimensions) {
 		shape = append(shape, fmt.Sprint(int64(p.pointer(sizes, i*wordSize))))
 	}
-	dtype := strings.TrimSuffix(shortName(p.typeName(p.pointer(p.pointer(object, p.header()+descriptor), p.header()))), "_")
+	scalarType := p.pointer(p.pointer(object, p.header()+descriptor), p.header())
+	dtype := strings.TrimSuffix(shortName(p.typeName(scalarType)), "_")
 	if p.err == nil {
 		p.write(shortName(p.classOf(object)), shapeText(shape, strings.Replace(dtype, "longlong", "int64", 1)))
 	}

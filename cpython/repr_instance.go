@@ -15,14 +15,20 @@ func (p *printer) instance(object native.Addr, class string) {
 		class = p.text(p.pointer(p.pointer(object, p.header()), p.header()+className))
 		attributes = p.dict(p.pointer(object, p.header()+wordSize))
 	}
+	writerOf := func(name string, value native.Addr) func() {
+		return func() {
+			p.write(name, "=")
+			p.value(value)
+		}
+	}
 	parts := func(yield func(func()) bool) {
 		for name, value := range p.slots(object) {
-			if !yield(func() { p.write(name, "="); p.value(value) }) {
+			if !yield(writerOf(name, value)) {
 				return
 			}
 		}
 		for name, value := range p.items(attributes) {
-			if p.classOf(name) == "str" && !yield(func() { p.write(p.text(name), "="); p.value(value) }) {
+			if p.classOf(name) == "str" && !yield(func() { writerOf(p.text(name), value)() }) {
 				return
 			}
 		}
@@ -39,7 +45,14 @@ func (p *printer) instance(object native.Addr, class string) {
 // slots yields the bound attributes that an object's classes declare in __slots__.
 func (v *view) slots(object native.Addr) iter.Seq2[string, native.Addr] {
 	// struct PyMemberDef, and T_OBJECT_EX.
-	const memberSize, memberType, memberOffset, holdsObject, longestName, mostSlots = 40, 8, 16, 16, 200, 1 << 16
+	const (
+		memberSize   = 40
+		memberType   = 8
+		memberOffset = 16
+		holdsObject  = 16
+		longestName  = 200
+		mostSlots    = 1 << 16
+	)
 	return func(yield func(string, native.Addr) bool) {
 		for _, typ := range slices.Backward(slices.Collect(v.bases(v.typeOf(object)))) {
 			members := v.pointer(typ, v.Type.Members)

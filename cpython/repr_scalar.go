@@ -51,7 +51,7 @@ func (p *printer) int(object native.Addr) {
 // figuresPerDigit is how many decimal figures one of an int's digits is worth, at least.
 const figuresPerDigit = 9
 
-// powersOfTen keeps those that have been computed, by exponent.
+// powersOfTen keeps the powers that have been computed, by exponent.
 type powersOfTen map[int]*big.Int
 
 // leadingFigures returns more than wanted figures, or all, and how many follow them. Converting them all would take
@@ -85,8 +85,10 @@ func bigInt(raw []byte, negative bool) *big.Int {
 	var pending uint64
 	for bits := 0; len(raw) >= digitSize; raw = raw[digitSize:] {
 		pending |= uint64(binary.LittleEndian.Uint32(raw)&(1<<digitBits-1)) << bits
-		for bits += digitBits; bits >= 8; bits, pending = bits-8, pending>>8 {
+		bits += digitBits
+		for ; bits >= 8; bits -= 8 {
 			packed = append(packed, byte(pending))
+			pending >>= 8
 		}
 	}
 	packed = append(packed, byte(pending))
@@ -99,7 +101,8 @@ func bigInt(raw []byte, negative bool) *big.Int {
 }
 
 func (p *printer) float(object native.Addr) {
-	if bits := p.pointer(object, p.Builtin.FloatValue); p.err == nil {
+	bits := p.pointer(object, p.Builtin.FloatValue)
+	if p.err == nil {
 		p.write(formatFloat(math.Float64frombits(uint64(bits))))
 	}
 }

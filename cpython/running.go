@@ -33,14 +33,19 @@ func (r *Reader) HasReturned(mem native.Memory, frame *Frame) bool {
 	if v.Code.Instructions == offsets.Absent {
 		bytecode = v.pointer(frame.Code.addr, v.Code.Bytecode).Add(v.Object.BytesData)
 	}
-	return frame.Suspended || frame.offset >= 0 && strings.IndexByte(v.traits.returns, byte(v.uint8(bytecode, frame.offset))) >= 0
+	if frame.Suspended || frame.offset < 0 {
+		return frame.Suspended
+	}
+	opcode := byte(v.uint8(bytecode, frame.offset))
+	return strings.IndexByte(v.traits.returns, opcode) >= 0
 }
 
 // Advance reads again where a frame is. It returns false if that is not in its code.
 func (r *Reader) Advance(mem native.Memory, frame *Frame) bool {
 	v := r.runtime.view(mem)
 	frame.offset = v.offsetOf(frame.Addr, frame.Code.addr)
-	return v.err == nil && frame.offset >= frame.Code.firstTraceable && (!v.traits.anchored || frame.offset <= frame.Code.size)
+	isPastEnd := v.traits.anchored && frame.offset > frame.Code.size
+	return v.err == nil && frame.offset >= frame.Code.firstTraceable && !isPastEnd
 }
 
 // Bytecode returns where the instructions that a frame runs are in memory. It is empty if that cannot be read.

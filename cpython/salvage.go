@@ -12,7 +12,11 @@ import (
 // keep their frames elsewhere, and are left out.
 func (r *Reader) Salvage(mem native.Memory, state ThreadState) Chain {
 	// struct _PyStackChunk: previous, size, top, data.
-	const chunkPrevious, chunkTop, chunkData = 0, 2 * wordSize, 3 * wordSize
+	const (
+		chunkPrevious = 0
+		chunkTop      = 2 * wordSize
+		chunkData     = 3 * wordSize
+	)
 	w := walker{view: r.runtime.view(mem), reader: r, state: state, chain: Chain{Anchored: true}}
 	if w.Thread.DataChunk == offsets.Absent {
 		return Chain{}
@@ -33,8 +37,8 @@ func (r *Reader) Salvage(mem native.Memory, state ThreadState) Chain {
 		for frame := chunk.Start; frame < chunk.End && w.err == nil && len(w.chain.Frames) < MaxFrames; {
 			w.readInterpreterFrame(frame, 0)
 			code := w.pointer(frame, w.Frame.Code) &^ tagBits
-			frame = frame.Add(w.Frame.Locals + wordSize*max(w.int32(code, w.Code.LocalCount)+w.int32(code,
-				w.Code.StackSize), 0))
+			slots := w.int32(code, w.Code.LocalCount) + w.int32(code, w.Code.StackSize)
+			frame = frame.Add(w.Frame.Locals + wordSize*max(slots, 0))
 		}
 	}
 	slices.Reverse(w.chain.Frames)

@@ -3,6 +3,7 @@ package cpython
 import (
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/pystackx/pystackx/internal/sys/work"
 	"github.com/pystackx/pystackx/native"
@@ -31,15 +32,13 @@ func (r *Runtime) Contradicts(mem native.Memory, code *Code, line int, lines []s
 	if r.memo == nil || len(lines) == 0 {
 		return check()
 	}
-	// Forks of one process have its code objects at the same addresses, and are given the very same lines.
-	type inherited struct {
-		addr     native.Addr
-		identity codeIdentity
-		table    string
-		line     int
-		lines    *string
+	// Forks of one process are given the very same lines.
+	type inheritedLine struct {
+		inheritedCode
+		line  int
+		lines *string
 	}
-	return work.Remember(r.memo, inherited{code.addr, code.identity, string(code.table), line, &lines[0]}, check)
+	return work.Remember(r.memo, inheritedLine{code.inherited(), line, &lines[0]}, check)
 }
 
 type codeInMemory struct {
@@ -114,8 +113,9 @@ func contradicts(code *Code, words vocabulary, number int, lines []string) bool 
 		return true
 	}
 	line := scanLine(lines[first-1 : number])
+	isDefinition := !isModule && number == first
 	switch {
-	case line.inString || !isModule && number == first || isModule && words.global(0) == "":
+	case line.inString, isDefinition, isModule && words.global(0) == "":
 		return false
 	case strings.TrimSpace(line.code) == "":
 		return number > 1
@@ -149,11 +149,15 @@ func (l *sourceLine) isPlain() bool {
 	has := func(words ...string) bool {
 		return slices.ContainsFunc(l.words, func(word string) bool { return slices.Contains(words, word) })
 	}
-	annotated := strings.Contains(strings.TrimRight(l.code, ": \t"), ":") && !has("lambda") &&
-		strings.Contains(l.code, "=") || strings.Contains(l.code, "->")
+	hasInnerColon := strings.Contains(strings.TrimRight(l.code, ": \t"), ":") && !has("lambda")
+	annotated := hasInnerColon && strings.Contains(l.code, "=") || strings.Contains(l.code, "->")
 	constantTest := has("if", "and", "or", "while") && has("True", "False", "None", "0", "1", "__debug__")
-	return !l.formatted && !annotated && !constantTest && !has("def", "class", "type", "case", "global", "nonlocal") &&
-		!strings.ContainsFunc(l.text, func(r rune) bool { return r > 127 })
+	declares := has("def", "class", "type", "case", "global", "nonlocal")
+	if annotated || constantTest || declares {
+		return false
+	}
+	isASCII := !strings.ContainsFunc(l.text, func(r rune) bool { return r > unicode.MaxASCII })
+	return isASCII && !l.formatted
 }
 
 func isKeyword(word string) bool {
@@ -164,8 +168,9 @@ func isKeyword(word string) bool {
 
 // spells allows for a dotted import, and for the class name that is put before a private name.
 func spells(name, word string) bool {
-	return name == word || strings.HasPrefix(word, "__") && strings.HasSuffix(name, word) ||
-		strings.Contains(name, ".") && slices.Contains(strings.Split(name, "."), word)
+	isMangled := strings.HasPrefix(word, "__") && strings.HasSuffix(name, word)
+	isPart := strings.Contains(name, ".") && slices.Contains(strings.Split(name, "."), word)
+	return name == word || isMangled || isPart
 }
 
 // hasForeignWord looks for a name or a string that the code does not have. Keyword arguments are among its strings.
@@ -188,7 +193,13 @@ func (l *sourceLine) hasForeignWord(words vocabulary) bool {
 
 // lacksLoadedName looks for a global or an attribute that the line's instructions load, and its text does not name.
 func (l *sourceLine) lacksLoadedName(code *Code, words vocabulary, number int) bool {
-	const loadName, loadAttribute, loadGlobal, extendedArgument, loadMethod = 101, 106, 116, 144, 160
+	const (
+		loadName         = 101
+		loadAttribute    = 106
+		loadGlobal       = 116
+		extendedArgument = 144
+		loadMethod       = 160
+	)
 	if !l.whole || slices.Contains(l.words, "assert") {
 		return false
 	}
@@ -219,8 +230,14 @@ func (l *sourceLine) splitsAWord(code *Code, number int) bool {
 	}
 	splits := func(at int) bool { return at < len(l.text) && isWordByte(l.text[at-1]) && isWordByte(l.text[at]) }
 	for start, end := range columnsOn(code.table, code.FirstLine, number) {
-		if start > 0 && start < end && (end > len(l.text) || l.text[start] == ' ' || l.text[end-1] == ' ' ||
-			splits(start) || splits(end)) {
+		if start <= 0 || start >= end {
+			continue
+		}
+		if end > len(l.text) {
+			return true
+		}
+		hasBlankEdge := l.text[start] == ' ' || l.text[end-1] == ' '
+		if hasBlankEdge || splits(start) || splits(end) {
 			return true
 		}
 	}

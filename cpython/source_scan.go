@@ -1,8 +1,10 @@
 package cpython
 
 import (
-	"iter"
+	"bytes"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // A sourceLine is one line of Python, split just enough to be compared with code.
@@ -14,12 +16,16 @@ type sourceLine struct {
 	opening string
 	// literals are the strings that have no prefix and no escape.
 	literals []string
-	// inString is set if a string runs into or out of it, formatted if it has an f-string, and whole if it is a statement.
-	inString, formatted, whole bool
+	// inString is set if a string runs into or out of the line.
+	inString bool
+	// formatted is set if the line has an f-string.
+	formatted bool
+	// whole is set if the line is a whole statement.
+	whole bool
 }
 
 func isWordByte(b byte) bool {
-	return b == '_' || b >= 0x80 || b >= '0' && b <= '9' || b|0x20 >= 'a' && b|0x20 <= 'z'
+	return b == '_' || b >= utf8.RuneSelf || unicode.IsLetter(rune(b)) || unicode.IsDigit(rune(b))
 }
 
 func wordsIn(text string) []string {
@@ -28,123 +34,110 @@ func wordsIn(text string) []string {
 
 // scanLine describes the last of some lines, the first of which begins a statement.
 func scanLine(lines []string) *sourceLine {
-	var l sourceLine
-	var code []byte
-	quote := ""
-	depth := 0
-	continued := false
+	var s lineScanner
 	for _, text := range lines {
-		if depth == 0 && !continued && quote == "" {
-			l.opening = text
-		}
-		l = sourceLine{text: text, opening: l.opening, inString: quote != "", whole: depth == 0 && !continued}
-		code = code[:0]
-		opened := -1
-		for i := 0; i < len(text); i++ {
-			switch b := text[i]; {
-			case quote != "" && b == '\\':
-				i = i + 1
-				opened = -1
-			case quote != "" && b == quote[0] && strings.HasPrefix(text[i:], quote):
-				if opened >= 0 && opened < i {
-					l.literals = append(l.literals, text[opened:i])
-				}
-				i = i + len(quote) - 1
-				quote = ""
-			case quote != "":
-			case b == '#':
-				i = len(text)
-			case b == '"' || b == '\'':
-				quote = text[i : i+1]
-				if i+2 < len(text) && text[i+1] == b && text[i+2] == b {
-					quote = text[i : i+3]
-				}
-				prefix := code[len(strings.TrimRight(string(code[max(len(code)-3, 0):]), "rRbBuUfFtT"))+max(len(code)-3, 0):]
-				if len(prefix) < len(code) && isWordByte(code[len(code)-len(prefix)-1]) {
-					prefix = nil // the end of a keyword
-				}
-				l.formatted = l.formatted || strings.ContainsAny(string(prefix), "fFtT")
-				i, opened = i+len(quote)-1, i+len(quote)
-				if len(prefix) > 0 {
-					opened = -1
-				}
-				code = append(code[:len(code)-len(prefix)], '"')
-			default:
-				code = append(code, b)
-				switch b {
-				case '(', '[', '{':
-					depth++
-				case ')', ']', '}':
-					depth--
-				}
-			}
-		}
-		continued = strings.HasSuffix(text, `\`)
-		if len(quote) == 1 && !continued {
-			quote = ""
-			l.inString = true
-		}
+		s.scan(text)
 	}
-	l.code = string(code)
-	l.inString = l.inString || quote != ""
-	l.whole = l.whole && depth == 0 && !continued
-	l.words = wordsIn(l.code)
-	return &l
+	line := &s.line
+	line.code = string(s.code)
+	line.inString = line.inString || s.quote != ""
+	line.whole = line.whole && s.isOutsideBrackets()
+	line.words = wordsIn(line.code)
+	return line
 }
 
-// columnsOn yields the byte columns of the instructions that begin and end on a line, from the table of 3.11 and later.
-func columnsOn(table []byte, line, wanted int) iter.Seq2[int, int] {
-	return func(yield func(start, end int) bool) {
-		for at := range positions(table, line) {
-			if at.line == wanted && !yield(at.start, at.end) {
-				return
-			}
+// A lineScanner follows strings and brackets from line to line.
+type lineScanner struct {
+	line sourceLine
+	code []byte
+	// quote is what will close the string that is open, if any.
+	quote string
+	// literalAt is where that string's text begins in the line, or -1 if it is no plain literal.
+	literalAt int
+	depth     int
+	continued bool
+}
+
+// isOutsideBrackets is false after a backslash too, which also joins lines.
+func (s *lineScanner) isOutsideBrackets() bool { return s.depth == 0 && !s.continued }
+
+func (s *lineScanner) scan(text string) {
+	opening := s.line.opening
+	if s.isOutsideBrackets() && s.quote == "" {
+		opening = text
+	}
+	s.line = sourceLine{text: text, opening: opening, inString: s.quote != "", whole: s.isOutsideBrackets()}
+	s.code = s.code[:0]
+	s.literalAt = -1
+	for at := 0; at < len(text); {
+		if s.quote != "" {
+			at += s.stepInString(at)
+		} else {
+			at += s.stepInCode(at)
 		}
+	}
+	s.continued = strings.HasSuffix(text, `\`)
+	if len(s.quote) == 1 && !s.continued {
+		s.quote = ""
+		s.line.inString = true
 	}
 }
 
-// A span is the source of the instructions before an offset. Its columns are 0 if it has none, or several lines.
-type span struct{ before, line, start, end int }
-
-func positions(table []byte, line int) iter.Seq[span] {
-	const sameLine, twoLinesOn, noColumns, long = 10, 12, 13, 14
-	return func(yield func(span) bool) {
-		offset := 0
-		for i, first := range table {
-			if first&0x80 == 0 {
-				continue
-			}
-			rest := table[i+1:]
-			start := 0
-			end := 0
-			next := func() (value int) {
-				for shift, more := 0, true; more && len(rest) > 0 && shift < 36; shift, rest = shift+6, rest[1:] {
-					value = value | int(rest[0]&63)<<shift
-					more = rest[0]&64 != 0
-				}
-				return value
-			}
-			switch form := int(first >> 3 & 15); {
-			case form < sameLine && len(rest) > 0:
-				start = form<<3 | int(rest[0]>>4&7)
-				end = start + int(rest[0]&15)
-			case form >= sameLine && form <= twoLinesOn && len(rest) > 1:
-				line = line + form - sameLine
-				start = int(rest[0])
-				end = int(rest[1])
-			case form == noColumns:
-				line += signedVarint(rest)
-			case form == long:
-				line += signedVarint(rest)
-				if _, moreLines := next(), next(); moreLines == 0 {
-					start = next() - 1
-					end = next() - 1
-				}
-			}
-			offset += 2 * (int(first&7) + 1)
-			if !yield(span{offset, line, start, end}) {
-				return
-			}
-		}
+// stepInString returns how many bytes it has taken.
+func (s *lineScanner) stepInString(at int) int {
+	text := s.line.text
+	if text[at] == '\\' {
+		s.literalAt = -1
+		return 2
 	}
+	if !strings.HasPrefix(text[at:], s.quote) {
+		return 1
+	}
+	if s.literalAt >= 0 && s.literalAt < at {
+		s.line.literals = append(s.line.literals, text[s.literalAt:at])
+	}
+	taken := len(s.quote)
+	s.quote = ""
+	return taken
+}
+
+// stepInCode returns how many bytes it has taken.
+func (s *lineScanner) stepInCode(at int) int {
+	rest := s.line.text[at:]
+	switch rest[0] {
+	case '#':
+		return len(rest)
+	case '"', '\'':
+		s.openString(at)
+		return len(s.quote)
+	case '(', '[', '{':
+		s.depth++
+	case ')', ']', '}':
+		s.depth--
+	}
+	s.code = append(s.code, rest[0])
+	return 1
+}
+
+// openString puts one quote in the code, in place of the string's prefix.
+func (s *lineScanner) openString(at int) {
+	const longestPrefix = 3
+	rest := s.line.text[at:]
+	s.quote = rest[:1]
+	if strings.HasPrefix(rest, `"""`) || strings.HasPrefix(rest, "'''") {
+		s.quote = rest[:3]
+	}
+	tail := s.code[max(len(s.code)-longestPrefix, 0):]
+	prefix := tail[len(bytes.TrimRight(tail, "rRbBuUfFtT")):]
+	if before := len(s.code) - len(prefix) - 1; before >= 0 && isWordByte(s.code[before]) {
+		prefix = nil // the end of a keyword
+	}
+	if bytes.ContainsAny(prefix, "fFtT") {
+		s.line.formatted = true
+	}
+	s.literalAt = at + len(s.quote)
+	if len(prefix) > 0 {
+		s.literalAt = -1
+	}
+	s.code = append(s.code[:len(s.code)-len(prefix)], '"')
 }

@@ -31,29 +31,22 @@ type Task struct {
 	Unsure string
 }
 
-// Tasks lists the suspended tasks of all interpreters. With an error it returns those that it could find.
-// A running process may resume a task at any time, so each is read until two readings agree.
-// Locals are read only if limits is set.
-func (r *Runtime) Tasks(mem native.Memory, limits *Limits) (tasks []Task, err error) {
-	greenlets, searchErr := r.Greenlets(mem)
-	tasks, err = r.TasksWith(mem, greenlets, limits)
-	return tasks, errors.Join(searchErr, err)
-}
-
-// Greenlets searches the heap, which may take seconds. With an error it returns those that it could find.
+// Greenlets searches the heap, which may take seconds. With an error it returns the greenlets that it could find.
 func (r *Runtime) Greenlets(mem native.Memory) ([]native.Addr, error) {
 	w := r.newTaskWalker(native.NewSnapshot(mem, taskBlocks), nil)
 	greenlets := w.listAll(w.listGreenlets)
 	return greenlets, w.problem()
 }
 
-// TasksWith is Tasks with the result of an earlier search for greenlets.
+// TasksWith lists the suspended tasks of all interpreters, and the greenlets that [Runtime.Greenlets] has found.
+// With an error it returns the tasks that it could find. A running process may resume a task at any time, so each is
+// read until two readings agree. Locals are read only if limits is set.
 func (r *Runtime) TasksWith(mem native.Memory, greenlets []native.Addr, limits *Limits) ([]Task, error) {
 	return r.newLiveTaskWalker(mem, limits).readTasks(greenlets)
 }
 
-// SomeTasks is Tasks for a caller with little time. It reads at most a number of them, and searches only a small heap
-// for greenlets, and only if asked. It also returns how many more there are, and whether none is missing.
+// SomeTasks is for a caller with little time. It reads at most a number of tasks. It searches for greenlets only if
+// asked, and only in a small heap. It also returns how many more tasks there are, and whether none is missing.
 func (r *Runtime) SomeTasks(mem native.Memory, most int, greenlets bool) (tasks []Task, unread int, complete bool) {
 	const containersPerTask = 100
 	w := r.newLiveTaskWalker(mem, nil)
@@ -88,22 +81,39 @@ type taskWalker struct {
 	// ahead, if set, lies beneath the snapshot.
 	ahead  *readAhead
 	limits *Limits
-	// still says that the snapshot is of one instant, and copying that only the reads matter.
-	still, copying bool
+	// still says that the snapshot is of one instant.
+	still bool
+	// copying says that only the reads matter, and not their result.
+	copying bool
 	// tasksLeft and framesLeft are how many more may be read.
 	tasksLeft, framesLeft  int
 	unread, mostContainers int
 	problems               []error
-	// nameFields is where each type of task keeps its name.
-	nameFields map[native.Addr]int
-	listed     map[*Code]listing
+	// beforeContext has, for each type of C task, the offset of the field before its Context.
+	beforeContext map[native.Addr]int
+	listed        map[*Code]listing
+	// scratch is the buffer in which each task's frames are collected.
+	scratch []Frame
+}
+
+// A taskFamily reads the tasks of one library.
+type taskFamily struct {
+	// frames reads only a task's frames, into the walker's chain.
+	frames func(task native.Addr)
+	// whole does the same, and returns all else about the task.
+	whole func(task native.Addr) Task
 }
 
 func (r *Runtime) newTaskWalker(mem *native.Snapshot, limits *Limits) *taskWalker {
 	return &taskWalker{
-		walker: walker{view: r.objectView(mem),
-			reader: r.NewReader()}, snapshot: mem, limits: limits, listed: map[*Code]listing{},
-		tasksLeft: maxTasks, framesLeft: maxTaskFrames, mostContainers: maxContainers,
+		walker:         walker{view: r.objectView(mem), reader: r.NewReader()},
+		snapshot:       mem,
+		limits:         limits,
+		listed:         map[*Code]listing{},
+		beforeContext:  map[native.Addr]int{},
+		tasksLeft:      maxTasks,
+		framesLeft:     maxTaskFrames,
+		mostContainers: maxContainers,
 	}
 }
 
@@ -125,19 +135,10 @@ func (w *taskWalker) notef(format string, args ...any) {
 func (w *taskWalker) problem() error { return errors.Join(w.problems...) }
 
 func (w *taskWalker) readTasks(greenlets []native.Addr) ([]Task, error) {
-	tasks := w.readAll(w.listAll(w.listAsyncioTasks), w.readAsyncioTask)
-	tasks = append(tasks, w.readAll(w.listAll(w.listTrioTasks), w.readTrioTask)...)
-	tasks = append(tasks, w.readAll(greenlets, w.readLivingGreenlet)...)
+	tasks := w.readAll(w.listAll(w.listAsyncioTasks), taskFamily{w.readAsyncioFrames, w.readAsyncioTask})
+	tasks = append(tasks, w.readAll(w.listAll(w.listTrioTasks), taskFamily{w.readTrioFrames, w.readTrioTask})...)
+	tasks = append(tasks, w.readAll(greenlets, taskFamily{w.readGreenletFrames, w.readGreenlet})...)
 	return tasks, w.problem()
-}
-
-// readLivingGreenlet allows for one that has been freed since the search.
-func (w *taskWalker) readLivingGreenlet(addr native.Addr) Task {
-	if w.classOf(addr) == "" || w.pointer(addr, 0) == 0 || w.baseNamed(addr, "greenlet.greenlet") == 0 {
-		w.clearError()
-		return Task{}
-	}
-	return w.readGreenlet(addr)
 }
 
 func (w *taskWalker) listAll(list func(interpreter native.Addr) []native.Addr) (all []native.Addr) {
@@ -165,11 +166,15 @@ func (w *taskWalker) forget() {
 	}
 }
 
+// begin readies the walker for the next task or list.
 func (w *taskWalker) begin() {
 	w.clearError()
 	w.reads = maxReads
 	w.scan = maxScan
-	w.chain = Chain{}
+	if cap(w.chain.Frames) > cap(w.scratch) {
+		w.scratch = w.chain.Frames
+	}
+	w.chain = Chain{Frames: w.scratch[:0]}
 	w.reader.spent = 0
 }
 
@@ -180,11 +185,12 @@ func (w *taskWalker) untilUnbroken(list func() []native.Addr) (found []native.Ad
 		w.afresh()
 		found = append(found, list()...)
 		err = w.err
-		if err == nil || w.still || w.reads < 0 || errors.Is(err, errTooLarge) {
+		tooLarge := w.reads < 0 || errors.Is(err, errTooLarge)
+		if err == nil || w.still || tooLarge {
 			break
 		}
 	}
-	seen := map[native.Addr]bool{}
+	seen := make(map[native.Addr]bool, len(found))
 	return slices.DeleteFunc(found, func(addr native.Addr) bool {
 		repeat := seen[addr]
 		seen[addr] = true
@@ -192,29 +198,24 @@ func (w *taskWalker) untilUnbroken(list func() []native.Addr) (found []native.Ad
 	}), err
 }
 
-// readAll goes through each batch twice. Neighbours share memory, so reading that afresh for each would take five
-// times as long.
-func (w *taskWalker) readAll(addrs []native.Addr, read func(native.Addr) Task) (tasks []Task) {
+// readAll goes through each batch twice, to read it and to confirm it. Neighbouring tasks share memory, so reading
+// that memory afresh for each task would take five times as long.
+func (w *taskWalker) readAll(addrs []native.Addr, family taskFamily) []Task {
 	const batchSize = 256
+	tasks := slices.Grow([]Task(nil), max(min(len(addrs), w.tasksLeft), 0))
 	var batch []Task
 	for len(addrs) > 0 && w.snapshot.Refusals() == 0 {
-		if w.tasksLeft <= 0 || w.framesLeft <= 0 {
+		if !w.hasRoom() {
 			w.unread += len(addrs)
-			w.notef("%d tasks were not read, as a report holds at most %d, with %d frames in all", len(addrs), maxTasks,
-				maxTaskFrames)
+			w.notef("%d tasks were not read, as a report holds at most %d, with %d frames in all",
+				len(addrs), maxTasks, maxTaskFrames)
 			break
 		}
-		w.afresh()
-		for batch = batch[:0]; len(batch) < min(batchSize, len(addrs)) && w.tasksLeft > 0 && w.framesLeft > 0 &&
-			w.snapshot.Refusals() == 0; {
-			task := w.readOnce(addrs[len(batch)], read)
-			w.readLocals(&task)
-			batch, w.tasksLeft, w.framesLeft = append(batch, task), w.tasksLeft-1, w.framesLeft-len(task.Frames)
-		}
+		batch = w.readBatch(batch[:0], addrs[:min(batchSize, len(addrs))], family)
 		w.afresh()
 		for i, task := range batch {
 			if !w.still {
-				task = w.confirm(addrs[i], task, read)
+				task = w.confirm(addrs[i], task, family)
 			}
 			if len(task.Frames) > 0 {
 				tasks = append(tasks, task)
@@ -227,25 +228,44 @@ func (w *taskWalker) readAll(addrs []native.Addr, read func(native.Addr) Task) (
 	return tasks
 }
 
-func (w *taskWalker) readOnce(addr native.Addr, read func(native.Addr) Task) Task {
+func (w *taskWalker) hasRoom() bool { return w.tasksLeft > 0 && w.framesLeft > 0 }
+
+// readBatch appends tasks to batch for as long as there is room and time.
+func (w *taskWalker) readBatch(batch []Task, addrs []native.Addr, family taskFamily) []Task {
+	w.afresh()
+	for _, addr := range addrs {
+		if !w.hasRoom() || w.snapshot.Refusals() > 0 {
+			break
+		}
+		task := w.readOnce(addr, family)
+		batch = append(batch, task)
+		w.tasksLeft--
+		w.framesLeft -= len(task.Frames)
+	}
+	return batch
+}
+
+func (w *taskWalker) readOnce(addr native.Addr, family taskFamily) Task {
 	w.begin()
-	task := read(addr)
+	task := family.whole(addr)
+	task.Frames = slices.Clone(w.chain.Frames)
 	if w.err != nil {
 		task.Unsure = "its frames are damaged, and some may be missing"
 	}
+	w.readLocals(&task)
 	return task
 }
 
-// confirm reads a task again until two readings agree.
-func (w *taskWalker) confirm(addr native.Addr, task Task, read func(native.Addr) Task) Task {
+// confirm reads a task again until two readings of its frames agree.
+func (w *taskWalker) confirm(addr native.Addr, task Task, family taskFamily) Task {
 	const readings = 3
 	for range readings {
-		next := w.readOnce(addr, read)
-		if slices.Equal(next.Frames, task.Frames) {
+		w.begin()
+		family.frames(addr)
+		if slices.Equal(w.chain.Frames, task.Frames) {
 			return task
 		}
-		task = next
-		w.readLocals(&task)
+		task = w.readOnce(addr, family)
 		w.afresh()
 	}
 	task.Unsure = "it kept running while it was being read"

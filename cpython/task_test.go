@@ -25,9 +25,12 @@ func TestTasksThatAreLeftOutAreOwnedUpTo(t *testing.T) {
 		w := (&Runtime{}).newTaskWalker(native.NewSnapshot(wrapping{0}, 1), nil)
 		w.tasksLeft = 3
 		w.framesLeft = 10
-		tasks := w.readAll(make([]native.Addr, c.tasks), func(native.Addr) Task {
-			return Task{Frames: make([]Frame, c.frames), Unsure: c.unsure}
-		})
+		frames := func(native.Addr) { w.chain.Frames = make([]Frame, c.frames) }
+		whole := func(addr native.Addr) Task {
+			frames(addr)
+			return Task{Unsure: c.unsure}
+		}
+		tasks := w.readAll(make([]native.Addr, c.tasks), taskFamily{frames, whole})
 		if len(tasks) != c.kept || !strings.Contains(fmt.Sprint(w.problem()), c.problem) {
 			t.Errorf("%s: %d tasks; %v", c.name, len(tasks), w.problem())
 		}

@@ -27,8 +27,16 @@ func (p *printer) tensor(object native.Addr) {
 // tensorFacts gives the shape and type of a c10::TensorImpl, or nothing. Its fields move between releases, so they are
 // searched for: the count of dimensions, five sizes and five strides, an offset, the count of elements, and the type.
 func (v *view) tensorFacts(impl native.Addr) string {
-	const first, last, inline, mostDimensions = 0x28, 0x60, 5, 64
-	const elementsAt, typeAt = (2 + 2*inline) * wordSize, (3 + 2*inline) * wordSize
+	const (
+		first          = 0x28
+		last           = 0x60
+		inline         = 5
+		mostDimensions = 64
+	)
+	const (
+		elementsAt = (2 + 2*inline) * wordSize
+		typeAt     = (3 + 2*inline) * wordSize
+	)
 	defer v.clearError()
 	typeInfo := v.pointer(v.pointer(impl, 0), -wordSize)
 	if class, _ := native.ReadString(v.mem, v.pointer(typeInfo, wordSize), 32); class != "N3c1010TensorImplE" {
@@ -48,7 +56,7 @@ func (v *view) tensorFacts(impl native.Addr) string {
 		for i := range int(count) {
 			size := v.pointer(sizes, i*wordSize)
 			shape = append(shape, fmt.Sprint(int64(size)))
-			elements = elements * size
+			elements *= size
 		}
 		kind := uint16(v.narrow(at, typeAt))
 		if elements == v.pointer(at, elementsAt) && int(kind) < len(tensorTypes) && v.err == nil {

@@ -17,10 +17,7 @@ const (
 func (v *view) text(object native.Addr) string {
 	data, length, width := v.textData(object)
 	raw := v.bytes(data, min(length, maxText)*max(width, 1))
-	text := string(raw)
-	if width > 0 {
-		text = decodeText(raw, width)
-	}
+	text := decodeText(raw, width)
 	if length > maxText {
 		text += "…"
 	}
@@ -68,6 +65,9 @@ func (v *view) textData(object native.Addr) (data native.Addr, length, width int
 }
 
 func decodeText(raw []byte, width int) string {
+	if width == 0 {
+		return string(raw)
+	}
 	text := make([]byte, 0, len(raw))
 	for _, r := range codePoints(raw, width) {
 		// Python keeps the undecodable bytes of a file name as these surrogates.

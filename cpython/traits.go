@@ -93,7 +93,7 @@ func traitsOf(v offsets.Version) traits {
 // Anchors returns what the unwinder must know of this interpreter. Add each thread's [Chain.Anchors] to it.
 // It reads code, so keep the result.
 func (r *Runtime) Anchors() native.Anchors {
-	return native.Anchors{Function: r.EvalFunction(), KeepRegisters: r.layout != nil && !r.traits.anchored}
+	return native.Anchors{Function: r.evalFunction(), KeepRegisters: r.layout != nil && !r.traits.anchored}
 }
 
 // ParksOnStack reports whether a thread that waits for one of Python's locks sleeps on its own C stack.

@@ -17,23 +17,26 @@ func (w *taskWalker) listTrioTasks(interpreter native.Addr) (tasks []native.Addr
 		chain, _ := reader.Chain(w.mem, w.threadState(state)) // a running thread's may be cut short
 		for i, frame := range chain.Frames {
 			if frame.Code.Name == "run" && strings.HasSuffix(frame.Code.File, "/trio/_core/_run.py") {
-				tasks = slices.AppendSeq(tasks, w.elements(w.member(w.local(&chain.Frames[i], "runner"), "tasks")))
+				runner := w.local(&chain.Frames[i], "runner")
+				tasks = slices.AppendSeq(tasks, w.elements(w.member(runner, "tasks")))
 			}
 		}
 	})
 	return tasks
 }
 
+func (w *taskWalker) readTrioFrames(addr native.Addr) { w.readAwaitChain(w.member(addr, "coro")) }
+
 func (w *taskWalker) readTrioTask(addr native.Addr) Task {
 	task := Task{Addr: addr, Trio: true}
 	if name := w.member(addr, "name"); w.isText(name) {
 		task.Name = w.text(name)
 	}
-	w.readAwaitChain(w.member(addr, "coro"))
-	task.Frames = w.chain.Frames
-	for i, frame := range task.Frames {
+	w.readTrioFrames(addr)
+	for _, frame := range w.chain.Frames {
 		if frame.Code.Name == "_nested_child_finished" {
-			task.Awaits = slices.Sorted(w.elements(w.member(w.local(&task.Frames[i], "self"), "_children")))
+			nursery := w.local(&frame, "self")
+			task.Awaits = slices.Sorted(w.elements(w.member(nursery, "_children")))
 		}
 	}
 	return task

@@ -1,6 +1,7 @@
 package cpython
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/pystackx/pystackx/native"
@@ -18,8 +19,7 @@ type variable struct {
 
 // variables lists a function's arguments in the order of its signature, then the rest, up to maxVariables.
 func (v *view) variables(code *Code) (all []variable, complete bool) {
-	const takesMore, takesKeywords = 0x04, 0x08 // in co_flags
-	const cellOrFree = 0x40 | 0x80              // in co_localspluskinds
+	const cellOrFree = 0x40 | 0x80 // in co_localspluskinds
 	slots := 0
 	appendNames := func(field int, cells bool) {
 		for name := range v.elements(v.pointer(code.addr, field)) {
@@ -51,13 +51,23 @@ func (v *view) variables(code *Code) (all []variable, complete bool) {
 			}
 		}
 	}
+	return v.markArguments(code, all), slots <= maxVariables
+}
+
+// markArguments also moves *args before the keyword-only arguments, as a signature has it.
+func (v *view) markArguments(code *Code, all []variable) []variable {
+	// in co_flags
+	const (
+		takesMore     = 0x04
+		takesKeywords = 0x08
+	)
 	flags := v.int32(code.addr, v.Code.Flags)
 	positional := max(v.int32(code.addr, v.Code.ArgCount), 0)
 	named := positional
 	if v.Code.KeywordCount != offsets.Absent {
 		named += max(v.int32(code.addr, v.Code.KeywordCount), 0)
 	}
-	arguments := named + flags/takesMore&1 + flags/takesKeywords&1
+	arguments := named + bits.OnesCount(uint(flags&(takesMore|takesKeywords)))
 	for i := range min(arguments, len(all)) {
 		all[i].argument = true
 	}
@@ -65,7 +75,7 @@ func (v *view) variables(code *Code) (all []variable, complete bool) {
 		more := all[named]
 		all = slices.Insert(slices.Delete(all, named, named+1), positional, more)
 	}
-	return all, slots <= maxVariables
+	return all
 }
 
 // valueOf returns 0 for a variable that is not bound.
@@ -80,10 +90,21 @@ func (v *view) valueOf(frame *Frame, of variable) native.Addr {
 	return value
 }
 
+// variablesOf is variables for a caller that can do without the last of very many. An objectView reads each list once.
+func (v *view) variablesOf(code *Code) []variable {
+	listed, known := v.variableLists[code]
+	if !known {
+		listed, _ = v.variables(code)
+		if v.err == nil && v.variableLists != nil {
+			v.variableLists[code] = listed
+		}
+	}
+	return listed
+}
+
 // local returns the value of one variable, or 0.
 func (v *view) local(frame *Frame, name string) native.Addr {
-	variables, _ := v.variables(frame.Code)
-	for _, candidate := range variables {
+	for _, candidate := range v.variablesOf(frame.Code) {
 		if candidate.name == name {
 			return v.valueOf(frame, candidate)
 		}

@@ -14,7 +14,7 @@ func (r *Runtime) exportedVersion() (offsets.Version, bool) {
 		hex, err := native.ReadPointer(r.space, symbol.Start)
 		return offsets.VersionFromHex(uint32(hex)), err == nil
 	}
-	// Before 3.11 there is only text. The one that Py_GetVersion uses cannot be a decoy.
+	// Before 3.11 there is only text. The text that Py_GetVersion uses cannot be a decoy.
 	function, _ := r.Module.Symbol("Py_GetVersion")
 	for _, addr := range r.space.DataReferences(function) {
 		text := make([]byte, 16)
@@ -56,14 +56,19 @@ func scanForVersion(regions []region) (offsets.Version, bool) {
 	const longestBanner = 300
 	for _, region := range regions {
 		for at := 0; at+1 < len(region.data); at++ {
-			if region.data[at+1] != '.' || at > 0 && region.data[at-1] != 0 && at%16 != 0 {
+			if region.data[at+1] != '.' {
+				continue
+			}
+			mayBeginText := at%16 == 0 || region.data[at-1] == 0
+			if !mayBeginText {
 				continue
 			}
 			banner := region.data[at:min(at+longestBanner, len(region.data))]
 			version, rest, ok := parseVersion(banner)
 			rest, _, _ = bytes.Cut(rest, []byte{0})
-			if ok && (bytes.HasPrefix(rest, []byte(" (")) || bytes.HasPrefix(rest, []byte(" |"))) &&
-				bytes.Contains(rest, []byte("[")) {
+			namesBuild := bytes.HasPrefix(rest, []byte(" (")) || bytes.HasPrefix(rest, []byte(" |"))
+			namesCompiler := bytes.Contains(rest, []byte("["))
+			if ok && namesBuild && namesCompiler {
 				return version, true
 			}
 		}

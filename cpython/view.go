@@ -38,12 +38,16 @@ type view struct {
 	binary *native.Module
 	memo   *work.Memo
 	err    error
-	// reads is how many more are allowed. It bounds loops within loops, whose own limits multiply.
+	// reads is how many more reads are allowed. It bounds loops within loops, whose own limits multiply.
 	reads int
 	// scan is how many more bytes of hash tables may be searched.
-	scan      int
+	scan int
+	// lastFound has where each name was last found in a dict.
 	lastFound map[string]position
-	typeNames map[native.Addr]string
+	// The rest is nil except in an objectView.
+	typeNames     map[native.Addr]string
+	lineages      map[native.Addr][]namedType
+	variableLists map[*Code][]variable
 }
 
 func (r *Runtime) view(mem native.Memory) *view {
@@ -140,14 +144,20 @@ func (v *view) typeName(typ native.Addr) string {
 	return name
 }
 
-const digitBits, digitSize = 30, 4
+const (
+	digitBits = 30
+	digitSize = 4
+)
 
 // digitsOf returns the size and sign of an int, or of a long in Python 2.
 func (v *view) digitsOf(object native.Addr) (count int, negative bool) {
 	size := int64(v.pointer(object, v.Object.LongDigits-wordSize))
 	if v.traits.taggedIntSize {
-		const signBits, minus = 3, 2
-		return int(uint64(size) >> 3), size&signBits == minus
+		const (
+			signMask = 3
+			minus    = 2
+		)
+		return int(uint64(size) >> 3), size&signMask == minus
 	}
 	return int(uint64(max(size, -size)) % (1 << 61)), size < 0
 }

@@ -1,7 +1,6 @@
 package cpython
 
 import (
-	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -81,8 +80,8 @@ func (v *view) pythonRLockWait(rlock native.Addr) (Wait, bool) {
 	return Wait{Kind: "rlock", Lock: lock, Owner: v.identIn(rlock, "_owner", "_RLock__owner")}, lock != 0
 }
 
-// lockOf returns the address that those who wait for an object sleep on, or 0 if it is no lock.
-// With taken set, a multiprocessing lock counts only if this process has it: a forked child has its parent's frames.
+// lockOf returns the address on which an object's waiters sleep, or 0 if the object is no lock.
+// With taken set, a multiprocessing lock counts only if this process holds it: a forked child has its parent's frames.
 func (v *view) lockOf(object native.Addr, taken bool) native.Addr {
 	const mostWrappers = 3 // a Condition of a multiprocessing Lock of a SemLock
 	for range mostWrappers + 1 {
@@ -96,8 +95,13 @@ func (v *view) lockOf(object native.Addr, taken bool) native.Addr {
 			}
 			return v.pointer(object, v.header())
 		case "_multiprocessing.SemLock":
-			const count, maxValue = 16, 20 // after the handle and the last holder
-			if v.int32(object, v.header()+maxValue) == 1 && (!taken || v.int32(object, v.header()+count) > 0) {
+			// after the handle and the last holder
+			const (
+				count    = 16
+				maxValue = 20
+			)
+			isLock := v.int32(object, v.header()+maxValue) == 1
+			if isLock && (!taken || v.int32(object, v.header()+count) > 0) {
 				return v.pointer(object, v.header())
 			}
 			return 0
@@ -115,8 +119,10 @@ func (v *view) lockOf(object native.Addr, taken bool) native.Addr {
 func (r *Runtime) WaitOnObject(mem native.Memory, chain Chain, cStack native.Range, lock native.Addr) (Wait, bool) {
 	const mostSearched = 4 << 10
 	v := r.objectView(mem)
-	searched := []native.Range{{Start: cStack.Start,
-		End: min(cmp.Or(cStack.End, cStack.Start+mostSearched), cStack.Start+mostSearched)}}
+	if limit := cStack.Start + mostSearched; cStack.End == 0 || cStack.End > limit {
+		cStack.End = limit
+	}
+	searched := []native.Range{cStack}
 	if len(chain.Frames) > 0 {
 		const likelyDepth = 16
 		stack := v.valueStack(&chain.Frames[0])
@@ -196,10 +202,13 @@ func (r *Runtime) importLockOwner(v *view, lock native.Addr) (owner native.Addr,
 		if !r.Module.Variables().Contains(variable) || variable%wordSize != 0 {
 			continue
 		}
-		// The third of them is a small count.
-		if value := v.pointer(variable, 0); value == lock {
+		// The function refers to the lock, to its owner, and to a small count.
+		value := v.pointer(variable, 0)
+		mapping, _ := r.space.MappingFrom(value)
+		mayBeIdent := mapping.Contains(value) && mapping.Write && uint32(value) > 1<<12
+		if value == lock {
 			found = true
-		} else if mapping, _ := r.space.MappingFrom(value); mapping.Contains(value) && mapping.Write && uint32(value) > 1<<12 {
+		} else if mayBeIdent {
 			owner = value
 		}
 	}

@@ -26,7 +26,12 @@ func (v *view) stackValue(stack native.Addr, index int) native.Addr {
 // part that its innermost handler would keep. The rest may be left over from earlier.
 func (v *view) guardedDepth(frame *Frame, handlers map[*Code][]byte) int {
 	if v.Frame.Blocks != offsets.Absent {
-		const blockSize, blockLevel, mostBlocks = 12, 8, 20 // struct PyTryBlock
+		// struct PyTryBlock
+		const (
+			blockSize  = 12
+			blockLevel = 8
+			mostBlocks = 20
+		)
 		if !frame.inBlock {
 			return 0
 		}
@@ -59,7 +64,7 @@ func (v *view) handlersOf(code *Code, handlers map[*Code][]byte) []byte {
 // A handler is where an exception that is raised before end goes, in bytes, and how much of the value stack it keeps.
 type handler struct {
 	end, target, depth int
-	// restoresOffset is set for those of with blocks, and for those that clean up after other handlers.
+	// restoresOffset is set for the handler of a with block, and for a handler that cleans up after another.
 	restoresOffset bool
 }
 
@@ -73,8 +78,13 @@ func handlerAt(table []byte, offset int) handler {
 		return value
 	}
 	for len(table) > 0 {
-		if start, size, target, depthAndFlag := next(), next(), next(), next(); start <= offset/2 && offset/2 < start+size {
-			return handler{2 * (start + size), 2 * target, depthAndFlag >> 1, depthAndFlag&1 != 0}
+		// The table counts instructions, of two bytes each.
+		start := 2 * next()
+		end := start + 2*next()
+		target := 2 * next()
+		depthAndFlag := next()
+		if start <= offset && offset < end {
+			return handler{end: end, target: target, depth: depthAndFlag >> 1, restoresOffset: depthAndFlag&1 != 0}
 		}
 	}
 	return handler{}
@@ -83,7 +93,7 @@ func handlerAt(table []byte, offset int) handler {
 // A manager is the object of a with block, and its __exit__.
 type manager struct{ object, exit native.Addr }
 
-// managers returns those whose with blocks a frame is inside. Each has left its __exit__ on the value stack.
+// managers returns the context managers whose with blocks a frame is inside. Each has left its __exit__ on the value stack.
 func (v *view) managers(frame *Frame, depth int) (found []manager) {
 	stack := v.valueStack(frame)
 	for i := range min(depth, maxStackDepth) {
@@ -100,27 +110,12 @@ func (v *view) managers(frame *Frame, depth int) (found []manager) {
 	return found
 }
 
-// Held returns, for each chain, the locks that it has taken by a with statement, as
-// [Wait.Lock] names them. It is an inference: a plain lock records no owner.
-func (r *Runtime) Held(mem native.Memory, chains []Chain) [][]native.Addr {
-	objects := r.Objects(mem)
-	held := make([][]native.Addr, len(chains))
-	for n, chain := range chains {
-		for _, hold := range objects.Holds(chain.Frames) {
-			if !hold.Acquired && objects.view().lockOf(hold.Object, true) != 0 {
-				held[n] = append(held[n], hold.Lock)
-			}
-		}
-	}
-	return held
-}
-
 // mayHaveReleased reports whether the code inside a with block may have released its lock for a while.
 func (o *Objects) mayHaveReleased(inner []Frame, lock native.Addr) bool {
 	v := o.view()
 	for i := range inner[:min(len(inner), maxStackDepth)] {
-		if frame := &inner[i]; strings.HasSuffix(frame.Code.File, "/threading.py") ||
-			strings.HasSuffix(frame.Code.File, "/synchronize.py") {
+		frame := &inner[i]
+		if strings.HasSuffix(frame.Code.File, "/threading.py") || strings.HasSuffix(frame.Code.File, "/synchronize.py") {
 			if frame.Code.Name == "wait" && v.lockOf(v.local(frame, "self"), false) == lock {
 				return true // Condition.wait
 			}

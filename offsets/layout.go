@@ -1,5 +1,8 @@
 // Package offsets says where CPython keeps things, for each supported version.
-// It is data only. All offsets are in bytes.
+// It is data only, and reads nothing. All offsets are in bytes.
+//
+// Begin with [Layout]. [For] gives the layout that was generated from a version's headers, and [FromDebugOffsets] the
+// layout that an interpreter describes itself, from 3.13.
 package offsets
 
 //go:generate go run ./internal/generate layouts_generated.go

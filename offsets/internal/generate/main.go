@@ -61,8 +61,11 @@ switch {
 		if err != nil {
 			return nil, err
 		}
-		heading := fmt.Sprintf("case v.Major == %d && v.Minor == %d && %sv.FreeThreaded:\n", b.Version/100, b.Version%100,
-			map[bool]string{false: "!"}[b.FreeThreaded])
+		build := "!v.FreeThreaded"
+		if b.FreeThreaded {
+			build = "v.FreeThreaded"
+		}
+		heading := fmt.Sprintf("case v.Major == %d && v.Minor == %d && %s:\n", b.Version/100, b.Version%100, build)
 		out.WriteString(heading)
 		if err := writeARM64(arm64, heading, b, values); err != nil {
 			return nil, err
