@@ -84,7 +84,11 @@ func Awaited(wait *report.Wait) string {
 
 // Duration writes such as "40ms", "1.5s", "4m12s" or "3d2h".
 func Duration(seconds float64) string {
-	const minute, hour, day = 60, 3600, 86400
+	const (
+		minute = 60
+		hour   = 3600
+		day    = 86400
+	)
 	switch whole := int64(min(seconds, 1e12)); {
 	case seconds < 1:
 		return strconv.Itoa(int(max(seconds*1000, 1))) + "ms"

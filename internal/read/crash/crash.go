@@ -1,5 +1,8 @@
 // Package crash reads from memory why a process is dying: the original signal, the abort message, the C++ exception
-// and the test that was running. Package diagnose draws the conclusions.
+// and the test that was running. It reads only the target's memory and modules, and leaves the conclusions to
+// package verdict.
+//
+// Begin with [Read].
 package crash
 
 import (
@@ -61,8 +64,8 @@ func (s *crashSite) raisedItself() bool {
 	return s.signal.Origin == native.Sent && s.signal.Sender == s.Target.Identify(s.Info.PID)
 }
 
-// lookBehindHandler replaces the signal with the one that a handler was dealing
-// with, if that handler has only passed it on. faulthandler, for one, raises it again.
+// lookBehindHandler replaces the fatal signal with the signal that a handler was dealing
+// with, if the handler has only passed that signal on, as faulthandler does.
 func (s *crashSite) lookBehindHandler() bool {
 	at := slices.IndexFunc(s.frames, func(f native.Frame) bool { return f.Signal })
 	if at < 0 || at+1 == len(s.frames) {
@@ -75,11 +78,15 @@ func (s *crashSite) lookBehindHandler() bool {
 	handler := s.names[:at]
 	trap := handled.Trap
 	number := s.signal.Number
-	if trap.Number == syscall.SIGSEGV && trap.Origin == native.Fault &&
-		(number == syscall.SIGBUS || handled.Info.Number == syscall.SIGBUS) {
+	// The registers show a page fault, and not which of two signals it caused.
+	isPageFault := trap.Number == syscall.SIGSEGV && trap.Origin == native.Fault
+	if isPageFault && (number == syscall.SIGBUS || handled.Info.Number == syscall.SIGBUS) {
 		trap.Number = syscall.SIGBUS
 	}
 	passedOn := s.raisedItself() && slices.ContainsFunc(handler, known.IsRaise) && !slices.ContainsFunc(handler, known.IsAbort)
+	// A handler for a fault may also give up with abort, or crash in its turn.
+	gaveUp := handled.Info == trap && s.raisedItself()
+	inFaultHandler := slices.ContainsFunc(handler, known.IsFaultHandler)
 	switch {
 	case passedOn && handled.Info.Number == number && handled.Info.Origin == native.Sent:
 		s.signal = handled.Info
@@ -89,8 +96,7 @@ func (s *crashSite) lookBehindHandler() bool {
 		if !slices.ContainsFunc(s.names[at+1:min(at+4, len(s.names))], known.IsRaise) {
 			s.signal.Sender = unknownSender
 		}
-	// A handler for a fault may also give up with abort, or crash in its turn.
-	case trap.Number != 0 && (handled.Info == trap && s.raisedItself() || slices.ContainsFunc(handler, known.IsFaultHandler)):
+	case trap.Number != 0 && (gaveUp || inFaultHandler):
 		s.signal = trap
 	default:
 		return false
@@ -116,7 +122,11 @@ func (s *crashSite) describe() *report.Crash {
 
 // stackExhausted relies on a frame's own addresses faulting only when the stack has run out.
 func (s *crashSite) stackExhausted() bool {
-	const probed, redZone, shallow = 64 << 10, 512, 256 << 10
+	const (
+		probed  = 64 << 10
+		redZone = 512
+		shallow = 256 << 10
+	)
 	if len(s.frames) == 0 || s.signal.Origin == native.Sent || s.signal.Number != syscall.SIGSEGV {
 		return false
 	}
@@ -132,15 +142,18 @@ func (s *crashSite) stackExhausted() bool {
 	}
 	mapping, _ := s.Space.MappingFrom(first.SP - redZone)
 	atEnd := !mapping.Contains(first.SP-redZone) || !mapping.Write
-	return atEnd && first.SP > probed && (mapping.Path != "[stack]" || last.SP-first.SP > shallow)
+	mayStillGrow := mapping.Path == "[stack]" && last.SP-first.SP <= shallow
+	return atEnd && first.SP > probed && !mayStillGrow
 }
 
 func (s *crashSite) badJump() bool {
 	if len(s.frames) == 0 {
 		return false
 	}
-	// A jump to an impossible address faults at the jump. One to a possible address faults there.
+	// A jump to an impossible address faults at the jump. A jump to a possible address faults at that address.
 	pc := s.frames[0].PC
-	return s.signal.Origin == native.Fault && s.signal.Address == pc ||
-		s.signal.Origin == native.Kernel && s.Space.TransfersControl(pc)
+	if s.signal.Origin == native.Fault {
+		return s.signal.Address == pc
+	}
+	return s.signal.Origin == native.Kernel && s.Space.TransfersControl(pc)
 }

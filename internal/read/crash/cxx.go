@@ -10,17 +10,19 @@ import (
 
 // The layout of a thrown exception, from the Itanium C++ ABI, relative to its _Unwind_Exception.
 const (
-	gnuClass, clangClass = 0x474e5543432b2b00, 0x434c4e47432b2b00 // "GNUCC++" and "CLNGC++", then 0 or 1
-	typeOffset           = -80
-	objectOffset         = 32
+	gnuClass     = 0x474e5543432b2b00 // "GNUCC++", then 0 or 1
+	clangClass   = 0x434c4e47432b2b00 // "CLNGC++", then 0 or 1
+	typeOffset   = -80
+	objectOffset = 32
 	// In a std::type_info with one base class.
-	nameOffset, baseOffset = 8, 16
+	nameOffset = 8
+	baseOffset = 16
 	// what() follows the two destructors in std::exception's table of virtual functions.
 	whatOffset = 16
 )
 
-// uncaughtException returns the exception's type, and a message with that and its
-// what(). The frames that are giving up on it all hold its address.
+// uncaughtException returns the exception's type, and a message with the type and its
+// what(). The frames that are giving up on the exception all hold its address.
 func (s *crashSite) uncaughtException(depth int) (typeName, message string) {
 	const searched = 16 << 10
 	mem := native.NewSnapshot(s.Space, 64)
@@ -62,9 +64,12 @@ func (s *crashSite) describeException(word func(native.Addr) native.Addr, typeIn
 	}
 	typeName = strings.TrimPrefix(typeName, "typeinfo name for ")
 	// PyTorch builds what() on demand. Its errors begin with their text, as a std::string.
-	if text := s.text(word(object + 8)); strings.HasPrefix(typeName, "c10::") && text != "" &&
-		word(object+16) >= native.Addr(len(text)) {
-		return typeName, typeName + ": " + text
+	if strings.HasPrefix(typeName, "c10::") {
+		text := s.text(word(object + 8))
+		length := word(object + 16)
+		if text != "" && length >= native.Addr(len(text)) {
+			return typeName, typeName + ": " + text
+		}
 	}
 	for range maxBases {
 		if mangled(typeInfo) != "St9exception" {

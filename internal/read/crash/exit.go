@@ -20,7 +20,8 @@ func MayBeUnexpected(p *capture.Process, pc native.Addr, status int, inherited [
 		return false
 	}
 	test := p.Getenv(testVariable)[testVariable]
-	return test != "" && !slices.Contains(inherited, testVariable+"="+test) || inTestCase(p)
+	runsPytest := test != "" && !slices.Contains(inherited, testVariable+"="+test)
+	return runsPytest || inTestCase(p)
 }
 
 func inSanitizer(p *capture.Process, pc native.Addr) bool {
@@ -28,7 +29,7 @@ func inSanitizer(p *capture.Process, pc native.Addr) bool {
 	if library := known.LibraryOf(mapping.Path); library != known.NotSystem {
 		return library == known.Sanitizer
 	}
-	// One that is linked in makes the system call itself.
+	// A sanitizer that is linked in makes the system call itself.
 	at := slices.IndexFunc(p.Space.Modules(), func(m *native.Module) bool { return m.Path == mapping.Path })
 	if at < 0 {
 		return false

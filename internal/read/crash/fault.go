@@ -32,7 +32,12 @@ func (s *crashSite) addFault(crash *report.Crash) {
 	if s.signal.Number != syscall.SIGSEGV && s.signal.Number != syscall.SIGBUS {
 		return
 	}
-	crash.Access = map[native.Access]report.Access{native.Reads: report.Read, native.Writes: report.Write}[access]
+	switch access {
+	case native.Reads:
+		crash.Access = report.Read
+	case native.Writes:
+		crash.Access = report.Write
+	}
 	if s.signal.Origin != native.Fault {
 		return
 	}
@@ -63,7 +68,11 @@ func (s *crashSite) lacksGIL(read *capture.Thread) bool {
 	if s.Python == nil || s.Python.Version.FreeThreaded || read.GIL.Held {
 		return false
 	}
-	// With no thread state, that is certain only for a thread that runs no Python.
-	return read.GIL.Exists || len(read.States) == 0 && read.TID != s.Info.PID && read.Stack.Complete &&
-		!slices.ContainsFunc(read.Stack.Frames, func(f native.Frame) bool { return f.Anchored })
+	if read.GIL.Exists {
+		return true
+	}
+	// With no thread state, the lack is certain only for a thread that runs no Python.
+	isForeign := len(read.States) == 0 && read.TID != s.Info.PID
+	hasEvalFrame := slices.ContainsFunc(read.Stack.Frames, func(f native.Frame) bool { return f.Anchored })
+	return isForeign && read.Stack.Complete && !hasEvalFrame
 }

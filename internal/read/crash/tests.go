@@ -10,7 +10,10 @@ import (
 	"github.com/pystackx/pystackx/native"
 )
 
-const testVariable, workerVariable = "PYTEST_CURRENT_TEST", "PYTEST_XDIST_WORKER"
+const (
+	testVariable   = "PYTEST_CURRENT_TEST"
+	workerVariable = "PYTEST_XDIST_WORKER"
+)
 
 // CurrentTest returns pytest's or unittest's id for the test that is running, and the xdist worker.
 func CurrentTest(p *capture.Process, threads []*capture.Thread) (test, worker string) {
@@ -23,7 +26,8 @@ func CurrentTest(p *capture.Process, threads []*capture.Thread) (test, worker st
 		}
 	}
 	for _, thread := range threads {
-		if test == "" && thread.TID == p.Info.PID && thread.Unsure == "" && len(thread.Chains) > 0 {
+		hasSureFrames := thread.Unsure == "" && len(thread.Chains) > 0
+		if test == "" && thread.TID == p.Info.PID && hasSureFrames {
 			test = currentTestCase(p, thread.Chains[0].Frames)
 		}
 	}

@@ -21,22 +21,22 @@ type Descriptors interface {
 	Peer(tid, fd int) *report.Peer
 	// Watched returns how many descriptors an epoll instance has.
 	Watched(tid, fd int) int
-	// DatabaseLock returns a file that the process has open and another has locked, and that other.
+	// DatabaseLock returns a file that the process has open and another process has locked, and the holder's id.
 	DatabaseLock(tid int) (name string, holder int)
-	// LockHolder returns the process whose file lock is in the way of a thread's, or 0.
+	// LockHolder returns the process that holds the file lock for which a thread waits, or 0.
 	LockHolder(tid, fd int) int
-	// Child returns our id for the descendant that the process knows by id or, if that is not positive, for its only child.
+	// Child returns our id for the descendant that the process knows by id. If id is not positive, it returns the only child.
 	Child(id int) int
-	// WriterBehindChild looks in an awaited child, and in what that awaits in turn, for
-	// a thread that is blocked on a pipe which only the waiter would read.
+	// WriterBehindChild looks for a thread that is blocked on a pipe which only the waiter would read. It searches
+	// an awaited child, and the children that this child awaits in turn.
 	WriterBehindChild(waiter, child int) *report.Writer
-	// WriterBehindPipe is the same for a thread that reads one pipe from its child, which has filled another.
+	// WriterBehindPipe does the same for a thread that reads one pipe from its child, while the child has filled another.
 	WriterBehindPipe(waiter int, pipe string) *report.Writer
 	// Writers returns the processes that have a pipe's writing end.
 	Writers(pipe string) []report.Other
-	// Children returns those that live, and one that has exited and not been waited for: one that failed, if any did.
+	// Children returns the living children and one zombie, which is a child that failed if any did.
 	Children() (living []report.Other, zombie int, failed bool)
-	// Sharers returns the processes that have a lock in shared memory, or none if there are too many.
+	// Sharers returns the processes that have mapped a lock in shared memory, or none if there are too many to search.
 	Sharers(lock report.LockID) []report.Other
 	// Describe returns a zero PID for a process that has exited.
 	Describe(pid int) report.Other
@@ -49,31 +49,36 @@ type Descriptors interface {
 type liveProcess struct {
 	pid  int
 	host *Host
-	// These are read once.
-	listening   map[string]map[uint16]bool
+
+	// The rest is read once, when first wanted.
 	family      []int
 	relatives   []int
-	connections func() *sockdiag.Client
 	sharesClock func() bool
-	opened      *sockdiag.Client
-	sockets     map[string]map[string]procfs.Socket
-	locks       *[]procfs.LockWait
+	lockWaits   func() []procfs.LockWait
+	// sockets is by the name of the kernel's table.
+	sockets map[string]*socketTable
+	// connections opens client.
+	connections func() *sockdiag.Client
+	client      *sockdiag.Client
 }
 
-// LiveDescriptors returns those of a running process. They are not safe for concurrent use.
+// LiveDescriptors returns the descriptors of a running process. They are not safe for concurrent use.
 func LiveDescriptors(pid int, host *Host) Descriptors {
 	p := &liveProcess{
-		pid: pid, host: host, sockets: map[string]map[string]procfs.Socket{}, listening: map[string]map[uint16]bool{},
+		pid:         pid,
+		host:        host,
 		sharesClock: sync.OnceValue(procfs.Process(pid).SharesOurClock),
+		lockWaits:   sync.OnceValue(procfs.LockWaits),
+		sockets:     map[string]*socketTable{},
 	}
 	p.connections = sync.OnceValue(func() *sockdiag.Client {
-		p.opened = sockdiag.Open(pid)
-		return p.opened
+		p.client = sockdiag.Open(pid)
+		return p.client
 	})
 	return p
 }
 
-func (p *liveProcess) Close() { p.opened.Close() }
+func (p *liveProcess) Close() { p.client.Close() }
 
 func (p *liveProcess) Now() float64 {
 	if !p.sharesClock() {
@@ -105,11 +110,8 @@ func (p *liveProcess) File(tid, fd int) (report.WaitKind, string) {
 }
 
 func (p *liveProcess) LockHolder(tid, fd int) int {
-	if p.locks == nil {
-		p.locks = new(procfs.LockWaits())
-	}
 	file, _ := procfs.Thread(tid).DescriptorInfo(fd)
-	for _, wait := range *p.locks {
+	for _, wait := range p.lockWaits() {
 		if wait.Waiter == p.pid && (file.Inode == 0 || file.Inode == wait.Inode) {
 			return wait.Holder
 		}
@@ -124,12 +126,15 @@ func (p *liveProcess) DatabaseLock(tid int) (name string, holder int) {
 	for _, fd := range dir.Descriptors() {
 		stat, _ := dir.Descriptor(fd).Stat()
 		for _, lock := range locks {
-			if lock.Inode != stat.Ino || lock.Device != unix.Mkdev(stat.Dev_major, stat.Dev_minor) || lock.Holder == p.pid {
+			sameFile := lock.Inode == stat.Ino && lock.Device == unix.Mkdev(stat.Dev_major, stat.Dev_minor)
+			if !sameFile || lock.Holder == p.pid {
 				continue
 			}
-			if file := strings.TrimSuffix(linkOf(tid, fd), "-shm"); lock.Exclusive {
+			file := strings.TrimSuffix(linkOf(tid, fd), "-shm")
+			if lock.Exclusive {
 				return file, lock.Holder
-			} else if !p.hasOpen(tid, file+"-shm") {
+			}
+			if !hasOpen(tid, file+"-shm") {
 				name = file
 				holder = lock.Holder
 			}
@@ -138,7 +143,7 @@ func (p *liveProcess) DatabaseLock(tid int) (name string, holder int) {
 	return name, holder
 }
 
-func (p *liveProcess) hasOpen(tid int, file string) bool {
+func hasOpen(tid int, file string) bool {
 	return slices.ContainsFunc(procfs.Thread(tid).Descriptors(), func(fd int) bool { return linkOf(tid, fd) == file })
 }
 
@@ -147,28 +152,30 @@ func (p *liveProcess) Child(id int) int {
 	if child := childOf(p.pid, id); child != 0 || id <= 0 {
 		return child
 	}
-	level := max(len(procfs.StatusOf(p.pid).IDs)-1, 0)
-	for _, pid := range p.descendants() {
-		if ids := procfs.StatusOf(pid).IDs; level < len(ids) && ids[level] == id {
-			return pid
-		}
-	}
-	return 0
+	return knownAs(id, p.pid, p.descendants())
 }
 
+// childOf returns the child that a parent knows by id or, if id is not positive, the only child. It returns 0 for none.
 func childOf(parent, id int) int {
 	children := procfs.Children(parent)
 	if id <= 0 && len(children) == 1 {
 		return children[0]
 	}
-	level := len(procfs.StatusOf(parent).IDs) - 1
-	for _, child := range children {
-		if level <= 0 {
-			if child == id {
-				return child
+	return knownAs(id, parent, children)
+}
+
+// knownAs returns the process among pids that has an id in the pid namespace of observer, or 0.
+func knownAs(id, observer int, pids []int) int {
+	level := len(procfs.StatusOf(observer).IDs) - 1
+	for _, pid := range pids {
+		if level <= 0 { // the namespace is ours
+			if pid == id {
+				return pid
 			}
-		} else if ids := procfs.StatusOf(child).IDs; level < len(ids) && ids[level] == id {
-			return child
+			continue
+		}
+		if ids := procfs.StatusOf(pid).IDs; level < len(ids) && ids[level] == id {
+			return pid
 		}
 	}
 	return 0

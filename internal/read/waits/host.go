@@ -1,8 +1,6 @@
 package waits
 
 import (
-	"os"
-	"strings"
 	"sync"
 
 	"github.com/pystackx/pystackx/internal/sys/procfs"
@@ -55,30 +53,37 @@ func (h *Host) stat(pid int) procfs.Stat {
 }
 
 func (h *Host) writesTo(pid int, pipe string) bool {
-	return remembered(h, &h.writeEnds, pid, func() map[string]bool {
-		const mostDescriptors = 4096
-		pipes := map[string]bool{}
-		dir := procfs.Thread(pid)
-		fds := dir.Descriptors()
-		for _, fd := range fds[:min(len(fds), mostDescriptors)] {
-			if name := dir.Descriptor(fd).Path(); isPipe(name) {
-				stat, err := os.Lstat(dir.Descriptor(fd).Name)
-				pipes[name] = pipes[name] || err == nil && stat.Mode()&writeEnd != 0
-			}
-		}
-		return pipes
-	})[pipe]
+	pipes := remembered(h, &h.writeEnds, pid, func() map[string]bool { return writeEndsOf(pid) })
+	return pipes[pipe]
 }
 
-func (h *Host) maps(pid int, lock report.LockID) bool {
-	return remembered(h, &h.sharedFiles, pid, func() map[report.LockID]bool {
-		files := map[report.LockID]bool{}
-		mappings, _ := procfs.Process(pid).Mappings()
-		for _, m := range mappings {
-			if strings.HasPrefix(m.Path, "/dev/shm/") {
-				files[report.LockID{Device: m.Device, Inode: m.Inode}] = true
-			}
+func writeEndsOf(pid int) map[string]bool {
+	const mostDescriptors = 4096
+	pipes := map[string]bool{}
+	dir := procfs.Thread(pid)
+	fds := dir.Descriptors()
+	for _, fd := range fds[:min(len(fds), mostDescriptors)] {
+		link := dir.Descriptor(fd)
+		if name := link.Path(); isPipe(name) && isEnd(link, writeEnd) {
+			pipes[name] = true
 		}
-		return files
-	})[report.LockID{Device: lock.Device, Inode: lock.Inode}]
+	}
+	return pipes
+}
+
+// maps reports whether a process has mapped the file of a lock.
+func (h *Host) maps(pid int, lock report.LockID) bool {
+	files := remembered(h, &h.sharedFiles, pid, func() map[report.LockID]bool { return sharedFilesOf(pid) })
+	return files[report.LockID{Device: lock.Device, Inode: lock.Inode}]
+}
+
+func sharedFilesOf(pid int) map[report.LockID]bool {
+	files := map[report.LockID]bool{}
+	mappings, _ := procfs.Process(pid).Mappings()
+	for _, mapping := range mappings {
+		if isSharedMemory(mapping.Path) {
+			files[report.LockID{Device: mapping.Device, Inode: mapping.Inode}] = true
+		}
+	}
+	return files
 }

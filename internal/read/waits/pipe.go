@@ -15,7 +15,10 @@ import (
 const maxFamily = 256
 
 // The mode of a descriptor's link shows which end of a pipe it is.
-const readEnd, writeEnd = 0o400, 0o200
+const (
+	readEnd  = 0o400
+	writeEnd = 0o200
+)
 
 // callOf gives the number -1 for a thread that does not sleep in a system call.
 func callOf(tid int) procfs.Call {
@@ -34,12 +37,13 @@ func holdsEnd(pid int, pipe string, end os.FileMode) bool {
 	dir := procfs.Thread(pid)
 	return slices.ContainsFunc(dir.Descriptors(), func(fd int) bool {
 		link := dir.Descriptor(fd)
-		if link.Path() != pipe {
-			return false
-		}
-		stat, err := os.Lstat(link.Name)
-		return err == nil && stat.Mode()&end != 0
+		return link.Path() == pipe && isEnd(link, end)
 	})
+}
+
+func isEnd(link procfs.Link, end os.FileMode) bool {
+	stat, err := os.Lstat(link.Name)
+	return err == nil && stat.Mode()&end != 0
 }
 
 func (p *liveProcess) WriterBehindPipe(waiter int, pipe string) *report.Writer {
@@ -57,16 +61,8 @@ func (p *liveProcess) WriterBehindChild(waiter, child int) *report.Writer {
 	for len(chain) < maxFamily && child != 0 {
 		chain = append(chain, child)
 		for _, tid := range procfs.Threads(child) {
-			call := callOf(tid)
-			if !writes(call) {
-				continue
-			}
-			fd := firstArgument(call)
-			if pipe := linkOf(tid, fd); isPipe(pipe) && holdsEnd(p.pid, pipe, readEnd) {
-				if mayBeRead, alone := p.readersOf(pipe, waiter, chain); !mayBeRead {
-					asleep := Seconds(p.host.Clocks.Read(procfs.Thread(tid), time.Time{}).Asleep)
-					return &report.Writer{PID: child, TID: tid, Pipe: pipe, FD: fd, AsleepSeconds: asleep, Alone: alone}
-				}
+			if writer := p.blockedWriter(waiter, chain, tid); writer != nil {
+				return writer
 			}
 		}
 		call := callOf(child)
@@ -78,8 +74,28 @@ func (p *liveProcess) WriterBehindChild(waiter, child int) *report.Writer {
 	return nil
 }
 
-// readersOf errs towards a reader, since a slow one is no fault. chain leads from the awaited child to the writer.
-// alone says that only those and the waiter have the pipe.
+// blockedWriter returns nil unless a thread writes to a pipe of this process that nobody will read.
+// chain leads from the child that waiter awaits to the thread's process.
+func (p *liveProcess) blockedWriter(waiter int, chain []int, tid int) *report.Writer {
+	call := callOf(tid)
+	if !writes(call) {
+		return nil
+	}
+	fd := firstArgument(call)
+	pipe := linkOf(tid, fd)
+	if !isPipe(pipe) || !holdsEnd(p.pid, pipe, readEnd) {
+		return nil
+	}
+	mayBeRead, alone := p.readersOf(pipe, waiter, chain)
+	if mayBeRead {
+		return nil
+	}
+	asleep := p.host.Clocks.Read(procfs.Thread(tid), time.Time{}).Asleep
+	return &report.Writer{PID: chain[len(chain)-1], TID: tid, Pipe: pipe, FD: fd, AsleepSeconds: Seconds(asleep), Alone: alone}
+}
+
+// readersOf errs towards a reader, since a slow reader is no fault. chain leads from the awaited child to the writer.
+// alone says that only the processes of chain and the waiter have the pipe.
 func (p *liveProcess) readersOf(pipe string, waiter int, chain []int) (mayBeRead, alone bool) {
 	family, complete := procfs.Family([]int{p.pid}, maxFamily)
 	alone = true
@@ -91,11 +107,15 @@ func (p *liveProcess) readersOf(pipe string, waiter int, chain []int) (mayBeRead
 			call := callOf(tid)
 			counts, err := procfs.Thread(tid).IO()
 			link := linkOf(tid, firstArgument(call))
+			readsFromWriter := call.Number == unix.SYS_READ && isPipe(link) && holdsEnd(chain[len(chain)-1], link, writeEnd)
+			awaitsChain := call.Number == unix.SYS_WAIT4 && childOf(pid, firstArgument(call)) == chain[0]
 			h := pipeHolder{
-				call: call, onPipe: link == pipe, hasRead: err != nil || counts.Reads != 0, isWaiter: tid == waiter,
-				isHelper: pid == p.pid && tid != pid,
-				awaitsWriter: call.Number == unix.SYS_READ && isPipe(link) && holdsEnd(chain[len(chain)-1], link, writeEnd) ||
-					call.Number == unix.SYS_WAIT4 && childOf(pid, firstArgument(call)) == chain[0],
+				call:         call,
+				onPipe:       link == pipe,
+				hasRead:      err != nil || counts.Reads != 0,
+				isWaiter:     tid == waiter,
+				isHelper:     pid == p.pid && tid != pid,
+				awaitsWriter: readsFromWriter || awaitsChain,
 			}
 			mayBeRead = mayBeRead || h.mayRead()
 			alone = alone && (h.isWaiter || slices.Contains(chain, pid))
@@ -107,11 +127,14 @@ func (p *liveProcess) readersOf(pipe string, waiter int, chain []int) (mayBeRead
 // A pipeHolder is a thread whose process has a pipe's reading end.
 type pipeHolder struct {
 	call procfs.Call
-	// onPipe says that the call's descriptor is that pipe. hasRead says that the thread has ever read anything.
-	onPipe, hasRead bool
-	// isHelper is set for a thread of the waiter's process other than the main one.
-	isWaiter, isHelper bool
-	// awaitsWriter is set if it waits for the writer's exit, or for another of the writer's pipes.
+	// onPipe says that the call's descriptor is the pipe.
+	onPipe bool
+	// hasRead says that the thread has ever read anything.
+	hasRead  bool
+	isWaiter bool
+	// isHelper is set for a thread of the waiter's process other than the main thread.
+	isHelper bool
+	// awaitsWriter is set if the thread waits for the writer's exit, or for another of the writer's pipes.
 	awaitsWriter bool
 }
 

@@ -18,8 +18,8 @@ func (p *liveProcess) descendants() []int {
 	return p.family[min(len(p.family), 1):]
 }
 
-// possibleHeirs returns the processes that may have inherited something from this one or with it, most likely first:
-// itself, its descendants, its process group, and whatever else has been started since.
+// possibleHeirs returns the processes that may have inherited something from this process or with it, most likely first:
+// the process itself, its descendants, its process group, and whatever else has been started since.
 func (p *liveProcess) possibleHeirs() []int {
 	if p.relatives != nil {
 		return p.relatives
@@ -49,11 +49,15 @@ func (p *liveProcess) Describe(pid int) report.Other {
 	const mostWords = 16
 	own := p.host.stat(p.pid)
 	command := procfs.Process(pid).CommandLine()
-	other := report.Other{PID: pid, Command: command[:min(len(command), mostWords)],
-		Descendant: slices.Contains(p.descendants(), pid)}
+	other := report.Other{
+		PID:        pid,
+		Command:    command[:min(len(command), mostWords)],
+		Descendant: slices.Contains(p.descendants(), pid),
+	}
 	// A sibling in a shell's pipeline has a parent in common, which is older than both.
-	other.Stray = !other.Descendant && pid != p.pid && !stat.StartedBefore(&own) &&
-		(stat.Parent != own.Parent || own.StartedBefore(&stat))
+	isSibling := stat.Parent == own.Parent && !own.StartedBefore(&stat)
+	isFamily := other.Descendant || pid == p.pid || isSibling
+	other.Stray = !isFamily && !stat.StartedBefore(&own)
 	return other
 }
 
@@ -80,15 +84,13 @@ func (p *liveProcess) Children() (living []report.Other, zombie int, failed bool
 	return living, zombie, failed
 }
 
-// Sharers reads the mappings only of the family and the process group, since that holds up a process's own changes to them.
+// Sharers reads the mappings only of the family and the process group, since the reading holds up a process's own calls of mmap.
 func (p *liveProcess) Sharers(lock report.LockID) (sharers []report.Other) {
 	own := p.host.stat(p.pid)
 	for _, pid := range p.possibleHeirs() {
 		stat := p.host.stat(pid)
-		if stat.Group != own.Group && pid != own.Parent && stat.Parent != own.Parent && !slices.Contains(p.family, pid) {
-			continue
-		}
-		if p.host.maps(pid, lock) {
+		isFamily := pid == own.Parent || stat.Parent == own.Parent || slices.Contains(p.family, pid)
+		if (isFamily || stat.Group == own.Group) && p.host.maps(pid, lock) {
 			sharers = append(sharers, report.Other{PID: pid, Descendant: pid != p.pid && slices.Contains(p.family, pid)})
 		}
 	}

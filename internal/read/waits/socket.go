@@ -8,30 +8,68 @@ import (
 	"github.com/pystackx/pystackx/report"
 )
 
-// socket looks in the one table that the socket's protocol has. Borrowing the
-// descriptor would be quicker, but moves the socket into our control group.
-func (p *liveProcess) socket(tid, fd int, link string) (socket procfs.Socket, table string, listed bool) {
-	table = map[string]string{
-		"TCP": "tcp", "TCPv6": "tcp6", "UDP": "udp", "UDPv6": "udp6", "UNIX": "unix", "UNIX-STREAM": "unix",
-	}[procfs.Thread(tid).Descriptor(fd).SocketProtocol()]
-	if table != "" && p.sockets[table] == nil {
-		p.sockets[table], p.listening[table] = procfs.Thread(tid).Sockets(table), map[uint16]bool{}
-		for _, each := range p.sockets[table] {
-			if each.Peer.Port() == 0 {
-				p.listening[table][each.Local.Port()] = true
-			}
+// A socketTable is one of the kernel's lists of sockets.
+type socketTable struct {
+	// name is such as "tcp6".
+	name    string
+	byInode map[string]procfs.Socket
+	// listening has the ports on which a server listens.
+	listening map[uint16]bool
+}
+
+// tableNameOf returns nothing for a protocol whose table is not read.
+func tableNameOf(protocol string) string {
+	switch protocol {
+	case "TCP":
+		return "tcp"
+	case "TCPv6":
+		return "tcp6"
+	case "UDP":
+		return "udp"
+	case "UDPv6":
+		return "udp6"
+	case "UNIX", "UNIX-STREAM":
+		return "unix"
+	}
+	return ""
+}
+
+// socket looks in the one table that the socket's protocol has, and returns no table if the socket is not listed.
+// Borrowing the descriptor would be quicker, but moves the socket into our control group.
+func (p *liveProcess) socket(tid, fd int, link string) (procfs.Socket, *socketTable) {
+	thread := procfs.Thread(tid)
+	name := tableNameOf(thread.Descriptor(fd).SocketProtocol())
+	if name == "" {
+		return procfs.Socket{}, nil
+	}
+	if p.sockets[name] == nil {
+		p.sockets[name] = readSocketTable(thread, name)
+	}
+	inode := strings.Trim(link, "socket:[]")
+	socket, listed := p.sockets[name].byInode[inode]
+	if !listed {
+		return procfs.Socket{}, nil
+	}
+	return socket, p.sockets[name]
+}
+
+func readSocketTable(thread procfs.Dir, name string) *socketTable {
+	table := &socketTable{name: name, byInode: thread.Sockets(name), listening: map[uint16]bool{}}
+	for _, socket := range table.byInode {
+		if socket.Peer.Port() == 0 {
+			table.listening[socket.Local.Port()] = true
 		}
 	}
-	socket, listed = p.sockets[table][strings.Trim(link, "socket:[]")]
-	return socket, table, listed
+	return table
 }
 
 func (p *liveProcess) socketName(tid, fd int, link string) string {
-	socket, table, listed := p.socket(tid, fd, link)
-	switch protocol := strings.TrimSuffix(table, "6"); {
-	case !listed:
+	socket, table := p.socket(tid, fd, link)
+	if table == nil {
 		return link
-	case table == "unix":
+	}
+	switch protocol := strings.TrimSuffix(table.name, "6"); {
+	case protocol == "unix":
 		return "unix " + socket.Path
 	case socket.Peer.Port() == 0:
 		return protocol + " " + socket.Local.String()
@@ -41,8 +79,12 @@ func (p *liveProcess) socketName(tid, fd int, link string) string {
 }
 
 func (p *liveProcess) Peer(tid, fd int) *report.Peer {
-	socket, table, listed := p.socket(tid, fd, linkOf(tid, fd))
-	if !listed || !strings.HasPrefix(table, "tcp") || socket.Peer.Port() == 0 || p.listening[table][socket.Local.Port()] {
+	socket, table := p.socket(tid, fd, linkOf(tid, fd))
+	if table == nil || !strings.HasPrefix(table.name, "tcp") {
+		return nil
+	}
+	isServer := socket.Peer.Port() == 0 || table.listening[socket.Local.Port()]
+	if isServer {
 		return nil
 	}
 	peer := &report.Peer{Address: socket.Peer.String()}
@@ -56,8 +98,12 @@ func (p *liveProcess) Peer(tid, fd int) *report.Peer {
 	return peer
 }
 
-// stateOf has the other end only if that is in the same network namespace.
+// stateOf takes the two ends of a connection. theirs is zero unless the peer is in the same network namespace.
 func stateOf(ours, theirs sockdiag.Connection) report.PeerState {
+	spokeLast := ours.SinceSent < ours.SinceReceived
+	if ours.SinceSent == ours.SinceReceived {
+		spokeLast = ours.Sent > ours.Received // within one tick, only the counts tell
+	}
 	switch {
 	case ours.Connecting:
 		return report.Connecting
@@ -65,9 +111,7 @@ func stateOf(ours, theirs sockdiag.Connection) report.PeerState {
 		return report.Unaccepted
 	case ours.Sent == 0 && ours.Received == 0:
 		return report.Unasked
-	// Within one tick, only the counts tell who spoke last.
-	case ours.Received == 0, ours.SinceSent < ours.SinceReceived, ours.SinceSent == ours.SinceReceived &&
-		ours.Sent > ours.Received:
+	case ours.Received == 0, spokeLast:
 		return report.Unanswered
 	}
 	return report.Answered

@@ -44,7 +44,7 @@ func (g cpuGroup) behind(other cpuGroup) (lag time.Duration, known bool) {
 	if g == other {
 		return 0, true
 	}
-	// One outside our namespace begins with "/..".
+	// A group outside our namespace begins with "/..".
 	if !path.IsAbs(g.path) || path.Clean(g.path) != g.path {
 		return 0, false
 	}

@@ -57,7 +57,7 @@ type Socket struct {
 	Path string
 }
 
-// Sockets returns by inode those of one table in the network namespace: "tcp", "tcp6", "udp", "udp6" or "unix".
+// Sockets returns by inode the sockets of one table in the network namespace: "tcp", "tcp6", "udp", "udp6" or "unix".
 // UNIX sockets that have no path are left out.
 func (d Dir) Sockets(table string) map[string]Socket {
 	data, _ := d.readInto("net/"+table, nil, maxTable)
@@ -104,7 +104,7 @@ func readLocks() string {
 // LockWaits reads /proc/locks.
 func LockWaits() []LockWait { return parseLocks(readLocks()) }
 
-// A HeldLock is one that fcntl has granted to a process.
+// A HeldLock is a lock that fcntl has granted to a process.
 type HeldLock struct {
 	Holder int
 	// Device and Inode are the file's.

@@ -29,7 +29,8 @@ func Alive(pid int) bool {
 	if err != nil {
 		return !IsGone(err)
 	}
-	return status.State != 0 && (status.State != 'Z' && status.State != 'X' || status.Threads > 1)
+	mainExited := status.State == 'Z' || status.State == 'X'
+	return status.State != 0 && (!mainExited || status.Threads > 1)
 }
 
 // Children returns the processes that one thread has started. It fails on a kernel without CONFIG_PROC_CHILDREN.

@@ -144,7 +144,10 @@ func (p *PageMap) Close() { _ = (*os.File)(p).Close() }
 
 // Resident reports, for each of some pages from an address, whether it is in memory or in swap.
 func (p *PageMap) Resident(addr uint64, pages int) []bool {
-	const entrySize, presentOrSwapped = 8, 3 << 62
+	const (
+		entrySize        = 8
+		presentOrSwapped = 3 << 62
+	)
 	entries := make([]byte, pages*entrySize)
 	if _, err := (*os.File)(p).ReadAt(entries, int64(addr/uint64(os.Getpagesize())*entrySize)); err != nil {
 		return nil

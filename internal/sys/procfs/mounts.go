@@ -15,7 +15,7 @@ type Mount struct {
 	Layers []string
 }
 
-// Mounts returns those that a process sees, in the order in which they were mounted.
+// Mounts returns the mounts that a process sees, in the order in which they were mounted.
 func (d Dir) Mounts() []Mount {
 	text, _ := d.read("mountinfo")
 	return parseMounts(text)

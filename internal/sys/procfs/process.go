@@ -19,8 +19,8 @@ func (d Dir) link(name string) Link { return Link{d.at, d.prefix + name} }
 
 // Path returns where the link leads, as text. It is empty if the link cannot be read.
 func (l Link) Path() string {
-	buffer := make([]byte, unix.PathMax)
-	n, _ := unix.Readlinkat(l.Dir, l.Name, buffer)
+	var buffer [unix.PathMax]byte
+	n, _ := unix.Readlinkat(l.Dir, l.Name, buffer[:])
 	return string(buffer[:max(n, 0)])
 }
 
@@ -55,10 +55,10 @@ func MappedFile(id int, start, end uint64) Link {
 // UserNamespace returns a name that is the same for all processes in one user namespace.
 func (d Dir) UserNamespace() string { return d.link("ns/user").Path() }
 
-// NetworkNamespace is the link to it.
+// NetworkNamespace is the link to the network namespace.
 func (d Dir) NetworkNamespace() Link { return d.link("ns/net") }
 
-// SharesOurClock reports whether CLOCK_MONOTONIC is the same for it as for the caller.
+// SharesOurClock reports whether CLOCK_MONOTONIC is the same for the process as for the caller.
 func (d Dir) SharesOurClock() bool { return d.link("ns/time").Path() == Self().link("ns/time").Path() }
 
 // CommandLine returns the program's arguments.
@@ -73,7 +73,7 @@ func (d Dir) CommandLine() []string {
 	return strings.Split(text, "\x00")
 }
 
-// Environment returns the one that the program began with, unless it has written over that to rename itself.
+// Environment returns the variables that the program began with, unless it has written over them to rename itself.
 func (d Dir) Environment() []string {
 	data, _ := d.readInto("environ", nil, maxFileSize)
 	return strings.Split(strings.TrimSuffix(string(data), "\x00"), "\x00")

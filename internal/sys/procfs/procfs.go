@@ -1,5 +1,7 @@
 // Package procfs has every path under /proc, and every parser of those files. It gives plain integers and strings,
-// and draws no conclusions.
+// draws no conclusions, and changes nothing.
+//
+// Begin with [Dir], which [Process] and [Thread] give, and whose methods each read one file.
 //
 // It uses raw descriptors, which halve the cost of os.File for the many small reads of a dump.
 package procfs
@@ -126,12 +128,24 @@ func (d Dir) readLine(name string, buffer []byte) ([]byte, error) {
 
 // numbers returns the entries of a directory that have numeric names, in order.
 func (d Dir) numbers(name string) ([]int, error) {
-	listing, err := d.openFile(name)
+	fd, err := d.open(name)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = listing.Close() }()
-	names, err := listing.Readdirnames(-1)
+	defer func() { _ = unix.Close(fd) }()
+	var buffer [8 << 10]byte
+	var names []string
+	for {
+		var size int
+		size, err = unix.Getdents(fd, buffer[:])
+		if errors.Is(err, unix.EINTR) {
+			continue
+		}
+		if size <= 0 {
+			break
+		}
+		_, _, names = unix.ParseDirent(buffer[:size], -1, names)
+	}
 	numbers := make([]int, 0, len(names))
 	for _, name := range names {
 		if n, err := strconv.Atoi(name); err == nil {

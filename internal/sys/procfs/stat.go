@@ -23,11 +23,11 @@ type Stat struct {
 	StackStart uint64
 	// HasMemory is false for an exiting thread that has released its address space.
 	HasMemory bool
-	// Processor is the one that it last ran on.
+	// Processor is where the thread last ran.
 	Processor int
 	// Failed is set for a zombie that was killed, or whose exit status is not 0.
 	Failed bool
-	// Exiting is set from the moment at which it begins to end.
+	// Exiting is set from the moment at which the thread begins to end.
 	Exiting bool
 	// CPU is all its processor time, and System the part that was spent in the kernel.
 	CPU, System time.Duration
@@ -36,7 +36,7 @@ type Stat struct {
 
 // Stat reads the stat file.
 func (d Dir) Stat() (Stat, error) {
-	var buffer [1024]byte // what it has no room for is not wanted
+	var buffer [1024]byte // any fields beyond are not wanted
 	line, err := d.readLine("stat", buffer[:])
 	if err != nil {
 		return Stat{}, err
@@ -45,25 +45,55 @@ func (d Dir) Stat() (Stat, error) {
 }
 
 func parseStat(text string) (Stat, error) {
+	// Fields are numbered as in proc_pid_stat(5). Those after the name begin at 3.
+	const (
+		firstField     = 3
+		processorField = 39
+		exitCodeField  = 52
+	)
+	// Bits of the flags field.
+	const (
+		exitingFlag      = 0x4
+		forkedFlag       = 0x40
+		kernelThreadFlag = 0x00200000
+	)
 	// The name may itself hold spaces and parentheses.
 	from := strings.IndexByte(text, '(')
 	to := strings.LastIndexByte(text, ')')
-	fields := strings.Fields(text[to+1:])
-	if from < 0 || to < from || len(fields) < 37 {
+	var fields [exitCodeField + 1]string
+	next := firstField
+	for word := range strings.FieldsSeq(text[to+1:]) {
+		if next == len(fields) {
+			break
+		}
+		fields[next] = word
+		next++
+	}
+	if from < 0 || to < from || fields[processorField] == "" {
 		return Stat{}, errors.New("unrecognised stat file")
 	}
-	// Fields are numbered as in proc_pid_stat(5).
 	field := func(number int) uint64 {
-		value, _ := strconv.ParseUint(fields[number-3], 10, 64)
+		value, _ := strconv.ParseUint(fields[number], 10, 64)
 		return value
 	}
-	const kernelThreadFlag, forkedFlag, exitingFlag = 0x00200000, 0x40, 0x4
+	flags := field(9)
+	userTime := time.Duration(field(14)) * tick
+	systemTime := time.Duration(field(15)) * tick
 	return Stat{
-		Name: text[from+1 : to], State: fields[0][0], Parent: int(field(4)), Group: int(field(5)),
-		Forked: field(9)&forkedFlag != 0, KernelThread: field(9)&kernelThreadFlag != 0,
-		Failed: len(fields) > 49 && field(52) != 0, CPU: time.Duration(field(14)+field(15)) * tick,
-		System: time.Duration(field(15)) * tick, Exiting: field(9)&exitingFlag != 0,
-		startTicks: field(22), HasMemory: field(23) != 0, StackStart: field(28), Processor: int(field(39)),
+		Name:         text[from+1 : to],
+		State:        fields[firstField][0],
+		Parent:       int(field(4)),
+		Group:        int(field(5)),
+		KernelThread: flags&kernelThreadFlag != 0,
+		Forked:       flags&forkedFlag != 0,
+		Exiting:      flags&exitingFlag != 0,
+		CPU:          userTime + systemTime,
+		System:       systemTime,
+		startTicks:   field(22),
+		HasMemory:    field(23) != 0,
+		StackStart:   field(28),
+		Processor:    int(field(processorField)),
+		Failed:       field(exitCodeField) != 0,
 	}, nil
 }
 

@@ -27,7 +27,7 @@ func (w *StateWatch) Running() bool {
 	if !running || isScarce(w.call) {
 		w.Close()
 	}
-	if err != nil { // this file takes four times as long, but any user may read it
+	if err != nil { // stat takes four times as long, but any user may read it
 		stat, _ := w.thread.Stat()
 		return stat.State == 'R'
 	}
@@ -42,9 +42,13 @@ func (w *StateWatch) Close() {
 	w.call = -1
 }
 
-// isScarce reports whether a descriptor's number shows that half of those that this process may have are in use.
+// isScarce reports whether a descriptor's number shows that half of the descriptors that this process may have are in use.
 func isScarce(fd int) bool {
 	const alwaysAllowed = 16 // spares the usual target a system call
+	if fd <= alwaysAllowed {
+		return false
+	}
 	var limit unix.Rlimit
-	return fd > alwaysAllowed && (unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil || uint64(fd) > limit.Cur/2)
+	err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
+	return err != nil || uint64(fd) > limit.Cur/2
 }

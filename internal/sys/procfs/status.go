@@ -25,8 +25,10 @@ type Status struct {
 	Seccomp              bool
 	// Filters counts its seccomp filters. It is 0 before Linux 5.9.
 	Filters int
-	// Switches counts each time that it has left a processor, and Sleeps those when it had no more to do.
-	Switches, Sleeps int
+	// Switches counts the times that the thread has left a processor.
+	Switches int
+	// Sleeps counts the switches that the thread made because it had no more to do.
+	Sleeps int
 
 	Caught, Ignored, Blocked Signals
 	// Pending has the thread's signals and the process's, and Shared only the process's.
@@ -66,29 +68,39 @@ func StatusOf(id int) Status {
 	return status
 }
 
+// decimal returns 0 for what is no number.
+func decimal(text string) int {
+	n, _ := strconv.Atoi(text)
+	return n
+}
+
+// hexadecimal returns 0 for what is no number.
+func hexadecimal(text string) uint64 {
+	n, _ := strconv.ParseUint(text, 16, 64)
+	return n
+}
+
 func parseStatus(text string) Status {
 	var s Status
 	for line := range strings.Lines(text) {
 		key, value, _ := strings.Cut(line, ":")
 		value = strings.TrimSpace(value)
-		number := func() int { n, _ := strconv.Atoi(value); return n }
-		bits := func() uint64 { n, _ := strconv.ParseUint(value, 16, 64); return n }
 		switch key {
 		case "Name":
 			s.Name = value
 		case "State":
 			s.State = (value + "?")[0]
 		case "Threads":
-			s.Threads = number()
+			s.Threads = decimal(value)
 		case "VmRSS":
 			kilobytes, _ := strconv.ParseUint(strings.TrimSuffix(value, " kB"), 10, 64)
 			s.Resident = kilobytes << 10
 		case "Tgid":
-			s.Process = number()
+			s.Process = decimal(value)
 		case "PPid":
-			s.Parent = number()
+			s.Parent = decimal(value)
 		case "TracerPid":
-			s.Tracer = number()
+			s.Tracer = decimal(value)
 		case "NSpid":
 			s.IDs = integers(value)
 		case "Uid":
@@ -98,30 +110,30 @@ func parseStatus(text string) Status {
 		case "Groups":
 			s.Groups = integers(value)
 		case "CapPrm":
-			s.Permitted = bits()
+			s.Permitted = hexadecimal(value)
 		case "CapEff":
-			s.Effective = bits()
+			s.Effective = hexadecimal(value)
 		case "SigCgt":
-			s.Caught = Signals(bits())
+			s.Caught = Signals(hexadecimal(value))
 			s.HasSignals = true
 		case "SigIgn":
-			s.Ignored = Signals(bits())
+			s.Ignored = Signals(hexadecimal(value))
 		case "SigBlk":
-			s.Blocked = Signals(bits())
+			s.Blocked = Signals(hexadecimal(value))
 		case "SigPnd":
-			s.Pending |= Signals(bits())
+			s.Pending |= Signals(hexadecimal(value))
 		case "ShdPnd":
-			s.Shared = Signals(bits())
+			s.Shared = Signals(hexadecimal(value))
 			s.Pending |= s.Shared
 		case "Seccomp":
-			s.Seccomp = number() != 0
+			s.Seccomp = decimal(value) != 0
 		case "Seccomp_filters":
-			s.Filters = number()
+			s.Filters = decimal(value)
 		case "voluntary_ctxt_switches":
-			s.Sleeps = number()
+			s.Sleeps = decimal(value)
 			s.Switches += s.Sleeps
 		case "nonvoluntary_ctxt_switches":
-			s.Switches += number()
+			s.Switches += decimal(value)
 		}
 	}
 	return s

@@ -8,7 +8,7 @@ import (
 
 // A Call is what the syscall file says of a thread.
 type Call struct {
-	// Running is set if it is on a processor or waits for one. Nothing else is known then.
+	// Running is set if the thread is on a processor or waits for one. Nothing else is known then.
 	Running bool
 	// Number is -1 for a thread that sleeps outside any system call, as in a page fault.
 	Number int
@@ -43,7 +43,7 @@ func parseCall(line []byte) Call {
 	return Call{Running: true, Number: -1}
 }
 
-// WaitChannel returns the name of the kernel function in which a thread sleeps. Any user who may trace it may read that.
+// WaitChannel returns the name of the kernel function in which a thread sleeps. Any user who may trace the thread may read it.
 func (d Dir) WaitChannel() string {
 	text, _ := d.read("wchan")
 	name, _, _ := strings.Cut(text, ".") // the compiler adds suffixes such as ".constprop.0"
@@ -62,6 +62,9 @@ type IO struct{ Reads, Writes, BytesWritten uint64 }
 // IO reads the io file.
 func (d Dir) IO() (IO, error) {
 	text, err := d.read("io")
-	count := func(key string) uint64 { n, _ := strconv.ParseUint(field(text, key), 10, 64); return n }
+	count := func(key string) uint64 {
+		n, _ := strconv.ParseUint(field(text, key), 10, 64)
+		return n
+	}
 	return IO{Reads: count("syscr"), Writes: count("syscw"), BytesWritten: count("wchar")}, err
 }

@@ -1,4 +1,6 @@
 // Package sockdiag asks the kernel about TCP connections, as ss does. It never touches the sockets themselves.
+//
+// Begin with [Open] and [Client.Lookup].
 package sockdiag
 
 import (
@@ -16,7 +18,7 @@ import (
 // A Client asks about one network namespace.
 type Client struct{ fd int }
 
-// Open returns nil if the kernel cannot be asked about a thread's namespace. Another one than ours takes CAP_SYS_ADMIN.
+// Open returns nil if the kernel cannot be asked about a thread's namespace. A namespace other than ours takes CAP_SYS_ADMIN.
 func Open(tid int) *Client {
 	open := func() *Client {
 		fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, unix.NETLINK_SOCK_DIAG)
@@ -49,10 +51,10 @@ func (c *Client) Close() {
 	}
 }
 
-// A Connection is one end of one.
+// A Connection is one end of a TCP connection.
 type Connection struct {
 	Connecting, Established bool
-	// Owned is false until a server has accepted it.
+	// Owned is false until a server has accepted the connection.
 	Owned bool
 	// SinceSent and SinceReceived are the times since data last passed, to within a tick of the kernel's clock.
 	SinceSent, SinceReceived time.Duration
@@ -60,9 +62,13 @@ type Connection struct {
 	Sent, Received uint32
 }
 
-// Lookup returns the end that has the first address.
+// Lookup returns the end of a connection whose own address is local.
 func (c *Client) Lookup(local, peer netip.AddrPort) (Connection, bool) {
-	const byFamily, wantInfo, requestSize = 20, 1 << 1, 72
+	const (
+		byFamily    = 20
+		wantInfo    = 1 << 1
+		requestSize = 72
+	)
 	if c == nil {
 		return Connection{}, false
 	}
@@ -71,10 +77,12 @@ func (c *Client) Lookup(local, peer netip.AddrPort) (Connection, bool) {
 	binary.NativeEndian.PutUint32(request, requestSize)
 	binary.NativeEndian.PutUint16(request[4:], byFamily)
 	binary.NativeEndian.PutUint16(request[6:], unix.NLM_F_REQUEST)
-	request[16], request[17], request[18] = unix.AF_INET, unix.IPPROTO_TCP, wantInfo
+	request[16] = unix.AF_INET
 	if local.Addr().Is6() {
 		request[16] = unix.AF_INET6
 	}
+	request[17] = unix.IPPROTO_TCP
+	request[18] = wantInfo
 	binary.BigEndian.PutUint16(request[24:], local.Port())
 	binary.BigEndian.PutUint16(request[26:], peer.Port())
 	copy(request[28:], local.Addr().AsSlice())
@@ -94,8 +102,18 @@ func (c *Client) Lookup(local, peer netip.AddrPort) (Connection, bool) {
 
 // parse reads struct inet_diag_msg, and the struct tcp_info among the attributes that follow it.
 func parse(message []byte) (found Connection, ok bool) {
-	const messageSize, stateAt, inodeAt, infoAttribute = 72, 1, 68, 2
-	const lastSentAt, lastReceivedAt, segmentsInAt, segmentsOutAt = 44, 52, 152, 156
+	const (
+		messageSize   = 72
+		stateAt       = 1
+		inodeAt       = 68
+		infoAttribute = 2
+	)
+	const (
+		lastSentAt     = 44
+		lastReceivedAt = 52
+		segmentsInAt   = 152
+		segmentsOutAt  = 156
+	)
 	if len(message) < messageSize {
 		return found, false
 	}
@@ -107,8 +125,9 @@ func parse(message []byte) (found Connection, ok bool) {
 		if size < unix.SizeofRtAttr || size > len(rest) {
 			break
 		}
-		if info := rest[unix.SizeofRtAttr:size]; binary.NativeEndian.Uint16(rest[2:]) == infoAttribute &&
-			len(info) > segmentsOutAt+3 {
+		attribute := binary.NativeEndian.Uint16(rest[2:])
+		info := rest[unix.SizeofRtAttr:size]
+		if attribute == infoAttribute && len(info) >= segmentsOutAt+4 {
 			field := func(at int) uint32 { return binary.NativeEndian.Uint32(info[at:]) }
 			found.SinceSent = time.Duration(field(lastSentAt)) * time.Millisecond
 			found.SinceReceived = time.Duration(field(lastReceivedAt)) * time.Millisecond
