@@ -3,11 +3,10 @@ package pystackx
 import (
 	"cmp"
 	"context"
-	"os"
 	"time"
 
 	"github.com/pystackx/pystackx/cpython"
-	"github.com/pystackx/pystackx/internal/diagnose"
+	"github.com/pystackx/pystackx/internal/diagnose/owner"
 	"github.com/pystackx/pystackx/internal/flow/inspect"
 	"github.com/pystackx/pystackx/internal/read/capture"
 	"github.com/pystackx/pystackx/internal/read/debuginfod"
@@ -45,7 +44,8 @@ type Options struct {
 	Watch time.Duration
 
 	// Helpers are functions that a crash is never blamed on, as patterns for [path.Match].
-	// Packages are those in site-packages whose Python lines count as the project's own.
+	// Packages are those in site-packages whose Python lines count as the project's own, in every
+	// finding, verdict and signature.
 	Helpers, Packages []string
 
 	// Files applies to cores.
@@ -92,7 +92,7 @@ type Files struct {
 func (o *Options) inspect() inspect.Options {
 	options := inspect.Options{
 		Threads: capture.Selection{Name: o.Thread, Main: o.MainThread}, Detail: symbolize.Detail(o.Detail), Tasks: o.Tasks,
-		Rules: diagnose.Rules{Helpers: o.Helpers, Packages: o.Packages}, Unstopped: o.PythonOnly,
+		Rules: owner.Rules{Helpers: o.Helpers, Packages: o.Packages}, Unstopped: o.PythonOnly,
 		ShowSecrets: o.ShowSecrets,
 	}
 	if o.Locals {
@@ -113,12 +113,8 @@ func (o *Options) trim(r *report.Report, err error) (*report.Report, error) {
 }
 
 func (f *Files) core(ctx context.Context) core.Options {
-	options := core.Options{
+	return core.Options{
 		Executable: f.Executable, Sysroot: f.Sysroot, LibPaths: f.LibPaths, MaxSize: f.MaxSize, Progress: f.Progress,
+		Fetch: debuginfod.Fetcher(ctx, f.Debuginfod),
 	}
-	if len(f.Debuginfod) > 0 {
-		client := debuginfod.NewClient(f.Debuginfod)
-		options.Fetch = func(into *os.File, buildID, kind string) error { return client.Fetch(ctx, into, buildID, kind) }
-	}
-	return options
 }

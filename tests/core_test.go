@@ -148,20 +148,10 @@ func TestCoreNamedLikeACommand(t *testing.T) {
 		c.Dir = dir
 		return runCommand(t, c)
 	}
-	for _, name := range []string{"cluster", "dump", "merge", "node", "top"} {
-		testbed.Check(t, os.Symlink(core, filepath.Join(dir, name)))
-		stackCase{}.check(t, python, want, run("--json", name).process(t))
-		stackCase{}.check(t, python, want, run(name, python.Path, "--json").process(t))
-	}
-
-	// Any other call, and any other file, leaves the command its name.
-	_, live := park(t, scenario(python, "callback"))
-	stackCase{}.check(t, python, live, run("dump", "--json", "-p", fmt.Sprint(live.PID)).process(t))
-	shell(t, dir, binary+" --json dump > saved.json")
-	mustContain(t, run("merge", "saved.json").success(t), fmt.Sprint(want.PID))
-	run("top", fmt.Sprint(1<<22+1)).refusal(t, 1, "no such process")
-	shell(t, dir, "rm dump; echo notes > dump")
-	run("dump").refusal(t, 2, "pystackx dump --help")
+	testbed.Check(t, os.Symlink(core, filepath.Join(dir, "top")))
+	stackCase{}.check(t, python, want, run("core", "--json", "top").process(t))
+	stackCase{}.check(t, python, want, run("--json", "./top").process(t))
+	run("top").refusal(t, 2, "pystackx top --help")
 }
 
 func TestProgressOnATerminal(t *testing.T) {

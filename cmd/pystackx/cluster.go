@@ -5,15 +5,16 @@ import (
 	"errors"
 	"os"
 	"os/signal"
-	"slices"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/pystackx/pystackx"
+	"github.com/pystackx/pystackx/internal/diagnose/owner"
+	"github.com/pystackx/pystackx/internal/flow/archive"
 	"github.com/pystackx/pystackx/internal/flow/cluster"
-	"github.com/pystackx/pystackx/internal/sys/procfs"
+	"github.com/pystackx/pystackx/internal/flow/inspect"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -21,6 +22,7 @@ type clusterFlags struct {
 	outputFlags
 	contents            contentFlags
 	search              searchFlags
+	project             projectFlags
 	slurm, ray, program string
 	timeout, watch      duration
 	stop                bool
@@ -43,6 +45,7 @@ time is named, and the others are still reported.`,
 	f.register(command)
 	f.contents.register(command)
 	f.search.register(command)
+	f.project.register(command)
 	set := command.Flags()
 	set.SetInterspersed(false)
 	set.StringVar(&f.slurm, "slurm", "", "the processes of the Slurm job `JOB`")
@@ -60,17 +63,23 @@ func (f *clusterFlags) run(command *cobra.Command, launcher []string) error {
 	if err := errors.Join(err, f.check(command)); err != nil {
 		return err
 	}
-	if ways := min(len(f.slurm), 1) + min(len(f.ray), 1) + min(len(launcher), 1); ways != 1 {
+	ways := 0
+	for _, given := range []bool{f.slurm != "", f.ray != "", len(launcher) > 0} {
+		if given {
+			ways++
+		}
+	}
+	if ways != 1 {
 		return errors.New("give one of --slurm JOB, --ray, or a launcher after --")
 	}
 	if f.timeout == 0 {
 		return errors.New("--timeout must be more than 0")
 	}
-	node, err := cluster.NodeCommand(f.program, cluster.Request{
-		Match: f.search.match, SlurmJob: f.slurm, AllFrames: f.allFrames, Tasks: f.contents.tasks, Stop: f.stop, Watch: time.Duration(f.watch),
-		Locals: f.contents.wantsLocals(), LocalsDepth: f.contents.depth.value, LocalsLength: f.contents.length.value,
-		ShowSecrets: f.showSecrets,
-	})
+	rules, err := f.project.rules()
+	if err != nil {
+		return err
+	}
+	node, err := cluster.NodeCommand(f.program, f.request(rules))
 	if err != nil {
 		return err
 	}
@@ -94,7 +103,15 @@ func (f *clusterFlags) run(command *cobra.Command, launcher []string) error {
 	}
 	// A launcher that fails may repeat its arguments.
 	learnOwnSecrets(f.newMasker()).Mask(&warnings)
-	return f.printMerged(reports, warnings, "no node has reported such a Python process")
+	return f.printMerged(archive.Batch{Reports: reports, Warnings: warnings}, rules, "no node has reported such a Python process")
+}
+
+func (f *clusterFlags) request(rules owner.Rules) cluster.Request {
+	return cluster.Request{
+		Match: f.search.match, SlurmJob: f.slurm, Rules: rules, ShowSecrets: f.showSecrets,
+		AllFrames: f.allFrames, Tasks: f.contents.tasks, Stop: f.stop, Watch: time.Duration(f.watch),
+		Locals: f.contents.wantsLocals(), LocalsDepth: f.contents.depth.value, LocalsLength: f.contents.length.value,
+	}
 }
 
 func (f *clusterFlags) launch(ctx context.Context, launcher, node []string) (cluster.Launch, error) {
@@ -111,32 +128,26 @@ func (f *clusterFlags) launch(ctx context.Context, launcher, node []string) (clu
 
 // newNodeCommand is what "cluster" runs on each machine.
 func newNodeCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "node REQUEST", Hidden: true, Args: cobra.ExactArgs(1),
-		RunE: func(command *cobra.Command, args []string) error {
-			request, err := cluster.ParseRequest(args[0])
-			matches, problem := matcher(request.Match)
-			if err := errors.Join(err, problem); err != nil {
-				return err
-			}
-			options := pystackx.Options{
-				Detail: (&outputFlags{allFrames: request.AllFrames}).detail(), Tasks: request.Tasks, Stop: request.Stop, Watch: request.Watch,
-				Locals: request.Locals, LocalsDepth: request.LocalsDepth, LocalsLength: request.LocalsLength,
-				ShowSecrets: request.ShowSecrets,
-			}
-			signal.Ignore(syscall.SIGTSTP)
-			err = cluster.Answer(os.Stdout, request, func(isMember func(int) bool) (*report.Report, error) {
-				return dumpFound(command.Context(), func(pid int) bool { return isMember(pid) && matches(pid) && !isOurLauncher(pid, args[0]) }, options)
-			})
-			if err != nil {
-				return failure{err}
-			}
-			return nil
-		},
-	}
+	return &cobra.Command{Use: "node REQUEST", Hidden: true, Args: cobra.ExactArgs(1), RunE: runNode}
 }
 
-// isOurLauncher is for one that is written in Python, as clush is, on the machine from which it was started.
-func isOurLauncher(pid int, request string) bool {
-	return slices.Contains(procfs.Process(pid).CommandLine(), request)
+func runNode(command *cobra.Command, args []string) error {
+	request, err := cluster.ParseRequest(args[0])
+	if err != nil {
+		return err
+	}
+	matches, err := matcher(request.Match)
+	if err != nil {
+		return err
+	}
+	dump := dumper(command.Context(), pystackx.Options{
+		Helpers: request.Rules.Helpers, Packages: request.Rules.Packages, ShowSecrets: request.ShowSecrets,
+		Detail: detailFor(request.AllFrames), Tasks: request.Tasks, Stop: request.Stop, Watch: request.Watch,
+		Locals: request.Locals, LocalsDepth: request.LocalsDepth, LocalsLength: request.LocalsLength,
+	})
+	signal.Ignore(syscall.SIGTSTP)
+	return failed(cluster.Answer(os.Stdout, request, func(isMember func(pid int) bool) (*report.Report, error) {
+		wanted := func(pid int) bool { return isMember(pid) && matches(pid) }
+		return inspect.Found(command.Context(), wanted, dump)
+	}))
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pystackx/pystackx/internal/show/redact"
-	"github.com/pystackx/pystackx/internal/show/view"
 	"github.com/pystackx/pystackx/internal/sys/procfs"
+	"github.com/pystackx/pystackx/internal/words"
 )
 
 // completeProcesses offers the processes that look like Python. Any other id works too.
@@ -22,8 +22,9 @@ func completeProcesses(_ *cobra.Command, _ []string, typed string) ([]cobra.Comp
 		if strings.HasPrefix(id, typed) && strings.Contains(dir.Executable().Path(), "python") {
 			masker := redact.New()
 			masker.LearnEnvironment(dir.Environment())
-			description := fmt.Sprintf("%.*s", longestDescription, strings.Join(masker.Command(dir.CommandLine()), " "))
-			offers = append(offers, cobra.CompletionWithDesc(id, view.Escape(description)))
+			line := strings.Join(masker.Command(dir.CommandLine()), " ")
+			description := fmt.Sprintf("%.*s", longestDescription, line)
+			offers = append(offers, cobra.CompletionWithDesc(id, words.Escape(description)))
 		}
 	}
 	return offers, cobra.ShellCompDirectiveNoFileComp

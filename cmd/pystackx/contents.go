@@ -1,9 +1,6 @@
 package main
 
 import (
-	"fmt"
-	"strconv"
-
 	"github.com/spf13/cobra"
 
 	"github.com/pystackx/pystackx"
@@ -30,6 +27,11 @@ func (f *contentFlags) register(command *cobra.Command) {
 
 func (f *contentFlags) wantsLocals() bool { return f.locals || f.length.given || f.depth.given }
 
+// options returns the part of a dump's options that these flags decide.
+func (f *contentFlags) options() pystackx.Options {
+	return pystackx.Options{Tasks: f.tasks, Locals: f.wantsLocals(), LocalsDepth: f.depth.value, LocalsLength: f.length.value}
+}
+
 // forRun is for the supervisor, which inspects processes that it already traces.
 func (f *contentFlags) forRun(detail pystackx.Detail) inspect.Options {
 	options := inspect.Options{Detail: symbolize.Detail(detail), Tasks: f.tasks}
@@ -37,23 +39,4 @@ func (f *contentFlags) forRun(detail pystackx.Detail) inspect.Options {
 		options.Locals = &cpython.Limits{Depth: f.depth.value, Length: f.length.value}
 	}
 	return options
-}
-
-// bounded is a flag for a number from 1 up to a limit.
-type bounded struct {
-	value, most int
-	given       bool
-}
-
-func (b *bounded) Type() string   { return "int" }
-func (b *bounded) String() string { return strconv.Itoa(b.value) }
-
-func (b *bounded) Set(text string) error {
-	value, err := strconv.Atoi(text)
-	if err != nil || value < 1 || value > b.most {
-		return fmt.Errorf("write a number from 1 to %d", b.most)
-	}
-	b.value = value
-	b.given = true
-	return nil
 }

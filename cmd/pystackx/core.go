@@ -12,23 +12,21 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pystackx/pystackx"
-	"github.com/pystackx/pystackx/internal/diagnose"
 	"github.com/pystackx/pystackx/native/core"
 	"github.com/pystackx/pystackx/report"
 )
 
 const serversFromEnvironment = "env"
 
-// coreFlags say where the files of a core are, and whose code they have.
-type coreFlags struct {
+// fileFlags say where the files of a core or of a saved report are.
+type fileFlags struct {
 	sysroot    string
 	libPaths   []string
 	debuginfod string
-	maxSize    uint64
-	project    projectFlags
+	maxSize    uint64 // in GB
 }
 
-func (f *coreFlags) register(command *cobra.Command) {
+func (f *fileFlags) register(command *cobra.Command) {
 	set := command.Flags()
 	set.StringVar(&f.sysroot, "sysroot", "", "find a core's files under `DIR`")
 	set.Uint64Var(&f.maxSize, "max-size", core.DefaultMaxSize>>30, "unpack no more than `GB`")
@@ -37,9 +35,8 @@ func (f *coreFlags) register(command *cobra.Command) {
 }
 
 // registerSearch adds the flags that apply to a saved report too.
-func (f *coreFlags) registerSearch(command *cobra.Command) {
+func (f *fileFlags) registerSearch(command *cobra.Command) {
 	f.maxSize = core.DefaultMaxSize >> 30
-	f.project.register(command)
 	set := command.Flags()
 	set.StringArrayVar(&f.libPaths, "lib-path", nil, "look for libraries in `DIR` too")
 	set.StringVar(&f.debuginfod, "debuginfod", "", "fetch files from `URL`, or $DEBUGINFOD_URLS")
@@ -47,7 +44,7 @@ func (f *coreFlags) registerSearch(command *cobra.Command) {
 	_ = command.MarkFlagDirname("lib-path")
 }
 
-func (f *coreFlags) files() (pystackx.Files, error) {
+func (f *fileFlags) files() (pystackx.Files, error) {
 	files := pystackx.Files{Sysroot: f.sysroot, MaxSize: min(f.maxSize, 1<<30) << 30}
 	for _, list := range f.libPaths {
 		files.LibPaths = append(files.LibPaths, filepath.SplitList(list)...)
@@ -64,16 +61,6 @@ func (f *coreFlags) files() (pystackx.Files, error) {
 		return files, errors.New("--debuginfod needs a server: set DEBUGINFOD_URLS, or write --debuginfod=URL")
 	}
 	return files, nil
-}
-
-// read returns the files and the project's rules.
-func (f *coreFlags) read() (pystackx.Files, diagnose.Rules, error) {
-	files, err := f.files()
-	if err != nil {
-		return files, diagnose.Rules{}, err
-	}
-	rules, err := f.project.rules()
-	return files, rules, err
 }
 
 func newCoreCommand() *cobra.Command {
@@ -101,12 +88,12 @@ one that was running is never used.`,
 		},
 	}
 	flags.registerCommon(command)
-	flags.cores.register(command)
+	flags.fileFlags.register(command)
 	return command
 }
 
 func (f *dumpFlags) runCore(command *cobra.Command, args []string) error {
-	files, rules, err := f.cores.read()
+	files, err := f.files()
 	if err != nil {
 		return err
 	}
@@ -116,8 +103,6 @@ func (f *dumpFlags) runCore(command *cobra.Command, args []string) error {
 	signal.Ignore(syscall.SIGPIPE)
 	return f.readAndPrint(command, func(options pystackx.Options) (*report.Report, error) {
 		options.Files = files
-		options.Helpers = rules.Helpers
-		options.Packages = rules.Packages
 		return readCore(command.Context(), args[0], options)
 	})
 }

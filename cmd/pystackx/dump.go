@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -60,19 +59,23 @@ func newDumpCommand(asPySpy bool) *cobra.Command {
 	return command
 }
 
-// printAsPySpy has what py-spy's layout has no place for go to standard error.
-func (f *dumpFlags) printAsPySpy(r *report.Report) (err error) {
+// printAsPySpy writes to standard error whatever py-spy's layout has no place for.
+func (f *dumpFlags) printAsPySpy(r *report.Report) error {
 	if err := inspect.RequirePythonThread(r); err != nil {
 		return failure{err}
 	}
 	options := pyspy.Options{Native: f.spy.native, Locals: f.contents.wantsLocals(), Shorten: f.spy.shortener()}
+	var err error
 	if f.format == "json" {
 		err = render.IndentedJSON(os.Stdout, pyspy.Traces(r, options))
-	} else if err = pyspy.Text(os.Stdout, r, options); len(r.Findings) > 0 {
-		fmt.Fprintln(os.Stderr, strings.Join(render.Findings(r.Findings, textOptionsFor(os.Stderr)), "\n"))
+	} else {
+		err = pyspy.Text(os.Stdout, r, options)
+		for _, line := range render.Findings(r.Findings, textOptionsFor(os.Stderr)) {
+			fmt.Fprintln(os.Stderr, line)
+		}
 	}
 	if err != nil {
-		return failure{fmt.Errorf("cannot write the report: %w", err)}
+		return failedToWrite("the report", err)
 	}
 	warnOf(r.Warnings...)
 	for _, p := range r.Processes {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+
+	"github.com/pystackx/pystackx/internal/sys/terminal"
 )
 
 // withInput opens a file, or standard input for "-", and puts its name on any error.
@@ -14,7 +16,7 @@ func withInput(name string, read func(*os.File) error) (err error) {
 	case name != "-":
 		input, err = os.Open(name)
 		defer func() { _ = input.Close() }()
-	case textOptionsFor(input).Width > 0:
+	case terminal.Is(input):
 		return errors.New("standard input is a terminal; pipe a file into pystackx, or name it")
 	default:
 		name = "standard input"
@@ -22,7 +24,7 @@ func withInput(name string, read func(*os.File) error) (err error) {
 	if err == nil {
 		err = read(input)
 	}
-	if pathErr, ok := err.(*fs.PathError); ok { //nolint:errorlint // only a bare one repeats the name
+	if pathErr, ok := err.(*fs.PathError); ok { //nolint:errorlint // only a bare PathError repeats the name
 		err = pathErr.Err
 	}
 	if err != nil {

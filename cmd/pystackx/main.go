@@ -1,10 +1,12 @@
 // Pystackx prints the Python and C stacks of a process, interleaved, with the
 // address of the C frame that runs each Python frame.
+//
+// This package has only flags, messages and exit statuses, with one file for each command. The work is done under
+// internal/flow. Begin with root.go.
 package main
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"path"
 	"runtime/debug"
@@ -12,33 +14,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pystackx/pystackx/internal/show/redact"
-	"github.com/pystackx/pystackx/internal/show/view"
 	"github.com/pystackx/pystackx/internal/sys/confined"
 )
-
-const (
-	exitFailure   = 1
-	exitWrongCall = 2
-)
-
-// A failure is an error in doing what was asked. Any other error is in the asking.
-type failure struct{ error }
-
-func (f failure) Unwrap() error { return f.error }
-
-// causes undoes errors.Join, as each cause gets a line.
-func (f failure) causes() []error {
-	if joined, ok := f.error.(interface{ Unwrap() []error }); ok {
-		return joined.Unwrap()
-	}
-	return []error{f.error}
-}
-
-// An exitStatus ends the program with nothing more to say.
-type exitStatus int
-
-func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
 
 func main() {
 	confined.UseHelperProcesses()
@@ -48,7 +25,7 @@ func main() {
 func execute() (status int) {
 	defer func() {
 		if problem := recover(); problem != nil {
-			complain(fmt.Errorf("internal error, which is a bug in pystackx: %v", problem))
+			say("internal error, which is a bug in pystackx: %v", problem)
 			status = exitFailure
 		}
 	}()
@@ -57,20 +34,20 @@ func execute() (status int) {
 	debug.SetMemoryLimit(1 << 30)
 
 	command, err := chooseRoot().ExecuteC()
-	failed, hasFailed := errors.AsType[failure](err)
-	chosen, isStatus := errors.AsType[exitStatus](err)
-	switch {
-	case isStatus:
-		return int(chosen)
-	case err == nil, errors.Is(err, syscall.EPIPE): // the reader has seen enough
+	readerHasSeenEnough := errors.Is(err, syscall.EPIPE)
+	if err == nil || readerHasSeenEnough {
 		return 0
-	case hasFailed:
-		for _, cause := range failed.causes() {
-			complain(cause)
+	}
+	if chosen, ok := errors.AsType[exitStatus](err); ok {
+		return int(chosen)
+	}
+	if problem, ok := errors.AsType[failure](err); ok {
+		for _, cause := range problem.causes() {
+			say("%v", cause)
 		}
 		return exitFailure
 	}
-	complain(fmt.Errorf("%w; see '%s --help'", err, command.CommandPath()))
+	say("%v; see '%s --help'", err, command.CommandPath())
 	return exitWrongCall
 }
 
@@ -78,13 +55,5 @@ func chooseRoot() *cobra.Command {
 	if len(os.Args) > 0 && path.Base(os.Args[0]) == pySpyName {
 		return newPySpyCommand()
 	}
-	root := newRootCommand()
-	unshadow(root, os.Args[min(1, len(os.Args)):])
-	return root
-}
-
-// complain always masks, as an error may repeat an argument before any flag has been understood.
-func complain(err error) {
-	text := learnOwnSecrets(redact.New()).Text(err.Error())
-	fmt.Fprintln(os.Stderr, "pystackx:", view.Escape(text))
+	return newRootCommand()
 }

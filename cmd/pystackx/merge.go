@@ -9,14 +9,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pystackx/pystackx/internal/diagnose"
+	"github.com/pystackx/pystackx/internal/diagnose/owner"
 	"github.com/pystackx/pystackx/internal/flow/archive"
-	"github.com/pystackx/pystackx/report"
+	"github.com/pystackx/pystackx/internal/flow/saved"
 )
 
 func newMergeCommand() *cobra.Command {
 	flags := &outputFlags{}
-	search := &coreFlags{}
+	revision := &revisionFlags{}
 	command := &cobra.Command{
 		Use:   "merge [flags] PATH...",
 		Short: "Make one report of many, and name the odd one out",
@@ -29,23 +29,20 @@ One that cannot be read costs a warning.`,
 			if len(paths) == 0 {
 				return errors.New("which reports? Give files or folders of JSON that pystackx has written")
 			}
-			files, rules, err := search.read()
+			options, err := revision.options()
 			if err := errors.Join(err, flags.check(command)); err != nil {
 				return err
 			}
 			signal.Ignore(syscall.SIGPIPE)
 			spareMemory()
-			reports, warnings := archive.LoadAll(paths)
-			saved := newReviser(command.Context(), files, rules)
-			for _, r := range reports {
-				saved.revise(r)
-			}
-			saved.finish()
-			return flags.printMerged(reports, warnings, "no report was found")
+			batch := archive.LoadAll(paths)
+			reviseAll(command.Context(), batch.Reports, options)
+			return flags.printMerged(batch, options.Rules, "no report was found")
 		},
 	}
 	flags.register(command)
-	search.registerSearch(command)
+	revision.registerSearch(command)
+	revision.project.register(command)
 	return command
 }
 
@@ -56,16 +53,11 @@ func spareMemory() {
 	debug.SetMemoryLimit(math.MaxInt64)
 }
 
-func (f *outputFlags) printMerged(reports []*report.Report, warnings []string, ifEmpty string) error {
-	merged := diagnose.Merge(reports)
-	merged.Warnings = append(warnings, merged.Warnings...)
+func (f *outputFlags) printMerged(batch archive.Batch, rules owner.Rules, ifEmpty string) error {
+	merged := saved.Merge(batch, rules)
 	f.maskSaved(merged)
-	if len(merged.Processes) > 0 {
-		return f.print(merged)
+	if len(merged.Processes) == 0 {
+		return failedFor(append([]string{ifEmpty}, merged.Warnings...)...)
 	}
-	problems := []error{errors.New(ifEmpty)}
-	for _, warning := range merged.Warnings {
-		problems = append(problems, errors.New(warning))
-	}
-	return failure{errors.Join(problems...)}
+	return f.print(merged)
 }

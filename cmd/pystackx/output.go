@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sys/unix"
 
 	"github.com/pystackx/pystackx"
 	"github.com/pystackx/pystackx/internal/show/render"
+	"github.com/pystackx/pystackx/internal/sys/terminal"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -54,33 +54,35 @@ func (f *outputFlags) check(command *cobra.Command) error {
 	return nil
 }
 
-func (f *outputFlags) detail() pystackx.Detail {
-	if f.allFrames {
+func detailFor(allFrames bool) pystackx.Detail {
+	if allFrames {
 		return pystackx.Everything
 	}
 	return pystackx.Usual
 }
 
-func (f *outputFlags) print(reports ...*report.Report) error {
-	options := textOptionsFor(os.Stdout)
+// display returns how every command shows a report on a stream.
+func (f *outputFlags) display(stream *os.File) render.TextOptions {
+	options := textOptionsFor(stream)
 	options.AllFrames = f.allFrames
 	options.Brief = f.brief
-	if err := render.Write(os.Stdout, f.format, reports, options); err != nil {
-		return failure{fmt.Errorf("cannot write the report: %w", err)}
-	}
-	return nil
+	return options
 }
 
-// textOptionsFor asks the kernel about the terminal, never the terminal itself, which may not answer.
-func textOptionsFor(out *os.File) render.TextOptions {
-	size, err := unix.IoctlGetWinsize(int(out.Fd()), unix.TIOCGWINSZ)
-	if err != nil {
-		return render.TextOptions{}
+func (f *outputFlags) print(reports ...*report.Report) error {
+	return failedToWrite("the report", render.Write(os.Stdout, f.format, reports, f.display(os.Stdout)))
+}
+
+// failedToWrite returns nil for nil.
+func failedToWrite(what string, err error) error {
+	if err == nil {
+		return nil
 	}
-	options := render.TextOptions{Width: int(size.Col), Height: int(size.Row), Colour: os.Getenv("NO_COLOR") == "" &&
-		os.Getenv("TERM") != "dumb"}
-	if options.Width == 0 {
-		options.Width = 80
-	}
-	return options
+	return failure{fmt.Errorf("cannot write %s: %w", what, err)}
+}
+
+func textOptionsFor(stream *os.File) render.TextOptions {
+	columns, rows := terminal.Size(stream)
+	wantsColour := os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	return render.TextOptions{Width: columns, Height: rows, Colour: columns > 0 && wantsColour}
 }

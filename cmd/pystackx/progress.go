@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"time"
+
+	"github.com/pystackx/pystackx/internal/sys/terminal"
 )
 
 // A progress is one line on a terminal, for work that turns out to be long.
@@ -14,11 +16,12 @@ type progress struct {
 }
 
 func newProgress() *progress {
-	return &progress{onTerminal: textOptionsFor(os.Stderr).Width > 0, next: time.Now().Add(300 * time.Millisecond)}
+	return &progress{onTerminal: terminal.Is(os.Stderr), next: time.Now().Add(300 * time.Millisecond)}
 }
 
 func (p *progress) show(format string, args ...any) {
-	if now := time.Now(); p.onTerminal && now.After(p.next) {
+	now := time.Now()
+	if p.onTerminal && now.After(p.next) {
 		p.next = now.Add(200 * time.Millisecond)
 		p.shown = true
 		fmt.Fprintf(os.Stderr, "\r"+format+"\x1b[K", args...)

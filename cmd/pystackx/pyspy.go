@@ -2,16 +2,12 @@ package main
 
 import (
 	"errors"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/pystackx/pystackx/internal/flow/inspect"
 	"github.com/pystackx/pystackx/internal/flow/record"
 	"github.com/pystackx/pystackx/internal/show/pyspy"
-	"github.com/pystackx/pystackx/internal/sys/procfs"
 	"github.com/pystackx/pystackx/internal/version"
 )
 
@@ -40,7 +36,7 @@ func newPySpyCommand() *cobra.Command {
 	return command
 }
 
-// pySpyFlags are those that all three of its commands have.
+// pySpyFlags are the flags that all three of py-spy's commands have.
 type pySpyFlags struct {
 	// byName is set if the command was called by py-spy's name.
 	byName            bool
@@ -73,34 +69,7 @@ func (f *pySpyFlags) shortener() func(file string) string {
 	if f.fullNames {
 		return func(file string) string { return file }
 	}
-	return pyspy.Shortener(fileExists)
-}
-
-// awaitPython fails, as py-spy does, if no interpreter that can be read turns up soon.
-func (f *samplingFlags) awaitPython(pid int) error {
-	const interval = 10 * time.Millisecond
-	// A process that was named may still be in exec. A command may first run a script, such as a pyenv shim.
-	patience := 500 * time.Millisecond
-	isCommand := f.spy.pid == 0
-	if isCommand || f.Tree {
-		patience = 3 * time.Second
-	}
-	deadline := time.Now().Add(patience)
-	for {
-		lastTry := time.Now().After(deadline) || len(f.Signals) > 0
-		err := inspect.RequireInterpreter(pid, f.Tree)
-		if err == nil {
-			return nil
-		}
-		ended := !procfs.Alive(pid)
-		if ended && isCommand {
-			return failure{errors.New("the command ended before a Python interpreter could be read in it")}
-		}
-		if ended || lastTry {
-			return failure{err}
-		}
-		time.Sleep(interval)
-	}
+	return pyspy.Shortener(inspect.FileExists)
 }
 
 // checkSamples fails where py-spy would write no profile. py-spy draws no flame graph of nothing, though it does write
@@ -112,35 +81,11 @@ func (f *recordFlags) checkSamples(result record.Result) error {
 	if f.format != "flamegraph" && result.Lost == 0 {
 		return nil
 	}
-	reasons := []error{errors.New("no sample was taken, so no profile is written")}
-	for _, warning := range result.Warnings {
-		reasons = append(reasons, errors.New(warning))
-	}
-	return errors.Join(reasons...)
+	return failedFor(append([]string{"no sample was taken, so no profile is written"}, result.Warnings...)...)
 }
 
 func hide(command *cobra.Command, flags ...string) {
 	for _, name := range flags {
 		_ = command.Flags().MarkHidden(name) // it fails only for a flag that the command lacks
 	}
-}
-
-// A processID is a flag for one.
-type processID int
-
-func (p *processID) Type() string   { return "PID" }
-func (p *processID) String() string { return strconv.Itoa(int(*p)) }
-
-func (p *processID) Set(text string) error {
-	base := 10
-	if digits, isHex := strings.CutPrefix(strings.ToLower(text), "0x"); isHex {
-		text = digits
-		base = 16
-	}
-	pid, err := strconv.ParseInt(text, base, 32)
-	if err != nil || pid <= 0 {
-		return errors.New("that is not a process id")
-	}
-	*p = processID(pid)
-	return nil
 }

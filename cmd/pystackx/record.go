@@ -14,12 +14,17 @@ import (
 
 	"github.com/pystackx/pystackx/internal/flow/record"
 	"github.com/pystackx/pystackx/internal/show/profile"
-	"github.com/pystackx/pystackx/internal/show/view"
+	"github.com/pystackx/pystackx/internal/sys/job"
+	"github.com/pystackx/pystackx/internal/sys/wholefile"
+	"github.com/pystackx/pystackx/internal/words"
 )
 
 type recordFlags struct {
 	samplingFlags
 	format string
+	// stem and ending make up the name of the output, if a format is given and no file.
+	stem, ending string
+	hideProgress bool
 }
 
 func newRecordCommand(asPySpy bool) *cobra.Command {
@@ -50,7 +55,7 @@ the format: .html or .svg (a flame graph), .trace.json (a timeline), .pb.gz (ppr
 	set.StringVarP(&flags.format, "format", "f", "", "`FORMAT`: "+strings.Join(profile.FormatNames(), ", "))
 	set.BoolVarP(&flags.FirstLines, "function", "F", false, "put each function's samples on its first line")
 	set.BoolVar(&flags.Style.NoLines, "nolineno", false, "leave out line numbers")
-	set.Bool("hideprogress", false, "")
+	set.BoolVar(&flags.hideProgress, "hideprogress", false, "")
 	set.Bool("capture", false, "")
 	flags.register(command, asPySpy)
 	hide(command, "hideprogress", "capture")
@@ -69,21 +74,39 @@ func (f *recordFlags) check(command *cobra.Command, args []string) (pid int, err
 	case f.GIL && f.Tasks:
 		return 0, errors.New("--gil cannot be used with --tasks, as a suspended task holds no GIL")
 	}
-	if pid, err = f.target(command, args); err != nil {
+	pid, err = f.target(command, args)
+	if err != nil {
 		return 0, err
 	}
 	if f.spy.byName {
 		f.format = cmp.Or(f.format, "flamegraph")
 	}
-	if len(f.outputs) == 0 && f.format != "" {
-		name := strconv.Itoa(pid)
-		if pid == 0 {
-			name = path.Base(args[0])
-		}
-		ending := cmp.Or(map[string]string{"flamegraph": ".svg", "raw": ".txt"}[f.format], ".json")
-		f.outputs = []string{name + "-" + time.Now().Format(time.RFC3339) + ending}
+	if len(f.outputs) > 0 || f.format == "" {
+		return pid, f.checkOutputs(f.format)
 	}
-	return pid, f.checkOutputs(f.format)
+	if pid == 0 {
+		return pid, f.nameOutputAfter(path.Base(args[0]))
+	}
+	return pid, f.nameOutputAfter(strconv.Itoa(pid))
+}
+
+// nameOutputAfter makes up the name that py-spy would.
+func (f *recordFlags) nameOutputAfter(target string) error {
+	format, err := profile.FormatNamed(f.format)
+	if err != nil {
+		return err
+	}
+	f.Formats = []profile.Format{format}
+	f.stem = target + "-" + time.Now().Format(time.RFC3339)
+	switch f.format {
+	case "flamegraph":
+		f.ending = ".svg"
+	case "raw":
+		f.ending = ".txt"
+	default:
+		f.ending = ".json"
+	}
+	return failed(wholefile.CheckWritable(f.stem + f.ending))
 }
 
 func (f *recordFlags) run(command *cobra.Command, args []string) error {
@@ -91,11 +114,43 @@ func (f *recordFlags) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	f.listen()
-	bar := newProgress()
-	if hidden, _ := command.Flags().GetBool("hideprogress"); hidden {
-		bar.onTerminal = false
+	if err := f.completeOptions(); err != nil {
+		return err
 	}
+	f.listen()
+	bar := f.showProgress()
+	recorder, err := record.New(f.Options)
+	if err != nil {
+		return failure{err}
+	}
+	var result record.Result
+	var commandArgs []string
+	if pid == 0 {
+		commandArgs = args
+		started := job.NewCommand(args)
+		pid, err = f.start(started)
+		if err != nil {
+			return err
+		}
+		defer func() { endCommand(started, result.Signal) }()
+	}
+	if f.spy.byName {
+		if err := f.AwaitPython(pid, commandArgs != nil); err != nil {
+			return failure{err}
+		}
+		fmt.Printf("py-spy> Sampling process %d at %d Hz; Ctrl-C ends it.\n", pid, f.Rate)
+	}
+	result, err = recorder.Record(pid, commandArgs)
+	bar.clear()
+	if err != nil {
+		return failure{err}
+	}
+	return f.save(result)
+}
+
+func (f *recordFlags) showProgress() *progress {
+	bar := newProgress()
+	bar.onTerminal = bar.onTerminal && !f.hideProgress
 	f.Progress = func(elapsed time.Duration, tally profile.Tally) {
 		bar.show("recording: %.1f s, %d samples, %d lost; Ctrl-C ends it", elapsed.Seconds(), tally.Samples, tally.Lost)
 	}
@@ -103,55 +158,35 @@ func (f *recordFlags) run(command *cobra.Command, args []string) error {
 		bar.clear()
 		warnOf(warning)
 	}
-	recorder, err := record.New(f.Options)
-	if err != nil {
-		return failure{err}
-	}
-	var result record.Result
-	if pid == 0 {
-		started := record.NewCommand(args)
-		if err := f.start(started); err != nil {
-			return err
-		}
-		pid = started.Process.Pid
-		defer func() { endCommand(started, result.Signal) }()
-	} else {
-		args = nil
-	}
-	if f.spy.byName {
-		if err := f.awaitPython(pid); err != nil {
-			return err
-		}
-		fmt.Printf("py-spy> Sampling process %d at %d Hz; Ctrl-C ends it.\n", pid, f.Rate)
-	}
-	result, err = recorder.Record(pid, args)
-	bar.clear()
-	if err == nil {
-		err = f.save(result)
-	}
-	if err != nil {
-		return failure{err}
-	}
-	return nil
+	return bar
 }
 
 func (f *recordFlags) save(result record.Result) error {
 	if err := f.checkSamples(result); err != nil {
 		return err
 	}
-	err := f.write(result.Profile)
-	files := strings.Join(f.outputs, ", ")
-	if len(f.outputs) == 0 && result.Samples > 0 {
-		err = profile.WriteTable(result.Profile, os.Stdout, textOptionsFor(os.Stdout).Width)
-	}
+	files, err := f.write(result)
 	warnOf(result.Warnings...)
 	if f.spy.byName && err == nil {
-		fmt.Printf("py-spy> Wrote '%s'. Samples: %d Errors: %d\n", view.Escape(files), result.Samples, result.Lost)
+		fmt.Printf("py-spy> Wrote '%s'. Samples: %d Errors: %d\n", words.Escape(files), result.Samples, result.Lost)
 		return nil
 	}
-	complain(errors.New(result.Summary))
+	say("%s", result.Summary)
 	if err == nil && files != "" {
-		complain(errors.New("wrote " + files))
+		say("wrote %s", files)
 	}
-	return err
+	return failed(err)
+}
+
+// write returns the names of the files. With no file to write, it prints a table.
+func (f *recordFlags) write(result record.Result) (files string, err error) {
+	switch {
+	case len(f.outputs) > 0:
+		return strings.Join(f.outputs, ", "), f.writeOutputs(result.Profile)
+	case f.stem != "":
+		return wholefile.Create(f.stem, f.ending, profileAs(f.Formats[0], result.Profile))
+	case result.Samples > 0:
+		return "", profile.WriteTable(result.Profile, os.Stdout, textOptionsFor(os.Stdout).Width)
+	}
+	return "", nil
 }

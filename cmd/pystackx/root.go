@@ -18,25 +18,34 @@ import (
 	"github.com/pystackx/pystackx/report"
 )
 
+// dumpFlags are those of the root command, of "core" and of "dump".
 type dumpFlags struct {
 	outputFlags
+	fileFlags
 	contents   contentFlags
-	cores      coreFlags
+	project    projectFlags
+	search     searchFlags
+	spy        pySpyFlags
 	thread     string
 	stackBase  string
 	stop, tree bool
 	pythonOnly bool
-	spy        pySpyFlags
 	watch      duration
-	search     searchFlags
 }
 
-func (f *dumpFlags) options() pystackx.Options {
-	return pystackx.Options{
-		Thread: f.thread, Detail: f.detail(), Stop: f.stop, Tree: f.tree, Tasks: f.contents.tasks, Watch: time.Duration(f.watch),
-		PythonOnly: f.pythonOnly, ShowSecrets: f.showSecrets,
-		Locals: f.contents.wantsLocals(), LocalsDepth: f.contents.depth.value, LocalsLength: f.contents.length.value,
-	}
+func (f *dumpFlags) options() (pystackx.Options, error) {
+	rules, err := f.project.rules()
+	options := f.contents.options()
+	options.Helpers = rules.Helpers
+	options.Packages = rules.Packages
+	options.Thread = f.thread
+	options.Detail = detailFor(f.allFrames)
+	options.Stop = f.stop
+	options.Tree = f.tree
+	options.Watch = time.Duration(f.watch)
+	options.PythonOnly = f.pythonOnly
+	options.ShowSecrets = f.showSecrets
+	return options, err
 }
 
 func newRootCommand() *cobra.Command {
@@ -94,14 +103,15 @@ func (f *dumpFlags) registerAll(command *cobra.Command) {
 	set.BoolVar(&f.tree, "tree", false, "all descendants too, with like stacks grouped")
 	set.Var(&f.watch, "watch", "watch for `TIME`, and say which threads move")
 	f.search.register(command)
-	// "pystackx FILE" takes these too, but they are explained under "core".
-	f.cores.register(command)
-	hide(command, "sysroot", "lib-path", "debuginfod", "max-size", "helper", "package")
+	// "pystackx FILE" takes these flags too, but they are explained under "core".
+	f.fileFlags.register(command)
+	hide(command, "sysroot", "lib-path", "debuginfod", "max-size", "helper")
 }
 
 // registerCommon adds the flags that apply to both processes and cores.
 func (f *dumpFlags) registerCommon(command *cobra.Command) {
-	f.register(command)
+	f.outputFlags.register(command)
+	f.project.register(command)
 	f.contents.register(command)
 	set := command.Flags()
 	set.StringVarP(&f.thread, "thread", "t", "", "only the thread with this `TID|NAME`")
@@ -112,9 +122,11 @@ func (f *dumpFlags) registerCommon(command *cobra.Command) {
 	_ = command.RegisterFlagCompletionFunc("thread", cobra.NoFileCompletions)
 }
 
+func isNumber(arg string) bool { return strings.Trim(arg, "0123456789") == "" }
+
 // namesCore is true of "FILE [EXE]". A number is always a process, so a core of that name needs "./".
 func namesCore(args []string) bool {
-	if len(args) == 0 || len(args) > 2 || strings.Trim(args[0], "0123456789") == "" {
+	if len(args) == 0 || len(args) > 2 || isNumber(args[0]) {
 		return false
 	}
 	_, err := os.Stat(args[0])
@@ -125,7 +137,8 @@ func (f *dumpFlags) run(command *cobra.Command, args []string) error {
 	if err := f.check(command); err != nil {
 		return err
 	}
-	switch isCore := namesCore(args); {
+	isCore := namesCore(args)
+	switch {
 	case f.pythonOnly && f.stop:
 		return errors.New("--python-only stops nothing, so it cannot be used with --stop")
 	case f.pythonOnly && command.Flags().Changed("stack-base"):
@@ -139,7 +152,7 @@ func (f *dumpFlags) run(command *cobra.Command, args []string) error {
 	case isCore:
 		return f.runCore(command, args)
 	}
-	pids, err := parsePIDs(command, args)
+	pids, err := parsePIDs(args)
 	if err != nil {
 		return err
 	}
@@ -160,7 +173,11 @@ func (f *dumpFlags) readAndPrint(command *cobra.Command, read reader) error {
 	if command.Flags().Changed("stack-base") {
 		return f.printBound(read)
 	}
-	r, err := read(f.options())
+	options, err := f.options()
+	if err != nil {
+		return err
+	}
+	r, err := read(options)
 	if err != nil {
 		return failure{err}
 	}
@@ -170,19 +187,17 @@ func (f *dumpFlags) readAndPrint(command *cobra.Command, read reader) error {
 	return f.print(r)
 }
 
-func parsePIDs(command *cobra.Command, args []string) ([]int, error) {
+func parsePIDs(args []string) ([]int, error) {
 	if len(args) == 0 {
 		return nil, errors.New("which process? Give its id, as in: pystackx 4242")
 	}
 	var pids []int
 	for _, arg := range args {
 		pid, err := strconv.ParseInt(arg, 10, 32)
-		switch {
-		case arg == "top" && command.Flags().Changed("stack-base"):
-			return nil, errors.New("write --stack-base=top, with the equals sign")
-		case err != nil || pid <= 0:
+		if err != nil || pid <= 0 {
 			return nil, fmt.Errorf("%q is not a process id, a core file or a command", arg)
-		case !slices.Contains(pids, int(pid)):
+		}
+		if !slices.Contains(pids, int(pid)) {
 			pids = append(pids, int(pid))
 		}
 	}

@@ -2,21 +2,25 @@ package main
 
 import (
 	"errors"
-	"strconv"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/pystackx/pystackx/internal/flow/archive"
 	"github.com/pystackx/pystackx/internal/flow/supervise"
+	"github.com/pystackx/pystackx/internal/show/render"
 )
 
+type runFlags struct {
+	outputFlags
+	contents contentFlags
+	project  projectFlags
+	options  supervise.Options
+	out      string
+}
+
 func newRunCommand() *cobra.Command {
-	options := supervise.Options{KillAfter: 5 * time.Second}
-	sink := &runSink{}
-	out := ""
-	contents := &contentFlags{}
-	project := &projectFlags{}
+	f := &runFlags{options: supervise.Options{KillAfter: 5 * time.Second}}
 	command := &cobra.Command{
 		Use:   "run [flags] -- COMMAND...",
 		Short: "Run a command, and report each crash or hang under it",
@@ -32,67 +36,47 @@ Exit status: the command's (128 + N for signal N); 124 after a time-out; 126 if
 the command cannot be run; 127 if it is not found.`,
 		Example: `  pystackx run -- make test
   pystackx run --timeout 20m --idle-timeout 5m --out crashes -- pytest -n 4`,
-		RunE: func(command *cobra.Command, args []string) (err error) {
-			if len(args) == 0 {
-				return errors.New("which command? Give it after --, as in: pystackx run -- make test")
-			}
-			if err = sink.check(command); err == nil && command.Flags().Changed("out") {
-				sink.folder, err = archive.OpenFolder(out)
-			}
-			if err != nil {
-				return err
-			}
-			options.Inspect = contents.forRun(sink.detail())
-			options.Report = sink.report
-			options.Note = sink.note
-			sink.masker = learnOwnSecrets(sink.newMasker())
-			options.Inspect.Masker = sink.masker
-			if options.Inspect.Rules, err = project.rules(); err != nil {
-				return err
-			}
-			status := supervise.Run(args, options)
-			sink.summarise()
-			return exitStatus(status)
-		},
+		RunE: f.run,
 	}
 	set := command.Flags()
 	set.SetInterspersed(false)
-	set.Var((*duration)(&options.Timeout), "timeout", "dump and end all after `TIME`, such as 90s or 10m")
-	set.Var((*duration)(&options.IdleTimeout), "idle-timeout", "the same after `TIME` with no output")
-	set.Var((*duration)(&options.KillAfter), "kill-after", "`TIME` between SIGTERM and SIGKILL")
-	set.StringVar(&out, "out", "", "save JSON, Markdown, HTML and JUnit XML in `DIR`")
-	set.BoolVar(&options.FailOnCrash, "fail-on-crash", false, "exit 1 if the command succeeds despite a crash")
-	set.BoolVar(&options.NoTrace, "no-trace", false, "leave ptrace to the command; only time-outs dump")
-	sink.register(command)
-	contents.register(command)
-	project.register(command)
+	set.Var((*duration)(&f.options.Timeout), "timeout", "dump and end all after `TIME`, such as 90s or 10m")
+	set.Var((*duration)(&f.options.IdleTimeout), "idle-timeout", "the same after `TIME` with no output")
+	set.Var((*duration)(&f.options.KillAfter), "kill-after", "`TIME` between SIGTERM and SIGKILL")
+	set.StringVar(&f.out, "out", "", "save JSON, Markdown, HTML and JUnit XML in `DIR`")
+	set.BoolVar(&f.options.FailOnCrash, "fail-on-crash", false, "exit 1 if the command succeeds despite a crash")
+	set.BoolVar(&f.options.NoTrace, "no-trace", false, "leave ptrace to the command; only time-outs dump")
+	f.register(command)
+	f.contents.register(command)
+	f.project.register(command)
 	_ = command.MarkFlagDirname("out")
 	return command
 }
 
-// A duration is a flag for which a bare number means seconds, as for timeout(1).
-type duration time.Duration
-
-func (d *duration) Type() string { return "duration" }
-
-func (d *duration) String() string {
-	if *d == 0 {
-		return "0"
+func (f *runFlags) run(command *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return errors.New("which command? Give it after --, as in: pystackx run -- make test")
 	}
-	return time.Duration(*d).String()
-}
-
-func (d *duration) Set(text string) error {
-	if text == "unlimited" { // as py-spy has it
-		text = "0"
+	if err := f.check(command); err != nil {
+		return err
 	}
-	if _, err := strconv.ParseFloat(text, 64); err == nil {
-		text += "s"
+	rules, err := f.project.rules()
+	if err != nil {
+		return err
 	}
-	parsed, err := time.ParseDuration(text)
-	if err != nil || parsed < 0 {
-		return errors.New("write a time such as 90s, 10m or 1h30m")
+	f.options.Inspect = f.contents.forRun(detailFor(f.allFrames))
+	f.options.Inspect.Rules = rules
+	f.options.Output = supervise.Output{
+		Stderr:  os.Stderr,
+		Format:  f.format,
+		Display: func() render.TextOptions { return f.display(os.Stderr) },
+		Masker:  learnOwnSecrets(f.newMasker()),
 	}
-	*d = duration(parsed)
-	return nil
+	if command.Flags().Changed("out") {
+		f.options.Output.Folder, err = supervise.OpenFolder(f.out)
+		if err != nil {
+			return err
+		}
+	}
+	return exitStatus(supervise.Run(args, f.options))
 }

@@ -6,20 +6,21 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
-	"github.com/pystackx/pystackx/internal/flow/archive"
 	"github.com/pystackx/pystackx/internal/flow/record"
 	"github.com/pystackx/pystackx/internal/show/profile"
+	"github.com/pystackx/pystackx/internal/sys/job"
+	"github.com/pystackx/pystackx/internal/sys/wholefile"
 )
 
 // samplingFlags are shared by record and top.
 type samplingFlags struct {
 	record.Options
 	secretFlags
+	project projectFlags
 	spy     pySpyFlags
 	rate    bounded
 	outputs []string
@@ -36,20 +37,25 @@ func (f *samplingFlags) register(command *cobra.Command, asPySpy bool) {
 	set.BoolVar(&f.PythonOnly, "python-only", false, "no C frames, so that nothing is ever stopped")
 	set.BoolVarP(&f.Style.AllFrames, "all-frames", "a", false, "keep the interpreter's plumbing")
 	f.registerRedact(command)
+	f.project.register(command)
+	hide(command, "helper") // no sample is blamed on a function
 	f.spy.register(command, asPySpy, &f.Tree, &f.PythonOnly)
 }
 
 // target returns 0 if the arguments are a command.
 func (f *samplingFlags) target(command *cobra.Command, args []string) (pid int, err error) {
+	hasPIDFlag := f.spy.pid != 0
+	// py-spy takes a command without "--".
+	isCommand := len(args) > 0 && (command.ArgsLenAtDash() == 0 || f.spy.byName)
 	switch {
-	case f.spy.pid != 0 && len(args) == 0:
+	case hasPIDFlag && len(args) == 0:
 		return int(f.spy.pid), nil
-	case f.spy.pid == 0 && len(args) > 0 && (command.ArgsLenAtDash() == 0 || f.spy.byName):
+	case !hasPIDFlag && isCommand:
 		return 0, nil
-	case f.spy.pid != 0 || len(args) != 1 || strings.Trim(args[0], "0123456789") != "":
+	case hasPIDFlag || len(args) != 1 || !isNumber(args[0]):
 		return 0, errors.New("give one process id, or a command after --")
 	}
-	pids, err := parsePIDs(command, args)
+	pids, err := parsePIDs(args)
 	if err != nil {
 		return 0, err
 	}
@@ -66,7 +72,7 @@ func (f *samplingFlags) checkOutputs(named string) error {
 		if err != nil {
 			return err
 		}
-		if err := archive.CheckWritable(file); err != nil {
+		if err := wholefile.CheckWritable(file); err != nil {
 			return failure{err}
 		}
 		f.Formats = append(f.Formats, format)
@@ -74,53 +80,60 @@ func (f *samplingFlags) checkOutputs(named string) error {
 	return nil
 }
 
-// listen completes the options. Its result is their Signals.
-func (f *samplingFlags) listen(more ...os.Signal) chan os.Signal {
-	signals := make(chan os.Signal, 4)
-	for _, each := range append(more, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGTSTP) {
-		// A script's background job starts with SIGINT ignored, and is still sent it to end a recording.
-		if each == syscall.SIGINT || !signal.Ignored(each) {
-			signal.Notify(signals, each)
-		}
-	}
-	// Ignoring it would be inherited by a command.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+// completeOptions copies to the options the flags that are not stored there directly.
+func (f *samplingFlags) completeOptions() (err error) {
 	f.Rate = f.rate.value
-	f.Signals = signals
 	f.ShowSecrets = f.showSecrets
 	f.HideNative = f.spy.byName && !f.spy.native
 	f.Style.PySpy = f.spy.byName
 	if f.spy.byName || f.spy.fullNames {
 		f.Style.Shorten = f.spy.shortener()
 	}
-	return signals
-}
-
-func (f *samplingFlags) start(command *record.Command) error {
-	if f.spy.byName {
-		command.DropSudo()
-	}
-	if err := command.Start(); err != nil {
-		return failure{fmt.Errorf("cannot run the command: %w", err)}
-	}
-	return nil
-}
-
-func endCommand(command *record.Command, signal os.Signal) {
-	if state := command.End(signal); state != nil && !state.Success() {
-		complain(fmt.Errorf("the command ended with %v", state))
-	}
-}
-
-func (f *samplingFlags) write(p *profile.Profile) (err error) {
-	for i, file := range f.outputs {
-		err = errors.Join(err, archive.Replace(file, func(w io.Writer) error { return f.Formats[i].Write(p, w) }))
-	}
+	f.Rules, err = f.project.rules()
 	return err
 }
 
-func warnOf(warnings ...string) {
-	for _, warning := range warnings {
-		complain(errors.New("warning: " + warning))
+// listen has signals end the recording, and returns their channel.
+func (f *samplingFlags) listen(more ...os.Signal) chan os.Signal {
+	signals := make(chan os.Signal, 4)
+	for _, each := range append(more, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGTSTP) {
+		// A script's background job starts with SIGINT ignored, and is still sent SIGINT to end a recording.
+		if each == syscall.SIGINT || !signal.Ignored(each) {
+			signal.Notify(signals, each)
+		}
 	}
+	// A command would inherit an ignored SIGPIPE.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	f.Signals = signals
+	return signals
+}
+
+func (f *samplingFlags) start(command *job.Command) (pid int, err error) {
+	if f.spy.byName {
+		command.DropSudo()
+	}
+	pid, err = command.Start()
+	if err != nil {
+		return 0, failure{fmt.Errorf("cannot run the command: %w", err)}
+	}
+	return pid, nil
+}
+
+func endCommand(command *job.Command, received os.Signal) {
+	if state := command.End(received); state != nil && !state.Success() {
+		say("the command ended with %v", state)
+	}
+}
+
+// writeOutputs replaces the files that the user has named.
+func (f *samplingFlags) writeOutputs(p *profile.Profile) error {
+	var problems []error
+	for i, file := range f.outputs {
+		problems = append(problems, wholefile.Replace(file, profileAs(f.Formats[i], p)))
+	}
+	return errors.Join(problems...)
+}
+
+func profileAs(format profile.Format, p *profile.Profile) wholefile.Fill {
+	return func(w io.Writer) error { return format.Write(p, w) }
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"regexp"
 	"strings"
 	"syscall"
 
@@ -15,7 +14,6 @@ import (
 	"github.com/pystackx/pystackx"
 	"github.com/pystackx/pystackx/internal/flow/inspect"
 	"github.com/pystackx/pystackx/internal/show/render"
-	"github.com/pystackx/pystackx/internal/sys/procfs"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -34,59 +32,43 @@ func (f *searchFlags) given(command *cobra.Command) bool {
 	return f.all || command.Flags().Changed("match")
 }
 
-// matcher leaves out a launcher whose command has the pattern only because it is running this search.
 func matcher(pattern string) (func(pid int) bool, error) {
-	expression, err := regexp.Compile(pattern)
+	matches, err := inspect.Matcher(pattern)
 	if err != nil {
 		return nil, fmt.Errorf("--match: %w", err)
 	}
-	ancestors := map[int]bool{}
-	for pid := os.Getppid(); pid > 0 && !ancestors[pid]; pid = procfs.StatusOf(pid).Parent {
-		ancestors[pid] = true
-	}
-	return func(pid int) bool {
-		line := strings.Join(procfs.Process(pid).CommandLine(), " ")
-		return pattern == "" || expression.MatchString(line) && (!ancestors[pid] || !strings.Contains(line, "--match"))
-	}, nil
-}
-
-// dumpFound gives a report with no processes if none is found.
-func dumpFound(ctx context.Context, wanted func(pid int) bool, options pystackx.Options) (*report.Report, error) {
-	found := inspect.List(ctx, wanted, nil)
-	r := report.New()
-	var pids []int
-	for _, p := range found.Processes {
-		pids = append(pids, p.PID)
-	}
-	if len(pids) > 0 {
-		var err error
-		if r, err = pystackx.DumpAll(ctx, pids, options); err != nil {
-			return nil, err
-		}
-	}
-	r.Merged, r.Warnings = true, append(r.Warnings, found.Warnings...)
-	return r, nil
+	return matches, nil
 }
 
 func (f *dumpFlags) runSearch(command *cobra.Command, args []string) error {
 	wanted, err := matcher(f.search.match)
+	bothSearches := f.search.all && command.Flags().Changed("match")
 	switch {
 	case err != nil:
 		return err
-	case len(args) > 0 || f.search.all && command.Flags().Changed("match"):
+	case len(args) > 0 || bothSearches:
 		return errors.New("give process ids, --match or --all, but only one of these")
 	case command.Flags().Changed("stack-base"):
 		return errors.New("--stack-base takes one process")
 	}
+	options, err := f.options()
+	if err != nil {
+		return err
+	}
 	signal.Ignore(syscall.SIGTSTP, syscall.SIGPIPE)
-	r, err := dumpFound(command.Context(), wanted, f.options())
+	r, err := inspect.Found(command.Context(), wanted, dumper(command.Context(), options))
 	if err != nil {
 		return failure{err}
 	}
 	if len(r.Processes) == 0 {
-		return failure{errors.New(strings.Join(append([]string{"no such Python process was found"}, r.Warnings...), "; "))}
+		reasons := append([]string{"no such Python process was found"}, r.Warnings...)
+		return failedFor(strings.Join(reasons, "; "))
 	}
 	return f.print(r)
+}
+
+func dumper(ctx context.Context, options pystackx.Options) func(pids []int) (*report.Report, error) {
+	return func(pids []int) (*report.Report, error) { return pystackx.DumpAll(ctx, pids, options) }
 }
 
 func newPSCommand() *cobra.Command {
@@ -108,10 +90,7 @@ called, and where each one's main thread is. Nothing is stopped.`,
 			if flags.format == "json" {
 				return flags.print(r)
 			}
-			if err := render.List(os.Stdout, r, textOptionsFor(os.Stdout)); err != nil {
-				return failure{fmt.Errorf("cannot write the list: %w", err)}
-			}
-			return nil
+			return failedToWrite("the list", render.List(os.Stdout, r, textOptionsFor(os.Stdout)))
 		},
 	}
 	flags.registerFormats(command, "text", "json")

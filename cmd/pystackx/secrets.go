@@ -1,9 +1,7 @@
 package main
 
 import (
-	"errors"
 	"os"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -30,19 +28,4 @@ func learnOwnSecrets(masker *redact.Masker) *redact.Masker {
 	masker.LearnEnvironment(os.Environ())
 	masker.LearnCommand(os.Args)
 	return masker
-}
-
-// negated is a flag that stores the opposite of what it is given.
-type negated bool
-
-func (n *negated) Type() string   { return "bool" }
-func (n *negated) String() string { return strconv.FormatBool(!bool(*n)) }
-
-func (n *negated) Set(text string) error {
-	value, err := strconv.ParseBool(text)
-	if err != nil {
-		return errors.New("write true or false")
-	}
-	*n = negated(!value)
-	return nil
 }

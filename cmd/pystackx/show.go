@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
@@ -15,7 +14,7 @@ import (
 
 func newShowCommand() *cobra.Command {
 	flags := &outputFlags{}
-	search := &coreFlags{}
+	revision := &revisionFlags{}
 	command := &cobra.Command{
 		Use:   "show [flags] REPORT.json...",
 		Short: "Print a saved report again, in any format",
@@ -32,36 +31,40 @@ stripped library lacked, by build id, and draw the verdict again.`,
 			if len(names) == 0 {
 				return errors.New("which report? Give a JSON file that pystackx has written")
 			}
-			files, rules, err := search.read()
+			options, err := revision.options()
 			if err := errors.Join(err, flags.check(command)); err != nil {
 				return err
 			}
 			signal.Ignore(syscall.SIGPIPE)
-			var reports []*report.Report
-			for _, name := range names {
-				var contents archive.Contents
-				err := withInput(name, func(input *os.File) (err error) {
-					contents, err = archive.Load(input)
-					return err
-				})
-				if err != nil {
-					return failure{err}
-				}
-				if contents.OtherLines > 0 {
-					complain(fmt.Errorf("skipped lines of %s that are no report: %d", name, contents.OtherLines))
-				}
-				reports = append(reports, contents.Reports...)
+			reports, err := loadNamed(names)
+			if err != nil {
+				return failure{err}
 			}
-			saved := newReviser(command.Context(), files, rules)
-			for _, r := range reports {
-				saved.revise(r)
-			}
-			saved.finish()
+			reviseAll(command.Context(), reports, options)
 			flags.maskSaved(reports...)
 			return flags.print(reports...)
 		},
 	}
 	flags.register(command)
-	search.registerSearch(command)
+	revision.registerSearch(command)
+	revision.project.register(command)
 	return command
+}
+
+func loadNamed(names []string) (reports []*report.Report, err error) {
+	for _, name := range names {
+		var contents archive.Contents
+		err := withInput(name, func(input *os.File) (err error) {
+			contents, err = archive.Load(input)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		if contents.OtherLines > 0 {
+			say("skipped lines of %s that are no report: %d", name, contents.OtherLines)
+		}
+		reports = append(reports, contents.Reports...)
+	}
+	return reports, nil
 }

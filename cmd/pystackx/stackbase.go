@@ -4,8 +4,11 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
 	"github.com/pystackx/pystackx"
-	"github.com/pystackx/pystackx/report"
+	"github.com/pystackx/pystackx/internal/flow/inspect"
 )
 
 func (f *dumpFlags) printBound(read reader) error {
@@ -19,49 +22,18 @@ func (f *dumpFlags) printBound(read reader) error {
 	if err != nil {
 		return failure{err}
 	}
-	bound, err := boundOf(r.Processes[0], f.stackBase == "top")
-	if err == nil {
-		_, err = fmt.Println(bound)
-	}
+	bound, err := inspect.StackBound(r.Processes[0], f.stackBase == "top")
 	if err != nil {
 		return failure{err}
 	}
-	return nil
+	_, err = fmt.Println(bound)
+	return failed(err)
 }
 
-func boundOf(process *report.Process, top bool) (report.Addr, error) {
-	t := process.Threads[0]
-	hasEval := false
-	for _, frame := range t.Frames {
-		hasEval = hasEval || frame.Eval || frame.Kind == report.Python
+// explainStackBaseTop is for the errors in the flags of "top", which "--stack-base top PID" calls by mistake.
+func explainStackBaseTop(_ *cobra.Command, err error) error {
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedName() == "stack-base" {
+		return errors.New("write --stack-base=top, with the equals sign")
 	}
-	const useTop = "--stack-base=top gives a bound that needs none"
-	switch {
-	case len(process.Threads) > 1:
-		return 0, fmt.Errorf("%d threads have that name; choose one by its id, such as --thread %d", len(process.Threads),
-			t.TID)
-	case t.State == report.Exited:
-		return 0, fmt.Errorf("the main thread of process %d has exited; choose another with --thread", process.PID)
-	case top && t.StackTop != 0:
-		return t.StackTop, nil
-	case !top && t.StackBase != 0:
-		return t.StackBase, nil
-	case len(t.Frames) == 0 || t.Frames[0].Kind == report.Python && t.Frames[len(t.Frames)-1].Kind == report.Python:
-		return 0, fmt.Errorf("the C stack of thread %d cannot be read: %s", t.TID, lastOf(process.Warnings, "it has none"))
-	case top:
-		return 0, fmt.Errorf("thread %d is on a stack that is not its own, such as a coroutine's, and its top is not known",
-			t.TID)
-	case process.PythonVersion == "" && !hasEval:
-		return 0, fmt.Errorf("process %d has no eval frame, as it runs no Python; %s", process.PID, useTop)
-	case hasEval || t.Incomplete:
-		return 0, fmt.Errorf("the stack of thread %d is damaged, so its outermost eval frame is not certain; %s", t.TID, useTop)
-	}
-	return 0, fmt.Errorf("thread %d has no eval frame, as it is running no Python code now; %s", t.TID, useTop)
-}
-
-func lastOf(texts []string, otherwise string) string {
-	if len(texts) == 0 {
-		return otherwise
-	}
-	return texts[len(texts)-1]
+	return err
 }

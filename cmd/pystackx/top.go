@@ -3,8 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
-	"math"
 	"os"
 	"slices"
 	"strings"
@@ -16,7 +14,9 @@ import (
 	"github.com/pystackx/pystackx/internal/flow/record"
 	"github.com/pystackx/pystackx/internal/flow/top"
 	"github.com/pystackx/pystackx/internal/show/profile"
+	"github.com/pystackx/pystackx/internal/sys/job"
 	"github.com/pystackx/pystackx/internal/sys/terminal"
+	"github.com/pystackx/pystackx/internal/sys/wholefile"
 )
 
 type topFlags struct{ samplingFlags }
@@ -42,11 +42,13 @@ p pauses, w saves a profile, and q quits. py-spy's flags are taken too.`,
 	command.Flags().Var((*duration)(&flags.Interval), "delay", "show news every `TIME`")
 	command.Flags().StringArrayVarP(&flags.outputs, "output", "o", nil, "save to `FILE`, at w and at the end")
 	flags.register(command, asPySpy)
+	command.SetFlagErrorFunc(explainStackBaseTop)
 	return command
 }
 
 func (f *topFlags) check(command *cobra.Command, args []string) (pid int, err error) {
-	if pid, err = f.target(command, args); err == nil {
+	pid, err = f.target(command, args)
+	if err == nil {
 		err = f.checkOutputs("")
 	}
 	switch {
@@ -65,76 +67,56 @@ func (f *topFlags) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	signals := f.listen(syscall.SIGQUIT)
-	screen := textOptionsFor(os.Stdout)
-	options := top.Options{
-		Options: f.Options, PID: pid, Colour: screen.Colour,
-		Interactive: screen.Width > 0 && os.Getenv("TERM") != "dumb" && terminal.InForeground(),
+	if err := f.completeOptions(); err != nil {
+		return err
 	}
+	signals := f.listen(syscall.SIGQUIT)
+	options := top.Options{Options: f.Options, PID: pid}
 	options.Formats = nil
-	options.Colour = options.Colour && options.Interactive
+	options.Interactive = terminal.Is(os.Stdout) && os.Getenv("TERM") != "dumb" && terminal.InForeground()
+	options.Colour = options.Interactive && textOptionsFor(os.Stdout).Colour
 	var result record.Result
-	if pid == 0 {
-		started := record.NewCommand(args)
+	isCommand := pid == 0
+	if isCommand {
+		started := job.NewCommand(args)
 		if options.Interactive {
-			release, err := holdOutput(started)
+			release, err := started.HoldOutput()
 			if err != nil {
 				return failure{fmt.Errorf("cannot keep the command's output: %w", err)}
 			}
 			defer release()
 		}
-		if err := f.start(started); err != nil {
+		options.PID, err = f.start(started)
+		if err != nil {
 			return err
 		}
-		options.PID = started.Process.Pid
 		options.Command = args
 		defer func() { endCommand(started, result.Signal) }()
 	}
 	if f.spy.byName {
-		if err := f.awaitPython(options.PID); err != nil {
-			return err
+		if err := f.AwaitPython(options.PID, isCommand); err != nil {
+			return failure{err}
 		}
 	}
 	options.Save = func(p *profile.Profile) (string, error) { return f.save(p, options.PID) }
 	result, err = top.Run(options, signals)
 	warnOf(result.Warnings...)
-	if result.Profile != nil && len(f.outputs) > 0 {
-		err = errors.Join(err, f.write(result.Profile))
+	if result.Profile != nil {
+		err = errors.Join(err, f.writeOutputs(result.Profile))
 	}
-	if err != nil {
-		return failure{err}
-	}
-	return nil
+	return failed(err)
 }
 
-// save makes up a name if none was given.
+// save makes up a name if none was given, and then replaces no file.
 func (f *topFlags) save(p *profile.Profile, pid int) (where string, err error) {
-	files := f.samplingFlags
-	if len(files.outputs) == 0 {
-		files.outputs = []string{fmt.Sprintf("pystackx-%d-%s.html", pid, time.Now().Format("20060102-150405"))}
-		if err := files.checkOutputs(""); err != nil {
-			return "", err
-		}
+	if len(f.outputs) > 0 {
+		return strings.Join(f.outputs, ", "), f.writeOutputs(p)
 	}
-	return strings.Join(files.outputs, ", "), files.write(p)
-}
-
-// holdOutput keeps a command off the terminal, and prints what it wrote there once the view has gone.
-func holdOutput(command *record.Command) (release func(), err error) {
-	held, err := os.CreateTemp("", "pystackx-output")
+	const ending = ".html"
+	stem := fmt.Sprintf("pystackx-%d-%s", pid, time.Now().Format("20060102-150405"))
+	format, err := profile.FormatOf(stem + ending)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	_ = os.Remove(held.Name())
-	command.Stdout = held
-	if textOptionsFor(os.Stderr).Width > 0 {
-		command.Stderr = held
-	}
-	if textOptionsFor(os.Stdin).Width > 0 {
-		command.Stdin = nil
-	}
-	return func() {
-		_, _ = io.Copy(os.Stdout, io.NewSectionReader(held, 0, math.MaxInt64))
-		_ = held.Close()
-	}, nil
+	return wholefile.Create(stem, ending, profileAs(format, p))
 }

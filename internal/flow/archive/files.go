@@ -18,7 +18,10 @@ func Files(paths []string, wanted func(name string) bool) iter.Seq2[string, erro
 		for _, path := range paths {
 			if path == "-" {
 				w.add(path, nil)
-			} else if stat, err := os.Stat(path); err == nil && stat.IsDir() {
+				continue
+			}
+			stat, err := os.Stat(path)
+			if err == nil && stat.IsDir() {
 				w.enter(path)
 			} else {
 				w.add(path, err)
@@ -62,17 +65,19 @@ func (w *walk) enter(folder string) {
 	for _, entry := range entries {
 		path := filepath.Join(folder, entry.Name())
 		stat, err := os.Stat(path)
+		isFolder := entry.IsDir() || err == nil && stat.IsDir()
+		isSpecial := err == nil && !stat.Mode().IsRegular()
 		switch {
-		case entry.IsDir() || err == nil && stat.IsDir():
+		case isFolder:
 			w.enter(path)
-		case w.wanted(entry.Name()) && (err != nil || stat.Mode().IsRegular()):
+		case w.wanted(entry.Name()) && !isSpecial:
 			w.add(path, err)
 		}
 	}
 }
 
-// IsJSON reports whether a file is named like a report.
-func IsJSON(name string) bool {
+// isJSON reports whether a file is named like a report.
+func isJSON(name string) bool {
 	return slices.Contains([]string{".json", ".jsonl"}, strings.ToLower(filepath.Ext(name)))
 }
 

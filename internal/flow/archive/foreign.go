@@ -3,41 +3,57 @@ package archive
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
+	"time"
 
+	"github.com/pystackx/pystackx/internal/sys/wholefile"
 	"github.com/pystackx/pystackx/report"
 )
 
 // The patterns are compiled when they are needed, so that they add nothing to the start of a dump.
-const (
-	// savedName is the name that Folder.Save gives, also once the file has been compressed.
-	savedName = `^\d{8}T\d{6}\.\d{3}Z-(crash|hang)-\d+\+*\.json(\.(gz|zst|xz|lz4|bz2))?$`
+var (
+	// savedName is a name from SavedStem, also once the file has been compressed.
+	savedName = lazyPattern(`^\d{8}T\d{6}\.\d{3}Z-(crash|hang)-\d+\+*\.json(\.(gz|zst|xz|lz4|bz2))?$`)
 	// reportTrace is text from the start of a report, or from one of its frames.
-	reportTrace = `"schema":\s*\d|"unwound_by":|"paired_by":`
+	reportTrace = lazyPattern(`"schema":\s*\d|"unwound_by":|"paired_by":`)
 	// foreignOpening begins a list, a comment, or an object with its first key.
-	foreignOpening = `^(\[|\{?\s*/[/*]|\{\s*"([^"]*)"\s*:)`
+	foreignOpening = lazyPattern(`^(\[|\{?\s*/[/*]|\{\s*"([^"]*)"\s*:)`)
 )
 
-// MayBeReport goes by a file's name. A run that is killed while it saves a report leaves that under a hidden one.
-func MayBeReport(name string) bool {
-	return IsJSON(name) || strings.HasPrefix(name, temporaryPrefix) || isSavedName(name)
+func lazyPattern(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
 
-func isSavedName(name string) bool {
-	if !strings.Contains(name, "Z-crash-") && !strings.Contains(name, "Z-hang-") {
-		return false
+// SavedStem returns the name under which "run" saves a report, less its ending. Such names sort by time.
+func SavedStem(r *report.Report, now time.Time) string {
+	kind := "crash"
+	pid := os.Getpid()
+	if r.Hang != nil {
+		kind = "hang"
+	} else if len(r.Processes) > 0 {
+		pid = r.Processes[0].PID
 	}
-	return regexp.MustCompile(savedName).MatchString(name)
+	return fmt.Sprintf("%s-%s-%d", now.UTC().Format("20060102T150405.000Z"), kind, pid)
+}
+
+// IsSavedName reports whether "run" has named a file.
+func IsSavedName(name string) bool { return savedName().MatchString(name) }
+
+// MayBeReport goes by a file's name. A run that is killed while it saves a report leaves the report under a hidden name.
+func MayBeReport(name string) bool {
+	return isJSON(name) || strings.HasPrefix(name, wholefile.TemporaryPrefix) || IsSavedName(name)
 }
 
 // IsForeign is true of a file that is plainly no report, such as a test runner's JSON.
-// It is false of one that may be a report, even one that is cut short, damaged or too new.
+// It is false of a file that may be a report, even if that report is cut short, damaged or too new.
 func IsForeign(path string) bool {
 	name := filepath.Base(path)
-	if isSavedName(name) {
+	if IsSavedName(name) {
 		return false
 	}
 	file, err := os.Open(path)
@@ -60,13 +76,13 @@ func isForeignText(name string, text []byte) bool {
 	if !strings.EqualFold(filepath.Ext(name), ".json") {
 		return true
 	}
-	opening := regexp.MustCompile(foreignOpening).FindSubmatch(text)
+	opening := foreignOpening().FindSubmatch(text)
 	if opening == nil {
 		return false
 	}
-	// One of these comes first in a report whose keys a tool has sorted.
+	// One of these keys comes first in a report whose keys a tool has sorted.
 	switch string(opening[2]) {
-	case "findings", "followed", "hang", "merged", "processes":
+	case "findings", "followed", "hang", "merged", "merged_hangs", "processes":
 		return false
 	}
 	return true
@@ -90,5 +106,5 @@ func hasPartOfReport(text []byte) bool {
 	if beginsLine && bytes.HasPrefix(firstKey, skipBlanks(text[brace+1:])) {
 		return true
 	}
-	return regexp.MustCompile(reportTrace).Match(text)
+	return reportTrace().Match(text)
 }

@@ -1,4 +1,6 @@
-// Package archive saves reports in a folder, and reads saved ones back.
+// Package archive reads saved reports back, and tells them from other programs' files.
+//
+// It only reads the files that it is given, and trusts nothing in them. Begin with [Load].
 package archive
 
 import (
@@ -9,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -33,7 +34,7 @@ func ReadText(input io.Reader) ([]byte, error) {
 	return data, err
 }
 
-// Contents are the reports in one file: one that was saved, several from "show --json", or the log of "run --json".
+// Contents are the reports in one file: a single saved report, several from "show --json", or the log of "run --json".
 type Contents struct {
 	Reports []*report.Report
 	// OtherLines counts the lines around the reports that pystackx did not write.
@@ -90,8 +91,10 @@ func load(input io.Reader, decode decodeFunc) (Contents, error) {
 	for rest := skipBlanks(data); len(rest) > 0; rest = skipBlanks(rest) {
 		decoder := json.NewDecoder(bytes.NewReader(rest))
 		r, err := decode(decoder)
+		knownSchema := r.Schema >= 1 && r.Schema <= report.Schema
+		start := len(data) - len(rest)
 		switch {
-		case err == nil && r.Schema >= 1 && r.Schema <= report.Schema:
+		case err == nil && knownSchema:
 			if err := check(r); err != nil {
 				return Contents{}, err
 			}
@@ -99,10 +102,10 @@ func load(input io.Reader, decode decodeFunc) (Contents, error) {
 			contents.Reports = append(contents.Reports, r)
 			rest = rest[decoder.InputOffset():]
 		case r.Schema > 0 || beginsReport(rest):
-			return Contents{}, explain(err, r.Schema, data, len(data)-len(rest))
+			return Contents{}, explain(err, r.Schema, data, start)
 		default:
 			if firstProblem == nil {
-				firstProblem = explain(err, r.Schema, data, len(data)-len(rest))
+				firstProblem = explain(err, r.Schema, data, start)
 			}
 			next, lines := skipToReport(rest)
 			otherText = append(otherText, rest[:len(rest)-len(next)]...)
@@ -125,7 +128,7 @@ func markFirstRelease(r *report.Report) {
 	}
 }
 
-// skipBlanks takes byte order marks too, which files that were joined have between them.
+// skipBlanks takes byte order marks too, since a mark may stand between two files that were joined.
 func skipBlanks(text []byte) []byte { return bytes.TrimLeft(text, " \t\r\n\ufeff") }
 
 func beginsReport(text []byte) bool {
@@ -133,12 +136,13 @@ func beginsReport(text []byte) bool {
 	return isObject && bytes.HasPrefix(skipBlanks(members), []byte(`"schema"`))
 }
 
-// skipToReport goes to the next line that begins a report. It counts all but run's own notes and workflow commands.
+// skipToReport goes to the next line that begins a report. It counts the lines, less run's own notes and workflow commands.
 func skipToReport(text []byte) (rest []byte, lines int) {
 	for len(text) > 0 && !beginsReport(text) {
 		var line []byte
 		line, text, _ = bytes.Cut(text, []byte("\n"))
-		if len(skipBlanks(line)) > 0 && !bytes.HasPrefix(line, []byte("pystackx: ")) && !bytes.HasPrefix(line, []byte("::")) {
+		isOurs := bytes.HasPrefix(line, []byte("pystackx: ")) || bytes.HasPrefix(line, []byte("::"))
+		if !isOurs && len(skipBlanks(line)) > 0 {
 			lines++
 		}
 	}
@@ -163,58 +167,4 @@ func explain(err error, schema int, data []byte, start int) error {
 		return errors.New(`not a saved report: it has no "schema" number`)
 	}
 	return fmt.Errorf("a damaged report: %w", err)
-}
-
-// check refuses the nulls that the rest of the program never has to expect.
-func check(r *report.Report) error {
-	if r.Processes == nil || slices.Contains(r.All(), nil) {
-		return errors.New(`not a report of processes: it has no "processes" list, or a null in it`)
-	}
-	sound := true
-	isFrame := func(f *report.Frame) { sound = sound && (f == nil || f.Site != nil) }
-	areHeld := func(holds []report.Suspended) {
-		for _, held := range holds {
-			isFrame(held.Frame)
-		}
-	}
-	for _, p := range r.All() {
-		if slices.Contains(p.Threads, nil) {
-			return errors.New("a damaged report: a thread is null")
-		}
-		for _, t := range p.Threads {
-			for i := range t.Frames {
-				isFrame(&t.Frames[i])
-			}
-			areHeld(t.HeldIn)
-		}
-		for _, task := range slices.Concat(p.Tasks, p.TaskSamples) {
-			if task == nil {
-				return errors.New("a damaged report: a task is null")
-			}
-			for i := range task.Frames {
-				isFrame(&task.Frames[i])
-			}
-			areHeld(task.HeldIn)
-		}
-		if p.Crash != nil {
-			isFrame(p.Crash.Frame)
-			isFrame(p.Crash.PythonFrame)
-		}
-	}
-	for i := 0; r.Hang != nil && i < len(r.Hang.Stuck); i++ {
-		isFrame(r.Hang.Stuck[i].PythonFrame)
-	}
-	for _, finding := range r.Findings {
-		if finding == nil {
-			return errors.New("a damaged report: a finding is null")
-		}
-		for _, step := range finding.Steps {
-			isFrame(step.Frame)
-			isFrame(step.PythonFrame)
-		}
-	}
-	if !sound {
-		return errors.New(`a damaged report: a frame has no "kind"`)
-	}
-	return nil
 }

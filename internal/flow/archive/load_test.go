@@ -10,7 +10,8 @@ import (
 )
 
 func TestSeveralReportsInAFile(t *testing.T) {
-	const line, indented = `{"schema":1,"processes":[]}`, "{\r\n  \"schema\": 1,\r\n  \"processes\": []\r\n}\r\n"
+	const line = `{"schema":1,"processes":[]}`
+	const indented = "{\r\n  \"schema\": 1,\r\n  \"processes\": []\r\n}\r\n"
 	for _, c := range []struct {
 		text                string
 		reports, otherLines int

@@ -12,97 +12,138 @@ import (
 	"github.com/pystackx/pystackx/report"
 )
 
-// LoadAll reads the reports in some files and folders, to be merged. One that cannot be read costs a warning.
-// A process with no host, as the first release saved it, gets its file's name as one, since ids may collide.
-func LoadAll(paths []string) (reports []*report.Report, warnings []string) {
-	type input struct {
-		path     string
-		contents Contents
-		err      error
+// A Batch is the reports that are about to be merged.
+type Batch struct {
+	Reports []*report.Report
+	// Warnings say what was skipped, and why.
+	Warnings []string
+}
+
+// A loadedFile has contents, or an error.
+type loadedFile struct {
+	path     string
+	contents Contents
+	err      error
+}
+
+// LoadAll reads the reports in some files and folders. A file that cannot be read costs a warning.
+func LoadAll(paths []string) Batch {
+	var files []loadedFile
+	for path, err := range Files(paths, isJSON) {
+		files = append(files, loadedFile{path: path, err: err})
 	}
-	var inputs []input
-	for path, err := range Files(paths, IsJSON) {
-		inputs = append(inputs, input{path: path, err: err})
-	}
-	work.InParallel(len(inputs), runtime.GOMAXPROCS(0), func(indexes iter.Seq[int]) {
+	work.InParallel(len(files), runtime.GOMAXPROCS(0), func(indexes iter.Seq[int]) {
 		for i := range indexes {
-			if in := &inputs[i]; in.err == nil {
-				in.contents, in.err = loadFile(in.path)
+			file := &files[i]
+			if file.err == nil {
+				file.contents, file.err = loadFile(file.path)
 			}
 		}
 	})
-	for _, in := range inputs {
-		switch {
-		case in.err != nil && !slices.Contains(paths, in.path) && IsForeign(in.path):
-			warnings = append(warnings, skipNote+in.path+foreignNote)
-		case in.err != nil:
-			warnings = append(warnings, fmt.Sprintf("%s%s: %v", skipNote, in.path, WithoutPath(in.err)))
-		case in.contents.Partial:
-			warnings = append(warnings, skipNote+"a damaged report in "+in.path)
-		case in.contents.OtherLines > 0:
-			warnings = append(warnings, fmt.Sprintf("%s%s that are no report: %d", linesNote, in.path, in.contents.OtherLines))
-		}
-		for n, r := range in.contents.Reports {
-			for _, p := range r.All() {
-				if p.Host == "" && len(in.contents.Reports) > 1 {
-					p.Host = fmt.Sprintf("%s, report %d", in.path, n+1)
-				} else if p.Host == "" {
-					p.Host = in.path
-				}
-			}
-			reports = append(reports, r)
-		}
+	var batch Batch
+	for _, file := range files {
+		isForeign := file.err != nil && !slices.Contains(paths, file.path) && IsForeign(file.path)
+		batch.add(file, isForeign)
 	}
-	noteWhatMergingLoses(reports)
-	return reports, warnings
+	noteWhatMergingLoses(batch.Reports)
+	return batch
 }
 
-func loadFile(path string) (contents Contents, err error) {
+func (b *Batch) add(file loadedFile, isForeign bool) {
+	switch {
+	case isForeign:
+		b.warnf("skipped %s: it is not a report of pystackx", file.path)
+	case file.err != nil:
+		b.warnf("skipped %s: %v", file.path, WithoutPath(file.err))
+	case file.contents.Partial:
+		b.warnf("skipped a damaged report in %s", file.path)
+	case file.contents.OtherLines > 0:
+		b.warnf("skipped lines of %s that are no report: %d", file.path, file.contents.OtherLines)
+	}
+	nameHosts(file)
+	b.Reports = append(b.Reports, file.contents.Reports...)
+}
+
+func (b *Batch) warnf(format string, args ...any) {
+	b.Warnings = append(b.Warnings, fmt.Sprintf(format, args...))
+}
+
+// nameHosts lets a file's name stand in for the host, which the first release did not save. Without a host, the ids of
+// two reports might collide.
+func nameHosts(file loadedFile) {
+	for i, r := range file.contents.Reports {
+		host := file.path
+		if len(file.contents.Reports) > 1 {
+			host = fmt.Sprintf("%s, report %d", file.path, i+1)
+		}
+		for _, p := range r.All() {
+			if p.Host == "" {
+				p.Host = host
+			}
+		}
+	}
+}
+
+func loadFile(path string) (Contents, error) {
 	file := os.Stdin
 	if path != "-" {
-		if file, err = os.Open(path); err != nil {
-			return contents, err
+		opened, err := os.Open(path)
+		if err != nil {
+			return Contents{}, err
 		}
-		defer func() { _ = file.Close() }()
+		defer func() { _ = opened.Close() }()
+		file = opened
 	}
-	contents, err = Load(file)
+	contents, err := Load(file)
 	for _, r := range contents.Reports {
 		Compact(r)
 	}
 	return contents, err
 }
 
-// Compact has a loaded report share its sites, as one that was read from processes does, and its texts with other reports.
+// Compact saves memory. The frames of a loaded report then share their sites, as they do in a report that was read from
+// processes, and the report shares its texts with other reports.
 func Compact(r *report.Report) {
-	type key struct {
-		site report.Site
-		pc   report.Addr
-	}
-	share := func(texts ...*string) {
-		for _, text := range texts {
-			*text = unique.Make(*text).Value()
-		}
-	}
-	sites := map[key]*report.Site{}
+	sites := map[siteKey]*report.Site{}
 	for _, p := range r.All() {
 		for i := range p.Modules {
-			share(&p.Modules[i].Path, &p.Modules[i].BuildID)
+			intern(&p.Modules[i].Path, &p.Modules[i].BuildID)
 		}
 		for _, t := range p.Threads {
+			// Decoding leaves spare capacity.
 			t.Frames = append(make([]report.Frame, 0, len(t.Frames)), t.Frames...)
 			for i := range t.Frames {
 				f := &t.Frames[i]
-				k := key{site: *f.Site}
-				if k.site.PC != nil {
-					k.pc = *f.PC + 1
-					k.site.PC = nil
+				key := keyOf(f.Site)
+				if sites[key] == nil {
+					sites[key] = f.Site
+					intern(&f.Function, &f.Qualname, &f.Symbol, &f.File, &f.Source, &f.Module)
 				}
-				if sites[k] == nil {
-					sites[k] = f.Site
-					share(&f.Function, &f.Qualname, &f.Symbol, &f.File, &f.Source, &f.Module)
-				}
-				f.Site = sites[k]
+				f.Site = sites[key]
 			}
 		}
+	}
+}
+
+// A siteKey has a site's pc by value, since equal sites point to different copies of the pc.
+type siteKey struct {
+	site  report.Site
+	hasPC bool
+	pc    report.Addr
+}
+
+func keyOf(site *report.Site) siteKey {
+	key := siteKey{site: *site}
+	if site.PC != nil {
+		key.hasPC = true
+		key.pc = *site.PC
+		key.site.PC = nil
+	}
+	return key
+}
+
+func intern(texts ...*string) {
+	for _, text := range texts {
+		*text = unique.Make(*text).Value()
 	}
 }

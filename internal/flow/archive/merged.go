@@ -68,8 +68,18 @@ func noteWhatMergingLoses(reports []*report.Report) {
 
 func hasCrashed(p *report.Process) bool { return p.Crash != nil }
 
-// MergedHangs returns the hangs of the reports that were merged into one. Each has only its signature and title.
-func MergedHangs(r *report.Report) (hangs []*report.Hang) {
+// Hangs returns a report's own hang, and the other hangs of the reports that were merged into it.
+// A dump that was requested is no hang.
+func Hangs(r *report.Report) []*report.Hang {
+	hangs := hangsInNotes(r)
+	if r.Hang == nil || r.Hang.Reason == report.Requested {
+		return hangs
+	}
+	hangs = slices.DeleteFunc(hangs, func(part *report.Hang) bool { return part.Signature == r.Hang.Signature })
+	return append(hangs, r.Hang)
+}
+
+func hangsInNotes(r *report.Report) (hangs []*report.Hang) {
 	warnings := slices.Clone(r.Warnings)
 	for _, p := range r.Processes {
 		warnings = append(warnings, p.Warnings...)
@@ -96,7 +106,7 @@ func LostInMerging(r *report.Report) string {
 	}
 	crashed := slices.ContainsFunc(r.Processes, hasCrashed)
 	others := slices.ContainsFunc(r.Processes, func(p *report.Process) bool { return !hasCrashed(p) })
-	explained := r.Hang != nil || len(MergedHangs(r)) > 0 || slices.Contains(r.Warnings, dumpNote)
+	explained := r.Hang != nil || len(hangsInNotes(r)) > 0 || slices.Contains(r.Warnings, dumpNote)
 	if crashed && others && !explained {
 		return "it does not say whether the processes that did not crash had hung; merge its parts again"
 	}

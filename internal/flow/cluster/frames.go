@@ -15,12 +15,15 @@ import (
 // A node's output is messages. Each is compressed, and cut into frames of one length and one line, which a launcher may
 // prefix, mingle with others or cut in two. A frame has a message's id, its own number, their count, data and a checksum.
 const (
-	opening, closing = "~", "^"
-	headerSize       = 4 + 3 + 3
-	dataSize         = 79
-	frameSize        = headerSize + dataSize + 4
-	lineLength       = len(opening) + frameSize*4/3 + len(closing)
-	// maxMessage is for one, once it has been inflated.
+	opening      = "~"
+	closing      = "^"
+	numberOffset = 4
+	countOffset  = numberOffset + 3
+	headerSize   = countOffset + 3
+	dataSize     = 79
+	frameSize    = headerSize + dataSize + 4
+	lineLength   = len(opening) + frameSize*4/3 + len(closing)
+	// maxMessage limits the size of an inflated message.
 	maxMessage = 1 << 30
 )
 
@@ -34,8 +37,11 @@ func writeMessage(w io.Writer, message []byte) error {
 	_, _ = rand.Read(id[:])
 	count := (packed.Len() + dataSize - 1) / dataSize
 	for number := range count {
-		frame := append(id[:4:4], byte(number), byte(number>>8), byte(number>>16), byte(count), byte(count>>8), byte(count>>16))
-		frame = append(append(frame, packed.Next(dataSize)...), make([]byte, dataSize)...)[:headerSize+dataSize]
+		frame := make([]byte, headerSize+dataSize, frameSize)
+		copy(frame, id[:])
+		putThreeBytes(frame[numberOffset:], number)
+		putThreeBytes(frame[countOffset:], count)
+		copy(frame[headerSize:], packed.Next(dataSize))
 		frame = binary.LittleEndian.AppendUint32(frame, crc32.ChecksumIEEE(frame))
 		if _, err := io.WriteString(w, opening+base64.RawURLEncoding.EncodeToString(frame)+closing+"\n"); err != nil {
 			return err
@@ -46,6 +52,7 @@ func writeMessage(w io.Writer, message []byte) error {
 
 // An assembler puts messages together again.
 type assembler struct {
+	// partial has the data of each unfinished message, by its id and then by the frame's number.
 	partial map[uint32]map[int][]byte
 	// heads are the latest beginnings of frames that were cut, each perhaps with other text after it.
 	heads []string
@@ -58,28 +65,36 @@ func (a *assembler) addLine(line string) (framed bool) {
 	const mostHeads = 256
 	prefix, _, _ := strings.Cut(line, opening)
 	for at := 0; at < len(line); at++ {
-		switch rest := line[at:]; {
+		rest := line[at:]
+		switch {
 		case strings.HasPrefix(rest, closing):
-			framed = a.addTail(line[max(at+2-lineLength, 0):at+1]) || framed
+			// A tail lacks at least the frame's first character.
+			tailStart := max(at+2-lineLength, 0)
+			if a.addTail(line[tailStart : at+1]) {
+				framed = true
+			}
 		case !strings.HasPrefix(rest, opening):
 		case len(rest) >= lineLength && a.addFrame(rest[:lineLength], prefix):
 			framed = true
-			at = at + lineLength - 1
+			at += lineLength - 1
 		default:
-			a.heads = append(a.heads[max(len(a.heads)-mostHeads, 0):], rest[:min(len(rest), lineLength-1)])
+			head := rest[:min(len(rest), lineLength-1)]
+			a.heads = a.heads[max(len(a.heads)-mostHeads, 0):]
+			a.heads = append(a.heads, head)
 		}
 	}
 	return framed
 }
 
 // addTail tries the end of a frame with each head, at each place where the cut may have been.
-// It goes on after a match, since its last characters may also complete another frame.
+// It goes on after a match, since the tail's last characters may also complete another frame.
 func (a *assembler) addTail(tail string) (joined bool) {
 	a.heads = slices.DeleteFunc(a.heads, func(head string) bool {
 		for cut := len(head); cut >= max(lineLength-len(tail), 1); cut-- {
-			if a.addFrame(head[:cut]+tail[len(tail)-(lineLength-cut):], "") {
+			missing := lineLength - cut
+			if a.addFrame(head[:cut]+tail[len(tail)-missing:], "") {
 				joined = true
-				return cut > 2*headerSize // a shorter one may be the beginning of another frame too
+				return cut > 2*headerSize // a shorter head may be the beginning of another frame too
 			}
 		}
 		return false
@@ -90,12 +105,16 @@ func (a *assembler) addTail(tail string) (joined bool) {
 func (a *assembler) addFrame(text, prefix string) bool {
 	var frame [frameSize]byte
 	_, err := base64.RawURLEncoding.Decode(frame[:], []byte(text[len(opening):lineLength-len(closing)]))
-	if err != nil || !strings.HasSuffix(text, closing) || crc32.ChecksumIEEE(frame[:frameSize-4]) != binary.LittleEndian.Uint32(frame[frameSize-4:]) {
+	if err != nil || !strings.HasSuffix(text, closing) {
+		return false
+	}
+	checksum := binary.LittleEndian.Uint32(frame[headerSize+dataSize:])
+	if crc32.ChecksumIEEE(frame[:headerSize+dataSize]) != checksum {
 		return false
 	}
 	id := binary.LittleEndian.Uint32(frame[:])
-	number := threeBytes(frame[4:])
-	count := threeBytes(frame[7:])
+	number := threeBytes(frame[numberOffset:])
+	count := threeBytes(frame[countOffset:])
 	if a.partial == nil {
 		a.partial = map[uint32]map[int][]byte{}
 	}
@@ -118,6 +137,12 @@ func (a *assembler) addFrame(text, prefix string) bool {
 }
 
 func threeBytes(b []byte) int { return int(b[0]) | int(b[1])<<8 | int(b[2])<<16 }
+
+func putThreeBytes(b []byte, value int) {
+	b[0] = byte(value)
+	b[1] = byte(value >> 8)
+	b[2] = byte(value >> 16)
+}
 
 func inflate(packed []byte) ([]byte, error) {
 	reader, err := gzip.NewReader(bytes.NewReader(packed))

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"os/exec"
@@ -16,7 +17,7 @@ import (
 	"time"
 
 	"github.com/pystackx/pystackx/internal/flow/archive"
-	"github.com/pystackx/pystackx/internal/sys/procfs"
+	"github.com/pystackx/pystackx/internal/sys/job"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -30,19 +31,22 @@ type Launch struct {
 // announcement begins a line by which a launcher of our own names a node that should answer.
 const announcement = "pystackx expects "
 
+// A gathering is what has been heard from the nodes so far.
 type gathering struct {
 	expected []string
-	// nodes has those that have greeted, and whether each has answered. labels has the launcher's names for them.
-	nodes, labels map[string]bool
-	reports       []*report.Report
-	warnings      []string
+	// nodes has the nodes that have greeted, and whether each has answered.
+	nodes map[string]bool
+	// labels has the launcher's names for those nodes.
+	labels   map[string]bool
+	reports  []*report.Report
+	warnings []string
 	// chatter is the last of the launcher's own output.
 	chatter []string
 }
 
 // Gather runs a launch until it ends or its time is up. What went wrong on a node is a warning.
 func Gather(ctx context.Context, launch Launch, timeout time.Duration, progress func(answered, expected int)) ([]*report.Report, []string, error) {
-	const grace, longestLine = 2 * time.Second, 1 << 20
+	const grace = 2 * time.Second
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	output, input, err := os.Pipe()
@@ -50,14 +54,18 @@ func Gather(ctx context.Context, launch Launch, timeout time.Duration, progress 
 		return nil, nil, err
 	}
 	defer func() { _ = output.Close() }()
-	// It stays in our process group, where it can ask for a password.
+	// The launcher stays in our process group, where it can ask for a password.
 	command := exec.CommandContext(ctx, launch.Command[0], launch.Command[1:]...)
 	command.Stdout = input
 	command.Stderr = input
 	command.WaitDelay = grace
 	// A launcher written in Python, as clush is, would hold the answers back, and lose them when its time is up.
 	command.Env = append(os.Environ(), "PYTHONUNBUFFERED=1")
-	command.Cancel = func() error { return terminate(command.Process.Pid) }
+	command.Cancel = func() error {
+		// The tree has what the launcher has started here, such as an ssh for each node. WaitDelay does the waiting.
+		job.TreeOf(command.Process.Pid).End(job.Step{Signal: syscall.SIGTERM})
+		return nil
+	}
 	err = command.Start()
 	_ = input.Close()
 	if err != nil {
@@ -66,44 +74,51 @@ func Gather(ctx context.Context, launch Launch, timeout time.Duration, progress 
 	ended := make(chan error, 1)
 	go func() {
 		ended <- command.Wait()
-		// What it has left behind may keep the pipe open. What is in the pipe by now takes no time to read.
+		// What the launcher has left behind may keep the pipe open. What is in the pipe by now takes no time to read.
 		_ = output.SetReadDeadline(time.Now().Add(grace))
 	}()
 	g := &gathering{expected: launch.Nodes, nodes: map[string]bool{}, labels: map[string]bool{}}
-	frames := &assembler{deliver: g.receive}
-	for lines := bufio.NewReaderSize(output, longestLine); err == nil || errors.Is(err, bufio.ErrBufferFull); {
-		var line []byte
-		line, err = lines.ReadSlice('\n')
-		if !frames.addLine(string(line)) {
-			g.overhear(string(line))
-		}
-		progress(len(g.reports), max(len(g.expected), len(g.nodes)))
-	}
+	g.listen(output, progress)
 	failure := <-ended
 	g.explain(launch.Command[0], failure, ctx.Err() != nil, timeout)
 	return g.reports, g.warnings, nil
 }
 
-// terminate ends a launcher and what it has started here, such as an ssh for each node.
-func terminate(pid int) error {
-	const mostHelpers = 1 << 16
-	family, _ := procfs.Family([]int{pid}, mostHelpers)
-	for _, member := range family {
-		_ = syscall.Kill(member, syscall.SIGTERM)
+// listen reads the launcher's output to its end.
+func (g *gathering) listen(output io.Reader, progress func(answered, expected int)) {
+	const longestLine = 1 << 20
+	frames := &assembler{deliver: g.receive}
+	lines := bufio.NewReaderSize(output, longestLine)
+	for {
+		line, err := lines.ReadSlice('\n')
+		if !frames.addLine(string(line)) {
+			g.overhear(string(line))
+		}
+		progress(len(g.reports), max(len(g.expected), len(g.nodes)))
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			return
+		}
 	}
-	return nil
 }
 
+// overhear takes a line that has no frame.
 func (g *gathering) overhear(line string) {
-	const mostKept, longest = 8, 300
-	if node, found := strings.CutPrefix(strings.TrimSpace(line), announcement); found {
+	const mostKept = 8
+	const longest = 300
+	line = strings.TrimSpace(line)
+	if node, found := strings.CutPrefix(line, announcement); found {
 		g.expected = append(g.expected, node)
-	} else if line = strings.TrimSpace(line); line != "" && (len(line) < lineLength/4 || strings.Contains(line, " ")) {
-		if len(line) > longest {
-			line = line[:longest] + "…"
-		}
-		g.chatter = append(g.chatter[max(len(g.chatter)+1-mostKept, 0):], strings.ToValidUTF8(line, ""))
+		return
 	}
+	mayBePieceOfFrame := len(line) >= lineLength/4 && !strings.Contains(line, " ")
+	if line == "" || mayBePieceOfFrame {
+		return
+	}
+	if len(line) > longest {
+		line = line[:longest] + "…"
+	}
+	g.chatter = append(g.chatter, strings.ToValidUTF8(line, ""))
+	g.chatter = g.chatter[max(len(g.chatter)-mostKept, 0):]
 }
 
 func (g *gathering) receive(text []byte, prefix string) {
@@ -112,7 +127,8 @@ func (g *gathering) receive(text []byte, prefix string) {
 		return
 	}
 	answers := m.Error != "" || m.Report != nil
-	g.nodes[m.Node], g.labels[strings.Trim(prefix, "[]: ")] = g.nodes[m.Node] || answers, true
+	g.nodes[m.Node] = g.nodes[m.Node] || answers
+	g.labels[strings.Trim(prefix, "[]: ")] = true
 	if m.Report != nil {
 		contents, err := archive.Load(bytes.NewReader(m.Report))
 		if err != nil {
@@ -131,18 +147,20 @@ func (g *gathering) receive(text []byte, prefix string) {
 	}
 }
 
-// explain puts the silent nodes first, as one of them is often the culprit.
+// explain puts the silent nodes first, as a silent node is often the culprit.
 func (g *gathering) explain(launcher string, failure error, timedOut bool, timeout time.Duration) {
 	var silent, slow, lines []string
 	for _, node := range slices.Sorted(maps.Keys(g.nodes)) {
-		short, _, _ := strings.Cut(node, ".")
-		g.labels[node], g.labels[short] = true, true
+		g.labels[node] = true
+		g.labels[shortName(node)] = true
 		if !g.nodes[node] {
 			slow = append(slow, node)
 		}
 	}
 	for _, node := range g.expected {
-		if short, _, _ := strings.Cut(node, "."); !g.labels[node] && !g.labels[short] && len(g.nodes) < len(g.expected) {
+		heard := g.labels[node] || g.labels[shortName(node)]
+		// If enough nodes have greeted, the launcher merely knows them by other names.
+		if !heard && len(g.nodes) < len(g.expected) {
 			silent = append(silent, node)
 		}
 	}
@@ -169,6 +187,11 @@ func (g *gathering) explain(launcher string, failure error, timedOut bool, timeo
 		}
 	}
 	g.warnings = append(lines, g.warnings...)
+}
+
+func shortName(host string) string {
+	short, _, _ := strings.Cut(host, ".")
+	return short
 }
 
 func isComplaint(line string) bool {

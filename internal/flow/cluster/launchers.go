@@ -13,12 +13,9 @@ import (
 	"strings"
 )
 
-// NodeCommand is what each machine runs. With no program given, it looks for ours in the folder that it has here, and
-// then in the usual ones. No word of it needs quoting, so it means the same with a remote shell as with none.
+// NodeCommand is what each machine runs. With no program given, the machine looks for pystackx in the folder that
+// pystackx has here, and then in the usual folders. No word needs quoting, so a remote shell does not change the command.
 func NodeCommand(program string, request Request) ([]string, error) {
-	isPlain := func(word string) bool {
-		return !strings.ContainsFunc(word, func(r rune) bool { return r < 0x80 && !strings.ContainsRune(plainCharacters, r) })
-	}
 	tail := []string{"node", request.Word()}
 	if program != "" {
 		if !isPlain(program) {
@@ -33,15 +30,20 @@ func NodeCommand(program string, request Request) ([]string, error) {
 	return append([]string{"env", "PATH=" + filepath.Dir(own) + ":/usr/local/bin:/usr/bin:/bin", filepath.Base(own)}, tail...), nil
 }
 
-const plainCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-+"
+// isPlain reports whether a shell would leave a word as it is.
+func isPlain(word string) bool {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-+"
+	return !strings.ContainsFunc(word, func(r rune) bool { return r < 0x80 && !strings.ContainsRune(plain, r) })
+}
 
 // Through runs a node's command by any launcher. It knows the nodes if the launcher lists them as clush, pdsh or mpiexec does.
 func Through(launcher, node []string) Launch {
 	launch := Launch{Command: slices.Concat(launcher, node)}
-	options := map[string][]string{
-		"clush": {"-w"}, "pdsh": {"-w"}, "srun": {"-w", "--nodelist"}, "mpiexec": {"-hosts", "--host", "-H"}, "mpirun": {"-hosts", "--host", "-H"},
-	}[filepath.Base(launcher[0])]
-	for i := 1; i+1 < len(launcher) && !slices.Contains(launcher, "-x"); i++ {
+	if slices.Contains(launcher, "-x") { // some of the listed nodes are excluded
+		return launch
+	}
+	options := hostOptionsOf(filepath.Base(launcher[0]))
+	for i := 1; i+1 < len(launcher); i++ {
 		if slices.Contains(options, launcher[i]) {
 			launch.Nodes = append(launch.Nodes, expandHosts(launcher[i+1])...)
 		}
@@ -49,17 +51,30 @@ func Through(launcher, node []string) Launch {
 	return launch
 }
 
+// hostOptionsOf returns the options with which a launcher is given a list of hosts.
+func hostOptionsOf(launcher string) []string {
+	switch launcher {
+	case "clush", "pdsh":
+		return []string{"-w"}
+	case "srun":
+		return []string{"-w", "--nodelist"}
+	case "mpiexec", "mpirun":
+		return []string{"-hosts", "--host", "-H"}
+	}
+	return nil
+}
+
 // Slurm runs one step beside a job, on each of its nodes.
-func Slurm(ctx context.Context, job string, node []string) (Launch, error) {
-	out, err := exec.CommandContext(ctx, "squeue", "--noheader", "--jobs="+job, "--format=%A %T %N").CombinedOutput()
+func Slurm(ctx context.Context, jobID string, node []string) (Launch, error) {
+	out, err := exec.CommandContext(ctx, "squeue", "--noheader", "--jobs="+jobID, "--format=%A %T %N").CombinedOutput()
 	fields := strings.Fields(string(out))
 	switch {
 	case err != nil:
-		return Launch{}, fmt.Errorf("cannot ask Slurm about job %s: %s", job, strings.TrimSpace(string(out)+" ("+err.Error()+")"))
+		return Launch{}, fmt.Errorf("cannot ask Slurm about job %s: %s", jobID, strings.TrimSpace(string(out)+" ("+err.Error()+")"))
 	case len(fields) < 3 || fields[1] != "RUNNING":
-		return Launch{}, fmt.Errorf("job %s is not running", job)
+		return Launch{}, fmt.Errorf("job %s is not running", jobID)
 	case len(fields) > 3:
-		return Launch{}, fmt.Errorf("job %s is several; name one of them, such as %s", job, fields[0])
+		return Launch{}, fmt.Errorf("job %s is several; name one of them, such as %s", jobID, fields[0])
 	}
 	nodes := expandHosts(fields[2])
 	count := strconv.Itoa(len(nodes))
@@ -67,7 +82,7 @@ func Slurm(ctx context.Context, job string, node []string) (Launch, error) {
 		"srun", "--jobid=" + fields[0], "--overlap", "--job-name=pystackx", "--nodes=" + count, "--ntasks=" + count,
 		"--ntasks-per-node=1", "--cpus-per-task=1", "--mpi=none", "--input=none", "--kill-on-bad-exit=0", "--no-kill",
 	}
-	return Launch{slices.Concat(step, node), nodes}, nil
+	return Launch{Command: slices.Concat(step, node), Nodes: nodes}, nil
 }
 
 //go:embed ray_launcher.py
@@ -113,7 +128,7 @@ func expandHosts(list string) (hosts []string) {
 			names = longer
 		}
 		for _, name := range names {
-			// These name groups, files or exclusions.
+			// Such words name groups, files or exclusions.
 			if name == "" || strings.ContainsAny(name, "@^!&/ ") || name[0] == '-' {
 				return nil
 			}
@@ -131,9 +146,10 @@ func expandNumbers(ranges string, most int) (numbers []string) {
 		if !isRange {
 			to = from
 		}
-		first, err1 := strconv.ParseUint(from, 10, 30)
-		last, err2 := strconv.ParseUint(to, 10, 30)
-		if err1 != nil || err2 != nil || last < first || len(numbers)+int(last-first) > most {
+		first, firstErr := strconv.ParseUint(from, 10, 30)
+		last, lastErr := strconv.ParseUint(to, 10, 30)
+		wellFormed := firstErr == nil && lastErr == nil && first <= last
+		if !wellFormed || len(numbers)+int(last-first) > most {
 			return nil
 		}
 		for n := first; n <= last; n++ {

@@ -1,5 +1,7 @@
 // Package cluster dumps a job on all its machines, through the launcher that the job already has.
 // It runs no daemon, and has no network code.
+//
+// Begin with [Gather], which is the side that asks, and [Answer], which is a node's side.
 package cluster
 
 import (
@@ -14,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pystackx/pystackx/internal/diagnose/owner"
 	"github.com/pystackx/pystackx/internal/show/redact"
 	"github.com/pystackx/pystackx/internal/sys/procfs"
 	"github.com/pystackx/pystackx/report"
@@ -23,12 +26,17 @@ import (
 type Request struct {
 	Match    string `json:",omitempty"`
 	SlurmJob string `json:",omitempty"`
-	// ShowSecrets has the node send them. Otherwise they never leave it.
+	// Rules are those of the machine that asks. A node's own working directory has nothing to do with the job.
+	Rules owner.Rules `json:",omitzero"`
+	// ShowSecrets has the node send secrets. Otherwise they never leave the node.
 	ShowSecrets bool `json:",omitempty"`
 
 	AllFrames, Tasks, Locals, Stop bool          `json:",omitempty"`
 	LocalsDepth, LocalsLength      int           `json:",omitempty"`
 	Watch                          time.Duration `json:",omitempty"`
+
+	// word is the argument that the request was parsed from.
+	word string
 }
 
 // Word is the request as one argument, which no shell would change.
@@ -40,22 +48,29 @@ func (r Request) Word() string {
 // ParseRequest undoes [Request.Word].
 func ParseRequest(word string) (r Request, err error) {
 	text, err := base64.RawURLEncoding.DecodeString(strings.TrimPrefix(word, "r"))
-	if err = cmp.Or(err, json.Unmarshal(text, &r)); err != nil {
+	if err == nil {
+		err = json.Unmarshal(text, &r)
+	}
+	if err != nil {
 		return r, fmt.Errorf("not a request from 'pystackx cluster': %w", err)
 	}
+	r.word = word
 	return r, nil
 }
 
-// A greeting comes first, so that a node which then takes too long can be named. An answer has a Report or an Error.
+// A message is a greeting or an answer. The greeting comes first, so that a node which then takes too long can be named.
+// An answer has a Report or an Error.
 type message struct {
 	Node   string
 	Report json.RawMessage `json:",omitempty"`
 	Error  string          `json:",omitempty"`
 }
 
-// The script for Ray says through these which node it is on.
+// The script for Ray says through these variables which node it is on.
 const (
-	nodeVariable, rayletVariable, namesVariable = "PYSTACKX_NODE", "PYSTACKX_RAYLET", "PYSTACKX_NAMES"
+	nodeVariable   = "PYSTACKX_NODE"
+	rayletVariable = "PYSTACKX_RAYLET"
+	namesVariable  = "PYSTACKX_NAMES"
 )
 
 // Answer is all that a node does. dump reads the Python processes that its argument accepts.
@@ -72,10 +87,11 @@ func Answer(w io.Writer, request Request, dump func(wanted func(pid int) bool) (
 	if err := send(message{Node: name}); err != nil {
 		return err
 	}
-	// dump masks its own report. This is for the texts that are added here.
+	// dump masks its own report. This masker is for the texts that are added here.
 	masker := redact.Unless(request.ShowSecrets)
 	masker.LearnEnvironment(os.Environ())
-	r, err := dump(request.members())
+	isMember := request.members()
+	r, err := dump(func(pid int) bool { return isMember(pid) && !request.isLauncher(pid) })
 	if err != nil {
 		return send(message{Node: name, Error: masker.Text(err.Error())})
 	}
@@ -104,18 +120,26 @@ func rayTitle(command []string) string {
 	return title
 }
 
+// isLauncher finds the process that has launched this request. A launcher that is written in Python, as clush is, would
+// otherwise be dumped on the machine where it runs.
+func (r Request) isLauncher(pid int) bool {
+	return r.word != "" && slices.Contains(procfs.Process(pid).CommandLine(), r.word)
+}
+
 // members accepts the processes of the job on this node.
 func (r Request) members() func(pid int) bool {
 	const mostMembers = 1 << 16
 	var roots []int
-	switch raylet, err := strconv.Atoi(os.Getenv(rayletVariable)); {
+	raylet, err := strconv.Atoi(os.Getenv(rayletVariable))
+	underRay := err == nil
+	switch {
 	case r.SlurmJob != "":
 		node := "SLURMD_NODENAME=" + os.Getenv("SLURMD_NODENAME")
 		roots = slices.DeleteFunc(procfs.Processes(), func(pid int) bool {
 			environment := procfs.Process(pid).Environment()
 			return !slices.Contains(environment, "SLURM_JOB_ID="+os.Getenv("SLURM_JOB_ID")) || !slices.Contains(environment, node)
 		})
-	case err == nil:
+	case underRay:
 		// The parent is the worker that runs the script's own task.
 		workers, _ := procfs.Family([]int{raylet}, mostMembers)
 		roots = slices.DeleteFunc(workers, func(pid int) bool {

@@ -14,7 +14,7 @@ type perfSource struct {
 	*Recorder
 	events *perf.Events
 	swept  time.Time
-	// lastRead is when the last reading of the rings began. Whatever is in them now came later.
+	// lastRead is when the last reading of the rings began. Whatever is in the rings now came later.
 	lastRead time.Time
 	// unwatched has the threads that have had a sample since the last watch, with their processes.
 	unwatched map[int]int
@@ -25,7 +25,7 @@ func newPerfSource(r *Recorder) (source, error) {
 	return &perfSource{Recorder: r, events: events, lastRead: time.Now(), unwatched: map[int]int{}}, err
 }
 
-// start lists the threads before it follows any. One that had already inherited the events would be counted twice.
+// start lists the threads before it follows any. A thread that had already inherited the events would be counted twice.
 func (p *perfSource) start() error {
 	pids := []int{p.root}
 	if p.Tree {
@@ -37,9 +37,11 @@ func (p *perfSource) start() error {
 	}
 	for _, pid := range pids {
 		for _, tid := range threads[pid] {
-			if err := p.events.Follow(tid); err != nil && pid == p.root {
+			err := p.events.Follow(tid)
+			if err != nil && pid == p.root {
 				return err
-			} else if err != nil {
+			}
+			if err != nil {
 				p.warn(fmt.Sprintf("process %d: %v", pid, err))
 				break
 			}
@@ -66,7 +68,8 @@ func (p *perfSource) next() {
 	if isQuiet {
 		p.watch()
 	}
-	p.into.Lost, p.events.Lost = p.into.Lost+p.events.Lost, 0
+	p.into.Lost += p.events.Lost
+	p.events.Lost = 0
 	if time.Since(p.swept) > slowTry {
 		p.dropExited()
 		p.swept = time.Now()
@@ -103,5 +106,5 @@ func (p *perfSource) watch() {
 func (p *perfSource) finish(elapsed time.Duration) string {
 	p.events.Close()
 	p.into.Lost += p.events.Lost
-	return fmt.Sprintf("%.1f Hz (%d for each busy thread)", float64(p.into.Samples)/max(elapsed, p.period()).Seconds(), p.Rate)
+	return fmt.Sprintf("%.1f Hz (%d for each busy thread)", p.perSecond(p.into.Samples, elapsed), p.Rate)
 }

@@ -1,4 +1,6 @@
 // Package record decides when to sample which processes, and when to stop.
+//
+// It reaches a target only through package sample, and writes no file. Begin with [Recorder.Record].
 package record
 
 import (
@@ -10,13 +12,14 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/pystackx/pystackx/internal/diagnose/owner"
 	"github.com/pystackx/pystackx/internal/flow/sample"
 	"github.com/pystackx/pystackx/internal/read/symbolize"
 	"github.com/pystackx/pystackx/internal/show/profile"
 	"github.com/pystackx/pystackx/internal/show/redact"
-	"github.com/pystackx/pystackx/internal/show/view"
 	"github.com/pystackx/pystackx/internal/sys/procfs"
 	"github.com/pystackx/pystackx/internal/sys/work"
+	"github.com/pystackx/pystackx/internal/words"
 	"github.com/pystackx/pystackx/native/live"
 )
 
@@ -31,9 +34,11 @@ type Options struct {
 	// Tree follows all descendants.
 	Tree  bool
 	Style profile.Style
-	// ShowSecrets leaves them unmasked.
+	// Rules say which code is the project's own.
+	Rules owner.Rules
+	// ShowSecrets leaves secrets unmasked.
 	ShowSecrets bool
-	// Formats are those that the profile will be written in.
+	// Formats are the formats that the profile will be written in.
 	Formats []profile.Format
 	// Live, if set, is given the samples of each Interval in turn, and the result then has none. No thread is stopped while it runs.
 	Live     func(Window)
@@ -60,7 +65,7 @@ type Result struct {
 	*profile.Profile
 	profile.Tally
 	Warnings []string
-	// Signal is the one that ended it, if one did.
+	// Signal is the signal that ended the recording, or nil.
 	Signal os.Signal
 }
 
@@ -99,14 +104,19 @@ func New(options Options) (r *Recorder, err error) {
 	config.ByProcess = options.Tree && options.Live == nil
 	for _, format := range options.Formats {
 		keep.Timeline = keep.Timeline || format.Ordered
-		config.Idle = config.Idle || format.Wall && !options.Style.PySpy && !options.Perf
+		needsSleepers := format.Wall && !options.Style.PySpy && !options.Perf
+		config.Idle = config.Idle || needsSleepers
 	}
 	if options.Style.AllFrames {
 		config.Detail = symbolize.Everything
 	}
-	r = &Recorder{Options: options, family: family{sampling: config, into: profile.NewRecording(clock, keep), members: map[int]*member{}}}
+	r = &Recorder{Options: options}
+	r.sampling = config
+	r.members = map[int]*member{}
+	r.into = profile.NewRecording(clock, keep)
 	r.into.Masker = redact.Unless(options.ShowSecrets)
-	r.source = (&ticker{Recorder: r})
+	r.into.Rules = options.Rules
+	r.source = &ticker{Recorder: r}
 	if options.Perf {
 		r.source, err = newPerfSource(r)
 	}
@@ -115,12 +125,15 @@ func New(options Options) (r *Recorder, err error) {
 
 func (r *Recorder) period() time.Duration { return time.Second / time.Duration(r.Rate) }
 
-// Record samples a process until it ends, the time is up or a signal comes. command is for
-// one that was just started: it has no arguments to read yet, and may end before it is seen.
-func (r *Recorder) Record(pid int, command []string) (result Result, err error) {
-	about := &r.about
-	about.Period = r.period()
-	about.Tree = r.Tree
+func (r *Recorder) perSecond(count int, elapsed time.Duration) float64 {
+	return float64(count) / max(elapsed, r.period()).Seconds()
+}
+
+// Record samples a process until it ends, the time is up or a signal comes. command is set for a process that was just
+// started: such a process has no arguments to read yet, and may end before it is seen.
+func (r *Recorder) Record(pid int, command []string) (Result, error) {
+	r.about.Period = r.period()
+	r.about.Tree = r.Tree
 	// A small heap is soon used again, where a fresh page would fault while a thread is stopped.
 	defer debug.SetGCPercent(debug.SetGCPercent(100))
 	r.root = pid
@@ -128,53 +141,71 @@ func (r *Recorder) Record(pid int, command []string) (result Result, err error) 
 		r.sampling.Memo = &work.Memo{}
 		defer r.sampling.Memo.Close()
 	}
-	live.Repeat(func(open func(int) (*live.Process, error)) bool {
+	var err error
+	var endedBy os.Signal
+	live.Repeat(func(open func(int) (*live.Process, error)) (goOn bool) {
 		r.open = open
-		if about.Start.IsZero() {
-			about.Title, err = r.begin(command)
-			about.Start = time.Now()
-			r.windowStart = about.Start
+		if r.about.Start.IsZero() {
+			r.about.Title, err = r.begin(command)
+			r.about.Start = time.Now()
+			r.windowStart = r.about.Start
 			return err == nil
 		}
-		r.source.next()
-		for _, warning := range r.takeDisturbances() {
-			r.Warn(r.into.Masker.Text(warning))
-		}
-		about.Duration = time.Since(about.Start)
-		r.Progress(about.Duration, r.into.Tally)
-		if r.Live != nil && time.Since(r.windowStart) >= r.windowLength() {
-			r.endWindow(false)
-		}
-		result.Signal = r.takeSignal()
-		return result.Signal == nil && (r.Duration == 0 || about.Duration < r.Duration) && r.rootLives()
+		r.takeTurn()
+		endedBy = r.takeSignal()
+		return endedBy == nil && !r.isTimeUp(r.about.Duration) && r.rootLives()
 	})
+	// A command that ended before it could be opened has an empty profile, which is no error.
 	if err != nil && (command == nil || procfs.Alive(pid)) {
-		return result, err
+		return Result{}, err
 	}
-	rate := r.source.finish(about.Duration)
+	return r.result(endedBy), nil
+}
+
+func (r *Recorder) takeTurn() {
+	r.source.next()
+	for _, warning := range r.takeDisturbances() {
+		r.Warn(r.into.Masker.Text(warning))
+	}
+	r.about.Duration = time.Since(r.about.Start)
+	r.Progress(r.about.Duration, r.into.Tally)
+	if r.Live != nil && time.Since(r.windowStart) >= r.windowLength() {
+		r.endWindow(false)
+	}
+}
+
+func (r *Recorder) result(endedBy os.Signal) Result {
+	elapsed := r.about.Duration
+	rate := r.source.finish(elapsed)
 	r.closeAll()
 	if r.Live != nil {
 		r.endWindow(true)
 	} else if r.into.Samples == 0 {
-		r.warn("the profile is empty: " + r.whyEmpty(about.Duration))
+		r.warn("the profile is empty: " + r.whyEmpty(elapsed))
 	}
-	about.Summary = summarise(r.into.Tally, about.Duration, rate)
-	result.Profile = r.into.Finish(*about, r.Style)
+	r.about.Summary = summarise(r.into.Tally, elapsed, rate)
+	result := Result{Signal: endedBy}
+	result.Profile = r.into.Finish(r.about, r.Style)
 	result.Tally = r.into.Tally
-	if from := result.TimelineFrom; from > 0 {
-		r.warn(fmt.Sprintf("the timeline holds %s changes of stack, so it lacks the first %.1f s", view.Commas(profile.MaxSpans), from.Seconds()))
+	if result.TimelineFrom > 0 {
+		r.warnings.Addf("the timeline holds %s changes of stack, so it lacks the first %.1f s",
+			words.Commas(profile.MaxSpans), result.TimelineFrom.Seconds())
 	}
-	result.Warnings = r.warnings
+	result.Warnings = r.warnings.List()
 	r.into.Masker.Mask(&result.Warnings)
-	return result, nil
+	return result
 }
 
 // isOver is asked between threads, as one tick over thousands of them can take seconds.
 func (r *Recorder) isOver() bool {
-	return len(r.Signals) > 0 || r.Duration > 0 && time.Since(r.about.Start) >= r.Duration
+	return len(r.Signals) > 0 || r.isTimeUp(time.Since(r.about.Start))
 }
 
-// windowLength is short for the first, so that there is soon something to see.
+func (r *Recorder) isTimeUp(elapsed time.Duration) bool {
+	return r.Duration > 0 && elapsed >= r.Duration
+}
+
+// windowLength is short for the first window, so that there is soon something to see.
 func (r *Recorder) windowLength() time.Duration {
 	if r.windowStart.Equal(r.about.Start) {
 		return min(r.Interval, 250*time.Millisecond)
@@ -194,7 +225,7 @@ func (r *Recorder) endWindow(last bool) {
 	about := r.about
 	now := time.Now()
 	about.Duration = now.Sub(r.windowStart)
-	window := Window{r.into.Finish(about, r.Style), r.into.Tally, r.turns, last}
+	window := Window{Profile: r.into.Finish(about, r.Style), Tally: r.into.Tally, Turns: r.turns, Last: last}
 	r.into.Clear()
 	r.turns = 0
 	r.windowStart = now
@@ -213,12 +244,13 @@ func (r *Recorder) begin(command []string) (title string, err error) {
 	} else {
 		r.into.Masker.LearnEnvironment(os.Environ()) // which the command has inherited
 	}
-	words := r.into.Masker.Command(command)
-	if len(words) > 0 {
-		words[0] = path.Base(words[0])
+	args := r.into.Masker.Command(command)
+	if len(args) > 0 {
+		args[0] = path.Base(args[0])
 	}
+	title = words.Escape(fmt.Sprintf("%.200s", strings.Join(args, " ")))
 	r.sampler(r.root)
-	return view.Escape(fmt.Sprintf("%.200s", strings.Join(words, " "))), r.source.start()
+	return title, r.source.start()
 }
 
 func (r *Recorder) whyEmpty(elapsed time.Duration) string {
@@ -248,7 +280,7 @@ func (r *Recorder) takeSignal() os.Signal {
 		if signal != syscall.SIGTSTP {
 			return signal
 		}
-		// Sent to this thread, it takes effect before another sample can begin.
+		// Sent to this thread, SIGSTOP takes effect before another sample can begin.
 		_ = syscall.Tgkill(os.Getpid(), syscall.Gettid(), syscall.SIGSTOP)
 	default:
 	}

@@ -22,7 +22,7 @@ const shortestSleep = 40 * time.Microsecond
 // A ticker reads the threads itself, once in each period.
 type ticker struct {
 	*Recorder
-	// slot is when the next period begins, and due when within it the threads are read.
+	// slot is when the next period begins, and due when within that period the threads are read.
 	slot, due     time.Time
 	surveyed      time.Time
 	ticks, missed int
@@ -36,18 +36,27 @@ func (t *ticker) start() error {
 	return nil
 }
 
-func (t *ticker) next() {
-	if wait := time.Until(t.due); wait > 0 && t.period() < shortestSleep {
+// awaitTurn reports whether the next tick is due. It sleeps no longer than longestWait.
+func (t *ticker) awaitTurn() bool {
+	wait := time.Until(t.due)
+	if wait <= 0 {
+		return true
+	}
+	if t.period() < shortestSleep {
 		for time.Now().Before(t.due) {
 		}
-	} else if wait > 0 {
-		pause := unix.NsecToTimespec(int64(min(wait, longestWait)))
-		// If Go's scheduler knew of this sleep, it would wake its monitor thread many times around each sample, on the
-		// target's processor.
-		_, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&pause)), 0, 0)
-		if time.Until(t.due) > 0 {
-			return
-		}
+		return true
+	}
+	pause := unix.NsecToTimespec(int64(min(wait, longestWait)))
+	// If Go's scheduler knew of this sleep, it would wake its monitor thread many times around each sample, on the
+	// target's processor.
+	_, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&pause)), 0, 0)
+	return time.Until(t.due) <= 0
+}
+
+func (t *ticker) next() {
+	if !t.awaitTurn() {
+		return
 	}
 	now := time.Since(t.about.Start)
 	t.into.SetTime(now, t.last, t.period())
@@ -60,13 +69,13 @@ func (t *ticker) next() {
 		}
 	}
 	t.last = now
-	t.turns = t.turns + 1
+	t.turns++
 	// A period that is over is given up, since samples taken in a burst would all show one moment.
 	late := max(int(time.Since(t.slot)/t.period())-1, 0)
-	t.ticks = t.ticks + 1
-	t.missed = t.missed + late
+	t.ticks++
+	t.missed += late
 	t.slot = t.slot.Add(time.Duration(late+1) * t.period())
-	// A fixed beat would keep meeting the same phase of a program that has one too.
+	// A fixed beat would keep meeting the same phase of a program that also has a beat.
 	t.due = t.slot.Add(rand.N(t.period()))
 }
 
@@ -76,7 +85,7 @@ func (t *ticker) processes() []int {
 	}
 	if time.Since(t.surveyed) >= familyInterval {
 		t.dropExited()
-		// Those that are known stay in the tree when their parent exits.
+		// Processes that are known stay in the tree when their parent exits.
 		pids, _ := procfs.Family(append([]int{t.root}, slices.Collect(maps.Keys(t.members))...), maxMembers)
 		t.surveyed = time.Now()
 		return pids
@@ -85,7 +94,8 @@ func (t *ticker) processes() []int {
 }
 
 func (t *ticker) finish(elapsed time.Duration) string {
-	rate := fmt.Sprintf("%.1f Hz of %d", min(float64(t.ticks)/max(elapsed, t.period()).Seconds(), float64(t.Rate)), t.Rate)
+	achieved := min(t.perSecond(t.ticks, elapsed), float64(t.Rate))
+	rate := fmt.Sprintf("%.1f Hz of %d", achieved, t.Rate)
 	if t.missed > 0 {
 		rate += fmt.Sprintf(" (%d turns missed)", t.missed)
 	}

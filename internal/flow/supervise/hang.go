@@ -3,13 +3,13 @@ package supervise
 import (
 	"context"
 	"fmt"
-	"slices"
 	"syscall"
 	"time"
 
 	"github.com/pystackx/pystackx/internal/diagnose"
 	"github.com/pystackx/pystackx/internal/flow/inspect"
 	"github.com/pystackx/pystackx/internal/read/waits"
+	"github.com/pystackx/pystackx/internal/sys/job"
 	"github.com/pystackx/pystackx/internal/sys/procfs"
 	"github.com/pystackx/pystackx/internal/sys/work"
 	"github.com/pystackx/pystackx/native/live"
@@ -19,53 +19,39 @@ import (
 func (s *supervisor) dumpTree(reason report.HangReason, after time.Duration) {
 	r := report.New()
 	r.Hang = &report.Hang{Reason: reason, Seconds: after.Round(time.Millisecond).Seconds()}
-	s.Inspect.Host = &waits.Host{}
-	s.Inspect.Memo = &work.Memo{}
-	defer func() { s.Inspect.Host, s.Inspect.Memo = nil, nil }()
-	defer s.Inspect.Memo.Close()
+	options := s.Inspect
+	options.Host = &waits.Host{}
+	options.Memo = &work.Memo{}
+	defer options.Memo.Close()
+	forEach := options
+	forEach.AmongOthers = true
 	for _, pid := range s.tree.Processes() {
-		if process, err := s.inspect(pid, nil, nil); err == nil {
+		process, err := s.inspect(pid, nil, forEach)
+		if err == nil {
 			r.Processes = append(r.Processes, process)
 		} else if procfs.Alive(pid) {
 			r.Warnings = append(r.Warnings, err.Error())
 		}
 	}
-	inspect.AddFindings(context.Background(), r, func(pid int) (*live.Process, error) { return s.tree.Open(pid, nil) },
-		s.Inspect)
-	diagnose.Hang(r, s.Inspect.Rules)
+	open := func(pid int) (*live.Process, error) { return s.tree.Open(pid, nil) }
+	inspect.AddFindings(context.Background(), r, open, options)
+	diagnose.Hang(r, options.Rules)
 	s.report(r)
 }
 
-// endTree asks first. A process in an uninterruptible wait outlasts even SIGKILL, and is given up on.
+// endTree asks with SIGTERM before it kills. It goes on handling events, as a traced process needs us in order to die.
 func (s *supervisor) endTree() {
 	const killPatience = 2 * time.Second
 	s.ending = true
-	// An untraced process is lost from the tree when its parent dies, so each is remembered.
-	var members []int
-	living := func() []int {
-		members = append(members, s.tree.Processes()...)
-		slices.Sort(members)
-		members = slices.DeleteFunc(slices.Compact(members), func(pid int) bool { return !procfs.Alive(pid) })
-		return members
-	}
-	told := s.releaseHeld()
-	for _, pid := range living() {
-		if !slices.Contains(told, pid) {
-			_ = syscall.Kill(pid, syscall.SIGTERM)
-		}
-		_ = syscall.Kill(pid, syscall.SIGCONT)
-	}
-	if s.waitUntil(time.Now().Add(s.KillAfter), func() bool { return len(living()) == 0 && s.status != nil }) {
-		return
-	}
-	ended := s.waitUntil(time.Now().Add(killPatience), func() bool {
-		for _, pid := range living() {
-			_ = syscall.Kill(pid, syscall.SIGKILL)
-		}
-		return len(members) == 0 && s.status != nil
-	})
-	if !ended {
-		s.Note(fmt.Sprintf("these processes could not be ended: %v", members))
+	members := job.Tree{List: func([]int) []int { return s.tree.Processes() }, Pause: s.awaitEvents}
+	survivors := members.End(
+		job.Step{Signal: syscall.SIGTERM, Told: s.releaseHeld(), Patience: s.KillAfter},
+		job.Step{Signal: syscall.SIGKILL, Patience: killPatience},
+	)
+	if len(survivors) > 0 {
+		s.out.note(fmt.Sprintf("these processes could not be ended: %v", survivors))
+	} else {
+		s.waitUntil(killPatience, func() bool { return s.status != nil })
 	}
 	if s.status == nil {
 		s.status = new(syscall.WaitStatus(syscall.SIGKILL))

@@ -14,7 +14,7 @@ const maxDoubtfulKills = 10
 
 // A killLog decides which deaths by SIGKILL to mention. Programs often kill their own children, which is no news.
 type killLog struct {
-	// counterFile counts the kills of the out-of-memory killer, as near to us as is to be had.
+	// counterFile counts the kills of the out-of-memory killer, for the nearest control group that has a count.
 	counterFile string
 	oomKills    int
 	doubtful    []string
@@ -28,7 +28,8 @@ func newKillLog() killLog {
 
 func (k *killLog) record(end tree.Event, isCommand bool, note func(string)) {
 	text := fmt.Sprintf("process %d (%s) was killed by SIGKILL", end.PID, quoteCommand(end.Command))
-	switch count, _ := procfs.OOMKills(k.counterFile); {
+	count, _ := procfs.OOMKills(k.counterFile)
+	switch {
 	case count > k.oomKills:
 		k.oomKills++
 		note(text + ", probably from the OOM killer: its count in " + k.counterFile + " has risen")
@@ -55,7 +56,7 @@ func quoteCommand(command []string) string {
 	return line
 }
 
-// mentionDoubtful is for a run that has failed, where any of them may be the reason.
+// mentionDoubtful is for a run that has failed, where any doubtful kill may be the reason.
 func (k *killLog) mentionDoubtful(note func(string)) {
 	for _, text := range k.doubtful {
 		note(text)

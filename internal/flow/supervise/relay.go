@@ -17,22 +17,22 @@ import (
 	"github.com/pystackx/pystackx/report"
 )
 
-// together is how far apart our copy and the command's copy of one signal to a process group may arrive.
-const together = 100 * time.Millisecond
-
 // A relay makes the signals that reach us act as if they had been sent to the command.
 type relay struct {
 	signals chan os.Signal
 	// due fires when it is clear whether a signal came to us, to the command or to both.
 	due <-chan time.Time
-	// unrelayed have reached us. delivered is when each last reached the command.
+	// unrelayed are the signals that have reached us, and perhaps not the command.
 	unrelayed []syscall.Signal
+	// delivered is when each signal last reached the command.
 	delivered map[syscall.Signal]time.Time
 	// held are SIGTERMs from outside, kept back in case a dump is to come first.
 	held []tree.Event
 
-	suspension  syscall.Signal // that we have received
-	suspendedAt time.Time      // when the command was
+	// suspension is the signal by which the terminal has asked us to stop, or 0.
+	suspension syscall.Signal
+	// suspendedAt is when the command was last suspended.
+	suspendedAt time.Time
 }
 
 func (r *relay) listen() {
@@ -42,7 +42,7 @@ func (r *relay) listen() {
 		syscall.SIGINT, syscall.SIGHUP, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2,
 		syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU, syscall.SIGPIPE,
 	} {
-		// One that is ignored, as under nohup, must stay so for the command to inherit that.
+		// A signal that is ignored, as under nohup, must stay ignored for the command to inherit that setting.
 		if !signal.Ignored(s) {
 			signal.Notify(r.signals, s)
 		}
@@ -50,19 +50,19 @@ func (r *relay) listen() {
 }
 
 func (s *supervisor) handleSignal(received syscall.Signal) {
-	switch received {
-	case syscall.SIGTERM:
+	switch responseTo(received) {
+	case dumpAndEnd:
 		s.dumpTree(report.Terminated, time.Since(s.started))
 		s.handleEvents()
 		s.endTree()
-	case syscall.SIGQUIT:
+	case dumpAndGoOn:
 		s.dumpTree(report.Requested, time.Since(s.started))
-	case syscall.SIGUSR1, syscall.SIGUSR2:
+	case relayAtOnce:
 		_ = syscall.Kill(s.tree.PID, received)
-	case syscall.SIGINT, syscall.SIGHUP:
+	case relayIfOursAlone:
 		s.relay.unrelayed = append(s.relay.unrelayed, received)
 		s.relay.due = time.After(together)
-	case syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU:
+	case suspendWithCommand:
 		s.relay.suspension = received
 		if time.Since(s.relay.suspendedAt) < together {
 			s.relay.commandSuspended()
@@ -75,18 +75,26 @@ func (s *supervisor) handleDelivery(event tree.Event) {
 	if event.PID == s.tree.PID && sender != os.Getpid() {
 		s.relay.delivered[event.Signal.Number] = time.Now()
 	}
-	switch {
-	case event.Signal.Number == syscall.SIGQUIT && event.Signal.Origin == native.Kernel && inOurGroup(event.PID):
-		s.tree.Resume(event, false) // this Ctrl-\ has reached us too, and is meant to dump and go on
-	case event.Signal.Number == syscall.SIGTERM && !s.ending && !slices.Contains(s.tree.Processes(), sender):
+	next := delivery{signal: event.Signal.Number, treeIsEnding: s.ending}
+	// Each of these facts costs system calls, and matters for only one signal.
+	switch next.signal {
+	case syscall.SIGQUIT:
+		next.fromOurKeyboard = event.Signal.Origin == native.Kernel && inOurGroup(event.PID)
+	case syscall.SIGTERM:
+		next.fromOutsideTree = !slices.Contains(s.tree.Processes(), sender)
+	}
+	switch next.fate() {
+	case swallow:
+		s.tree.Resume(event, false)
+	case holdBack:
 		s.relay.held = append(s.relay.held, event)
 		s.relay.due = time.After(together)
-	default:
+	case deliver:
 		s.tree.Resume(event, true)
 	}
 }
 
-// inOurGroup tells our terminal from one of a test's own, as the keyboard signals one process group.
+// inOurGroup tells our terminal from a test's own terminal, as the keyboard signals one process group.
 func inOurGroup(pid int) bool {
 	group, err := syscall.Getpgid(pid)
 	return err == nil && group == syscall.Getpgrp()
@@ -96,8 +104,8 @@ func inOurGroup(pid int) bool {
 func (s *supervisor) settleSignals() {
 	s.releaseHeld()
 	for _, received := range s.relay.unrelayed {
-		cameToBoth := time.Since(s.relay.delivered[received]) < 3*together || !s.tree.Traced() && terminal.InForeground()
-		if !cameToBoth && s.status == nil {
+		sinceDelivery := time.Since(s.relay.delivered[received])
+		if s.status == nil && !cameToBoth(sinceDelivery, s.tree.Traced(), terminal.InForeground()) {
 			_ = syscall.Kill(s.tree.PID, received)
 		}
 	}
@@ -115,8 +123,8 @@ func (s *supervisor) releaseHeld() (pids []int) {
 	return pids
 }
 
-// commandSuspended suspends us too, so that the shell sees the job stop, but
-// only if the terminal asked for it. The command stops first: it needs us to get its signal.
+// commandSuspended suspends us too, so that the shell sees the job stop, but only if the terminal asked for that.
+// The command stops first, since its signal is delivered only while we run.
 func (r *relay) commandSuspended() {
 	r.suspendedAt = time.Now()
 	if r.suspension == 0 {

@@ -12,11 +12,12 @@ import (
 // A silenceMeter notices writes to standard output and error without standing in
 // their way. A pipe between would hide the terminal, and break if we died.
 type silenceMeter struct {
-	// events is an inotify instance, or -1 if the two cannot be watched, as when they are another user's.
+	// events is an inotify instance, or -1 if the two files cannot be watched, as when they are another user's.
 	events int
-	// written is then each process's count of all bytes that it has written anywhere.
+	// written is used without inotify. It counts the bytes that each process has written anywhere.
 	written map[int]uint64
-	since   time.Time
+	// since is the time of the last output.
+	since time.Time
 }
 
 func newSilenceMeter() *silenceMeter {
@@ -28,7 +29,7 @@ func newSilenceMeter() *silenceMeter {
 		// The whole machine writes to /dev/null.
 		if link := procfs.Self().Descriptor(fd); link.Path() != os.DevNull {
 			_, err := unix.InotifyAddWatch(m.events, link.Name, unix.IN_MODIFY)
-			watched = watched + 1
+			watched++
 			refused = refused || err != nil
 		}
 	}
@@ -41,10 +42,17 @@ func newSilenceMeter() *silenceMeter {
 
 // duration returns how long there has been no output.
 func (m *silenceMeter) duration(processes func() []int) time.Duration {
-	if m.events >= 0 && m.sawEvents() || m.events < 0 && m.sawWrites(processes()) {
+	if m.sawOutput(processes) {
 		m.since = time.Now()
 	}
 	return time.Since(m.since)
+}
+
+func (m *silenceMeter) sawOutput(processes func() []int) bool {
+	if m.events >= 0 {
+		return m.sawEvents()
+	}
+	return m.sawWrites(processes())
 }
 
 func (m *silenceMeter) sawEvents() (saw bool) {
@@ -63,7 +71,9 @@ func (m *silenceMeter) sawWrites(pids []int) (saw bool) {
 	for _, pid := range pids {
 		counts, _ := procfs.Process(pid).IO()
 		written[pid] = counts.BytesWritten
-		saw = saw || written[pid] != 0 && written[pid] != m.written[pid]
+		if written[pid] != 0 && written[pid] != m.written[pid] {
+			saw = true
+		}
 	}
 	m.written = written
 	return saw

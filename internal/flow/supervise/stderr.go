@@ -10,10 +10,11 @@ import (
 	"github.com/pystackx/pystackx/internal/sys/procfs"
 )
 
-// stderrOf returns the end of a thread's standard error, if that is a file. pytest's capture makes it one, and
-// loses it in a crash.
+// stderrOf returns the end of a thread's standard error, if that is a regular file. pytest's capture makes it a
+// file, whose text is lost in a crash.
 func (s *supervisor) stderrOf(tid int) string {
-	const longest, stale = 64 << 10, 10 * time.Second
+	const longest = 64 << 10
+	const stale = 10 * time.Second
 	dir := procfs.Thread(tid)
 	link := dir.Descriptor(2)
 	stat, err := link.Stat()
@@ -28,9 +29,11 @@ func (s *supervisor) stderrOf(tid int) string {
 	}
 	defer func() { _ = file.Close() }()
 	start := max(file.Size-longest, 0)
-	// Our own is shared with the whole tree. What is older than our last report, or long ago, is of something else.
+	// Our own standard error is shared with the whole tree. Text from before our last report, or from long ago, is about
+	// something else.
 	var own unix.Stat_t
-	if unix.Fstat(unix.Stderr, &own) == nil && own.Dev == file.Device && own.Ino == file.Inode {
+	isOurs := unix.Fstat(unix.Stderr, &own) == nil && own.Dev == file.Device && own.Ino == file.Inode
+	if isOurs {
 		start = max(start, s.reportedUpTo)
 		if time.Since(file.Modified) > stale {
 			return ""

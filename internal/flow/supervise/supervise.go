@@ -1,20 +1,18 @@
-// Package supervise runs a command, and inspects its processes when they crash or hang.
+// Package supervise is "pystackx run": it runs a command, and inspects the command's processes when they crash or hang.
+//
+// It traces and signals only the command's own tree, and writes only to standard error, the folder of reports and
+// GitHub's step summary. Begin with [Run]. decide.go has the decisions, as functions that need no process.
 package supervise
 
 import (
+	"fmt"
 	"syscall"
 	"time"
 
 	"github.com/pystackx/pystackx/internal/flow/inspect"
+	"github.com/pystackx/pystackx/internal/sys/job"
 	"github.com/pystackx/pystackx/native/tree"
 	"github.com/pystackx/pystackx/report"
-)
-
-// Exit statuses of our own.
-const (
-	statusSwallowedCrash = 1
-	statusTimeout        = 124
-	statusSignalBase     = 128
 )
 
 // Options say how to run a command, and where to send what is found.
@@ -25,57 +23,86 @@ type Options struct {
 	NoTrace     bool
 	FailOnCrash bool
 	Inspect     inspect.Options
-
-	Report func(*report.Report)
-	Note   func(string)
+	Output      Output
 }
 
 // A supervisor is one run. All of its state belongs to the goroutine that called Run.
 type supervisor struct {
 	Options
+	out     *publisher
 	tree    *tree.Tree
 	started time.Time
-	status  *syscall.WaitStatus // of the command, once it has ended
+	// status is nil until the command has ended.
+	status *syscall.WaitStatus
 
 	faults  map[int]*faults // by process
 	crashes int
-	// reportedUpTo is how long our own standard error was at the start, or after the last report.
+	// reportedUpTo is the size of our own standard error at the start, or after the last report.
 	reportedUpTo    int64
 	toldOfLeakCheck bool
 	kills           killLog
 	relay           relay
 	// ending is set once the tree has been told to end.
-	ending, timedOut bool
+	ending   bool
+	timedOut bool
 }
 
 // Run runs a command to its end, and returns the status to exit with.
 func Run(args []string, options Options) int {
-	s := &supervisor{Options: options, faults: map[int]*faults{}, kills: newKillLog(), started: time.Now()}
+	options.Inspect.Masker = options.Output.Masker
+	s := &supervisor{
+		Options: options, out: &publisher{Output: options.Output},
+		faults: map[int]*faults{}, kills: newKillLog(), started: time.Now(),
+	}
 	s.markOutput()
 	s.relay.listen()
 	var silence *silenceMeter
 	if s.IdleTimeout > 0 {
 		silence = newSilenceMeter()
 	}
-	if status, err := s.launch(args); err != nil {
-		s.Note(err.Error())
-		return status
+	if err := s.launch(args); err != nil {
+		s.out.note(err.Error())
+		return job.StatusOf(err)
 	}
 	defer func() {
 		s.tree.Close()
 		s.noteWarnings()
+		s.out.summarise()
 	}()
 	s.watch(silence)
 	return s.finish()
 }
 
+func (s *supervisor) launch(args []string) error {
+	var watched []syscall.Signal
+	if !s.NoTrace {
+		watched = append(faultSignals(), syscall.SIGINT, syscall.SIGHUP, syscall.SIGTERM, syscall.SIGQUIT)
+	}
+	err := job.Start(args, func(path string, args []string) (err error) {
+		s.tree, err = tree.Start(path, args, mayMatter, watched...)
+		return err
+	})
+	const consequence = "so crashes will have no stacks; time-outs still dump what they can"
+	switch {
+	case err != nil:
+		return err
+	case s.tree.Refusal != nil:
+		s.out.note(fmt.Sprintf("ptrace is refused (%v), %s", s.tree.Refusal, consequence))
+	case s.NoTrace:
+		s.out.note("not tracing (--no-trace), " + consequence)
+	}
+	return nil
+}
+
+// watch handles events until the command has ended. silence is nil if there is no idle time-out.
 func (s *supervisor) watch(silence *silenceMeter) {
 	var deadline, tick <-chan time.Time
 	if s.Timeout > 0 {
 		deadline = time.After(s.Timeout)
 	}
 	if silence != nil {
-		tick = time.Tick(min(max(s.IdleTimeout/10, time.Millisecond), 250*time.Millisecond))
+		interval := max(s.IdleTimeout/10, time.Millisecond)
+		tick = time.Tick(min(interval, 250*time.Millisecond))
 	}
 	for s.status == nil {
 		select {
@@ -97,7 +124,7 @@ func (s *supervisor) watch(silence *silenceMeter) {
 
 func (s *supervisor) noteWarnings() {
 	for _, warning := range s.tree.TakeWarnings() {
-		s.Note("warning: " + warning)
+		s.out.note("warning: " + warning)
 	}
 }
 
@@ -120,16 +147,28 @@ func (s *supervisor) handleEvents() {
 }
 
 func (s *supervisor) handleEnd(event tree.Event) {
-	if event.PID == s.tree.PID {
+	isCommand := event.PID == s.tree.PID
+	if isCommand {
 		s.status = &event.Status
 	}
-	switch signal := event.Status.Signal(); {
+	signal := event.Status.Signal()
+	switch {
 	case signal == syscall.SIGKILL && !s.ending:
-		s.kills.record(event, event.PID == s.tree.PID, s.Note)
+		s.kills.record(event, isCommand, s.out.note)
 	case isFault(signal):
-		s.reportCrash(s.crashReport(event))
+		s.reportCrash(crashOf(event, s.faults[event.PID]))
 	}
 	delete(s.faults, event.PID)
+}
+
+func (s *supervisor) reportCrash(process *report.Process) {
+	s.crashes++
+	s.report(report.New(process))
+}
+
+func (s *supervisor) report(r *report.Report) {
+	s.out.publish(r)
+	s.markOutput()
 }
 
 func (s *supervisor) timeOut(reason report.HangReason, after time.Duration) {
@@ -143,35 +182,34 @@ func (s *supervisor) timeOut(reason report.HangReason, after time.Duration) {
 }
 
 func (s *supervisor) finish() int {
-	// A process that has its fatal signal but has not died yet, as when it writes a core, is worth a short wait.
 	s.settleSignals()
-	s.waitUntil(time.Now().Add(2*time.Second), func() bool { return !s.anyDying() })
-	status := s.status.ExitStatus()
-	if s.status.Signaled() {
-		status = statusSignalBase + int(s.status.Signal())
-	}
-	switch {
-	case s.timedOut:
-		return statusTimeout
-	case status != 0:
-		s.kills.mentionDoubtful(s.Note)
-	case s.crashes > 0 && s.FailOnCrash:
-		s.Note("the command succeeded, but a process under it crashed (--fail-on-crash)")
-		return statusSwallowedCrash
+	// A process that has its fatal signal but has not died yet, as when it writes a core, is worth a short wait.
+	s.waitUntil(2*time.Second, func() bool { return !s.anyDying() })
+	result := outcome{command: *s.status, timedOut: s.timedOut, crashFails: s.FailOnCrash && s.crashes > 0}
+	status, why := result.exitStatus()
+	switch why {
+	case commandFailed:
+		s.kills.mentionDoubtful(s.out.note)
+	case crashWasSwallowed:
+		s.out.note("the command succeeded, but a process under it crashed (--fail-on-crash)")
 	}
 	return status
 }
 
-// waitUntil goes on handling events until done, and reports whether that came before the deadline.
-func (s *supervisor) waitUntil(deadline time.Time, done func() bool) bool {
-	for s.handleEvents(); !done(); s.handleEvents() {
-		if time.Now().After(deadline) {
-			return false
-		}
-		select {
-		case <-s.tree.Ready():
-		case <-time.After(10 * time.Millisecond): // an untraced process ends with no event
-		}
+// waitUntil goes on handling events until done is true, or the patience is used up.
+func (s *supervisor) waitUntil(patience time.Duration, done func() bool) {
+	deadline := time.Now().Add(patience)
+	s.handleEvents()
+	for !done() && time.Now().Before(deadline) {
+		s.awaitEvents()
 	}
-	return true
+}
+
+// awaitEvents waits only briefly, as an untraced process ends with no event.
+func (s *supervisor) awaitEvents() {
+	select {
+	case <-s.tree.Ready():
+	case <-time.After(job.LookInterval):
+	}
+	s.handleEvents()
 }

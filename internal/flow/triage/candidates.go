@@ -25,7 +25,7 @@ func isCandidate(name string) bool {
 	return archive.MayBeReport(name) || slices.ContainsFunc(wordsOf(name), isCoreWord)
 }
 
-// isForeign is for a candidate that could not be read. It is true if that is plainly neither a report nor a core,
+// isForeign is for a candidate that could not be read. It is true if the file is plainly neither a report nor a core,
 // as are coverage.json, test_core.log and _core.so.
 func isForeign(path string) bool {
 	if isOwnOutput(path) {
@@ -47,7 +47,8 @@ func isForeign(path string) bool {
 	const typeOffset = elf.EI_NIDENT
 	switch {
 	case bytes.HasPrefix(head, []byte(elf.ELFMAG)):
-		return len(head) >= typeOffset+2 && elf.Type(binary.LittleEndian.Uint16(head[typeOffset:])) != elf.ET_CORE
+		hasType := len(head) >= typeOffset+2
+		return hasType && elf.Type(binary.LittleEndian.Uint16(head[typeOffset:])) != elf.ET_CORE
 	case len(head) == 0 || bytes.IndexByte(head, 0) >= 0:
 		return !isNamedAsDump(name)
 	}
@@ -63,7 +64,8 @@ func isNamedAsDump(name string) bool {
 	isNumber := func(word string) bool { return strings.Trim(word, "0123456789") == "" }
 	last := words[len(words)-1]
 	endsAsDump := isCoreWord(last) || isNumber(last) || slices.Contains([]string{"dump", "gz", "zst", "xz", "lz4"}, last)
-	return endsAsDump || isCoreWord(words[0]) && slices.ContainsFunc(words, isNumber)
+	isNumberedCore := isCoreWord(words[0]) && slices.ContainsFunc(words, isNumber)
+	return endsAsDump || isNumberedCore
 }
 
 // isOwnOutput is true of the empty file that a shell has made for our result, as in: triage --json out > out/bugs.json

@@ -3,59 +3,119 @@ package triage
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/pystackx/pystackx/internal/flow/archive"
-	"github.com/pystackx/pystackx/report"
 )
 
 const signatureLength = 12
 
-// Known is a set of accepted signatures.
-type Known map[string]bool
+// Known is a list of accepted signatures, as a person keeps it.
+type Known struct {
+	// lines are the file's, each with its own ending.
+	lines []string
+	// lineOf gives the index of the first line that has a signature.
+	lineOf map[string]int
+}
 
-// ParseKnown reads one signature from the start of each line. What follows it, or a "#", is a comment.
-func ParseKnown(input io.Reader) (Known, error) {
+// ParseKnown reads one signature from the start of each line. What follows the signature, or a "#", is a comment.
+func ParseKnown(input io.Reader) (*Known, error) {
 	text, err := archive.ReadText(input)
 	if err != nil {
 		return nil, err
 	}
-	known := Known{}
-	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), "\n") {
+	known := &Known{lines: splitLines(string(text)), lineOf: map[string]int{}}
+	for i, line := range known.lines {
 		line, _, _ = strings.Cut(line, "#")
-		words := strings.FieldsFunc(line, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",;\"\ufeff\u200b\x1a", r) })
-		if len(words) == 0 {
+		fields := strings.FieldsFunc(line, isSeparator)
+		if len(fields) == 0 {
 			continue
 		}
-		signature := strings.ToLower(words[0])
-		if len(signature) != signatureLength || strings.Trim(signature, "0123456789abcdef") != "" {
-			return nil, fmt.Errorf("line %d: %.40q is not a signature, which is %d hex digits; start a comment with #", i+1,
-				words[0], signatureLength)
+		signature := strings.ToLower(fields[0])
+		if !isSignature(signature) {
+			return nil, fmt.Errorf("line %d: %.40q is not a signature, which is %d hex digits; start a comment with #",
+				i+1, fields[0], signatureLength)
 		}
-		known[signature] = true
+		if !known.has(signature) {
+			known.lineOf[signature] = i
+		}
 	}
 	return known, nil
 }
 
-// A Replacement is a known signature that one bug, or several, now have another in place of.
-type Replacement struct {
-	Previous string
-	Group    *report.Group
+// splitLines ends a line at LF, CRLF or a lone CR, and keeps the ending.
+func splitLines(text string) (lines []string) {
+	for text != "" {
+		end := strings.IndexAny(text, "\r\n") + 1
+		if end == 0 {
+			end = len(text)
+		} else if strings.HasPrefix(text[end-1:], "\r\n") {
+			end++
+		}
+		lines = append(lines, text[:end])
+		text = text[end:]
+	}
+	return lines
 }
 
-// Mark says of each group whether it is known, if only by a previous signature. It returns how many are not.
-func (k Known) Mark(result *report.Triage) (unknown int, outdated []Replacement) {
-	for _, g := range result.Groups {
-		g.Known = new(k[g.Signature])
-		for _, previous := range g.PreviousSignatures {
-			if k[previous] && !k[g.Signature] {
-				*g.Known, outdated = true, append(outdated, Replacement{previous, g})
-			}
+// isSeparator takes what a spreadsheet or an editor may put around a signature.
+func isSeparator(r rune) bool {
+	return unicode.IsSpace(r) || strings.ContainsRune(",;\"\ufeff\u200b\x1a", r)
+}
+
+func isSignature(text string) bool {
+	return len(text) == signatureLength && strings.Trim(text, "0123456789abcdef") == ""
+}
+
+func (k *Known) has(signature string) bool {
+	_, found := k.lineOf[signature]
+	return found
+}
+
+// A Judgement is what a list of known signatures makes of the groups.
+type Judgement struct {
+	// Unknown counts the groups that the list does not accept.
+	Unknown int
+	// Outdated are the entries by which a group was accepted whose present signature the list lacks.
+	Outdated []Renaming
+}
+
+// A Renaming is an entry of the list, and a bug that has another signature now. One entry may stand for several bugs.
+type Renaming struct{ Previous, Signature, Title string }
+
+// Judge marks each group as known or not. A group whose signature is not in the list is known only if every one of its
+// reports came with a signature that is. So an accepted report never vouches for a report that would not be accepted alone.
+func (k *Known) Judge(result *Result) Judgement {
+	var judgement Judgement
+	for _, group := range result.Groups {
+		entries, accepted := k.entriesFor(result.cameWith[group.Signature])
+		if k.has(group.Signature) {
+			entries = nil
+			accepted = true
 		}
-		if !*g.Known {
-			unknown++
+		group.Known = &accepted
+		if !accepted {
+			judgement.Unknown++
+		}
+		for _, entry := range entries {
+			judgement.Outdated = append(judgement.Outdated, Renaming{Previous: entry, Signature: group.Signature, Title: group.Title})
 		}
 	}
-	return unknown, outdated
+	return judgement
+}
+
+// entriesFor takes the signatures that each of a group's reports came with. It returns the entries that accept those
+// reports, unless there is a report that no entry accepts.
+func (k *Known) entriesFor(cameWith [][]string) (entries []string, all bool) {
+	for _, signatures := range cameWith {
+		i := slices.IndexFunc(signatures, k.has)
+		if i < 0 {
+			return nil, false
+		}
+		entries = append(entries, signatures[i])
+	}
+	slices.Sort(entries)
+	return slices.Compact(entries), len(entries) > 0
 }

@@ -2,11 +2,12 @@ package debuginfod
 
 import (
 	"debug/elf"
-	"errors"
 	"io"
 	"math"
 	"os"
 	"path/filepath"
+
+	"github.com/pystackx/pystackx/internal/sys/wholefile"
 )
 
 // A cache is elfutils' folder, which has BUILDID/KIND. It is empty if there is none.
@@ -57,12 +58,8 @@ func (c cache) store(from *os.File, buildID, kind string) {
 	if c == "" || !isELF(from) || os.MkdirAll(dir, 0o700) != nil {
 		return
 	}
-	partial, err := os.CreateTemp(dir, kind+".*")
-	if err != nil {
-		return
-	}
-	_, err = io.Copy(partial, io.NewSectionReader(from, 0, math.MaxInt64))
-	if errors.Join(err, partial.Close()) != nil || os.Rename(partial.Name(), filepath.Join(dir, kind)) != nil {
-		_ = os.Remove(partial.Name())
-	}
+	_ = wholefile.Replace(filepath.Join(dir, kind), func(w io.Writer) error {
+		_, err := io.Copy(w, io.NewSectionReader(from, 0, math.MaxInt64))
+		return err
+	})
 }

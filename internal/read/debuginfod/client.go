@@ -1,5 +1,7 @@
 // Package debuginfod fetches files by build id. It follows elfutils' client, so that the same settings and the same
 // cache serve gdb too. See debuginfod-client-config(7).
+//
+// It speaks only to the servers that the user has named, and writes only in that cache. Begin with [Fetcher].
 package debuginfod
 
 import (
@@ -19,6 +21,16 @@ import (
 	"github.com/pystackx/pystackx/internal/version"
 )
 
+// Fetcher returns a function that fetches from the servers, which are the words of DEBUGINFOD_URLS.
+// It returns nil if there are no words.
+func Fetcher(ctx context.Context, words []string) func(into *os.File, buildID, kind string) error {
+	if len(words) == 0 {
+		return nil
+	}
+	client := NewClient(words)
+	return func(into *os.File, buildID, kind string) error { return client.Fetch(ctx, into, buildID, kind) }
+}
+
 // A Client asks a list of servers in turn. It is safe for concurrent use.
 type Client struct {
 	servers []server
@@ -34,11 +46,18 @@ type Client struct {
 
 // NewClient returns a client for the words of DEBUGINFOD_URLS. It takes its other settings from the environment.
 func NewClient(words []string) *Client {
-	const defaultTimeout, defaultRetries, largest = 90, 2, 4 << 30
+	const (
+		defaultTimeout = 90 // seconds
+		defaultRetries = 2
+		largest        = 4 << 30
+	)
 	c := &Client{
-		servers: parseServers(words), cache: findCache(), headers: readHeaders(os.Getenv("DEBUGINFOD_HEADERS_FILE")),
+		servers: parseServers(words),
+		cache:   findCache(),
+		headers: readHeaders(os.Getenv("DEBUGINFOD_HEADERS_FILE")),
 		timeout: time.Duration(max(setting("DEBUGINFOD_TIMEOUT", defaultTimeout), 0)) * time.Second,
-		retries: int(setting("DEBUGINFOD_RETRY_LIMIT", defaultRetries)), maxSize: setting("DEBUGINFOD_MAXSIZE", 0),
+		retries: int(setting("DEBUGINFOD_RETRY_LIMIT", defaultRetries)),
+		maxSize: setting("DEBUGINFOD_MAXSIZE", 0),
 	}
 	if c.maxSize <= 0 {
 		c.maxSize = largest
@@ -125,19 +144,23 @@ func (c *Client) download(ctx context.Context, into *os.File, address string) er
 		return err
 	}
 	defer func() { _ = body.Close() }()
-	err = rewind(into)
-	for size := int64(0); err == nil; watchdog.Reset(c.timeout) {
-		var n int64
-		n, err = io.CopyN(into, body, step)
+	if err := rewind(into); err != nil {
+		return err
+	}
+	var size int64
+	for {
+		n, err := io.CopyN(into, body, step)
 		size += n
-		if size > c.maxSize {
+		switch {
+		case size > c.maxSize:
 			return errTooLarge
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
 		}
+		watchdog.Reset(c.timeout)
 	}
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return err
 }
 
 func rewind(file *os.File) error {
@@ -145,7 +168,7 @@ func rewind(file *os.File) error {
 	return errors.Join(err, file.Truncate(0))
 }
 
-// open reads a local file only if the user has named it. A server cannot redirect to one.
+// open reads a local file only if the user has named it. A server cannot redirect to a file.
 func (c *Client) open(ctx context.Context, address string) (io.ReadCloser, error) {
 	if !strings.Contains(address, "://") {
 		address = "http://" + address

@@ -17,7 +17,7 @@ func Disposable(job func()) {
 			job()
 			return
 		}
-		// Go never ends the main thread. Occupy it, so that the next try gets another.
+		// Go never ends the main thread. Occupy the main thread, so that the next try gets another thread.
 		moved := make(chan struct{})
 		Disposable(func() {
 			close(moved)

@@ -1,5 +1,7 @@
-// Package work runs the parts of a reading: in parallel where that harms nobody, and so that one's failure costs only
+// Package work runs the parts of a reading: in parallel where that harms nobody, and so that a part's failure costs only
 // that part.
+//
+// It reads the machine's load from /proc, and touches no target. Begin with [Guard] and [InParallel].
 package work
 
 import (

@@ -9,7 +9,7 @@ import (
 const maxRemembered = 1 << 16
 
 // A Memo has what the processes of one reading have in common, such as their files. Its zero value is ready, and a nil
-// one keeps nothing. It is safe for concurrent use. Each use has a type of key of its own.
+// Memo keeps nothing. It is safe for concurrent use. Each use has a type of key of its own.
 type Memo struct {
 	values sync.Map
 	count  atomic.Int64
@@ -24,7 +24,7 @@ func Recall[Value any, Key comparable](m *Memo, key Key) (value Value, found boo
 	return value, found
 }
 
-// Keep reports whether the memo has taken the value. It does not if it is full, or has one already.
+// Keep reports whether the memo has taken the value. A memo that is full, or has the key already, does not.
 func Keep[Key comparable](m *Memo, key Key, value any) bool {
 	if m == nil || m.count.Add(1) > maxRemembered {
 		return false

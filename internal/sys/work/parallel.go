@@ -12,14 +12,16 @@ import (
 
 const maxWorkers = 4
 
-// IdleProcessors counts the caller's own, and those that nothing is running on.
+// IdleProcessors counts the caller's processor, and the processors that nothing is running on.
 // To a thread of the target, losing its processor to us is the same as being stopped.
 func IdleProcessors() int {
 	busy, known := procfs.RunnableThreads()
 	if !known {
 		return 1
 	}
-	return max(min(runtime.NumCPU()-busy+1, runtime.GOMAXPROCS(0), maxWorkers), 1)
+	idle := runtime.NumCPU() - busy + 1
+	usable := min(idle, runtime.GOMAXPROCS(0), maxWorkers)
+	return max(usable, 1)
 }
 
 // InParallel shares out the indexes below count among some workers, of which the caller is one.
@@ -27,8 +29,11 @@ func IdleProcessors() int {
 func InParallel(count, workers int, worker func(indexes iter.Seq[int])) {
 	var next atomic.Int64
 	indexes := func(yield func(int) bool) {
-		for i := int(next.Add(1)) - 1; i < count && yield(i); {
-			i = int(next.Add(1)) - 1
+		for {
+			i := int(next.Add(1)) - 1
+			if i >= count || !yield(i) {
+				return
+			}
 		}
 	}
 	var helpers sync.WaitGroup
@@ -45,7 +50,7 @@ func InParallel(count, workers int, worker func(indexes iter.Seq[int])) {
 		})
 	}
 	func() {
-		defer helpers.Wait() // also in a panic, after which their files may be unmapped
+		defer helpers.Wait() // also in a panic, after which the workers' files may be unmapped
 		worker(indexes)
 	}()
 	if p := problem.Load(); p != nil {

@@ -1,4 +1,4 @@
-package archive
+package supervise
 
 import (
 	"bytes"
@@ -13,10 +13,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pystackx/pystackx/internal/show/render"
+	"github.com/pystackx/pystackx/internal/sys/wholefile"
 	"github.com/pystackx/pystackx/report"
 )
 
-// A summaryKind is one of the files that sum up a folder. Other programs like the same names.
+// A summaryKind is one of the files that sum up a folder. Other programs use the same names.
 type summaryKind struct {
 	name, format string
 	// unsealed is the pattern of the whole file as earlier releases wrote it, with no seal.
@@ -38,11 +39,11 @@ func summaryKinds() []summaryKind {
 	}
 }
 
-// A Summary is a file that was written. Path differs from Usual if that name was someone else's.
-type Summary struct{ Path, Usual string }
+// A summary is a file that was written. The two paths differ if the usual name was someone else's.
+type summary struct{ path, usualPath string }
 
-// sealOf gives a summary's end, which is a comment in all three formats. It proves that pystackx wrote the text
-// before it, and that nobody has added to that since.
+// sealOf gives a summary's end, which is a comment in all three formats. The seal proves that pystackx wrote the
+// text before it, and that nobody has changed that text since.
 func sealOf(text []byte) string {
 	return fmt.Sprintf("<!-- pystackx run rewrites this file unless it has been edited; sha256 %x -->\n", sha256.Sum256(text))
 }
@@ -53,33 +54,29 @@ func isSealed(file []byte) bool {
 }
 
 // writeSummary replaces the folder's own summary of a kind, or else takes the first name that is free.
-func (f *Folder) writeSummary(kind summaryKind, reports []*report.Report, allFrames bool) (Summary, error) {
+func (f *Folder) writeSummary(kind summaryKind, reports []*report.Report, allFrames bool) (summary, error) {
 	var text bytes.Buffer
 	if err := render.Write(&text, kind.format, reports, render.TextOptions{AllFrames: allFrames}); err != nil {
-		return Summary{}, err
+		return summary{}, err
 	}
 	text.WriteString(sealOf(text.Bytes()))
-	fill := func(w io.Writer) error {
-		_, err := text.WriteTo(w)
-		return err
-	}
-	summary := Summary{Usual: filepath.Join(f.path, kind.name)}
-	err := writeIn(f.path, fill, func(temporary string) (err error) {
-		summary.Path, err = f.publishSummary(kind, temporary)
+	written := summary{usualPath: filepath.Join(f.path, kind.name)}
+	err := wholefile.Write(f.path, wholefile.Bytes(text.Bytes()), func(temporary string) (err error) {
+		written.path, err = f.publishSummary(kind, temporary)
 		return err
 	})
-	return summary, err
+	return written, err
 }
 
-func (f *Folder) publishSummary(kind summaryKind, temporary string) (path string, err error) {
+func (f *Folder) publishSummary(kind summaryKind, temporary string) (string, error) {
 	for n := 0; ; n++ {
-		path = f.summaryPath(kind, n)
-		if err := renameToNew(temporary, path); !errors.Is(err, os.ErrExist) {
+		path := f.summaryPath(kind, n)
+		if err := wholefile.RenameToNew(temporary, path); !errors.Is(err, os.ErrExist) {
 			return path, err
 		}
-		isOurs := isSealed
-		if n == 0 && f.mayHaveUnsealed(kind) {
-			isOurs = func(text []byte) bool { return isSealed(text) || regexp.MustCompile(kind.unsealed).Match(text) }
+		mayBeUnsealed := n == 0 && f.mayHaveUnsealed(kind)
+		isOurs := func(text []byte) bool {
+			return isSealed(text) || mayBeUnsealed && regexp.MustCompile(kind.unsealed).Match(text)
 		}
 		if fileSatisfies(path, isOurs) {
 			return path, os.Rename(temporary, path)
@@ -99,7 +96,7 @@ func (f *Folder) summaryPath(kind summaryKind, n int) string {
 }
 
 // mayHaveUnsealed is needed because what a user has saved from "show" looks like an unsealed summary too.
-// A real one has the reports of its run beside it, and no summary has yet given way to it.
+// A real summary has the reports of its run beside it, and no later summary has yet been written under another name.
 func (f *Folder) mayHaveUnsealed(kind summaryKind) bool {
 	_, err := os.Lstat(f.summaryPath(kind, 1))
 	return f.hadReports && errors.Is(err, os.ErrNotExist)
@@ -107,25 +104,30 @@ func (f *Folder) mayHaveUnsealed(kind summaryKind) bool {
 
 // fileSatisfies is true only of a regular file, not a link, whose text passes a test and has not changed meanwhile.
 func fileSatisfies(path string, test func(text []byte) bool) bool {
-	const tries = 10 // another run may be replacing it
+	const largestSummary = 1 << 30
+	const tries = 10 // another run may be replacing the file
 	for range tries {
 		before, err := os.Lstat(path)
-		if err != nil || !before.Mode().IsRegular() || before.Size() > maxReportSize {
+		if err != nil || !before.Mode().IsRegular() || before.Size() > largestSummary {
 			return false
 		}
 		file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
 		if err != nil {
 			return false
 		}
-		text, err := io.ReadAll(io.LimitReader(file, maxReportSize))
+		text, err := io.ReadAll(io.LimitReader(file, largestSummary))
 		_ = file.Close()
 		if err != nil || !test(text) {
 			return false
 		}
 		after, err := os.Lstat(path)
-		if err == nil && os.SameFile(before, after) && after.Size() == before.Size() && after.ModTime().Equal(before.ModTime()) {
+		if err == nil && isUnchanged(before, after) {
 			return true
 		}
 	}
 	return false
+}
+
+func isUnchanged(before, after os.FileInfo) bool {
+	return os.SameFile(before, after) && after.Size() == before.Size() && after.ModTime().Equal(before.ModTime())
 }

@@ -1,4 +1,4 @@
-package archive
+package supervise
 
 import (
 	"bytes"
@@ -10,13 +10,14 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/pystackx/pystackx/internal/flow/archive"
 	"github.com/pystackx/pystackx/internal/show/render"
 	"github.com/pystackx/pystackx/internal/testbed"
 	"github.com/pystackx/pystackx/report"
 )
 
 func savedCrash(t *testing.T) *report.Report {
-	contents, err := loadFile("../../../testdata/reports/schema1-crash.json")
+	contents, err := archive.Load(strings.NewReader(textOf(t, "../../../testdata/reports/schema1-crash.json")))
 	testbed.Check(t, err)
 	return contents.Reports[0]
 }
@@ -25,13 +26,13 @@ func savedCrash(t *testing.T) *report.Report {
 func runInto(t *testing.T, dir string) string {
 	folder, err := OpenFolder(dir)
 	testbed.Check(t, err)
-	_, err = folder.Save(savedCrash(t))
+	_, err = folder.save(savedCrash(t))
 	testbed.Check(t, err)
-	written, err := folder.Summarise(false, nil)
+	written, err := folder.summarise(false, nil)
 	testbed.Check(t, err)
 	var names []string
-	for _, summary := range written {
-		names = append(names, filepath.Base(summary.Path))
+	for _, file := range written {
+		names = append(names, filepath.Base(file.path))
 	}
 	return strings.Join(names, " ")
 }
