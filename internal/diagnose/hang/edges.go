@@ -4,15 +4,11 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/pystackx/pystackx/internal/party"
 	"github.com/pystackx/pystackx/report"
 )
 
 func (g *graph) findOwners() {
-	for _, n := range g.nodes {
-		if n.wait == nil {
-			continue
-		}
+	for _, n := range g.waiters {
 		if n.wait.Lock != (report.LockID{}) {
 			g.inferOwner(n)
 		}
@@ -28,7 +24,7 @@ func (g *graph) ownerOf(waiter *node) *node {
 		return nil
 	}
 	process := g.processNear(waiter, w.OwnerPID)
-	holder := g.byKey[party.Key{Process: process, TID: tid, Task: w.OwnerTask}]
+	holder := g.needed(process, report.Party{TID: tid, Task: w.OwnerTask})
 	if holder == nil {
 		return nil
 	}
@@ -85,9 +81,14 @@ func (g *graph) link() {
 			g.markCancellable(n)
 		}
 	}
+	// The tasks of a loop share one list, for as long as they need nothing else.
+	var onlyLoop []*node
 	for _, n := range g.nodes {
 		if n.loop != nil {
-			n.needs = append(n.needs, n.loop)
+			if onlyLoop == nil || onlyLoop[0] != n.loop {
+				onlyLoop = []*node{n.loop}
+			}
+			n.needs = slices.Clip(onlyLoop)
 		}
 		if !n.cancellable && !n.hasTimeout() {
 			n.needs = append(n.needs, g.blockersOf(n)...)

@@ -20,8 +20,8 @@ var fullPipe = rule{
 
 func (g *graph) fullPipes() []*report.Finding {
 	var findings []*report.Finding
-	for _, n := range g.nodes {
-		if n.wait == nil || n.wait.BlockedWriter == nil {
+	for _, n := range g.waiters {
+		if n.wait.BlockedWriter == nil {
 			continue
 		}
 		writer := n.wait.BlockedWriter

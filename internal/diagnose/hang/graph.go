@@ -15,12 +15,16 @@ type graph struct {
 	nodes   []*node
 	threads []*node
 	choices []*node
+	// waiters are the nodes that wait for something other than time. Most of a large service only sleeps.
+	waiters []*node
 
 	processes []*report.Process
 	byPID     map[processID]*report.Process
+	// threadsOf is in order of id.
 	threadsOf map[*report.Process][]*node
 	tasksOf   map[*report.Process][]*node
-	byKey     map[party.Key]*node
+	// tasksByID is filled at the first lookup of a process's task.
+	tasksByID map[*report.Process]map[report.Addr]*node
 	// pools and semaphores have the choice among each pool's workers, and among each semaphore's holders.
 	pools      map[lockID]*node
 	semaphores map[lockID]*node
@@ -59,17 +63,12 @@ func objectAt(p *report.Process, address report.Addr) lockID {
 
 func newGraph(r *report.Report, rules owner.Rules) *graph {
 	processes := r.All()
-	size := 0
-	for _, p := range processes {
-		size += len(p.Threads) + len(p.Tasks)
-	}
 	g := &graph{
-		nodes:        make([]*node, 0, size),
 		processes:    processes,
 		byPID:        make(map[processID]*report.Process, len(processes)),
 		threadsOf:    make(map[*report.Process][]*node, len(processes)),
 		tasksOf:      map[*report.Process][]*node{},
-		byKey:        make(map[party.Key]*node, size),
+		tasksByID:    map[*report.Process]map[report.Addr]*node{},
 		pools:        map[lockID]*node{},
 		semaphores:   map[lockID]*node{},
 		holders:      map[lockID][]*node{},
@@ -81,13 +80,16 @@ func newGraph(r *report.Report, rules owner.Rules) *graph {
 		g.byPID[processID{p.Host, p.PID}] = p
 		g.addThreads(p)
 	}
-	slices.SortStableFunc(g.nodes, func(a, b *node) int { return a.TID() - b.TID() })
+	slices.SortStableFunc(g.nodes, byTID)
 	g.threads = g.nodes
 	for _, p := range processes {
 		g.addTasks(p)
 	}
 	for i, n := range g.nodes {
 		n.order = i
+		if n.wait != nil && n.wait.Kind != report.OnSleep {
+			g.waiters = append(g.waiters, n)
+		}
 		for _, lock := range n.Holds() {
 			id := lockOf(n.Process, lock)
 			g.holders[id] = append(g.holders[id], n)
@@ -99,25 +101,25 @@ func newGraph(r *report.Report, rules owner.Rules) *graph {
 	return g
 }
 
-func (g *graph) add(member party.Party) *node {
-	n := &node{Party: member, wait: member.Wait()}
-	g.nodes = append(g.nodes, n)
-	g.byKey[member.Key()] = n
-	return n
-}
+func byTID(a, b *node) int { return a.TID() - b.TID() }
 
 func (g *graph) addThreads(p *report.Process) {
+	storage := make([]node, len(p.Threads))
 	threads := make([]*node, 0, len(p.Threads))
-	for _, thread := range p.Threads {
+	for i, thread := range p.Threads {
 		if thread.State == report.Exited {
 			continue
 		}
-		n := g.add(party.OfThread(p, thread))
+		n := &storage[i]
+		n.Party = party.OfThread(p, thread)
+		n.wait = thread.Wait
 		threads = append(threads, n)
 		if thread.Pool != 0 && !p.SomeThreads {
 			g.addWorker(n)
 		}
 	}
+	g.nodes = append(g.nodes, threads...)
+	slices.SortStableFunc(threads, byTID)
 	g.threadsOf[p] = threads
 }
 
@@ -130,12 +132,24 @@ func (g *graph) addWorker(worker *node) {
 }
 
 func (g *graph) addTasks(p *report.Process) {
-	first := len(g.nodes)
-	for _, task := range p.Tasks {
-		n := g.add(party.OfTask(p, task))
-		n.loop = g.thread(p, task.TID)
+	if len(p.Tasks) == 0 {
+		return
 	}
-	g.tasksOf[p] = g.nodes[first:]
+	storage := make([]node, len(p.Tasks))
+	tasks := make([]*node, len(p.Tasks))
+	var loop *node
+	for i, task := range p.Tasks {
+		if loop == nil || loop.TID() != task.TID { // most processes have one loop
+			loop = g.thread(p, task.TID)
+		}
+		n := &storage[i]
+		n.Party = party.OfTask(p, task)
+		n.wait = task.Wait
+		n.loop = loop
+		tasks[i] = n
+	}
+	g.nodes = append(g.nodes, tasks...)
+	g.tasksOf[p] = tasks
 }
 
 func (g *graph) addChoice(among []*node) *node {
@@ -146,11 +160,24 @@ func (g *graph) addChoice(among []*node) *node {
 
 // thread returns nil if the thread, or its process, is not in the report. So do the other lookups.
 func (g *graph) thread(p *report.Process, tid int) *node {
-	return g.byKey[party.Key{Process: p, TID: tid}]
+	threads := g.threadsOf[p]
+	at, found := slices.BinarySearchFunc(threads, tid, func(n *node, tid int) int { return n.TID() - tid })
+	if !found {
+		return nil
+	}
+	return threads[at]
 }
 
 func (g *graph) task(p *report.Process, id report.Addr) *node {
-	return g.byKey[party.Key{Process: p, Task: id}]
+	byID, indexed := g.tasksByID[p]
+	if !indexed {
+		byID = make(map[report.Addr]*node, len(g.tasksOf[p]))
+		for _, n := range g.tasksOf[p] {
+			byID[n.Task.ID] = n
+		}
+		g.tasksByID[p] = byID
+	}
+	return byID[id]
 }
 
 func (g *graph) mainThread(p *report.Process) *node {
@@ -162,10 +189,13 @@ func (g *graph) mainThread(p *report.Process) *node {
 
 // needed returns the thread, the task or the pool that a wait names.
 func (g *graph) needed(p *report.Process, named report.Party) *node {
-	if named.Pool != 0 {
+	switch {
+	case named.Pool != 0:
 		return g.pools[objectAt(p, named.Pool)]
+	case named.Task != 0:
+		return g.task(p, named.Task)
 	}
-	return g.byKey[party.Key{Process: p, TID: named.TID, Task: named.Task}]
+	return g.thread(p, named.TID)
 }
 
 // processNear returns a process of the same machine as n. A pid of 0 stands for n's own process.

@@ -36,8 +36,8 @@ func (g *graph) byLock(chosen func(waiter *node) bool) [][]*node {
 		owner *node
 		kind  report.WaitKind
 	}
-	return groupBy(g.nodes, func(n *node) (lock, bool) {
-		if n.wait == nil || !chosen(n) || !known.IsLock(n.wait) {
+	return groupBy(g.waiters, func(n *node) (lock, bool) {
+		if !chosen(n) || !known.IsLock(n.wait) {
 			return lock{}, false
 		}
 		id := lockOf(n.Process, cmp.Or(n.wait.Lock, report.LockID{Offset: n.wait.Address}))

@@ -18,7 +18,7 @@ import (
 func Explain(r *report.Report, rules owner.Rules) {
 	g := newGraph(r, rules)
 	r.Findings = g.findings()
-	for _, n := range g.nodes {
+	for _, n := range g.waiters {
 		if n.wait != n.Wait() {
 			*n.Wait() = *n.wait
 		}

@@ -23,7 +23,7 @@ func isIdleWorker(n *node) bool { return n != nil && n.hasWaitedLong() && n.isAt
 // lostJobs is for multiprocessing.Pool, which replaces a worker that dies, but not its job.
 func (g *graph) lostJobs() []*report.Finding {
 	var findings []*report.Finding
-	for _, waiters := range groupBy(g.nodes, poolAwaitedForLong) {
+	for _, waiters := range groupBy(g.waiters, poolAwaitedForLong) {
 		first := waiters[0]
 		var workers []*node
 		for _, other := range first.wait.Others {

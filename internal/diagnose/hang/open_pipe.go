@@ -18,7 +18,7 @@ var openPipe = rule{
 
 func (g *graph) openPipes() []*report.Finding {
 	var findings []*report.Finding
-	for _, reader := range filter(g.nodes, awaitsEndOfPipe) {
+	for _, reader := range filter(g.waiters, awaitsEndOfPipe) {
 		findings = append(findings, g.describeOpenPipe(reader))
 	}
 	return findings

@@ -26,7 +26,7 @@ type resource struct {
 
 func (g *graph) exhaustedPools() []*report.Finding {
 	var findings []*report.Finding
-	for _, waiters := range groupBy(g.nodes, awaitedPool) {
+	for _, waiters := range groupBy(g.waiters, awaitedPool) {
 		scarce, found := g.scarceResource(waiters)
 		if found && all(scarce.users, (*node).isBlocked) {
 			findings = append(findings, g.describeExhaustedPool(waiters, scarce))
@@ -37,7 +37,7 @@ func (g *graph) exhaustedPools() []*report.Finding {
 
 func awaitedPool(n *node) (pool lockID, found bool) {
 	switch {
-	case n.wait == nil || n.isStuck() || n.Process.SomeThreads:
+	case n.isStuck() || n.Process.SomeThreads:
 	case n.waitsFor(report.OnConnection, report.OnSemaphore):
 		return lockOf(n.Process, n.wait.Lock), n.wait.Lock != report.LockID{}
 	case n.wait.Queued:

@@ -16,7 +16,7 @@ var silentPeer = rule{
 func (g *graph) silentPeers() []*report.Finding {
 	const several, veryLong = 3, 30 // waiters, and seconds
 	var findings []*report.Finding
-	for _, waiters := range groupBy(g.nodes, silentPeerOf) {
+	for _, waiters := range groupBy(g.waiters, silentPeerOf) {
 		peer := waiters[0].wait.Peer
 		seconds := longestWait(waiters)
 		mayBeSlowRequest := peer.State == report.Unanswered && len(waiters) < several && seconds < veryLong

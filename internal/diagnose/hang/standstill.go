@@ -40,7 +40,6 @@ func (g *graph) describeStandstill(p *report.Process) *report.Finding {
 		awaitsTasks := n.IsTask() && len(n.Task.Awaits) > 0
 		return n.wait != nil && !awaitsTasks
 	})
-	slices.SortFunc(waiters, func(a, b *node) int { return a.order - b.order })
 	// A library's idle threads are no part of the story.
 	if own := filter(waiters, (*node).runsOwnCode); len(own) > 0 {
 		waiters = own

@@ -13,7 +13,8 @@ import (
 // newFinding lists the members, each once. The finding's kind is set from its rule.
 func newFinding(members []*node, format string, args ...any) *report.Finding {
 	f := &report.Finding{Summary: fmt.Sprintf(format, args...), TIDs: []int{}, Steps: []report.Step{}}
-	listed := map[*node]bool{}
+	listed := make(map[*node]bool, len(members))
+	processes := map[*report.Process]bool{}
 	for _, n := range members {
 		if listed[n] {
 			continue
@@ -24,9 +25,12 @@ func newFinding(members []*node, format string, args ...any) *report.Finding {
 		} else {
 			f.TIDs = append(f.TIDs, n.Thread.TID)
 		}
-		f.PIDs = append(f.PIDs, n.Process.PID)
-		if n.Process.Host != "" {
-			f.Hosts = append(f.Hosts, n.Process.Host)
+		processes[n.Process] = true
+	}
+	for p := range processes {
+		f.PIDs = append(f.PIDs, p.PID)
+		if p.Host != "" {
+			f.Hosts = append(f.Hosts, p.Host)
 		}
 	}
 	f.Hosts = sortedSet(f.Hosts)

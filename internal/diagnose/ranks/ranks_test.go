@@ -71,7 +71,8 @@ func TestInstalledProgram(t *testing.T) {
 		rankIn(0, 1, trainer+"step", torch+"wrapper", torch+"barrier", torch+"wait"),
 		rankIn(1, 1),
 	})
-	if got, want := describeGroups(job), "rank 0 (n0) in barrier at run.py:1; rank 1 (n1) in C code"; got != want {
+	const want = "rank 0 (n0) in barrier at run.py:1; rank 1 (n1) in C code"
+	if got := describeGroups(job); got != want {
 		t.Errorf("%s, want %s", got, want)
 	}
 }
