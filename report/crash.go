@@ -56,7 +56,7 @@ type Mapping struct {
 	Path  string `json:"path,omitempty"`
 	Start Addr   `json:"start"`
 	End   Addr   `json:"end"`
-	// Offset is that of Start in the file.
+	// Offset is where Start lies in the file.
 	Offset Addr `json:"offset,omitempty"`
 	// Permissions is such as "r--".
 	Permissions string `json:"permissions"`
@@ -87,7 +87,7 @@ type Crash struct {
 	Cause       Cause  `json:"cause,omitempty"`
 	Explanation string `json:"explanation,omitempty"`
 
-	// These are of the original fault. Handlers is how many signal handlers have since passed it on.
+	// These fields describe the original fault. Handlers is how many signal handlers have since passed the signal on.
 	Instruction string          `json:"instruction,omitempty"`
 	Access      Access          `json:"access,omitempty"`
 	Mapping     *Mapping        `json:"mapping,omitempty"`
@@ -103,20 +103,21 @@ type Crash struct {
 	Message         string `json:"message,omitempty"`
 	CxxException    string `json:"cxx_exception,omitempty"`
 	PythonException string `json:"python_exception,omitempty"`
-	// Stderr is the end of the process's standard error, if that is a file. MessageFromStderr says that Message is from it.
+	// Stderr is the end of the process's standard error, if that is a file.
+	// MessageFromStderr says that Message was taken from standard error.
 	Stderr            string `json:"stderr,omitempty"`
 	MessageFromStderr bool   `json:"message_from_stderr,omitempty"`
 
 	// Frame is the C frame to blame, and PythonFrame the line that led there.
 	Frame       *Frame `json:"frame,omitempty"`
 	PythonFrame *Frame `json:"python_frame,omitempty"`
-	// InferredFrom is the thread whose line PythonFrame is, if that is not the one that crashed.
+	// InferredFrom is the thread whose line PythonFrame is, if that is not the crashed thread.
 	InferredFrom int `json:"inferred_from,omitempty"`
 	// Cycle is the functions that filled the stack, outermost first, Repeats times over.
 	Cycle   []string `json:"cycle,omitempty"`
 	Repeats int      `json:"repeats,omitempty"`
 
-	// Test is pytest's or unittest's id for the test that was running, and Worker the xdist worker that ran it.
+	// Test is pytest's or unittest's id for the test that was running, and Worker the xdist worker that ran the test.
 	Test      string `json:"test,omitempty"`
 	Worker    string `json:"worker,omitempty"`
 	Signature string `json:"signature,omitempty"`

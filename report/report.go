@@ -19,7 +19,7 @@ const Mask = "***"
 // A Report is one JSON document.
 type Report struct {
 	Schema int `json:"schema"`
-	// Version is that of the pystackx that made the report.
+	// Version is the release of pystackx that made the report.
 	Version string `json:"version,omitempty"`
 	Hang    *Hang  `json:"hang,omitempty"`
 	// Findings is nil only in a report that was saved before there were any.
@@ -58,18 +58,19 @@ type Process struct {
 	Arch string `json:"arch,omitempty"`
 	// StartTime tells the process from others that have had its id.
 	StartTime time.Time `json:"start_time,omitzero"`
-	// Forked is set if it has not called exec since it was forked.
+	// Forked is set if the process has not called exec since it was forked.
 	Forked        bool      `json:"forked,omitempty"`
 	Executable    string    `json:"executable,omitempty"`
 	Command       []string  `json:"command,omitempty"`
 	PythonVersion string    `json:"python_version,omitempty"`
 	FreeThreaded  bool      `json:"free_threaded,omitempty"`
 	Time          time.Time `json:"time,omitzero"`
-	// Rank is its number in a job of WorldSize, by the launcher's variable RankVariable. A rank's children have it too.
+	// Rank is the process's number in a job of WorldSize, by the launcher's variable RankVariable.
+	// A rank's children have the same number.
 	Rank         *int   `json:"rank,omitempty"`
 	WorldSize    int    `json:"world_size,omitempty"`
 	RankVariable string `json:"rank_variable,omitempty"`
-	// Name is what its launcher calls it, such as the name of an actor.
+	// Name is what the launcher calls the process, such as the name of an actor.
 	Name string `json:"name,omitempty"`
 	// User and CPUSeconds are given by a listing.
 	User       string  `json:"user,omitempty"`
@@ -77,24 +78,24 @@ type Process struct {
 	// Test and Worker are as in Crash. They are read only for a crash or a hang.
 	Test   string `json:"test,omitempty"`
 	Worker string `json:"worker,omitempty"`
-	// Core is the file that the process was read from, if it was.
+	// Core is the core file that the process was read from, if any.
 	Core       string    `json:"core,omitempty"`
 	Crash      *Crash    `json:"crash,omitempty"`
 	Collecting bool      `json:"collecting,omitempty"`
 	Warnings   []string  `json:"warnings"`
 	Threads    []*Thread `json:"threads"`
-	// Tasks has all that are suspended if they were asked for, and otherwise those that a finding names.
+	// Tasks has all suspended tasks if they were asked for, and otherwise the tasks that a finding names.
 	Tasks []*Task `json:"tasks,omitzero"`
-	// OtherTasks counts those that are not in Tasks. TasksUnread says that some were not even looked at.
+	// OtherTasks counts the tasks that are not in Tasks. TasksUnread says that some tasks were not even looked at.
 	OtherTasks  int  `json:"other_tasks,omitempty"`
 	TasksUnread bool `json:"tasks_unread,omitempty"`
-	// TaskSamples has one of each of the commonest sorts of the other tasks, for the summary.
+	// TaskSamples has one task of each of the commonest sorts among the other tasks, for the summary.
 	TaskSamples []*Task `json:"task_samples,omitempty"`
-	// Holds are multiprocessing's locks that it has, where the thread is not known.
-	// Lacks are those that are taken, and that it was seen not to have.
+	// Holds are multiprocessing's locks that the process has, where the holding thread is not known.
+	// Lacks are such locks that are taken, and that the process was seen not to have.
 	Holds []LockID `json:"holds,omitempty"`
 	Lacks []LockID `json:"lacks,omitempty"`
-	// SomeThreads is set if only those that were chosen are in Threads.
+	// SomeThreads is set if only the threads that the user chose are in Threads.
 	SomeThreads bool `json:"some_threads,omitempty"`
 	// Exiting is set once the program has ended, and the interpreter is shutting down.
 	Exiting bool `json:"exiting,omitempty"`
@@ -103,7 +104,7 @@ type Process struct {
 	Children    int    `json:"children,omitempty"`
 	// ParentThreads is how many threads the parent of a forked process has.
 	ParentThreads int `json:"parent_threads,omitempty"`
-	// HandlesSignals is set if it has a handler that could end a wait, other than the usual one for Ctrl-C.
+	// HandlesSignals is set if the process has a handler that could end a wait, other than Python's own for Ctrl-C.
 	// ExpectsSignal is set if the main thread's own code refers to signals or to KeyboardInterrupt.
 	HandlesSignals bool `json:"handles_signals,omitempty"`
 	ExpectsSignal  bool `json:"expects_signal,omitempty"`
@@ -135,15 +136,15 @@ const (
 
 // A Task is a suspended task of asyncio or trio, or a greenlet.
 type Task struct {
-	// ID is the address of the object, by which Awaits names others.
+	// ID is the address of the object, by which Awaits names other tasks.
 	ID     Addr     `json:"id"`
 	Kind   TaskKind `json:"kind"`
 	Name   string   `json:"name,omitempty"`
 	Awaits []Addr   `json:"awaits,omitempty"`
 	Unsure string   `json:"unsure,omitempty"`
-	// Alike is for a sample: how many more are on the same line and wait for the same.
+	// Alike is for a sample: how many more tasks are on the same line and wait for the same thing.
 	Alike int `json:"alike,omitempty"`
-	// TID is the thread that runs its loop.
+	// TID is the thread that runs the task's loop.
 	TID  int   `json:"tid,omitempty"`
 	Wait *Wait `json:"wait,omitempty"`
 	// Holds and HeldIn are as for a thread.
@@ -194,31 +195,31 @@ type Thread struct {
 	Wait    *Wait       `json:"wait,omitempty"`
 	// Ident is threading.get_ident(), for a thread that the interpreter knows.
 	Ident Addr `json:"ident,omitempty"`
-	// Holds are the locks that it seems to have taken. They are read only if something may wait for them.
-	// HeldIn has those of them that a suspended generator has taken for it.
+	// Holds are the locks that the thread seems to have taken. They are read only if something may wait for them.
+	// HeldIn has the locks, among Holds, that a suspended generator has taken for the thread.
 	Holds  []LockID    `json:"holds,omitempty"`
 	HeldIn []Suspended `json:"held_in,omitempty"`
-	// CPUSeconds is the processor time of its whole life. AsleepSeconds is the time since it last ran.
+	// CPUSeconds is the processor time of the thread's whole life. AsleepSeconds is the time since the thread last ran.
 	CPUSeconds    float64 `json:"cpu_seconds,omitempty"`
 	AsleepSeconds float64 `json:"asleep_seconds,omitempty"`
-	// Progress and CPUShare, from 0 to 1, are of the time for which it was watched.
+	// Progress and CPUShare, from 0 to 1, describe the time for which the thread was watched.
 	Progress Progress `json:"progress,omitempty"`
 	CPUShare float64  `json:"cpu_share,omitempty"`
-	// KeptGIL is set if it was seen to run on with the GIL, though others asked for it.
+	// KeptGIL is set if the thread was seen to run on with the GIL, while other threads waited for the GIL.
 	KeptGIL bool `json:"kept_gil,omitempty"`
-	// BlocksExit is set for a Python thread that is no daemon, other than the main one.
+	// BlocksExit is set for a Python thread that is not a daemon, other than the main thread.
 	BlocksExit bool `json:"blocks_exit,omitempty"`
-	// Loop is the event loop that it runs, and Pool the pool that it works for.
+	// Loop is the event loop that the thread runs, and Pool the address of the pool that the thread works for.
 	Loop *Loop `json:"loop,omitempty"`
 	Pool Addr  `json:"pool,omitempty"`
-	// Subinterpreters are the numbers of those in which it runs Python code.
+	// Subinterpreters are the numbers of the subinterpreters in which the thread runs Python code.
 	Subinterpreters []int `json:"subinterpreters,omitempty"`
 	Collecting      bool  `json:"collecting,omitempty"`
 	StackBase       Addr  `json:"stack_base,omitempty"`
 	StackTop        Addr  `json:"stack_top,omitempty"`
 	// Incomplete is set if unwinding did not reach the thread's first C frame.
 	Incomplete bool `json:"incomplete,omitempty"`
-	// InGreenlet is set if Frames are those of a greenlet other than the thread's main one.
+	// InGreenlet is set if Frames belong to a greenlet other than the thread's main greenlet.
 	InGreenlet bool `json:"in_greenlet,omitempty"`
 	// Unsure says why Python frames may be missing or out of place.
 	Unsure string `json:"unsure,omitempty"`
@@ -226,7 +227,7 @@ type Thread struct {
 	Frames []Frame `json:"frames"`
 }
 
-// An UnwindMethod is how a native frame was found from the one that it called.
+// An UnwindMethod is how a native frame was found from its callee.
 type UnwindMethod string
 
 // Values of Frame.UnwoundBy.
@@ -258,7 +259,7 @@ type Frame struct {
 	UnwoundBy UnwindMethod  `json:"unwound_by,omitempty"`
 	PairedBy  PairingMethod `json:"paired_by,omitempty"`
 	Eval      bool          `json:"eval,omitempty"`
-	// Gap is set if C frames may be missing between this one and the next inner one.
+	// Gap is set if C frames may be missing between this frame and the next inner frame.
 	Gap bool `json:"gap,omitempty"`
 	// Unverified is set if the frame rests on a search of the stack, and may be left from a call that has returned.
 	Unverified bool    `json:"unverified,omitempty"`
@@ -270,7 +271,7 @@ type Local struct {
 	Name     string `json:"name"`
 	Value    string `json:"value"`
 	Argument bool   `json:"argument,omitempty"`
-	// Address is that of a Python object, as id gives it.
+	// Address is a Python object's address, as id() gives it.
 	Address Addr `json:"address,omitempty"`
 }
 
@@ -302,7 +303,7 @@ const (
 	FromStandardLibrary Origin = "stdlib"
 )
 
-// A Site is a place in code. Frames at the same place may share one.
+// A Site is a place in code. Frames at the same place may share a Site.
 type Site struct {
 	Kind     FrameKind `json:"kind"`
 	Function string    `json:"function,omitempty"`
@@ -331,7 +332,7 @@ type Site struct {
 	PC          *Addr `json:"pc,omitempty"`
 	Inlined     bool  `json:"inlined,omitempty"`
 	SignalFrame bool  `json:"signal_frame,omitempty"`
-	// Generated is set for Cython's code, whose name and position above are those of its source.
+	// Generated is set for Cython's code, for which Function, File and Line are from the Cython source.
 	Generated *Generated `json:"generated,omitempty"`
 }
 

@@ -13,7 +13,7 @@ type Triage struct {
 // A Group is the reports with one signature.
 type Group struct {
 	Signature string `json:"signature"`
-	// PreviousSignatures are those that its reports had before. A list of known ones may still use them.
+	// PreviousSignatures are the signatures that the group's reports came with, which a list may still have.
 	PreviousSignatures []string  `json:"previous_signatures,omitempty"`
 	Title              string    `json:"title"`
 	Count              int       `json:"count"`

@@ -39,11 +39,11 @@ const (
 // A Wait is what a sleeping thread or a suspended task waits for.
 type Wait struct {
 	Kind WaitKind `json:"kind"`
-	// Name says which: a module, a file, a socket's addresses or a queue's method.
+	// Name says which thing is awaited: a module, a file, a socket's addresses or a queue's method.
 	Name    string `json:"name,omitempty"`
 	Address Addr   `json:"address,omitempty"`
 	Timed   bool   `json:"timed,omitempty"`
-	// OwnerTID is the thread that can end the wait. OwnerPID is set if that is, or may be, in another process.
+	// OwnerTID is the thread that can end the wait. OwnerPID is set if the owner is, or may be, in another process.
 	OwnerTID  int  `json:"owner_tid,omitempty"`
 	OwnerPID  int  `json:"owner_pid,omitempty"`
 	Inferred  bool `json:"inferred,omitempty"`
@@ -55,9 +55,9 @@ type Wait struct {
 	Lock LockID `json:"lock,omitzero"`
 	// OwnerTask is the task that can end the wait.
 	OwnerTask Addr `json:"owner_task,omitempty"`
-	// Size is how many can hold a semaphore, or have a pool's connections, at once.
+	// Size is how many threads or tasks can hold a semaphore, or have a pool's connections, at once.
 	Size int `json:"size,omitempty"`
-	// Needs is who must act for the wait to end: at least one of each list. It replaces a task's Awaits.
+	// Needs is who must act for the wait to end: at least one party of each list. Needs replaces a task's Awaits.
 	Needs [][]Party `json:"needs,omitempty"`
 	// Queued is set if the job that is awaited has not begun.
 	Queued bool `json:"queued,omitempty"`
@@ -73,7 +73,7 @@ type Wait struct {
 	LongestSeconds float64 `json:"longest_seconds,omitempty"`
 }
 
-// A Party is one of these: a thread or a task of the waiter's process, or any worker of one of its pools.
+// A Party names a thread or a task of the waiter's process, or any worker of one of its pools.
 type Party struct {
 	TID  int  `json:"tid,omitempty"`
 	Task Addr `json:"task,omitempty"`
@@ -84,8 +84,8 @@ type Party struct {
 type Other struct {
 	PID     int      `json:"pid"`
 	Command []string `json:"command,omitempty"`
-	// Descendant is set for one of the waiter's. Stray is set for any other that was started after the waiter, and has
-	// lost its parent.
+	// Descendant is set for a descendant of the waiter. Stray is set for any other process that was started after the
+	// waiter, and has lost its parent.
 	Descendant bool `json:"descendant,omitempty"`
 	Stray      bool `json:"stray,omitempty"`
 }
@@ -118,12 +118,12 @@ type Suspended struct {
 
 // A Loop is an event loop, as its thread runs it.
 type Loop struct {
-	// Busy is set while it runs a task or a callback. BusySeconds is how long ago it last looked for events.
+	// Busy is set while the loop runs a task or a callback. BusySeconds is the time since the loop last looked for events.
 	Busy        bool    `json:"busy,omitempty"`
 	BusySeconds float64 `json:"busy_seconds,omitempty"`
-	// Tasks counts those that are suspended on something other than tasks.
+	// Tasks counts the loop's tasks that are suspended on something other than tasks.
 	Tasks int `json:"tasks,omitempty"`
-	// Dormant is set if it has no timer, and watches nothing but the socket by which other threads wake it.
+	// Dormant is set if the loop has no timer, and watches nothing but the socket by which other threads wake it.
 	Dormant bool `json:"dormant,omitempty"`
 }
 
@@ -140,7 +140,7 @@ type Writer struct {
 	PID  int    `json:"pid"`
 	TID  int    `json:"tid"`
 	Pipe string `json:"pipe"`
-	// FD is the writer's descriptor for it.
+	// FD is the writer's descriptor for the pipe.
 	FD int `json:"fd"`
 	// AsleepSeconds is as for a thread. Alone is set if nobody but the waiter could ever read the pipe.
 	AsleepSeconds float64 `json:"asleep_seconds,omitempty"`
@@ -174,18 +174,18 @@ type Finding struct {
 	Summary string      `json:"summary"`
 	TIDs    []int       `json:"tids"`
 	PIDs    []int       `json:"pids"`
-	// Hosts are the machines on which those ids hold. Ranks are the odd ones.
+	// Hosts are the machines on which TIDs and PIDs hold. Ranks are the ranks that are odd or missing.
 	Hosts []string `json:"hosts,omitempty"`
 	Ranks []int    `json:"ranks,omitempty"`
 	// Tasks has the ids of the tasks that take part.
 	Tasks []Addr `json:"tasks,omitempty"`
 	Steps []Step `json:"steps"`
-	// Queued and QueuedTasks are how many others wait, in the end, for a deadlock.
+	// Queued and QueuedTasks count the further threads and tasks that wait, in the end, for a deadlock.
 	Queued      int `json:"queued,omitempty"`
 	QueuedTasks int `json:"queued_tasks,omitempty"`
-	// Inferred is set if it rests on something that is recorded nowhere. Summary then says "probably".
+	// Inferred is set if the finding rests on something that is recorded nowhere. Summary then says "probably".
 	Inferred bool `json:"inferred,omitempty"`
-	// Confirmed is set if its threads slept on, and a second reading agreed.
+	// Confirmed is set if the finding's threads slept on, and a second reading agreed.
 	Confirmed bool `json:"confirmed,omitempty"`
 }
 
@@ -196,6 +196,6 @@ type Step struct {
 	Task        Addr   `json:"task,omitempty"`
 	Summary     string `json:"summary"`
 	PythonFrame *Frame `json:"python_frame,omitempty"`
-	// Frame is the program's own C code below that, if any.
+	// Frame is the program's own C code below PythonFrame, if any.
 	Frame *Frame `json:"frame,omitempty"`
 }
