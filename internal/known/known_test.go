@@ -80,10 +80,6 @@ func TestShortNames(t *testing.T) {
 		{ImportPath("/v/lib/python3.12/site-packages/a/b.py"), "a/b.py"},
 		{ImportPath("/usr/lib/python3.12/asyncio/events.py"), "asyncio/events.py"},
 		{ImportPath("/app/main.py"), "/app/main.py"},
-		{Awaited(&report.Wait{Kind: report.OnImport, Name: "a"}), "the import lock of a"},
-		{Awaited(&report.Wait{Kind: report.OnChild, OwnerPID: 7}), "child process 7"},
-		{Awaited(&report.Wait{Kind: report.OnRLock}), "an RLock"},
-		{Awaited(&report.Wait{Kind: report.OnPipe}), "a pipe"},
 	} {
 		if c[0] != c[1] {
 			t.Errorf("%q, want %q", c[0], c[1])

@@ -47,7 +47,7 @@ func DescribeAddressError(description string) string {
 	return "AddressSanitizer: " + parts[3] + " on a " + strings.TrimPrefix(parts[1]+" ", " ") + parts[2]
 }
 
-// SanitizerError returns the sort of error in such a message, or the one that a function of UBSan handles.
+// SanitizerError returns the sort of error in a sanitizer's message, or the sort that a function of UBSan handles.
 func SanitizerError(message, function string) string {
 	if check, handles := strings.CutPrefix(function, "__ubsan_handle_"); handles {
 		return strings.ReplaceAll(strings.TrimSuffix(strings.TrimSuffix(check, "_abort"), "_v1"), "_", "-")
@@ -58,7 +58,8 @@ func SanitizerError(message, function string) string {
 	return rest
 }
 
-// PanicMessage returns the last Rust panic in some output that is not only a consequence of another, and its file.
+// PanicMessage returns the message and the file of the last Rust panic in some output. It passes over a panic that is
+// only the consequence of an earlier panic.
 func PanicMessage(output string) (message, file string) {
 	for _, parts := range slices.Backward(rustPanic().FindAllStringSubmatch(output, -1)) {
 		message = parts[1] + parts[4]
@@ -81,7 +82,7 @@ func SaysNoException(output string) bool {
 	return strings.HasSuffix(strings.TrimSpace(output), "terminate called without an active exception")
 }
 
-// FatalErrorMessage returns that of the interpreter's last fatal error.
+// FatalErrorMessage returns the message of the interpreter's last fatal error.
 func FatalErrorMessage(output string) string { return lastMatch(fatalWords(), output)[1] }
 
 // IsSwallowedUnwinding reports whether glibc's abort message is that catch (...) has stopped a thread from ending.

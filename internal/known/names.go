@@ -83,7 +83,7 @@ func ShortName(function string, room int) string {
 	return short
 }
 
-// EnclosingFunction returns the function in which a lambda or a closure is written. Compilers number and inline those
+// EnclosingFunction returns the function in which a lambda or a closure is written. Compilers number and inline lambdas
 // as they please, so their own names do not last. Any other name is returned as it is, less what varies with a lambda.
 func EnclosingFunction(function string) (name string, isLambda bool) {
 	// numba's names carry a counter, and may be those of the wrapper that a function was inlined in.

@@ -35,7 +35,8 @@ var (
 // IsRuntimeCode reports whether a site is in a language's own library, or a sanitizer's, wherever that was linked.
 func IsRuntimeCode(site *report.Site) bool {
 	name := site.Function
-	if site.Inlined && runtimeFiles.matches(site.File) || cxxRuntime.matches(name) || rustEntries.matches(name) {
+	fromHeader := site.Inlined && runtimeFiles.matches(site.File)
+	if fromHeader || cxxRuntime.matches(name) || rustEntries.matches(name) {
 		return true
 	}
 	if !isRust(site) {
@@ -133,7 +134,7 @@ func IsHelper(function string) bool {
 	return helperNames.matches(name) && !strings.HasPrefix(name, "failed")
 }
 
-// IsReporter reports whether a function is a library's way of giving up. All that it calls is part of that.
+// IsReporter reports whether a function is a library's way of giving up. All that such a function calls is part of giving up.
 func IsReporter(function string) bool { return reporters.matches(function) }
 
 // RejectsCaller reports whether a function is how C++'s or Rust's own library refuses an index or a value.

@@ -90,9 +90,11 @@ type procmapQuery struct {
 }
 
 const (
-	queryRequest                                  = 0xc0686611 // PROCMAP_QUERY
-	queryReadable, queryWritable, queryExecutable = 0x01, 0x02, 0x04
-	queryOrNext                                   = 0x10
+	queryRequest    = 0xc0686611 // PROCMAP_QUERY
+	queryReadable   = 0x01
+	queryWritable   = 0x02
+	queryExecutable = 0x04
+	queryOrNext     = 0x10
 )
 
 // QueryMappings opens the maps file until Close.
@@ -130,7 +132,7 @@ func (q *MappingQuery) ask(addr, flags uint64) (Mapping, bool) {
 	return m, true
 }
 
-// A PageMap says which pages can be read without asking their file's mount. A nil one knows of none.
+// A PageMap says which pages can be read without asking their file's mount. A nil PageMap knows of none.
 type PageMap os.File
 
 // OpenPageMap opens the pagemap file until Close.
