@@ -157,7 +157,7 @@ func TestThreadWithoutPythonInALongCallGetsItsCFrames(t *testing.T) {
 	target := testbed.Start(t, bystander(t, "stay_in_the_kernel"))
 	target.Expect("READY", nil)
 	testbed.Await(t, "it is in its call", func() bool {
-		kilobytes, _ := strconv.Atoi(strings.TrimSuffix(testbed.StatusField(target.PID(), "VmRSS"), " kB"))
+		kilobytes, _ := strconv.Atoi(strings.Trim(testbed.StatusField(target.PID(), "VmRSS"), " kB"))
 		return kilobytes > 16<<10
 	})
 	if thread := dump(t, target.PID()).Threads[0]; !slices.Contains(functions(thread.Frames), "stay_in_the_kernel") || thread.Incomplete {

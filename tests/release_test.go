@@ -74,9 +74,10 @@ image=$($buildah mount $($buildah from --pull-never localhost/pystackx))
 (cd $image; find . -type f)
 
 mkfifo -m 666 ready
-unshare --mount --pid --fork --mount-proc sh -ec 'mount -t tmpfs tmpfs /opt; cp /usr/bin/python3 /opt/private-python
+# The files are written before the target is forked, so that they are older than it is.
+unshare --mount sh -ec 'mount -t tmpfs tmpfs /opt; cp /usr/bin/python3 /opt/private-python
 	printf "import signal\ndef inside():\n    print(1, flush=True); signal.pause()\ninside()\n" >/opt/app.py
-	exec setpriv --reuid=65534 --regid=65534 --clear-groups /opt/private-python /opt/app.py' >ready &
+	exec unshare --pid --fork --mount-proc setpriv --reuid=65534 --regid=65534 --clear-groups /opt/private-python /opt/app.py' >ready &
 read line <ready
 target=$(pgrep -P $!)
 until grep -q ^34 /proc/$target/syscall; do :; done
