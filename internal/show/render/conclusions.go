@@ -25,6 +25,21 @@ func (t *textWriter) conclusions(r *report.Report) {
 		t.leftOut("", more, "finding")
 		t.line()
 	}
+	t.otherHangs(r)
+}
+
+// otherHangs gives a line to each hang of a merged report's parts. The findings, which are of the whole, say more.
+func (t *textWriter) otherHangs(r *report.Report) {
+	const mostHangs = 8
+	hangs, more := firstFew(t, view.OtherHangs(r), mostHangs)
+	for _, hang := range hangs {
+		text := words.Join(", signature ", hang.Title, hang.Signature)
+		t.paragraph(t.Paint(table.Alarm, "Hang in one part:"), words.Escape(text))
+	}
+	t.leftOut("", more, "hang")
+	if len(hangs) > 0 {
+		t.line()
+	}
 }
 
 func (t *textWriter) verdict(label, title string, facts []view.Fact) {

@@ -2,11 +2,11 @@ package render
 
 import (
 	"flag"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/pystackx/pystackx/internal/testbed/replay"
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -14,23 +14,7 @@ var update = flag.Bool("update", false, "rewrite the golden files")
 
 func checkGolden(t *testing.T, name, got string) {
 	t.Helper()
-	path := filepath.Join("testdata", name)
-	if *update {
-		if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
-	want, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	gotLines := strings.Split(got+"\n(end)", "\n")
-	wantLines := strings.Split(string(want)+"\n(end)", "\n")
-	for i := range min(len(gotLines), len(wantLines)) {
-		if gotLines[i] != wantLines[i] {
-			t.Fatalf("%s:%d differs; -update rewrites it\n got %q\nwant %q", path, i+1, gotLines[i], wantLines[i])
-		}
-	}
+	replay.Golden(t, filepath.Join("testdata", name), got, *update)
 }
 
 func TestGolden(t *testing.T) {
@@ -81,5 +65,26 @@ func TestGoldenTriage(t *testing.T) {
 			t.Fatal(err)
 		}
 		checkGolden(t, name, out.String())
+	}
+}
+
+func TestGoldenList(t *testing.T) {
+	r := replay.Load(t, "job-odd-rank")
+	var out strings.Builder
+	if err := List(&out, r, TextOptions{Width: 80}); err != nil {
+		t.Fatal(err)
+	}
+	checkGolden(t, "list.txt", out.String())
+}
+
+// These are whole texts of real reports. Package view has the first screen of every one.
+func TestGoldenReplays(t *testing.T) {
+	for _, c := range []struct{ scenario, ending, format string }{
+		{"stalls-through-a-thread", "txt", "text"},
+		{"service-gunicorn-sync", "txt", "text"},
+		{"crash-throw-standard", "xml", "junit"},
+		{"timeout-exit", "md", "markdown"},
+	} {
+		checkGolden(t, c.scenario+"."+c.ending, written(t, c.format, replay.Load(t, c.scenario), TextOptions{}))
 	}
 }

@@ -45,6 +45,9 @@ func (t *textWriter) summaryLines(lines []view.SummaryLine) {
 		placed := columns.Place(row[:4])
 		countAndWho := placed[0] + table.Gap + placed[1] // the line is never broken between these
 		cells := []string{countAndWho, placed[2], placed[3], row[4]}
+		if table.Width(words.Join(table.Gap, cells...)) > t.columns { // padding would only break it sooner
+			cells = []string{countAndWho, row[2], row[3], row[4]}
+		}
 		if callee := lines[i].Where.Callee; callee != "" {
 			arrow := t.Paint(table.Faint, " → "+callee)
 			if table.Width(words.Join(table.Gap, cells...)+arrow) <= t.columns {

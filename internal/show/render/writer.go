@@ -60,25 +60,38 @@ func (t *textWriter) line(parts ...string) {
 }
 
 // flow joins the parts that are not empty, and breaks the line between them where it must. Later lines are indented.
+// A part that is too wide for a line of its own is broken between its words.
 func (t *textWriter) flow(separator string, indent int, parts ...string) {
 	line := ""
 	used := 0
+	add := func(gap, text string) {
+		width := table.Width(text)
+		switch {
+		case line == "":
+			line = text
+			used = width
+		case used+len(gap)+width <= t.columns:
+			line += gap + text
+			used += len(gap) + width
+		default:
+			t.line(strings.TrimRight(line, " "))
+			line = table.Blank(indent) + text
+			used = indent + width
+		}
+	}
 	for _, part := range parts {
 		if part == "" {
 			continue
 		}
-		width := table.Width(part)
-		switch {
-		case line == "":
-			line = part
-			used = width
-		case used+len(separator)+width <= t.columns:
-			line += separator + part
-			used += len(separator) + width
-		default:
-			t.line(strings.TrimRight(line, " "))
-			line = table.Blank(indent) + part
-			used = indent + width
+		fitsOnALine := indent+table.Width(part) <= t.columns
+		if fitsOnALine || line == "" {
+			add(separator, part)
+			continue
+		}
+		gap := separator
+		for word := range strings.FieldsSeq(part) {
+			add(gap, word)
+			gap = " "
 		}
 	}
 	t.line(strings.TrimRight(line, " "))

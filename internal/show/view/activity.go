@@ -49,7 +49,7 @@ func (g Group) States() []string {
 
 // notes follow the activity. wait may be nil.
 func (g Group) notes(wait *report.Wait) (notes []string) {
-	if owner := describeOwner(wait); owner != "" {
+	if owner := g.describeOwner(wait); owner != "" {
 		notes = append(notes, owner)
 	}
 	t := g[0].Thread
@@ -190,28 +190,16 @@ func (g Group) waitingIn() string {
 }
 
 // describeOwner is such as "held by thread 7 of process 6". It is empty unless something is known of a lock's owner.
-func describeOwner(wait *report.Wait) string {
+func (g Group) describeOwner(wait *report.Wait) string {
 	if wait == nil || !known.IsLock(wait) {
 		return ""
 	}
-	var owner []string
-	if wait.OwnerTID != 0 {
-		owner = append(owner, "thread "+strconv.Itoa(wait.OwnerTID))
-	}
-	if wait.OwnerTask != 0 {
-		owner = append(owner, "a task")
-	}
-	if len(wait.Others) == 1 && wait.Others[0].PID == wait.OwnerPID {
-		owner = append(owner, words.Escape(words.ProcessName(wait.Others[0])))
-	} else if wait.OwnerPID != 0 {
-		owner = append(owner, "process "+strconv.Itoa(wait.OwnerPID))
-	}
 	var text string
-	switch {
+	switch owner := g.nameOwner(wait); {
 	case wait.OwnerGone:
 		text = "whose owner is gone"
-	case len(owner) > 0:
-		text = "held by " + strings.Join(owner, " of ")
+	case owner != "":
+		text = "held by " + owner
 	default:
 		return ""
 	}
@@ -221,10 +209,39 @@ func describeOwner(wait *report.Wait) string {
 	return text
 }
 
+func (g Group) nameOwner(wait *report.Wait) string {
+	waiter := g[0]
+	owner := party.Key{Process: waiter.Process, TID: wait.OwnerTID, Task: wait.OwnerTask}
+	inSameProcess := wait.OwnerPID == 0 || wait.OwnerPID == waiter.Process.PID
+	if len(g) == 1 && inSameProcess && owner == waiter.Key() {
+		return "itself"
+	}
+	var parts []string
+	// A main thread has the id of its process, which need not be said twice.
+	if wait.OwnerTID != 0 && wait.OwnerTID != wait.OwnerPID {
+		parts = append(parts, "thread "+strconv.Itoa(wait.OwnerTID))
+	}
+	if wait.OwnerTask != 0 && waiter.IsTask() {
+		parts = append(parts, "a "+waiter.Noun())
+	} else if wait.OwnerTask != 0 {
+		parts = append(parts, "a task")
+	}
+	if len(wait.Others) == 1 && wait.Others[0].PID == wait.OwnerPID {
+		parts = append(parts, words.Escape(words.ProcessName(wait.Others[0])))
+	} else if wait.OwnerPID != 0 {
+		parts = append(parts, "process "+strconv.Itoa(wait.OwnerPID))
+	}
+	return strings.Join(parts, " of ")
+}
+
 // doing is [Group.States] on one short line, with what the threads did while they were watched.
 func (g Group) doing() string {
 	wait := g.commonWait()
-	parts := append([]string{g.progress(), g.shortActivity(wait)}, g.notes(wait)...)
+	activity := g.shortActivity(wait)
+	if activity == "" && hasCrashed(g[0]) {
+		activity = "crashed"
+	}
+	parts := append([]string{g.progress(), activity}, g.notes(wait)...)
 	return words.Join(", ", parts...)
 }
 
@@ -238,11 +255,12 @@ func (g Group) shortActivity(wait *report.Wait) string {
 	if wait == nil {
 		return g.activity(nil)
 	}
-	readsOneWriter := wait.Kind == report.OnPipe && len(wait.Others) == 1
+	hasOneWriter := wait.Kind == report.OnPipe && len(wait.Others) == 1
+	readsAnotherProcess := hasOneWriter && wait.Others[0].PID != first.Process.PID
 	switch {
 	case isAsleep && wait.Peer != nil:
 		return "waiting for " + words.Escape(wait.Peer.Address)
-	case readsOneWriter && len(g) == 1:
+	case readsAnotherProcess && len(g) == 1:
 		return "reading from " + words.Escape(words.ProcessName(wait.Others[0]))
 	}
 	untimed := *wait

@@ -3,6 +3,7 @@ package view
 import (
 	"strings"
 
+	"github.com/pystackx/pystackx/internal/diagnose/hang"
 	"github.com/pystackx/pystackx/internal/show/table"
 	"github.com/pystackx/pystackx/internal/words"
 	"github.com/pystackx/pystackx/report"
@@ -15,11 +16,11 @@ const (
 )
 
 // Heading names a finding's kind.
-func Heading(f *report.Finding) string { return about(f.Kind).Heading }
+func Heading(f *report.Finding) string { return hang.About(f.Kind).Heading }
 
 // Gravity is the role in which a finding's heading is painted.
 func Gravity(f *report.Finding) table.Role {
-	if about(f.Kind).Mild {
+	if hang.About(f.Kind).Mild {
 		return table.Doubt
 	}
 	return table.Alarm
@@ -27,7 +28,7 @@ func Gravity(f *report.Finding) table.Role {
 
 // Sentence is a finding's summary. In a report of many hosts, it says which one the ids are of.
 func Sentence(f *report.Finding, manyHosts bool) string {
-	needsHost := manyHosts && len(f.Hosts) == 1 && !about(f.Kind).NamesHosts
+	needsHost := manyHosts && len(f.Hosts) == 1 && !hang.About(f.Kind).NamesHosts
 	if needsHost {
 		return words.Escape(f.Summary + ", on " + f.Hosts[0])
 	}
@@ -57,7 +58,7 @@ func Remarks(f *report.Finding) string {
 		remarks = append(remarks, "Stuck behind it: "+strings.Join(queued, " and ")+".")
 	}
 	if f.Inferred {
-		remarks = append(remarks, about(f.Kind).Doubt)
+		remarks = append(remarks, hang.About(f.Kind).Doubt)
 	}
 	if f.Confirmed {
 		remarks = append(remarks, "Confirmed by a second reading.")

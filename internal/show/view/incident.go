@@ -38,22 +38,41 @@ func Incidents(reports []*report.Report) (incidents []Incident) {
 
 // splitByIncident returns reports of at most one crash or hang each. The last has the findings, the warnings and
 // every process that no other has, so nothing is left out and nothing is shown twice.
-func splitByIncident(r *report.Report) (parts []*report.Report) {
-	crashed := slices.DeleteFunc(slices.Clone(r.Processes), func(p *report.Process) bool { return p.Crash == nil })
-	if r.Hang == nil && len(crashed) > 0 {
-		crashed = crashed[:len(crashed)-1]
+func splitByIncident(r *report.Report) []*report.Report {
+	var parts []*report.Report
+	for _, p := range r.Processes {
+		if p.Crash != nil {
+			parts = append(parts, report.New(p))
+		}
 	}
-	if len(crashed) == 0 {
+	for _, hang := range OtherHangs(r) {
+		parts = append(parts, &report.Report{Hang: hang})
+	}
+	if r.Hang != nil {
+		parts = append(parts, &report.Report{Hang: r.Hang})
+	}
+	if len(parts) == 0 {
 		return []*report.Report{r}
 	}
-	taken := map[*report.Process]bool{}
-	for _, p := range crashed {
-		parts = append(parts, report.New(p))
-		taken[p] = true
-	}
+	last := parts[len(parts)-1]
 	rest := *r
-	rest.Processes = slices.DeleteFunc(slices.Clone(r.Processes), func(p *report.Process) bool { return taken[p] })
-	return append(parts, &rest)
+	rest.Hang = last.Hang
+	rest.MergedHangs = nil
+	rest.Processes = slices.DeleteFunc(slices.Clone(r.Processes), func(p *report.Process) bool {
+		return p.Crash != nil && !slices.Contains(last.Processes, p)
+	})
+	parts[len(parts)-1] = &rest
+	return parts
+}
+
+// OtherHangs returns the hangs of the reports that r was merged from, but for any that is the same as r's own.
+func OtherHangs(r *report.Report) []*report.Hang {
+	return slices.DeleteFunc(slices.Clone(r.MergedHangs), func(part *report.Hang) bool {
+		if part == nil { // a saved report may have anything
+			return true
+		}
+		return r.Hang != nil && part.Signature == r.Hang.Signature
+	})
 }
 
 func incidentOf(r *report.Report) Incident {

@@ -169,7 +169,10 @@ func (s summariser) lineOf(g Group) SummaryLine {
 		line.Who = whichTasks(g[0], line.Count)
 	}
 	if len(s.processes) > 1 {
-		line.Who += " (" + g.whose() + ")"
+		// A main thread with no name is already called by its process's id.
+		if whose := g.whose(); whose != line.Who {
+			line.Who += " (" + whose + ")"
+		}
 	}
 	return line
 }
