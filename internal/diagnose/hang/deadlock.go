@@ -125,6 +125,10 @@ func (c cycle) awaitedBy(n *node) string {
 		return fmt.Sprintf("its event loop, which %v runs", n.loop)
 	}
 	at := slices.IndexFunc(n.needs, func(needed *node) bool { return c[needed] })
+	if at < 0 && n.wait == nil {
+		// A holder of a semaphore may await a task that is only queued behind the cycle.
+		return n.needs[slices.IndexFunc(n.needs, (*node).isStuck)].String()
+	}
 	if at < 0 || n.owner != nil {
 		return n.awaited()
 	}

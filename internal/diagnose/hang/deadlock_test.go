@@ -170,3 +170,14 @@ func TestDeadlocksAreTheUntimedCycles(t *testing.T) {
 		}
 	})
 }
+
+func TestHolderOfASemaphoreThatAwaitsAWaiter(t *testing.T) {
+	limited := wait{Kind: report.OnSemaphore, Lock: lockA, Size: 2}
+	p := python(&thread{TID: 1})
+	p.Tasks = []*task{
+		{ID: 1, Wait: &limited, Holds: []report.LockID{lockA}},
+		{ID: 2, Awaits: []report.Addr{3}, Holds: []report.LockID{lockA}},
+		{ID: 3, Wait: &limited},
+	}
+	checkHang(t, "deadlock[]+task+task inferred", p, func(p *process) { p.Tasks[1].Awaits = nil })
+}

@@ -44,7 +44,11 @@ func (g *graph) describeStandstill(p *report.Process) *report.Finding {
 	if own := filter(waiters, (*node).runsOwnCode); len(own) > 0 {
 		waiters = own
 	}
-	f.Steps = append(f.Steps, g.waitSteps(waiters)...)
+	f.Steps = g.waitSteps(waiters)
+	if len(f.Steps) == 0 { // every thread runs a dormant loop, and no task's wait is known
+		runner := g.threadsOf[p][0]
+		f.Steps = []report.Step{g.step(runner, "%v runs an event loop that has nothing to wake it", runner)}
+	}
 	for _, step := range f.Steps {
 		if step.Task != 0 {
 			f.Tasks = append(f.Tasks, step.Task)

@@ -17,3 +17,8 @@ func TestStandstill(t *testing.T) {
 func TestStandstillGivesWayToADeadlock(t *testing.T) {
 	checkHang(t, "deadlock[1 2]", python(asleep(1, onMutexOf(2)), asleep(2, onMutexOf(1))))
 }
+
+func TestDormantLoopWhoseTasksWereNotRead(t *testing.T) {
+	runner := &thread{TID: 1, AsleepSeconds: 2, Loop: &report.Loop{Dormant: true}}
+	checkHang(t, "standstill[1]", python(runner), briefly(0))
+}
