@@ -14,7 +14,7 @@ const (
 )
 
 // pairByValue is for 3.10 and earlier, where an eval frame is known by holding
-// the address of its Python frame. Its neighbours may hold stale copies, so the
+// the address of its Python frame. Neighbouring C frames may hold stale copies, so the
 // two lists are aligned as a whole. alone says that no other chain shares the stack.
 func (m *merger) pairByValue(pairs []pairing, chain cpython.Chain, hosts []host, alone bool) []pairing {
 	if len(chain.Frames) == 0 {
@@ -49,7 +49,7 @@ func (m *merger) pairByValue(pairs []pairing, chain cpython.Chain, hosts []host,
 			place = a.evals[matches[i].eval]
 			pair.host = place
 		} else if chain.Frames[i].Suspended && i > 0 {
-			// A generator that passes on a throw(). Later versions give it to its caller's eval frame too.
+			// A generator that passes on a throw(). Later versions give such a generator to its caller's eval frame too.
 			if place == len(m.Frames) {
 				place = a.justOutside(matches)
 			}
@@ -103,7 +103,7 @@ func (a *alignment) weigh(frame, eval int) (int32, Evidence) {
 		evidence = BySlot
 	case c.Kept != nil && c.Kept.All || python.Suspended:
 		return 0, Unpaired
-	// The register that holds it may be one of those that are not known.
+	// Some registers are not known, and the Python frame's address may be in one of them.
 	case frame == 0 && eval == 0 && !c.Interrupted:
 		weight = 7
 		evidence = ByOrder
@@ -162,7 +162,7 @@ func (a *alignment) align() []match {
 func (a *alignment) alignDiagonal(matches []match) bool {
 	for i := range matches {
 		_, evidence := a.weigh(i, i)
-		matches[i] = (match{i, evidence})
+		matches[i] = match{i, evidence}
 		if evidence == Unpaired {
 			return false
 		}
@@ -176,7 +176,9 @@ func (a *alignment) alignInBand(matches []match, low, high int) {
 	table := make([]int32, len(a.frames)*width)
 	// best is the weight of the best pairing of the two lists from these indexes outwards.
 	best := func(frame, eval int) int32 {
-		if frame == len(a.frames) || eval >= len(a.evals) || eval-frame < low || eval-frame > high {
+		inLists := frame < len(a.frames) && eval < len(a.evals)
+		inBand := eval-frame >= low && eval-frame <= high
+		if !inLists || !inBand {
 			return 0
 		}
 		return table[frame*width+eval-frame-low]
@@ -187,8 +189,10 @@ func (a *alignment) alignInBand(matches []match, low, high int) {
 			table[frame*width+eval-frame-low] = max(best(frame+1, eval), best(frame, eval+1), weight+best(frame+1, eval+1))
 		}
 	}
-	for frame, eval := 0, 0; best(frame, eval) > 0; {
-		// On a tie the outer eval frame wins: an inner one may not have begun.
+	frame := 0
+	eval := 0
+	for best(frame, eval) > 0 {
+		// On a tie the outer eval frame wins: an inner eval frame may not have begun.
 		switch best(frame, eval) {
 		case best(frame, eval+1):
 			eval++
@@ -197,8 +201,8 @@ func (a *alignment) alignInBand(matches []match, low, high int) {
 		default:
 			_, evidence := a.weigh(frame, eval)
 			matches[frame] = match{eval, evidence}
-			frame = frame + 1
-			eval = eval + 1
+			frame++
+			eval++
 		}
 	}
 }
@@ -222,7 +226,7 @@ func (a *alignment) alignGreedily(matches []match) {
 	}
 }
 
-// fillByOrder pairs what lies between two matches, if both lists have as many frames there and no gap could hide one.
+// fillByOrder pairs what lies between two matches, if both lists have as many frames there and no gap could hide a frame.
 func (a *alignment) fillByOrder(matches []match) {
 	frame := 0
 	eval := 0
@@ -244,7 +248,7 @@ func (a *alignment) fillByOrder(matches []match) {
 	}
 }
 
-// unbroken reports whether all C frames between two eval frames are known. Either may be one past its end of the list.
+// unbroken reports whether all C frames between two eval frames are known. inner may be -1, and outer may be len(a.evals).
 func (a *alignment) unbroken(inner, outer int) bool {
 	from := 0
 	to := len(a.Frames)
@@ -256,5 +260,5 @@ func (a *alignment) unbroken(inner, outer int) bool {
 	} else if !a.Complete {
 		return false
 	}
-	return !slices.ContainsFunc(a.Frames[from:to], func(f native.Frame) bool { return f.Gap })
+	return !slices.ContainsFunc(a.Frames[from:to], hasGap)
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/pystackx/pystackx/native"
 )
 
-// A host is the C frame that holds an anchor or, if none was found, the place where it would be.
+// A host is the C frame that holds an anchor. If no frame does, index is where the frame would be in the order.
 type host struct {
 	index int
 	found bool
@@ -27,7 +27,8 @@ func (m *merger) locate(anchors []native.Addr) []host {
 		if misses < maxMisses {
 			hosts[i] = m.hostOf(anchor, from)
 		}
-		switch h := &hosts[i]; {
+		h := &hosts[i]
+		switch {
 		case h.index == len(m.Frames):
 			misses++
 		case !h.found:
@@ -58,14 +59,16 @@ func (m *merger) hostOf(anchor native.Addr, from int) host {
 		if !frame.Signal && low <= anchor && anchor < high {
 			return host{i, true}
 		}
-		if i > 0 && frame.Gap && m.Frames[i-1].SP <= anchor && anchor < frame.SP {
+		isBelowFrame := i > 0 && m.Frames[i-1].SP <= anchor && anchor < frame.SP
+		if frame.Gap && isBelowFrame {
 			return host{i, false}
 		}
 	}
 	return host{index: len(m.Frames)}
 }
 
-// nextEval is the likeliest place for frames whose anchor was not reached.
+// nextEval returns the next eval frame, which is the likeliest place for Python frames whose anchor was not reached.
+// taken says that the frame at from already runs a Python frame.
 func (m *merger) nextEval(from int, taken bool) int {
 	if taken {
 		from++

@@ -1,5 +1,7 @@
 // Package merge decides which C frame runs each Python frame. It works on
-// addresses that both stacks agree on, never by counting, and does no I/O.
+// addresses that both stacks agree on, never by counting, and reads only the copy of the stack that it is given.
+//
+// Begin reading at [Merge]. anchor.go pairs the frames of 3.11 and later, and align.go the frames of earlier versions.
 package merge
 
 import (
@@ -25,7 +27,7 @@ func (e Evidence) String() string { return [...]string{"", "address", "register"
 
 // An Entry is one frame of the merged stack.
 type Entry struct {
-	// Native is the C frame or, for a Python frame, the one that runs it, if that is known.
+	// Native is the C frame or, for a Python frame, the C frame that runs it. It is nil if that is not known.
 	Native *native.Frame
 	// Python is nil for a C frame.
 	Python *cpython.Frame
@@ -39,7 +41,7 @@ type Stack struct {
 	// Entries is outermost first. An eval frame is followed by the Python frames that it runs.
 	Entries []Entry
 	// Base is the CFA of the outermost eval frame, or 0 if there is none or another may lie beyond a gap.
-	// In a greenlet it is still the thread's outermost, which is not among Entries.
+	// In a greenlet, Base is still that of the thread's outermost eval frame, which is not among Entries.
 	Base native.Addr
 	// Doubt says how the two stacks contradict each other, if they do.
 	Doubt string
@@ -48,7 +50,7 @@ type Stack struct {
 // A pairing places one Python frame.
 type pairing struct {
 	frame *cpython.Frame
-	// host is the index of the C frame that it follows. Without evidence that is only a place in the order.
+	// host is the index of the C frame that the Python frame follows. Without evidence, host is only a place in the order.
 	host     int
 	evidence Evidence
 }
@@ -87,7 +89,7 @@ func Merge(stack native.Stack, chains []cpython.Chain, mem native.Memory) Stack 
 	return Stack{Entries: m.interleave(pairs), Base: m.base(pairs), Doubt: m.doubt}
 }
 
-// interleave turns both lists, which are innermost first, into one that is outermost first.
+// interleave turns both lists, which are innermost first, into one list that is outermost first.
 func (m *merger) interleave(pairs []pairing) []Entry {
 	entries := make([]Entry, 0, len(m.Frames)+len(pairs))
 	leftover := m.leftovers(pairs)
@@ -107,34 +109,44 @@ func (m *merger) interleave(pairs []pairing) []Entry {
 	return entries
 }
 
-// leftovers finds the frames that a search led to, that lead only to another gap, and whose eval frames
-// run nothing. Before 3.10 there are no anchors by which the unwinder could have told that they have returned.
+// leftovers finds the frames of calls that have returned. Before 3.10 there are no anchors by which the unwinder could
+// have told. Such a run of frames begins with a search, leads only to another gap, and has eval frames that run nothing.
 func (m *merger) leftovers(pairs []pairing) map[int]bool {
-	if len(pairs) == 0 || !slices.ContainsFunc(m.Frames, func(f native.Frame) bool { return f.Gap }) {
+	if len(pairs) == 0 || !slices.ContainsFunc(m.Frames, hasGap) {
 		return nil
 	}
-	paired := map[int]bool{}
-	leftover := map[int]bool{}
+	runsPython := map[int]bool{}
 	for _, pair := range pairs {
-		paired[pair.host] = paired[pair.host] || pair.evidence != Unpaired
+		if pair.evidence != Unpaired {
+			runsPython[pair.host] = true
+		}
 	}
-	for start, end := 0, 0; start < len(m.Frames); start = end {
-		live := m.Frames[start].Method != native.ByScan
-		for end = start; end < len(m.Frames) && (end == start || !m.Frames[end].Gap); end++ {
-			live = live || paired[end] || m.Frames[end].Signal || m.Complete && end == len(m.Frames)-1
+	leftover := map[int]bool{}
+	for start := 0; start < len(m.Frames); {
+		end := start + 1
+		for end < len(m.Frames) && !m.Frames[end].Gap {
+			end++
+		}
+		reachesFirstFrame := m.Complete && end == len(m.Frames)
+		live := reachesFirstFrame || m.Frames[start].Method != native.ByScan
+		for i := start; i < end; i++ {
+			live = live || runsPython[i] || m.Frames[i].Signal
 		}
 		if !live && slices.Contains(m.eval[start:end], true) {
 			for i := start; i < end; i++ {
 				leftover[i] = true
 			}
 		}
+		start = end
 	}
 	return leftover
 }
 
+func hasGap(f native.Frame) bool { return f.Gap }
+
 // base is used as a collector's bound, so a value that may be too low is worse than none.
 func (m *merger) base(pairs []pairing) native.Addr {
-	// A greenlet's own eval frames would not bound the others that the thread switches to.
+	// A greenlet's own eval frames would not bound the other greenlets that the thread switches to.
 	if m.Host != nil {
 		return Merge(*m.Host, nil, m.mem).Base
 	}
@@ -146,13 +158,15 @@ func (m *merger) base(pairs []pairing) native.Addr {
 		return 0
 	}
 	if len(pairs) > 0 {
-		if last := pairs[len(pairs)-1]; last.evidence == Unpaired && last.host >= outermost {
+		last := pairs[len(pairs)-1]
+		if last.evidence == Unpaired && last.host >= outermost {
 			return 0
-		} else if last.host == outermost {
+		}
+		if last.host == outermost {
 			return m.Frames[outermost].CFA
 		}
 	}
-	if !m.Complete || slices.ContainsFunc(m.Frames[outermost+1:], func(f native.Frame) bool { return f.Gap }) {
+	if !m.Complete || slices.ContainsFunc(m.Frames[outermost+1:], hasGap) {
 		return 0
 	}
 	return m.Frames[outermost].CFA

@@ -1,6 +1,7 @@
 package native
 
 import (
+	"encoding/binary"
 	"syscall"
 
 	"github.com/pystackx/pystackx/native/internal/arm64"
@@ -20,20 +21,23 @@ func (aarch64) interruption(mem Memory, frame Addr) (found Interruption, err err
 	}
 	const floatStateAt = 16 // in the first record
 	found.Vectors = ARM64.VectorsFromKernel(data[arm64Records+floatStateAt:])
-	word := func(offset int) Addr { c := cursor.At(data, uint64(offset)); return Addr(c.U64()) }
+	word := func(offset int) Addr { return Addr(binary.LittleEndian.Uint64(data[offset:])) }
 	pc := word(arm64Registers + arm64.PC*wordSize)
 	syndrome := syndromeIn(data[arm64Records:])
 	code := readUpTo(mem, pc, arm64.Size)
 	const instructionAbort, misalignedPC, dataAbort, misalignedSP, misalignedData = 0x20, 0x22, 0x24, 0x26, 0x21
-	switch class, now := syndrome>>26&0x3f, arm64.At(code); {
-	case now == arm64.SystemCall || class == 0 && instructionAt(mem, pc-arm64.Size) == arm64.SystemCall:
+	class := syndrome >> 26 & 0x3f
+	now := arm64.At(code)
+	isAfterSyscall := class == 0 && instructionAt(mem, pc-arm64.Size) == arm64.SystemCall
+	switch {
+	case now == arm64.SystemCall, isAfterSyscall:
 	case now.Breaks():
 		found.Trap = Signal{Number: syscall.SIGTRAP, Origin: Fault, Address: pc}
 	case class == misalignedPC:
 		found.Trap = Signal{Number: syscall.SIGBUS, Origin: Fault, Address: pc}
 	case class == misalignedSP, class == dataAbort && syndrome&0x3f == misalignedData:
 		found.Trap = Signal{Number: syscall.SIGBUS, Origin: Fault, Address: word(arm64FaultAddress)}
-	case class == instructionAbort || class == dataAbort: // which past the end of a file is SIGBUS instead
+	case class == instructionAbort || class == dataAbort: // past the end of a file, the signal is SIGBUS instead
 		found.Trap = Signal{Number: syscall.SIGSEGV, Origin: Fault, Address: word(arm64FaultAddress)}
 	case code != nil && now.Undefined():
 		found.Trap = Signal{Number: syscall.SIGILL, Origin: Fault, Address: pc}
@@ -54,7 +58,8 @@ func syndromeIn(records []byte) uint64 {
 		size := uint64(c.U32())
 		if kind == magic {
 			return c.U64()
-		} else if size < headerSize {
+		}
+		if size < headerSize {
 			break
 		}
 		c.Bytes(size - headerSize)
@@ -62,7 +67,7 @@ func syndromeIn(records []byte) uint64 {
 	return 0
 }
 
-// transfersControl is never the cause here: a jump to any address faults at that address.
+// transfersControl is always false, since on arm64 a jump to a bad address faults at that address and not at the jump.
 func (aarch64) transfersControl(Memory, Addr) bool { return false }
 
 func (aarch64) keptArgument(upToCall []byte, index int) cfi.Rule {

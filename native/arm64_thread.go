@@ -16,13 +16,15 @@ func (aarch64) kernelThread(set []byte) (t Thread, err error) {
 	return t, c.Err()
 }
 
-// syscallAt goes by the code, as the kernel has forgotten the call by the time that registers can be read. It has
-// stepped back to the instruction of one that it will repeat. One that fails has lost its first argument.
+// syscallAt goes by the code, as the kernel has forgotten the call by the time that registers can be read. For a call
+// that will be repeated, the kernel has stepped back to the instruction. A call that fails has lost its first argument.
 func (aarch64) syscallAt(regs *Regs, code Memory) *Syscall {
 	const numberRegister = 8
 	pc := regs.values[arm64.PC]
 	interrupted := int64(regs.values[0]) == -int64(syscall.EINTR)
-	if instructionAt(code, pc) != arm64.SystemCall && (!interrupted || instructionAt(code, pc-arm64.Size) != arm64.SystemCall) {
+	willRepeat := instructionAt(code, pc) == arm64.SystemCall
+	hasFailed := interrupted && instructionAt(code, pc-arm64.Size) == arm64.SystemCall
+	if !willRepeat && !hasFailed {
 		return nil
 	}
 	call := &Syscall{Name: syscallName(arm64Syscalls[:], int(regs.values[numberRegister]))}

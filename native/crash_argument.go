@@ -2,11 +2,13 @@ package native
 
 import "bytes"
 
-// Argument recovers a pointer that frames[at]'s function was called with. That
-// works if the function has kept it, or if its caller passed a constant. The frames need [Frame.Kept].
-// Only arguments that are passed in registers can be found.
+// Argument recovers a pointer that the function of frames[at] was called with. Recovery works if the function has kept
+// the pointer, or if its caller passed a constant. The frames need [Frame.Kept]. Only arguments that are passed in
+// registers can be found.
 func (s *Space) Argument(frames []Frame, at, index int) (Addr, bool) {
-	if at < 0 || at >= len(frames) || index < 0 || index >= s.machine.abi().arguments {
+	isFrame := at >= 0 && at < len(frames)
+	isInRegister := index >= 0 && index < s.machine.abi().arguments
+	if !isFrame || !isInRegister {
 		return 0, false
 	}
 	if code, _ := s.codeUpTo(&frames[at]); code != nil {

@@ -46,7 +46,8 @@ func ParseSignal(info []byte) (Signal, bool) {
 		s.Origin = Fault
 		s.Address = Addr(detail)
 	}
-	return s, c.Err() == nil && number > 0 && number <= 64 && errno == 0
+	isSignal := number > 0 && number <= 64
+	return s, c.Err() == nil && isSignal && errno == 0
 }
 
 // DumpsCore reports whether the signal's default action is that of a crash.
@@ -64,9 +65,9 @@ type Interruption struct {
 	// Trap is the processor's last fault on this thread, which is old news if the
 	// signal was sent. Its Number is 0 if the thread was in a system call.
 	Trap Signal
-	// Info is filled in only for a handler that asked for it. Otherwise it is leftover bytes, or zero.
+	// Info is filled in only for a handler that asked for a siginfo_t. Otherwise Info is old bytes of the stack, or zero.
 	Info Signal
-	// Vectors are those of the code that was interrupted, or nil.
+	// Vectors are the floating-point registers of the code that was interrupted, or nil.
 	Vectors *Vectors
 }
 

@@ -17,7 +17,7 @@ type ValueOptions struct {
 	// Depth is how many structures, one inside another, are opened. Length is about how many characters are written.
 	Depth, Length int
 	// Object describes the Python object at an address, and Tensor the tensor whose implementation is there.
-	// Each gives nothing for what is not one. Both are needed if Depth is not 0.
+	// Each returns "" if the address holds something else. Both are needed if Depth is not 0.
 	Object, Tensor func(addr uint64) string
 }
 
@@ -25,7 +25,7 @@ type ValueOptions struct {
 type FrameState struct {
 	*Frame
 	Memory Memory
-	// Vectors is for a frame that was interrupted, if they are known.
+	// Vectors is nil unless the frame was interrupted, and its floating-point registers are known.
 	Vectors *Vectors
 }
 
@@ -55,7 +55,7 @@ func (m *Module) FrameVariables(frames []FrameState, options ValueOptions) [][][
 			Register: func(number int) (uint64, bool) { return f.register(m.space.machine.abi(), number) },
 			Read:     func(addr uint64, p []byte) error { return f.Memory.Read(Addr(addr), p) },
 		}
-		if caller != nil && frames[i+1].SP == f.CFA && !frames[i+1].Interrupted && !frames[i+1].Gap {
+		if caller != nil && isDirectCaller(frames[i+1].Frame, f.Frame) {
 			frame.Caller = caller
 		}
 		caller = nil
@@ -75,6 +75,10 @@ func (m *Module) FrameVariables(frames []FrameState, options ValueOptions) [][][
 	return found
 }
 
+func isDirectCaller(outer, inner *Frame) bool {
+	return outer.SP == inner.CFA && !outer.Interrupted && !outer.Gap
+}
+
 func (f FrameState) register(abi abi, number int) (uint64, bool) {
 	if vector := number - abi.firstVector; f.Vectors != nil && vector >= 0 && vector < abi.vectors {
 		return f.Vectors[vector], true
@@ -83,6 +87,3 @@ func (f FrameState) register(abi abi, number int) (uint64, bool) {
 	value, known := regs.Get(number)
 	return uint64(value), known && number < len(abi.names)
 }
-
-// HasDWARF reports whether the module, or its debug file, describes variables and lines.
-func (m *Module) HasDWARF() bool { return m.dwarfFile() != nil }

@@ -1,7 +1,9 @@
 // Package native is a process as C sees it: memory, mapped files, registers and call stacks. It knows nothing of Python.
+// It reads memory and opens files only through a [Target], and never stops a thread or writes to one.
 //
 // A [Target] is a process, from package live or core. [NewSpace] reads its mappings and opens its modules, and an
-// [Unwinder] turns a thread's registers into a [Stack].
+// [Unwinder] turns a thread's registers into a [Stack]. Begin reading at target.go, and then unwind.go, which
+// explains the unwinder's terms.
 //
 // Files are mapped, and one that is truncated meanwhile faults. Run under [runtime/debug.SetPanicOnFault] to get a
 // panic that can be recovered.

@@ -7,8 +7,9 @@ type controlBlocks struct {
 	below Addr
 }
 
-// RecordedID returns the id that the C library has on record for a pthread_t, in the thread's own
-// pid namespace. It is not positive once the thread has exited. It fails for what neither glibc nor musl has laid out.
+// RecordedID returns the thread id that the C library has on record for a pthread_t, in the thread's own pid namespace.
+// The id is not positive once the thread has exited. RecordedID fails if the memory is neither glibc's control block
+// nor musl's.
 func (a Arch) RecordedID(mem Memory, pthread Addr) (int, bool) {
 	return a.machine().controlBlocks().recordedID(mem, pthread)
 }
@@ -20,8 +21,12 @@ func (b controlBlocks) glibcRecordedID(mem Memory, pthread Addr) (int, bool) {
 		value, _ := ReadPointer(mem, pthread+offset)
 		return value
 	}
-	if int64(word(b.glibcID+robustOffsetAt)) != robustOffset || word(b.glibcID+robustListAt) == 0 ||
-		b.below == 0 && word(0) != pthread {
+	hasRobustList := int64(word(b.glibcID+robustOffsetAt)) == robustOffset && word(b.glibcID+robustListAt) != 0
+	if !hasRobustList {
+		return 0, false
+	}
+	// A block that lies at the thread pointer itself begins with its own address.
+	if b.below == 0 && word(0) != pthread {
 		return 0, false
 	}
 	return int(int32(word(b.glibcID))), true
@@ -41,8 +46,8 @@ func (b controlBlocks) recordedID(mem Memory, pthread Addr) (int, bool) {
 	if word(pthread) != pthread {
 		return 0, false
 	}
-	// musl begins with its own address, and links all threads in a ring. Fork breaks the ring, and marks those that it
-	// leaves behind.
+	// musl's block begins with its own address, and all blocks are linked in a ring. Fork breaks the ring, and marks
+	// the threads that it leaves behind.
 	const leftBehind = -1
 	id := int(int32(word(pthread + b.muslID)))
 	next := word(pthread + b.muslLinks + wordSize)
@@ -52,7 +57,7 @@ func (b controlBlocks) recordedID(mem Memory, pthread Addr) (int, bool) {
 // Joined returns the id of the glibc thread that pthread_join waits for by sleeping on a word of its control block.
 // Up to 2.42 that word is the id itself. From 2.43 it is a state further on, whose place is no part of the ABI.
 func (a Arch) Joined(mem Memory, word Addr) (int, bool) {
-	const furthest = 0x400 // every release's block is longer than this after the id
+	const furthest = 0x400 // in every release, the block goes on at least this far after the id
 	blocks := a.machine().controlBlocks()
 	for back := word % wordSize; back < furthest; back += wordSize {
 		if id, found := blocks.glibcRecordedID(mem, word-back-blocks.glibcID); found {
@@ -74,15 +79,16 @@ func (a Arch) GuardEnd(mem Memory, pthread Addr) (Addr, bool) {
 		start, _ := ReadPointer(mem, at)
 		size, _ := ReadPointer(mem, at+wordSize)
 		guard, _ := ReadPointer(mem, at+2*wordSize)
-		if (start|guard)%pageSize == 0 && size < largestStack && guard < size &&
-			(Range{start, start + size}).Contains(pthread) {
+		isPlausible := (start|guard)%pageSize == 0 && size < largestStack && guard < size
+		if isPlausible && (Range{start, start + size}).Contains(pthread) {
 			return start + guard, true
 		}
 	}
 	return 0, false
 }
 
-// muslStackTop reads the upper end of a thread's stack, which musl records with its size. It must hold inside.
+// muslStackTop reads the upper end of a thread's stack, which musl records beside the stack's size. The record counts
+// only if the address inside lies in that stack.
 func (b controlBlocks) muslStackTop(mem Memory, pthread, inside Addr) (Addr, bool) {
 	const topAfterID = 0x28
 	if self, _ := ReadPointer(mem, pthread); self != pthread {
@@ -90,20 +96,22 @@ func (b controlBlocks) muslStackTop(mem Memory, pthread, inside Addr) (Addr, boo
 	}
 	top, _ := ReadPointer(mem, pthread+b.muslID+topAfterID)
 	size, _ := ReadPointer(mem, pthread+b.muslID+topAfterID+wordSize)
-	return top, inside < top && top <= pthread && size < top && top-size <= inside
+	isPlausible := top <= pthread && size < top
+	return top, isPlausible && Range{top - size, top}.Contains(inside)
 }
 
 // Pthread returns the pthread_t for a thread pointer and the thread's own id, or 0.
 func (a Arch) Pthread(mem Memory, pointer Addr, id int) Addr {
 	blocks := a.machine().controlBlocks()
-	for at := pointer; blocks.below != 0; at -= wordSize {
-		if recorded, found := blocks.recordedID(mem, at); found && recorded == id {
-			return at
-		} else if pointer-at >= blocks.below {
-			return 0
+	if blocks.below == 0 {
+		return pointer
+	}
+	for distance := Addr(0); distance <= blocks.below; distance += wordSize {
+		if recorded, found := blocks.recordedID(mem, pointer-distance); found && recorded == id {
+			return pointer - distance
 		}
 	}
-	return pointer
+	return 0
 }
 
 // find returns the first living thread's block in a range, or 0.

@@ -21,7 +21,7 @@ func (s *Space) LiveStack(sp, pointer Addr) Range {
 	}
 	switch {
 	case mapping.Contains(s.target.Process().StackStart):
-		// Above are only the arguments and the environment, unless the stack has been put there.
+		// Above the first frame are only the arguments and the environment, unless the program has moved sp there.
 		if start := s.target.Process().StackStart; sp < start {
 			live.End = min(live.End, start+2*wordSize)
 		}
@@ -66,7 +66,10 @@ func (s *Space) StackTop(mem Memory, inside, pointer Addr) (Addr, bool) {
 		if err != nil {
 			break
 		}
-		if top := previous + size; previous != 0 && previous < inside && size < 1<<40 && top > addr && top <= block.End {
+		top := previous + size
+		startsBelow := previous != 0 && previous < inside
+		endsAfterBlock := top > addr && top <= block.End
+		if startsBelow && endsAfterBlock && size < 1<<40 {
 			return top, true
 		}
 		previous = size

@@ -36,10 +36,10 @@ type codeReader interface {
 	framePointerRules() rules
 	// framePointerHeight is the frame pointer's distance above sp after a function's prologue.
 	framePointerHeight(prologue []byte) (uint64, bool)
-	// leastHeight is the least such distance in a prologue that aligns sp or calls alloca, and any alignment.
+	// leastHeight is the frame pointer's least distance above sp in a function that aligns sp or calls alloca.
 	leastHeight(prologue []byte) (least, alignment uint64)
 	mayResizeFrame(body []byte) bool
-	// longJumps may include spurious targets.
+	// longJumps returns the targets of the jumps that leave a function, and perhaps some spurious targets.
 	longJumps(body []byte, at Addr) []Addr
 	departures(body []byte, at Addr, stub bool) symbolic.Departures
 	dataReferences(body []byte, at Addr) []Addr
@@ -56,7 +56,7 @@ type crashReader interface {
 	transfersControl(code Memory, pc Addr) bool
 	// keptArgument says where the code from a function's start to a call has left one of its arguments.
 	keptArgument(upToCall []byte, index int) cfi.Rule
-	// passedConstant returns an argument of the call that ends a stretch of code, if it is a fixed address.
+	// passedConstant returns an argument of the call that ends a stretch of code, if the argument is a fixed address.
 	passedConstant(upToCall []byte, at Addr, index int) (Addr, bool)
 	// getterResult runs a function that only returns a constant or a field of its argument.
 	getterResult(mem Memory, function, argument Addr) (Addr, bool)
@@ -65,25 +65,31 @@ type crashReader interface {
 // abi gives registers by DWARF number.
 type abi struct {
 	pc, sp, fp int
-	// link is the register that a call leaves the return address in, or 0 if that is pushed.
+	// link is the register that a call leaves the return address in, or 0 if a call pushes the address.
 	link        int
 	calleeSaved uint64
 	names       []string
-	// The floating-point registers are numbered from firstVector, and lie at vectorsAt in the kernel's set of them.
+	// The floating-point registers are numbered from firstVector, and lie at vectorsAt in the kernel's register set.
 	firstVector, vectors int
 	vectorsAt            uint64
-	// arguments is how many are passed in registers.
+	// arguments is how many of a function's arguments are passed in registers.
 	arguments int
 	// redZone is how far below sp a function may keep data.
 	redZone Addr
 }
 
-// A call is what precedes a supposed return address.
+// hasLinkRegister is true on arm64. There a function saves its return address itself, if at all, and anywhere in its
+// frame. On x86-64 the return address is always the frame's last word.
+func (a *abi) hasLinkRegister() bool { return a.link != 0 }
+
+func (a *abi) isCalleeSaved(register int) bool { return a.calleeSaved>>register&1 == 1 }
+
+// A call is the instruction before a value that may be a return address.
 type call struct {
 	readable bool
 	target   Addr // of a direct call
 	indirect bool
-	slot     Addr // where an indirect call reads its target, if that is a fixed address
+	slot     Addr // the fixed address from which an indirect call reads its target, or 0
 }
 
 func (c call) found() bool { return c.target != 0 || c.indirect }

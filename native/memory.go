@@ -22,6 +22,8 @@ func (r Range) Contains(addr Addr) bool { return r.Start <= addr && addr < r.End
 // Size returns the number of bytes in the range.
 func (r Range) Size() uint64 { return uint64(r.End - r.Start) }
 
+func (r Range) isZero() bool { return r == Range{} }
+
 // Ranges is a few ranges, in any order.
 type Ranges []Range
 
@@ -73,7 +75,8 @@ func ReadPointer(mem Memory, addr Addr) (Addr, error) {
 	return Addr(binary.LittleEndian.Uint64(word[:])), err
 }
 
-// readUpTo returns the size bytes at addr, or those before the end of its page.
+// readUpTo returns size bytes at addr. If those cannot all be read, it returns the bytes up to the end of addr's page,
+// or nil.
 func readUpTo(mem Memory, addr Addr, size int) []byte {
 	p := make([]byte, size)
 	if mem.Read(addr, p) == nil {

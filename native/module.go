@@ -32,7 +32,7 @@ type Module struct {
 	file      *elfmap.File // nil if it cannot be had
 	firstPage []byte       // of a mapped file, as it was at first
 	modified  time.Time
-	identity  fileIdentity // zero unless its image is shared
+	identity  fileIdentity // zero unless the file's image is shared with other processes
 	bias      Addr
 	ehFrame   *cfi.Table
 	changed   atomic.Bool // the file was, or may have been, written to after it was loaded
@@ -54,9 +54,10 @@ type Module struct {
 	debugFrameOnce sync.Once
 	debugFrame     *cfi.Table
 
-	warningsLock sync.Mutex
-	warnings     []string
-	files        []*elfmap.File
+	// lock guards warnings and files.
+	lock     sync.Mutex
+	warnings []string
+	files    []*elfmap.File
 }
 
 // Warnings returns what has been found wrong with the module so far.
@@ -66,21 +67,21 @@ func (m *Module) Warnings() []string {
 			m.warn(fmt.Errorf("%w; some of its names and lines may be missing", err))
 		}
 	}
-	m.warningsLock.Lock()
-	defer m.warningsLock.Unlock()
+	m.lock.Lock()
+	defer m.lock.Unlock()
 	return slices.Clone(m.warnings)
 }
 
 func (m *Module) opened() []*elfmap.File {
-	m.warningsLock.Lock()
-	defer m.warningsLock.Unlock()
+	m.lock.Lock()
+	defer m.lock.Unlock()
 	return m.files
 }
 
 // keep notes a file, to be asked for its errors and closed.
 func (m *Module) keep(file *elfmap.File) {
-	m.warningsLock.Lock()
-	defer m.warningsLock.Unlock()
+	m.lock.Lock()
+	defer m.lock.Unlock()
 	m.files = append(m.files, file)
 }
 
@@ -88,13 +89,15 @@ func (m *Module) warn(err error) {
 	if err == nil {
 		return
 	}
-	m.warningsLock.Lock()
-	defer m.warningsLock.Unlock()
+	m.lock.Lock()
+	defer m.lock.Unlock()
 	if text := m.Path + ": " + err.Error(); len(m.warnings) < maxModuleWarnings && !slices.Contains(m.warnings, text) {
 		m.warnings = append(m.warnings, text)
 	}
 }
 
+// open maps the module's file, or failing that copies the module from the target's memory. It reports whether either
+// has worked.
 func (m *Module) open() bool {
 	m.openOnce.Do(func() {
 		defer m.isOpen.Store(true)
@@ -135,17 +138,18 @@ func (m *Module) mapFile() (*elfmap.File, error) {
 		return nil, err
 	}
 	suspect := m.mayBeOverwritten(f.Info)
-	// A file that is neither mapped nor named as a library may be a JIT's.
-	wasLibrary := suspect && m.mapping.Inode != 0 && len(m.ownMappings()) > 1 && strings.Contains(path.Base(m.Path), ".so")
+	// A changed file that no longer fits has been overwritten if it was a library. Otherwise it may be a JIT's.
+	misfitMeansOverwritten := suspect && m.looksLikeLibrary()
 	file, identity, err := m.space.openImage(f)
-	if errors.Is(err, elfmap.ErrNotELF) && wasLibrary {
+	if errors.Is(err, elfmap.ErrNotELF) && misfitMeansOverwritten {
 		return nil, errOverwritten
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	_, fits := loadBias(file.Segments, m.mapping)
 	switch {
-	case !fits && wasLibrary, fits && suspect && m.isOverwritten(file):
+	case !fits && misfitMeansOverwritten, fits && suspect && m.isOverwritten(file):
 		err = errOverwritten
 	case !fits:
 		err = errors.New("its segments do not match its mapping")
@@ -164,8 +168,13 @@ func (m *Module) mapFile() (*elfmap.File, error) {
 	return file, nil
 }
 
-// loadBias finds the segment behind a mapping. Segments may share a page of the
-// file, so one with the mapping's permissions is preferred.
+// looksLikeLibrary is true of a live process's module that is named and mapped as the loader would have it.
+func (m *Module) looksLikeLibrary() bool {
+	return m.mapping.Inode != 0 && len(m.ownMappings()) > 1 && strings.Contains(path.Base(m.Path), ".so")
+}
+
+// loadBias finds the segment behind a mapping. Segments may share a page of the file, so a segment with the mapping's
+// permissions is preferred.
 func loadBias(segments []elf.ProgHeader, m Mapping) (bias Addr, found bool) {
 	for _, s := range segments {
 		if s.Type != elf.PT_LOAD || m.Offset >= s.Off+s.Filesz || m.Offset+m.Size() <= s.Off {
@@ -189,7 +198,7 @@ func (m *Module) close() {
 	}
 }
 
-// debugFile returns the file that has the module's full symbols and DWARF, if another does.
+// debugFile returns the separate file that has the module's full symbols and DWARF, or nil.
 func (m *Module) debugFile() *elfmap.File {
 	m.debugOnce.Do(func() {
 		if m.open() && m.mapping.isFile() && !m.file.HasDebug("info") {

@@ -9,8 +9,8 @@ import (
 	"github.com/pystackx/pystackx/native/internal/elfmap"
 )
 
-// BuildID returns the module's GNU build id, or nil if it has none or it cannot be known. It is read from the
-// target's memory. The file is opened only if that memory suggests that the file was overwritten.
+// BuildID returns the module's GNU build id, or nil if the module has none or the id cannot be known. The id is read
+// from the target's memory. The file is opened only if the memory suggests that the file was overwritten.
 func (m *Module) BuildID() []byte {
 	if m.space == nil {
 		return nil

@@ -17,7 +17,8 @@ func readFunction(code Memory, r Range) []byte {
 
 // codeOf prefers the mapped file, which saves copying a large function.
 func (s *Space) codeOf(r Range) []byte {
-	if module, _ := s.layout.Load().codeAt(r.Start); module != nil && module.open() && r.Size() <= maxFunctionSize {
+	module, _ := s.layout.Load().codeAt(r.Start)
+	if module != nil && module.open() && r.Size() <= maxFunctionSize {
 		if code := module.file.At(uint64(r.Start-module.bias), r.Size()); code != nil {
 			return code
 		}
@@ -35,9 +36,8 @@ func (s *Space) extentAt(pc Addr) (Range, bool) {
 	return module.loaded(fde.Start, fde.End), found
 }
 
-// FunctionAt returns the function body that holds pc, followed by any parts that
-// the compiler moved away because they seldom run. It needs no symbols: such a
-// part is known by the jumps into it and back.
+// FunctionAt returns the function body that holds pc, followed by any parts that the compiler moved away because they
+// seldom run. FunctionAt needs no symbols, since a moved part is known by the jumps into the part and back.
 func (s *Space) FunctionAt(pc Addr) Ranges {
 	module, _ := s.layout.Load().codeAt(pc)
 	if module == nil || !module.open() {

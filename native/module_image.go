@@ -10,8 +10,8 @@ import (
 
 const maxCopiedImage = 256 << 20
 
-// copyFromMemory rebuilds the loaded parts of a module whose file cannot be
-// opened, and of the vDSO, which has none. Unwind tables and exported symbols are among them.
+// copyFromMemory rebuilds the loaded parts of a module whose file cannot be opened, or of the vDSO, which has no file.
+// The loaded parts include the unwinding tables and the exported symbols.
 func (m *Module) copyFromMemory() (*elfmap.File, error) {
 	header, err := elfmap.Parse(readUpTo(m.space, m.Header(), pageSize))
 	if err != nil {
@@ -126,8 +126,10 @@ func (m *Module) writable() Ranges {
 		if !own.Write {
 			continue
 		}
-		if bss, found := m.space.MappingFrom(own.End); found && bss.Start == own.End && bss.Path == "" && bss.Write {
-			own.End = bss.End
+		next, found := m.space.MappingFrom(own.End)
+		isBSS := next.Start == own.End && next.Path == "" && next.Write
+		if found && isBSS {
+			own.End = next.End
 		}
 		ranges = append(ranges, own.Range)
 	}

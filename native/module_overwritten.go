@@ -15,30 +15,35 @@ import (
 )
 
 // Writing into a library, as cp does, also changes the pages that a process has mapped of it, and with them the
-// build id in memory. What gives it away is the loader's work: that is either lost, or does not fit the new file.
+// build id in memory. The loader's relocations give the write away: they are either lost, or do not fit the new file.
 var (
 	errOverwritten = errors.New("the file has been overwritten since it was loaded, so its frames have no names, and the process may crash in them")
 	errWrittenTo   = errors.New("the file's time of modification is later than the process's start; if it was rewritten after it was loaded, its names may be wrong")
 )
 
-// mayBeOverwritten spares the check for a file that has not changed in the process's life. A core does not say when that began.
+// mayBeOverwritten spares the check for a file that has not changed in the process's life. A core does not say when
+// the process began, so all of a core's libraries are checked.
 func (m *Module) mayBeOverwritten(info confined.Info) bool {
 	const slack = time.Second
 	process := m.space.target.Process()
-	// The kernel refuses to write to a program that is running.
-	return m.Path != process.Executable && (m.mapping.Inode == 0 || info.Changed.After(process.SourcesAsOf.Add(-slack)))
+	if m.Path == process.Executable {
+		return false // the kernel refuses to write to a program that is running
+	}
+	inCore := m.mapping.Inode == 0
+	return inCore || info.Changed.After(process.SourcesAsOf.Add(-slack))
 }
 
-// writtenInPlace is the doubt that remains where a file may have been rewritten, without being truncated, by one that is
-// laid out just as the old. No byte of the old one is then left to differ. The frames keep their names.
+// writtenInPlace reports whether a file is older than the process, and yet was modified after the process began. It
+// may have been rewritten, without being truncated, by a build that has the same layout. No byte of the old build would
+// then be left to differ, so this is only a doubt, and the frames keep their names.
 func (m *Module) writtenInPlace(info confined.Info) bool {
 	started := m.space.target.Process().SourcesAsOf
-	return m.mapping.Inode != 0 && !started.IsZero() && !info.Born.IsZero() && info.Born.Before(started) &&
-		info.Modified.After(started)
+	timesAreKnown := m.mapping.Inode != 0 && !started.IsZero() && !info.Born.IsZero()
+	return timesAreKnown && info.Born.Before(started) && info.Modified.After(started)
 }
 
-// isOverwritten reports whether a file goes on contradicting what is mapped of it. A library that a running process is
-// just loading or unloading does so too, for a moment.
+// isOverwritten reports whether a file goes on contradicting its mapping. One look is not enough, since a library that
+// a running process is just loading or unloading contradicts its mapping for a moment too.
 func (m *Module) isOverwritten(file *elfmap.File) bool {
 	const furtherLooks, pause = 3, 10 * time.Millisecond
 	if m.mapping.Inode == 0 { // in a core
@@ -53,7 +58,8 @@ func (m *Module) isOverwritten(file *elfmap.File) bool {
 	return m.contradictsMemory(file) && m.isStillMapped(file)
 }
 
-// isStillMapped is true of an overwritten file too, whose first page in memory changes with it.
+// isStillMapped is false of a library that has been unloaded. It is true of an overwritten file, since the first page
+// in memory changes with the file.
 func (m *Module) isStillMapped(file *elfmap.File) bool {
 	const compared = 1024
 	mapped := readUpTo(m.space, m.Header(), compared)
@@ -81,16 +87,19 @@ func (m *Module) contradictsMemory(file *elfmap.File) bool {
 	}
 	word := binary.LittleEndian.Uint64
 	glibc := slices.ContainsFunc(m.space.Modules(), isGlibcLoader)
-	for ; len(stored) >= entrySize && word(stored) != uint64(elf.DT_NULL); stored, loaded = stored[entrySize:],
-		loaded[entrySize:] {
-		tag := elf.DynTag(word(stored))
-		value := word(stored[wordSize:])
-		now := word(loaded[wordSize:])
+	for entry := 0; entry+entrySize <= len(stored); entry += entrySize {
+		tag := elf.DynTag(word(stored[entry:]))
+		value := word(stored[entry+wordSize:])
+		loadedTag := elf.DynTag(word(loaded[entry:]))
+		now := word(loaded[entry+wordSize:])
+		isUnrelocated := now == value && value < uint64(bias)
 		switch {
+		case tag == elf.DT_NULL:
+			return false
 		case tag == elf.DT_DEBUG:
-		case word(loaded) != word(stored), now != value && now != value+uint64(bias):
+		case loadedTag != tag, now != value && now != value+uint64(bias):
 			return true
-		case tag == elf.DT_STRTAB && glibc && now == value && value < uint64(bias):
+		case tag == elf.DT_STRTAB && glibc && isUnrelocated:
 			return true // glibc adds the bias here as soon as it has mapped the file
 		case tag == elf.DT_INIT_ARRAY && value < uint64(bias) && m.initializerDiffers(file, value, bias, glibc):
 			return true
@@ -104,7 +113,8 @@ func isGlibcLoader(m *Module) bool {
 	return strings.HasPrefix(name, "ld-linux") || strings.HasPrefix(name, "ld-2.")
 }
 
-// initializerDiffers looks at a pointer that every loader relocates. Some linkers leave it 0 in the file.
+// initializerDiffers looks at the pointer to a library's first initializer, which every loader relocates. Some linkers
+// leave the pointer 0 in the file.
 func (m *Module) initializerDiffers(file *elfmap.File, addr uint64, bias Addr, mayBeLoading bool) bool {
 	stored := file.At(addr, wordSize)
 	now, err := ReadPointer(m.space, bias+Addr(addr))
@@ -118,7 +128,7 @@ func (m *Module) initializerDiffers(file *elfmap.File, addr uint64, bias Addr, m
 	return value != 0 && now != value+bias
 }
 
-// disown makes the module's code unreadable, as it is no longer what its frames were made by.
+// disown makes the module's code unreadable, since the code in memory is no longer the code that made the frames.
 func (m *Module) disown() {
 	m.changed.Store(true)
 	m.warn(errOverwritten)
@@ -136,7 +146,7 @@ func (m *Module) disown() {
 	m.space.overwritten.Store(&lost)
 }
 
-// changedSinceOpened is for a recording, which names its frames at the end.
+// changedSinceOpened notices a file that was overwritten during a recording, which names its frames only at its end.
 func (m *Module) changedSinceOpened() bool {
 	if bytes.HasPrefix(m.file.Data, m.firstPage) {
 		return false

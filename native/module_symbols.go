@@ -89,8 +89,8 @@ type Location struct {
 }
 
 // Locate returns, for each address, its function followed by the calls inlined
-// there. Ask for all of a module's addresses at once: that costs about as much
-// as asking for one. Source positions and inlined calls cost far more than names.
+// there. Ask for all of a module's addresses at once, since many cost about as much
+// as one address does. Source positions and inlined calls cost far more than names.
 func (m *Module) Locate(addrs []Addr, withSource bool) map[Addr][]Location {
 	if !m.open() || m.changedSinceOpened() {
 		return nil
@@ -103,7 +103,10 @@ func (m *Module) Locate(addrs []Addr, withSource bool) map[Addr][]Location {
 	offsets = slices.Compact(offsets)
 	matches := symbols.Covering(m.symbolTables(), offsets, func(addr, start uint64) bool {
 		fde, found := m.findFDE(m.bias + Addr(addr))
-		return found && fde.Start == start || !found && start == m.file.Entry && addr-start < startSize
+		if found {
+			return fde.Start == start
+		}
+		return start == m.file.Entry && addr-start < startSize
 	})
 	var positions [][]lines.Position
 	if withSource {

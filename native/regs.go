@@ -41,10 +41,13 @@ func (r *Regs) kept(calleeSaved uint64) *Kept {
 }
 
 func (k *Kept) regs() (regs Regs) {
-	if k != nil {
-		for i, left := 0, k.numbers; left != 0; i, left = i+1, left&(left-1) {
-			regs.Set(bits.TrailingZeros64(left), k.Values[i])
-		}
+	if k == nil {
+		return regs
+	}
+	numbers := k.numbers
+	for _, value := range k.Values {
+		regs.Set(bits.TrailingZeros64(numbers), value)
+		numbers &= numbers - 1 // clears the lowest bit
 	}
 	return regs
 }
@@ -52,7 +55,7 @@ func (k *Kept) regs() (regs Regs) {
 // An Arch is a processor architecture, by its ELF machine number.
 type Arch elf.Machine
 
-// The architectures that can be unwound, each on either.
+// The architectures that can be unwound. A host of either architecture reads the cores of both.
 const (
 	AMD64 = Arch(elf.EM_X86_64)
 	ARM64 = Arch(elf.EM_AARCH64)
@@ -65,18 +68,19 @@ func (a Arch) Supported() bool { return a.machine() != nil }
 func (a Arch) SP(regs *Regs) (Addr, bool) { return regs.Get(a.machine().abi().sp) }
 
 // ThreadFromKernel decodes the kernel's general register set (NT_PRSTATUS), as
-// ptrace and core files give it. On arm64 that lacks the thread pointer.
+// ptrace and core files give it. On arm64 the set lacks the thread pointer.
 func (a Arch) ThreadFromKernel(set []byte) (Thread, error) { return a.machine().kernelThread(set) }
 
-// FindSyscall completes such a thread where its registers alone do not say which system call it is in.
+// FindSyscall completes a thread from [Arch.ThreadFromKernel] on an architecture whose registers alone do not say which
+// system call the thread is in.
 func (a Arch) FindSyscall(t *Thread, code Memory) {
 	if a == ARM64 {
 		t.Syscall = aarch64{}.syscallAt(&t.Regs, code)
 	}
 }
 
-// ThreadInSyscall returns what follows from a sleeping thread's system call,
-// which is negative if there is none, and its two known registers.
+// ThreadInSyscall builds a sleeping thread from what /proc gives: its system call, its sp and its pc. number is
+// negative if the thread is in no system call.
 func (a Arch) ThreadInSyscall(number int, args [6]uint64, sp, pc Addr) Thread {
 	return a.machine().syscallThread(number, args, sp, pc)
 }

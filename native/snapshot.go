@@ -19,16 +19,16 @@ type Snapshot struct {
 	stack       []byte
 	wholeStack  Range
 	stackCopied int
-	// blocks were read before Seal, and late after it. order lists both as they were first wanted.
+	// blocks has the blocks that were read before Seal, and late the rest. order lists all as they were first wanted.
 	blocks, late map[Addr]*block
 	order        []Addr
-	// holes are the blocks that could not be read before Seal, which is as much a fact of that moment.
+	// holes are the blocks that could not be read before Seal. They stay unreadable, even if they are mapped later.
 	holes     map[Addr]bool
 	recent    *block // spares most reads the map
 	recentAt  Addr
 	spare     []*block
 	maxBlocks int
-	// used lists the blocks that were wanted since Refill, with repeats. It is nil without one.
+	// used lists the blocks that were wanted since Refill, with repeats. It is nil until Refill is first called.
 	used []Addr
 
 	prefetch
@@ -86,7 +86,10 @@ func (s *Snapshot) Confine(read func()) {
 	s.stack = stack[:s.stackCopied]
 	s.recent = nil
 	s.confined = true
-	defer func() { s.stack, s.confined = stack, false }()
+	defer func() {
+		s.stack = stack
+		s.confined = false
+	}()
 	read()
 }
 

@@ -9,7 +9,7 @@ import (
 const (
 	// copyStep is the most that is copied between two looks at the clock.
 	copyStep = 256 * blockSize
-	// largestNewStack bounds the buffer that is allocated under a limit, since clearing one cannot be interrupted.
+	// largestNewStack bounds the buffer that is allocated under a limit, since clearing a buffer cannot be interrupted.
 	largestNewStack = 4 << 20
 	// readsPerLook is how many reads of what is already copied share one look at the clock.
 	readsPerLook = 256
@@ -23,7 +23,7 @@ const (
 	allTheTime   = 100
 )
 
-// A limit is the time that a snapshot has. Its zero value is none.
+// A limit is the time that a snapshot has. The zero value sets no limit.
 type limit struct {
 	clock   func() time.Time
 	started time.Time
@@ -37,6 +37,7 @@ func (s *Snapshot) Limit(budget time.Duration, clock func() time.Time) {
 	s.limit = limit{clock: clock, started: clock(), budget: budget}
 }
 
+// spent reports whether a share of the budget has passed.
 func (l *limit) spent(percent time.Duration) bool {
 	if l.clock == nil || l.expired {
 		return l.expired
@@ -48,7 +49,8 @@ func (l *limit) spent(percent time.Duration) bool {
 
 func (l *limit) overdue() bool {
 	l.reads++
-	return l.expired || l.reads%readsPerLook == 0 && l.spent(allTheTime)
+	isTimeToLook := l.reads%readsPerLook == 0
+	return l.expired || isTimeToLook && l.spent(allTheTime)
 }
 
 // prefetch is what a snapshot needs to copy many blocks at once.
@@ -58,7 +60,8 @@ type prefetch struct {
 	scratch  []byte
 }
 
-// Again is Reset for a reading that is likely to want the same blocks as the last. CopyStack then reads those too.
+// Again is Reset for a reading that is likely to want the same blocks as the last reading. CopyStack then copies those
+// blocks too.
 func (s *Snapshot) Again() {
 	wanted := s.order
 	s.Reset()
@@ -95,7 +98,8 @@ func (s *Snapshot) CopyStack(r Range) {
 	s.stack = s.stack[:size]
 	// The usual stack and its blocks take one system call.
 	done := 0
-	if size > 0 && size <= copyStep && len(s.expected) > 0 && s.gather(Piece{r.Start, s.stack}) {
+	fitsOneCall := size > 0 && size <= copyStep
+	if fitsOneCall && len(s.expected) > 0 && s.gather(Piece{r.Start, s.stack}) {
 		done = len(s.stack)
 	}
 	for done < len(s.stack) && !s.spent(stackTime) {
@@ -132,7 +136,8 @@ func (s *Snapshot) finishStack() bool {
 	return true
 }
 
-// gather reads the next of the expected blocks, after any other pieces. It reports whether those were filled.
+// gather reads some other pieces and the next batch of the expected blocks. It reports whether the other pieces were
+// all filled.
 func (s *Snapshot) gather(others ...Piece) bool {
 	batch := s.expected[:min(len(s.expected), copyStep/blockSize)]
 	s.pieces = append(s.pieces[:0], others...)
@@ -141,7 +146,7 @@ func (s *Snapshot) gather(others ...Piece) bool {
 	}
 	s.expected = s.expected[len(batch):]
 	blocks := s.pieces[len(others):]
-	slices.SortFunc(blocks, func(a, b Piece) int { return cmp.Compare(a.Addr, b.Addr) }) // those that adjoin cost as one
+	slices.SortFunc(blocks, func(a, b Piece) int { return cmp.Compare(a.Addr, b.Addr) }) // adjoining blocks cost as one
 	othersFilled := true
 	for next := 0; next < len(s.pieces); next++ {
 		end := next + s.fill(s.pieces[next:])
@@ -158,7 +163,7 @@ func (s *Snapshot) gather(others ...Piece) bool {
 	return othersFilled
 }
 
-// Gather returns how many of the first pieces it has read in one system call. That is none if the target cannot do so.
+// Gather returns how many of the first pieces it has read in one system call. It returns 0 if the target has no such call.
 func (s *Space) Gather(pieces []Piece) (filled int) {
 	if target, can := s.target.(gatherer); can {
 		return target.Gather(pieces)

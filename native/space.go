@@ -47,7 +47,7 @@ type moduleKey struct {
 	origin Addr
 }
 
-// NewSpace reads a target's mappings. It opens no file until one is needed.
+// NewSpace reads a target's mappings. It opens each file only when the file is needed.
 func NewSpace(target Target) (*Space, error) {
 	s := &Space{target: target, machine: target.Process().Arch.machine(), loaded: map[moduleKey]*Module{}}
 	s.memory = target
@@ -85,20 +85,22 @@ func (s *Space) Reload() error {
 	return nil
 }
 
-// backing sees through text that was moved to anonymous huge pages: such a
-// mapping leaves a hole in its file's mappings, just before the next of them.
+// backing returns the mapping whose file has the code of mappings[i]. Code that was moved to anonymous huge pages
+// leaves a hole among its file's mappings, and is recognised by the mappings on both sides.
 func backing(mappings []Mapping, i int) Mapping {
 	m := mappings[i]
-	if m.isFile() && m.Path != "/anon_hugepage" || i == 0 || i+1 == len(mappings) {
+	hasOwnFile := m.isFile() && m.Path != "/anon_hugepage"
+	if hasOwnFile || i == 0 || i+1 == len(mappings) {
 		return m
 	}
 	before := mappings[i-1]
 	after := mappings[i+1]
-	if !after.isFile() || after.Path != before.Path || after.Offset-before.Offset != uint64(after.Start-before.Start) {
-		return m
+	sameFile := after.isFile() && after.Path == before.Path
+	sameLoad := after.Offset-before.Offset == uint64(after.Start-before.Start)
+	if sameFile && sameLoad {
+		return before
 	}
-	// The file is opened through a mapping that still has it.
-	return before
+	return m
 }
 
 func (s *Space) moduleFor(m Mapping) *Module {

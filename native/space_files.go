@@ -13,7 +13,7 @@ import (
 	"github.com/pystackx/pystackx/internal/sys/confined"
 )
 
-// filesOf returns a target's own source of files, or else one made of its three methods.
+// filesOf returns a target's own source of files, or else a source that is made of the target's three Open methods.
 func filesOf(target Target) confined.Source[Mapping] {
 	if owner, ok := target.(interface {
 		Files() confined.Source[Mapping]
@@ -41,7 +41,7 @@ func (plainFiles) Remote(Mapping) *confined.Mount { return nil }
 func (plainFiles) Resident(uint64, int) []bool    { return nil }
 func (plainFiles) Close()                         {}
 
-// OpenSources is the target's method. It also names the files whose mounts did not answer.
+// OpenSources is [Target.OpenSources], but also names the files whose mounts did not answer.
 func (s *Space) OpenSources(names []string) (files []*os.File, unanswered []error) {
 	files, errs := s.files.Sources(names)
 	for i, err := range errs {
@@ -52,8 +52,8 @@ func (s *Space) OpenSources(names []string) (files []*os.File, unanswered []erro
 	return files, unanswered
 }
 
-// ListDirectory returns the names in one of the target's folders, as its user would see them. It gives nothing for one
-// on a network mount.
+// ListDirectory returns the names in one of the target's folders, as the target's user would see them. It gives nothing
+// for a folder on a network mount.
 func (s *Space) ListDirectory(dir string) []string {
 	if lister, ok := s.files.(interface{ List(string) []string }); ok {
 		return lister.List(dir)
@@ -61,13 +61,14 @@ func (s *Space) ListDirectory(dir string) []string {
 	return nil
 }
 
-// A remoteMapping is one whose pages, unless they are resident, the kernel would have to ask a server for.
+// A remoteMapping is a mapping of a file on a network or FUSE mount. To read a page that is not resident, the kernel
+// would have to ask a server.
 type remoteMapping struct {
 	Mapping
 	mount *confined.Mount
 }
 
-// remoteFiles are the files of such mappings that have been opened.
+// remoteFiles are the files of remote mappings that have been opened.
 type remoteFiles struct {
 	lock sync.Mutex
 	open map[[2]uint64]*confined.File // by device and inode; nil if it cannot be had
@@ -99,7 +100,8 @@ func (s *Space) Read(addr Addr, p []byte) error {
 	if lost := s.overwritten.Load(); lost != nil && lost.Contains(addr) {
 		return UnreadableError{addr}
 	}
-	for l := s.layout.Load(); ; {
+	l := s.layout.Load()
+	for {
 		m := l.remoteIn(addr, len(p))
 		if m == nil || len(p) == 0 {
 			return s.memory.Read(addr, p)
@@ -155,7 +157,8 @@ func (s *Space) readAbsent(m *remoteMapping, addr Addr, p []byte) error {
 	if file != nil {
 		var n int
 		n, err = file.ReadAt(p, int64(m.Offset+uint64(addr-m.Start)))
-		if err == nil || errors.Is(err, io.EOF) && len(p)-n < os.Getpagesize() {
+		endsInLastPage := errors.Is(err, io.EOF) && len(p)-n < os.Getpagesize()
+		if err == nil || endsInLastPage {
 			clear(p[n:])
 			return nil
 		}
@@ -163,7 +166,8 @@ func (s *Space) readAbsent(m *remoteMapping, addr Addr, p []byte) error {
 	return UnreadableError{addr}
 }
 
-// remoteFile fails only for want of an answer, which may come next time.
+// remoteFile returns nil for a file that cannot be opened. It fails only if the mount does not answer, and then tries
+// again at the next call.
 func (s *Space) remoteFile(m Mapping) (*confined.File, error) {
 	s.remote.lock.Lock()
 	defer s.remote.lock.Unlock()
@@ -207,7 +211,8 @@ func (s *Space) atHand(r Range) (parts Ranges) {
 		}
 	}
 	for i, present := range resident {
-		if at := first + Addr(i)*page; present {
+		if present {
+			at := first + Addr(i)*page
 			add(Range{max(at, r.Start), min(at+page, end)})
 		}
 	}

@@ -19,7 +19,8 @@ type generatedCode struct {
 	functions []jit.Function
 	// given has the names that have been handed out, which outlast their code.
 	given map[Addr]string
-	next  time.Time
+	// next is the earliest time at which the names may be read again.
+	next time.Time
 	// descriptors has, for each module that has been searched, its list for gdb or 0.
 	descriptors map[*Module]Addr
 }
@@ -31,7 +32,8 @@ func (s *Space) GeneratedAt(addr Addr) (start Addr, location Location) {
 	g.Lock()
 	defer g.Unlock()
 	start, name := g.find(addr)
-	if _, executable := s.layout.Load().codeAt(addr); start == 0 && executable && time.Now().After(g.next) {
+	_, executable := s.layout.Load().codeAt(addr)
+	if start == 0 && executable && time.Now().After(g.next) {
 		s.readGenerated()
 		start, name = g.find(addr)
 	}
@@ -55,7 +57,8 @@ func (g *generatedCode) find(addr Addr) (Addr, string) {
 	return Addr(g.functions[i-1].Start), g.functions[i-1].Name
 }
 
-// readGenerated leaves a profile, which may ask at every sample, nine tenths of its time.
+// readGenerated reads all the names again. A profile may ask at every sample, so the reading is held to a tenth of the
+// time.
 func (s *Space) readGenerated() {
 	g := &s.generated
 	started := time.Now()
@@ -75,12 +78,13 @@ func (s *Space) readGenerated() {
 			g.functions = append(g.functions, jit.Registered(uint64(descriptor), read)...)
 		}
 	}
-	// Of two at one address the later counts, since code is replaced.
+	// Of two functions at one address the later counts, since code is replaced.
 	slices.SortStableFunc(g.functions, func(a, b jit.Function) int { return cmp.Compare(a.Start, b.Start) })
 	g.next = time.Now().Add(max(10*time.Since(started), 50*time.Millisecond))
 }
 
-// jitDescriptor looks in no debug file, as that would cost a search, or a download, for every module.
+// jitDescriptor returns the address of a module's list for gdb, or 0. It looks in no debug file, which would cost a
+// search or a download for every module.
 func (m *Module) jitDescriptor() Addr {
 	const name = "__jit_debug_descriptor"
 	if !m.isOpen.Load() && !m.opensQuietly() {
@@ -93,7 +97,8 @@ func (m *Module) jitDescriptor() Addr {
 	return found.Start
 }
 
-// opensQuietly opens a module that is on no stack, and so is not worth a warning.
+// opensQuietly reports whether a module's file can be opened. A module that is on no stack is not worth the warning
+// that a failed open would give.
 func (m *Module) opensQuietly() bool {
 	file, err := m.space.files.Mapped(m.mapping)
 	if err == nil {
@@ -109,11 +114,15 @@ func (s *Space) readPerfMap() []jit.Function {
 		return nil
 	}
 	defer func() { _ = files[0].Close() }()
-	// An earlier process with the same id may have left it, or a later one written it.
+	// An earlier process with the same id may have left the file, or a later process may have written it.
 	const slack, largest = 2 * time.Second, 64 << 20
 	stat, err := files[0].Stat()
-	if err != nil || stat.ModTime().Add(slack).Before(process.Started) ||
-		!process.Dumped.IsZero() && stat.ModTime().After(process.Dumped.Add(slack)) {
+	if err != nil {
+		return nil
+	}
+	tooOld := stat.ModTime().Add(slack).Before(process.Started)
+	tooNew := !process.Dumped.IsZero() && stat.ModTime().After(process.Dumped.Add(slack))
+	if tooOld || tooNew {
 		return nil
 	}
 	text, _ := io.ReadAll(io.LimitReader(files[0], largest))

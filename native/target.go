@@ -22,7 +22,7 @@ type Target interface {
 	Identify(tid int) int
 	// ThreadName returns the kernel's name for a thread, if it is known.
 	ThreadName(tid int) string
-	// OpenMapped opens the very file behind a mapping, never one that has replaced it.
+	// OpenMapped opens the very file behind a mapping, never a file that has replaced it.
 	OpenMapped(Mapping) (*os.File, error)
 	// OpenDebug opens a regular file by a path at which debug information may be installed.
 	OpenDebug(path string) (*os.File, error)
@@ -68,9 +68,9 @@ type Process struct {
 	Command    []string
 	// Started is when the process began. It is zero if not known, as for a core file.
 	Started time.Time
-	// Dumped is when a core file was written, if that is known.
+	// Dumped is when a core file was written, or zero.
 	Dumped time.Time
-	// Signal is the signal that is ending the process, if one is.
+	// Signal is the signal that is ending the process, or nil.
 	Signal *Signal
 	// SourcesAsOf is the time after which a changed source file may no longer
 	// match the code in memory. It is zero if not known.
@@ -83,11 +83,13 @@ type Process struct {
 type Mapping struct {
 	Range
 	// Path is a file, a name in brackets such as "[vdso]", or empty.
-	Path               string
-	Offset             uint64
-	Device, Inode      uint64
-	Write, Exec, Stale bool // Stale: the file has been deleted or replaced
-	// Guard is set if it cannot even be read.
+	Path          string
+	Offset        uint64
+	Device, Inode uint64
+	Write, Exec   bool
+	// Stale is set if the file has been deleted or replaced.
+	Stale bool
+	// Guard is set if the pages cannot even be read.
 	Guard bool
 }
 

@@ -3,24 +3,27 @@ package native
 // startSize is that of _start, which may have neither a size nor an unwinding entry.
 const startSize = 64
 
-// isFirst is true of the code that a program or a thread begins in, for a C library that does not say so itself.
+// isFirst recognises the code that a program or a thread begins in, for a C library whose call frame information does
+// not mark that code.
 func (w *walk) isFirst(s *site, pc Addr) bool {
 	const inspected = 16
 	if s.module == nil || !s.module.open() {
 		return false
 	}
 	entry := s.module.file.Entry
-	return entry != 0 && uint64(s.addr-s.module.bias)-entry < startSize &&
-		s.module.Path == w.space.target.Process().Executable ||
-		w.machine.exitsThread(readUpTo(w.space, pc, inspected))
+	isNearEntry := entry != 0 && uint64(s.addr-s.module.bias)-entry < startSize
+	if isNearEntry && s.module.Path == w.space.target.Process().Executable {
+		return true
+	}
+	return w.machine.exitsThread(readUpTo(w.space, pc, inspected))
 }
 
-// stepToFirst is for the function that such code calls. It never returns, so it has no epilogue to read, but its frame
-// is small.
-func (w *walk) stepToFirst(at, caller *position) outcome {
+// stepToFirst is for the function that a thread's first frame calls. That function never returns, so it has no
+// epilogue to read. But its frame is small, so its return address is near.
+func (w *walk) stepToFirst(at, caller *position) stepResult {
 	const largestFrame = 256
 	if len(w.anchors.Addrs) > 0 || at.interrupted {
-		return outcome{}
+		return stepResult{}
 	}
 	skipped := false
 	for slot := at.sp; slot < at.sp+largestFrame; slot += wordSize {
@@ -33,12 +36,13 @@ func (w *walk) stepToFirst(at, caller *position) outcome {
 			skipped = true
 			continue
 		}
-		if w.abi.link != 0 { // where its frame ends is not known
-			return outcome{outermost: !skipped}
+		if w.abi.hasLinkRegister() { // the slot does not show where the frame ends
+			return stepResult{outermost: !skipped}
 		}
 		*caller = position{pc: pc, sp: slot + wordSize, method: ByScan, gap: skipped}
-		return outcome{cfa: caller.sp, found: true}
+		return stepResult{cfa: caller.sp, found: true}
 	}
-	// With a link register, _start may jump instead of calling, and leave no trace.
-	return outcome{outermost: w.abi.link != 0 && !skipped && w.space.target.Process().StackStart-at.sp < largestFrame}
+	// With a link register, _start may jump instead of calling, and leave no return address.
+	isAtStackStart := w.space.target.Process().StackStart-at.sp < largestFrame
+	return stepResult{outermost: w.abi.hasLinkRegister() && !skipped && isAtStackStart}
 }

@@ -2,8 +2,9 @@ package native
 
 import "github.com/pystackx/pystackx/native/internal/cfi"
 
-// placeByRecord is for machines with a link register, where a saved return address says nothing
-// of where its frame ends. It lies beside the caller's frame pointer, from which the caller's own rules give its sp.
+// placeByRecord sets a candidate's sp on a machine with a link register, where the place of a saved return address
+// does not show where a frame ends. A frame record has the caller's frame pointer beside the return address, and the
+// caller's own rules give its sp from its frame pointer.
 func (w *walk) placeByRecord(caller *position, record Addr) bool {
 	const largestFrame = 8 << 20
 	fp, err := ReadPointer(w.mem, record)
@@ -11,19 +12,26 @@ func (w *walk) placeByRecord(caller *position, record Addr) bool {
 		return false
 	}
 	s := w.site(caller.site())
-	r := s.rules
+	r := w.likeliestRules(s, caller)
 	if r == nil {
-		if shapes := w.shapesAt(s, caller); len(shapes) > 0 {
-			r = &shapes[0]
-		} else if r = w.prologueRules(s, false); r == nil {
-			return false
-		}
+		return false
 	}
 	height, found := w.recordHeight(s, r)
 	caller.sp = fp - height
 	caller.regs.Set(w.abi.sp, caller.sp)
 	caller.regs.Set(w.abi.fp, fp)
-	return found && caller.sp > record && caller.sp%16 == 0
+	return found && caller.sp > record && caller.sp%stackAlignment == 0
+}
+
+// likeliestRules takes call frame information, or else the function's epilogue, or else its prologue. It may give nil.
+func (w *walk) likeliestRules(s *site, at *position) *rules {
+	if s.rules != nil {
+		return s.rules
+	}
+	if shapes := w.shapesAt(s, at); len(shapes) > 0 {
+		return &shapes[0]
+	}
+	return w.prologueRules(s, false)
 }
 
 // recordHeight is how far above sp a function keeps its frame record.
@@ -43,8 +51,8 @@ func (w *walk) recordHeight(s *site, r *rules) (Addr, bool) {
 	return 0, false
 }
 
-// placeByCallee is for code with no frame pointers. The function that was called shows, in its prologue, where in its
-// frame it saves the link register.
+// placeByCallee is placeByRecord for code with no frame pointers. The prologue of the function that the candidate
+// called shows where in its frame that function saves the link register.
 func (w *walk) placeByCallee(caller *position, slot Addr) bool {
 	callee := w.callAt(caller.pc).target
 	for jumps := 0; callee != 0 && jumps < maxTailCalls; jumps++ {
@@ -57,7 +65,7 @@ func (w *walk) placeByCallee(caller *position, slot Addr) bool {
 		caller.sp = slot.Add(-int(place.Offset))
 		caller.regs.Set(w.abi.sp, caller.sp)
 		caller.regs.forget(w.abi.fp)
-		return place.Known && caller.sp > slot && caller.sp%16 == 0
+		return place.Known && caller.sp > slot && caller.sp%stackAlignment == 0
 	}
 	return false
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // The greenlet library runs all of a thread's greenlets on its one stack, and copies them in and out.
-// Above the running one's first frame lies whatever the others have left there.
+// Above the running greenlet's first frame lies whatever other greenlets have left there.
 
 // A greenletRole is what a function does in that library.
 type greenletRole uint8
@@ -22,7 +22,7 @@ const (
 	savesStack
 	// replacesStack moves sp, and copies another greenlet's stack in above its own frame.
 	replacesStack
-	// unreadGreenlet may do any of these, as the library's file is missing.
+	// unreadGreenlet is a function that may have any role, as the library's file is missing.
 	unreadGreenlet
 )
 
@@ -50,13 +50,14 @@ func (u *Unwinder) greenletRoleOf(s *site) greenletRole {
 		return savesStack
 	case named("slp_switch", "slp_restore_state"):
 		return replacesStack
-	// Before version 2 these functions are not exported, so a stripped library has no names for them.
+	// Before version 2 the library exports none of those functions, so a stripped copy is known by an error message.
 	case symbol == "" && u.mentions(s.function, "greenlets cannot continue"):
 		return startsGreenlet
 	}
 	return notGreenlet
 }
 
+// mentions reports whether a function's code refers to a string constant.
 func (u *Unwinder) mentions(function Range, text string) bool {
 	return slices.ContainsFunc(u.space.DataReferences(function), func(addr Addr) bool {
 		return string(readUpTo(u.space, addr, len(text))) == text
@@ -64,7 +65,7 @@ func (u *Unwinder) mentions(function Range, text string) bool {
 }
 
 // endsAtGreenlet reports whether the callers of the frame just recorded belong to other greenlets, and if so ends the walk.
-func (w *walk) endsAtGreenlet(role greenletRole, result outcome, caller *position) bool {
+func (w *walk) endsAtGreenlet(role greenletRole, result stepResult, caller *position) bool {
 	switch {
 	case role == notGreenlet || w.isHost:
 		return false
@@ -73,7 +74,7 @@ func (w *walk) endsAtGreenlet(role greenletRole, result outcome, caller *positio
 	case w.searched > 0: // a search may land on what an earlier switch has left
 		return false
 	default:
-		// The function that replaces the stack has it saved first.
+		// The stack is saved before it is replaced, so it is still whole if an inner frame is saving it.
 		whole := role != replacesStack || w.stack.Switching
 		w.stack.Switching = true
 		if whole {

@@ -12,7 +12,7 @@ type rules struct {
 	cfa           cfi.Rule
 	returnAddress cfi.Rule
 	saved         []registerRule
-	// losesOthers: a callee-saved register with no rule is unknown, not unchanged.
+	// losesOthers is set if a callee-saved register that has no rule is unknown in the caller, and not unchanged.
 	losesOthers bool
 	signal      bool
 }
@@ -42,8 +42,8 @@ func rulesFromRow(row *cfi.Row) *rules {
 // outermost reports whether the frame declares that it has no caller.
 func (r *rules) outermost() bool { return r.returnAddress.Kind == cfi.Undefined }
 
-// base returns the register that the CFA depends on. An expression is taken to
-// use the frame pointer, as it does in a function that aligns its stack.
+// base returns the register that the CFA depends on. An expression is taken to use the frame pointer, as the expression
+// of a function that aligns its stack does.
 func (r *rules) base(abi *abi) int {
 	if r.cfa.Kind == cfi.IsExpression {
 		return abi.fp
@@ -51,7 +51,8 @@ func (r *rules) base(abi *abi) int {
 	return int(r.cfa.Register)
 }
 
-// apply sets caller from regs. It returns the CFA, or 0, and whether the return address was found.
+// apply works out the caller's registers from a frame's. It returns the frame's CFA, or 0, and whether the return
+// address was found.
 func (r *rules) apply(abi *abi, regs, caller *Regs, mem Memory) (cfa Addr, ok bool) {
 	cfa, ok = evaluate(&r.cfa, 0, regs, mem)
 	if !ok {
@@ -94,7 +95,8 @@ func evaluate(rule *cfi.Rule, cfa Addr, regs *Regs, mem Memory) (value Addr, kno
 	case cfi.IsExpression, cfi.AtExpression:
 		value, known = evaluateExpression(rule.Expression, cfa, *regs, mem)
 	}
-	if stored := rule.Kind == cfi.AtOffset || rule.Kind == cfi.AtRegister || rule.Kind == cfi.AtExpression; stored && known {
+	isAddress := rule.Kind == cfi.AtOffset || rule.Kind == cfi.AtRegister || rule.Kind == cfi.AtExpression
+	if isAddress && known {
 		loaded, err := ReadPointer(mem, value)
 		return loaded, err == nil
 	}

@@ -22,7 +22,7 @@ func ruleFor(value symbolic.Value) cfi.Rule {
 	return rule
 }
 
-// ruleForKept takes a result of [symbolic.State.Find]. entryHeight is the CFA's above sp at a function's start.
+// ruleForKept takes a result of [symbolic.State.Find]. entryHeight is the CFA's height above sp at a function's start.
 func ruleForKept(place symbolic.Value, entryHeight int64) cfi.Rule {
 	if place.Loaded {
 		return cfi.Rule{Kind: cfi.AtOffset, Offset: place.Offset - entryHeight}
@@ -30,7 +30,8 @@ func ruleForKept(place symbolic.Value, entryHeight int64) cfi.Rule {
 	return ruleFor(place)
 }
 
-// rulesFromExit leaves the return address to the machine.
+// rulesFromExit gives the rules that follow from running a function to a return. The caller adds the rule for the
+// return address, which differs between architectures.
 func rulesFromExit(exit *symbolic.Exit, calleeSaved uint64) rules {
 	r := rules{cfa: ruleFor(exit.CFA)}
 	for number, value := range exit.Regs {
@@ -41,63 +42,71 @@ func rulesFromExit(exit *symbolic.Exit, calleeSaved uint64) rules {
 	return r
 }
 
-// prologueRules are for a function that has a symbol but no unwinding entry, and whose
-// end is too far to follow, such as a BLAS kernel, or which has none. They are nil unless it begins by building a frame.
+// prologueRules are for a function that has a symbol but no unwinding entry, and whose end is too far to follow, such
+// as a BLAS kernel, or which never returns. The rules are nil unless the function begins by building a frame.
 func (u *Unwinder) prologueRules(s *site, interrupted bool) *rules {
+	const remembered = 64
 	if s.module == nil {
 		return nil
 	}
-	for _, known := range u.handWritten {
-		if known.Contains(s.addr) {
-			return known.at(s.addr, interrupted)
+	for _, function := range u.assembly {
+		if function.Contains(s.addr) {
+			return function.rulesAt(s.addr, interrupted)
 		}
 	}
 	extent := s.module.symbolAround(s.addr)
 	if extent.Size() == 0 {
 		extent = Range{s.addr, s.addr + 1}
 	}
-	function := handWritten{extent, u.rulesAfter(u.machine.afterPrologue(readUpTo(u.space, extent.Start,
-		int(min(extent.Size(), prologueSize)))))}
-	const remembered = 64
-	u.handWritten = append(u.handWritten[max(len(u.handWritten)-remembered, 0):], function)
-	return function.at(s.addr, interrupted)
+	code := readUpTo(u.space, extent.Start, int(min(extent.Size(), prologueSize)))
+	function := assemblyFunction{extent, u.rulesAfter(u.machine.afterPrologue(code))}
+	recent := u.assembly[max(len(u.assembly)-remembered, 0):]
+	u.assembly = append(recent, function)
+	return function.rulesAt(s.addr, interrupted)
 }
 
-type handWritten struct {
+// An assemblyFunction has no call frame information. Its rules hold once its prologue has run.
+type assemblyFunction struct {
 	Range
 	rules *rules
 }
 
-// at gives nothing within the prologue, where the frame may not be built yet. By the time of a call it is.
-func (f handWritten) at(addr Addr, interrupted bool) *rules {
+// rulesAt gives nil for a thread that was interrupted within the prologue, where the frame may not be built yet. A
+// function that has made a call has built its frame.
+func (f assemblyFunction) rulesAt(addr Addr, interrupted bool) *rules {
 	if interrupted && addr-f.Start < prologueSize {
 		return nil
 	}
 	return f.rules
 }
 
+// rulesAfter turns the state at the end of a prologue into rules. It gives nil if the prologue has built no frame.
 func (u *Unwinder) rulesAfter(state symbolic.State) *rules {
 	r := u.machine.entryRules()
 	entryHeight := r.cfa.Offset
-	// A function that aligns sp keeps the old one in a register.
+	// A function that aligns sp loses track of it, and keeps the old sp in a callee-saved register.
+	spIsLost := !state.Regs[u.abi.sp].From(u.abi.sp)
 	base := u.abi.sp
 	for number, value := range state.Regs {
-		if u.abi.calleeSaved>>number&1 == 1 && value.From(u.abi.sp) &&
-			(number == u.abi.fp || !state.Regs[u.abi.sp].From(u.abi.sp)) {
+		pointsIntoFrame := u.abi.isCalleeSaved(number) && value.From(u.abi.sp)
+		if pointsIntoFrame && (number == u.abi.fp || spIsLost) {
 			base = number
 		}
 	}
-	if built := state.Regs[base]; !built.From(u.abi.sp) || built.Offset >= 0 {
+	built := state.Regs[base]
+	if !built.From(u.abi.sp) || built.Offset >= 0 {
 		return nil
 	}
 	r.cfa.Register = uint8(base)
-	r.cfa.Offset = entryHeight - state.Regs[base].Offset
+	r.cfa.Offset = entryHeight - built.Offset
 	r.losesOthers = true
 	for number := range state.Regs {
-		switch place := state.Find(number, 0, u.abi.sp); {
-		case place.Known && u.abi.calleeSaved>>number&1 == 1:
+		place := state.Find(number, 0, u.abi.sp)
+		switch {
+		case !place.Known:
+		case u.abi.isCalleeSaved(number):
 			r.saved = append(r.saved, registerRule{number, ruleForKept(place, entryHeight)})
-		case place.Known && number == u.abi.link && u.abi.link != 0:
+		case u.abi.hasLinkRegister() && number == u.abi.link:
 			r.returnAddress = ruleForKept(place, entryHeight)
 		}
 	}

@@ -2,27 +2,40 @@ package native
 
 const maxCachedSites = 1 << 16
 
-// A site is what is known of one code address. It is the same for every frame there.
+// A site is what is known of one code address. It is the same for every frame at that address.
 type site struct {
 	addr       Addr
 	module     *Module
 	executable bool
-	rules      *rules // from call frame information
-	function   Range  // from the same, or empty
-	greenlet   greenletRole
+	// rules and function come from call frame information. Without that, rules is nil and function is zero.
+	rules    *rules
+	function Range
+	greenlet greenletRole
 
-	call      *call // that precedes addr+1
+	// The other fields are filled in when they are first wanted.
+
+	// call is the instruction that ends at addr+1.
+	call *call
+	// shapes are the rules that the function's epilogues give, likeliest first.
 	shapes    []rules
 	hasShapes bool
-	first     *bool
-	prologue  *prologue
+	// first is true of the code that a thread begins in.
+	first    *bool
+	prologue *prologue
 }
 
+func (s *site) isOutermost() bool { return s.rules != nil && s.rules.outermost() }
+
+func (s *site) isSignalReturn() bool { return s.rules != nil && s.rules.signal }
+
+// A prologue is what a function's first instructions show of its frame.
 type prologue struct {
-	// Unless framed is set, height is only the least. Aligning sp adds up to alignment.
+	// framed is set if the prologue leaves the frame pointer exactly height above sp. Otherwise height is a lower bound,
+	// to which aligning sp may add up to alignment.
+	framed            bool
 	height, alignment uint64
-	framed, resizes   bool
-	checkedResizing   bool
+	// resizes is the answer of mayResize, once checkedResizing is set.
+	resizes, checkedResizing bool
 }
 
 func (u *Unwinder) site(addr Addr) *site {
@@ -35,7 +48,7 @@ func (u *Unwinder) site(addr Addr) *site {
 		s.rules, s.function = s.module.rulesAt(addr)
 	}
 	// Where arm64's vDSO describes a signal frame at all, it leaves out the registers.
-	if s.rules != nil && s.rules.signal && u.abi.link != 0 {
+	if s.isSignalReturn() && u.abi.hasLinkRegister() {
 		s.rules = nil
 		s.function = Range{}
 	}
@@ -70,16 +83,20 @@ func (u *Unwinder) callAt(returnAddress Addr) call {
 	return *s.call
 }
 
+// isConstant reports whether a word that a module's code calls through can no longer change.
 func (u *Unwinder) isConstant(module *Module, slot Addr) bool {
-	if mapping, _ := u.space.MappingFrom(slot); module == nil || !mapping.Contains(slot) {
+	mapping, _ := u.space.MappingFrom(slot)
+	if module == nil || !mapping.Contains(slot) {
 		return false
-	} else if !mapping.Write {
+	}
+	if !mapping.Write {
 		return true
 	}
 	table, _ := module.Section(".got")
 	return table.Contains(slot)
 }
 
+// shapesAt returns the rules that come from running a function on to its returns, likeliest first.
 func (u *Unwinder) shapesAt(s *site, at *position) []rules {
 	if at.interrupted {
 		return u.machine.shapeRules(u.space, at.pc, true)
@@ -123,10 +140,9 @@ func (u *Unwinder) isReturnAddress(pc Addr) bool {
 	if c := u.callAt(pc); c.found() || !c.readable {
 		return true
 	}
-	// Two kinds are planted rather than pushed by a call: the way out of a signal
-	// handler, and the bottom of a coroutine's stack.
+	// Two kinds of return address follow no call: the way out of a signal handler, and the bottom of a coroutine's stack.
 	s := u.site(pc - 1)
-	if s.rules != nil && (s.rules.signal || s.rules.outermost()) {
+	if s.isSignalReturn() || s.isOutermost() {
 		return true
 	}
 	shapes := u.shapesAt(s, &position{pc: pc})

@@ -2,28 +2,36 @@ package native
 
 import "github.com/pystackx/pystackx/native/internal/cfi"
 
-// An outcome is what one step learnt about the frame that it started from.
-type outcome struct {
-	cfa       Addr // 0 if not known; may be known although the caller is not
-	found     bool // the caller was
-	outermost bool
-	signal    bool
+// A stepResult is what one step has learnt about the frame that the step started from.
+type stepResult struct {
+	// cfa is 0 if it is not known. It may be known although the caller is not.
+	cfa Addr
+	// found is set if the caller is known, and outermost if the frame has no caller.
+	found, outermost bool
+	// signal is set for the kernel's frame for a signal handler.
+	signal bool
 }
 
+func (r stepResult) isConclusive() bool { return r.found || r.outermost }
+
 // step finds the caller of a frame by the methods that involve no search.
-func (w *walk) step(s *site, at, caller *position) outcome {
-	switch {
-	case s.rules != nil:
+func (w *walk) step(s *site, at, caller *position) stepResult {
+	if s.rules != nil {
 		return w.stepByCFI(s, at, caller)
-	case !s.executable:
+	}
+	if !s.executable {
 		// A call through a bad pointer has pushed its return address, and nothing else has run.
 		entry := w.machine.entryRules()
-		return w.try(&entry, ByCode, at, caller).orNothing()
-	case s.first == nil:
+		if result := w.try(&entry, ByCode, at, caller); result.found {
+			return result
+		}
+		return stepResult{}
+	}
+	if s.first == nil {
 		s.first = new(w.isFirst(s, s.addr+1))
 	}
 	if *s.first {
-		return outcome{outermost: true}
+		return stepResult{outermost: true}
 	}
 	shapes := w.shapesAt(s, at)
 	for i := range shapes {
@@ -32,34 +40,30 @@ func (w *walk) step(s *site, at, caller *position) outcome {
 		}
 	}
 	if r := w.prologueRules(s, at.interrupted); r != nil {
-		if result := w.try(r, ByCode, at, caller); result.found && w.mayHaveCalled(caller.pc, w.extentOf(s)) {
+		result := w.try(r, ByCode, at, caller)
+		if result.found && w.mayHaveCalled(caller.pc, w.extentOf(s)) {
 			return result
 		}
 	}
 	return w.stepByFramePointer(at, caller)
 }
 
-func (o outcome) orNothing() outcome {
-	if !o.found {
-		return outcome{}
-	}
-	return o
-}
-
-// try applies rules and checks that they lead to a believable caller.
-func (w *walk) try(r *rules, method Method, at, caller *position) outcome {
-	cfa, ok := r.apply(&w.abi, &at.regs, &caller.regs, w.mem)
-	// Only code that says how may switch stacks. vfork has popped even its return address.
+// try applies rules, and checks that they lead to a believable caller.
+func (w *walk) try(r *rules, method Method, at, caller *position) stepResult {
+	cfa, hasReturnAddress := r.apply(&w.abi, &at.regs, &caller.regs, w.mem)
+	// A frame is empty only where it was interrupted, as in vfork, which has popped even its return address.
 	ascends := cfa > at.sp || cfa == at.sp && at.interrupted
-	if !ascends && !r.signal && r.cfa.Kind != cfi.IsExpression {
-		return outcome{outermost: r.outermost()}
+	maySwitchStacks := r.signal || r.cfa.Kind == cfi.IsExpression
+	if !ascends && !maySwitchStacks {
+		return stepResult{outermost: r.outermost()}
 	}
 	// After a search a register may hold anything, such as a pointer into another thread's stack.
-	if w.searched > 0 && !r.signal && r.base(&w.abi) != w.abi.sp && (cfa < at.sp || cfa > w.scanEnd(at.sp)) {
-		return outcome{outermost: r.outermost()}
+	baseIsSuspect := w.searched > 0 && !r.signal && r.base(&w.abi) != w.abi.sp
+	if baseIsSuspect && (cfa < at.sp || cfa > w.scanEnd(at.sp)) {
+		return stepResult{outermost: r.outermost()}
 	}
-	result := outcome{cfa: cfa, signal: r.signal, outermost: r.outermost()}
-	if !ok {
+	result := stepResult{cfa: cfa, signal: r.signal, outermost: r.outermost()}
+	if !hasReturnAddress {
 		return result
 	}
 	if !r.signal {
@@ -71,27 +75,38 @@ func (w *walk) try(r *rules, method Method, at, caller *position) outcome {
 	caller.method = method
 	caller.gap = false
 	caller.unverified = false
-	result.found = r.signal || r.returnAddress.Kind == cfi.IsExpression || w.isReturnAddress(caller.pc)
+	followsNoCall := r.signal || r.returnAddress.Kind == cfi.IsExpression
+	result.found = followsNoCall || w.isReturnAddress(caller.pc)
 	return result
 }
 
-func (w *walk) stepByCFI(s *site, at, caller *position) outcome {
+// stepByCFI steps by call frame information. That may count from a register which /proc does not give, or which a
+// callee has overwritten, and the function's code is then asked for the register's value.
+func (w *walk) stepByCFI(s *site, at, caller *position) stepResult {
 	result := w.try(s.rules, ByCFI, at, caller)
 	base := s.rules.base(&w.abi)
-	if base == w.abi.sp || result.outermost || result.signal || result.found && (base != w.abi.fp || at.interrupted) {
+	if base == w.abi.sp || result.outermost || result.signal {
 		return result
 	}
-	// The frame hangs on a register that /proc does not give and that a callee
-	// may have smashed. The prologue says where it points in a frame of fixed size.
-	given, _ := at.regs.Get(base)
+	// A saved frame pointer lies next to the callee's buffers, so an overflow may have changed it.
+	mayBeOverwritten := base == w.abi.fp && !at.interrupted
+	if result.found && !mayBeOverwritten {
+		return result
+	}
+
+	// In a frame of fixed size, the prologue says where the frame pointer points.
 	if p := w.prologueOf(s); p.framed && base == w.abi.fp {
+		given, _ := at.regs.Get(base)
 		derived := at.sp + Addr(p.height)
-		// A prologue may make room for a call's arguments too, and give that back after the call.
-		if derived == given || result.found && given < derived && w.mayHaveCalled(caller.pc, w.extentOf(s)) {
+		if derived == given {
+			return result
+		}
+		// A prologue may make room for a call's arguments too, which the function gives back after that call.
+		if result.found && given < derived && w.mayHaveCalled(caller.pc, w.extentOf(s)) {
 			return result
 		}
 		var other position
-		second := w.tryWithBase(s, derived, ByCode, at, &other)
+		second := w.stepWithBase(s, derived, ByCode, at, &other)
 		if second.found && !w.mayResize(s) && w.mayHaveCalled(other.pc, w.extentOf(s)) {
 			*caller = other
 			return second
@@ -100,57 +115,73 @@ func (w *walk) stepByCFI(s *site, at, caller *position) outcome {
 	if result.found {
 		return result
 	}
-	// So may the epilogue, which often counts from sp.
+	return w.stepByEpilogue(s, base, at, caller)
+}
+
+// stepByEpilogue does without the base register, since an epilogue often counts from sp instead.
+func (w *walk) stepByEpilogue(s *site, base int, at, caller *position) stepResult {
 	shapes := w.shapesAt(s, at)
 	for i := range shapes {
-		if int(shapes[i].cfa.Register) != base {
-			if second := w.try(&shapes[i], ByCode, at, caller); second.found && w.mayHaveCalled(caller.pc, s.function) {
-				return second
-			}
+		if int(shapes[i].cfa.Register) == base {
+			continue
+		}
+		result := w.try(&shapes[i], ByCode, at, caller)
+		if result.found && w.mayHaveCalled(caller.pc, s.function) {
+			return result
 		}
 	}
-	return outcome{}
+	return stepResult{}
 }
 
-// tryWithBase steps by call frame information, with a supposed value for the register that it counts from.
-func (w *walk) tryWithBase(s *site, value Addr, method Method, at, caller *position) outcome {
-	supposed := *at
-	supposed.regs.Set(s.rules.base(&w.abi), value)
-	return w.try(s.rules, method, &supposed, caller)
+// stepWithBase steps by call frame information, with a guessed value for the base register.
+func (w *walk) stepWithBase(s *site, value Addr, method Method, at, caller *position) stepResult {
+	guess := *at
+	guess.regs.Set(s.rules.base(&w.abi), value)
+	return w.try(s.rules, method, &guess, caller)
 }
 
-// stepByFramePointer is for code whose end could not be read. A function that
-// keeps no frame pointer leaves some outer frame's in the register, so the
-// result counts only if nothing that it would skip looks like a frame.
-func (w *walk) stepByFramePointer(at, caller *position) outcome {
+// stepByFramePointer is for code whose epilogue could not be read. A function that keeps no frame pointer leaves an
+// outer frame's pointer in the register, so the result counts only if the step skips nothing that looks like a frame.
+func (w *walk) stepByFramePointer(at, caller *position) stepResult {
 	const largestFrame = 1 << 20
 	fp, known := at.regs.Get(w.abi.fp)
 	if !known || fp-at.sp > largestFrame {
-		return outcome{}
+		return stepResult{}
 	}
 	r := w.machine.framePointerRules()
 	result := w.try(&r, ByFramePointer, at, caller)
-	if result.found && w.abi.link != 0 {
+	if result.found && w.abi.hasLinkRegister() {
 		result.found = w.placeByRecord(caller, fp)
 		result.cfa = caller.sp
 	}
-	if !result.found || len(w.anchors.Addrs) > 0 && (Range{at.sp, result.cfa}).Contains(w.anchors.Addrs[0]) {
-		return outcome{}
+	if !result.found || w.nextAnchorIsIn(Range{at.sp, result.cfa}) {
+		return stepResult{}
 	}
-	// With no code to read, nothing shows that this is the function's own frame pointer.
-	// Nor does a leaf keep one where there is a link register.
-	caller.gap = !w.callAt(at.pc).readable || w.abi.link != 0 && at.interrupted
-	for slot := at.sp; slot < fp && w.spend(); slot += wordSize {
-		var skipped, next position
-		if !w.candidateAt(slot, &skipped) {
-			continue
-		}
-		if s := w.site(skipped.site()); s.rules != nil {
-			skipped.regs.Set(w.abi.fp, fp)
-			if step := w.try(s.rules, ByCFI, &skipped, &next); step.found && step.cfa <= result.cfa {
-				return outcome{}
-			}
-		}
+	// Nothing shows that the pointer is the function's own if its code cannot be read, or if it may be an arm64 leaf.
+	mayBeLeaf := w.abi.hasLinkRegister() && at.interrupted
+	caller.gap = !w.callAt(at.pc).readable || mayBeLeaf
+	if w.holdsFrame(Range{at.sp, fp}, result.cfa) {
+		return stepResult{}
 	}
 	return result
+}
+
+// holdsFrame reports whether the part of the stack below a frame pointer has a candidate that can be unwound, and
+// that ends no higher than limit.
+func (w *walk) holdsFrame(belowFP Range, limit Addr) bool {
+	for slot := belowFP.Start; slot < belowFP.End && w.takeSearchStep(); slot += wordSize {
+		var candidate, next position
+		if !w.candidateAt(slot, &candidate) {
+			continue
+		}
+		s := w.site(candidate.site())
+		if s.rules == nil {
+			continue
+		}
+		candidate.regs.Set(w.abi.fp, belowFP.End)
+		if result := w.try(s.rules, ByCFI, &candidate, &next); result.found && result.cfa <= limit {
+			return true
+		}
+	}
+	return false
 }

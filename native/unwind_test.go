@@ -21,7 +21,10 @@ type imaginary struct {
 }
 
 func (p imaginary) target() *fake.Target {
-	target := &fake.Target{Info: native.Process{Arch: map[bool]native.Arch{false: native.AMD64, true: native.ARM64}[p.arm64]}}
+	target := &fake.Target{Info: native.Process{Arch: native.AMD64}}
+	if p.arm64 {
+		target.Info.Arch = native.ARM64
+	}
 	target.Map(native.Mapping{Range: native.Range{Start: codeAt}, Path: "/small.so", Exec: true}, p.code)
 	target.Map(native.Mapping{Range: native.Range{Start: stackAt}, Write: true}, p.stack)
 	return target
@@ -36,7 +39,11 @@ func (p imaginary) unwind() string {
 		value, _ := native.ReadPointer(target, stackAt+native.Addr(8*number))
 		regs.Set(number, value)
 	}
-	regs.Set(map[bool]int{false: 7, true: 31}[p.arm64], stackAt)
+	sp := 7
+	if p.arm64 {
+		sp = 31
+	}
+	regs.Set(sp, stackAt)
 	anchors := native.Anchors{Addrs: []native.Addr{stackAt + 200, stackAt + 400}, Function: native.Ranges{{Start: codeAt + 0x300, End: codeAt + 0x380}}}
 	stack := native.NewUnwinder(space).Unwind(regs, native.NewSnapshot(target, 8), anchors, nil)
 	_, _ = space.Interruption(&native.Frame{SP: stackAt})

@@ -2,55 +2,74 @@ package native
 
 import "slices"
 
-// A search may land on a call that has returned. Sound steps from there lead through more such calls,
-// and join the live stack at a call through a pointer, which could have called anything. So what a
-// search has found is verified from the outside in: from a frame that is known to be live, along direct calls.
+// A search may land on a leftover. Sound steps from a leftover lead through more leftovers, and join the live stack at
+// a call through a pointer, which could have called anything. So the run of frames that follows a search is verified
+// from the outside in: from a frame that is known to be live, along named calls.
 
-// verify drops the frames that rest on nothing but a search, and marks those that have some evidence but no proof.
+// verify drops the frames that rest on nothing but a search, and marks the frames that have some evidence but no proof.
 func (w *walk) verify(hasAnchors bool) {
 	frames := w.stack.Frames
 	if !slices.ContainsFunc(frames, func(f Frame) bool { return w.isGuess(&f) }) {
 		return
 	}
-	kept := frames[:0]
-	for start := 0; start < len(frames); {
-		if len(kept) == 0 || !w.isGuess(&frames[start]) || w.isRecordedAtSP(&frames[start], &kept[len(kept)-1]) {
+	kept := frames[:1] // the innermost frame comes from the registers
+	for start := 1; start < len(frames); {
+		callee := &kept[len(kept)-1]
+		if !w.isGuess(&frames[start]) || w.isRecordedAtSP(&frames[start], callee) {
 			kept = append(kept, frames[start])
-			start = start + 1
+			start++
 			continue
 		}
-		end, reached := w.endOfRun(start, hasAnchors)
+		end, reachedLive := w.endOfRun(start, hasAnchors)
 		verified := end
-		if reached && end > start && !frames[end].Anchored {
-			verified-- // a thread's first frame makes only one call
-		}
-		for reached && verified > start && w.surelyCalled(frames[verified].PC, w.extentOf(w.site(frames[verified-1].Site()))) {
-			verified--
+		if reachedLive {
+			verified = w.innermostVerified(start, end)
 		}
 		doubtful := frames[start:verified]
-		dropped := w.unsupported(doubtful, &kept[len(kept)-1], reached)
+		dropped := w.countUnsupported(doubtful, callee, reachedLive)
 		for i := range doubtful {
 			doubtful[i].Unverified = true
 		}
-		if next := start + dropped; dropped > 0 && next < len(frames) {
-			frames[next].Gap = true
+		firstKept := start + dropped
+		if dropped > 0 && firstKept < len(frames) {
+			frames[firstKept].Gap = true
 		}
-		if reached {
+		if reachedLive {
 			frames[verified].Unverified = false
 			end++
 		}
-		kept = append(kept, frames[start+dropped:end]...)
+		kept = append(kept, frames[firstKept:end]...)
 		start = end
 	}
 	w.stack.Frames = kept
 }
 
-// isGuess is true of a frame that may be a leftover. Where there is a link register, all code keeps frame records.
-func (w *walk) isGuess(f *Frame) bool {
-	return f.Unverified || f.Gap && (f.Method == ByScan || f.Method == ByFramePointer && w.abi.link == 0)
+// innermostVerified follows named calls inwards from a live frame, no further than start. It returns a frame's index.
+func (w *walk) innermostVerified(start, live int) int {
+	frames := w.stack.Frames
+	verified := live
+	if live > start && !frames[live].Anchored {
+		verified-- // a thread's first frame makes only one call
+	}
+	for verified > start {
+		callee := w.extentOf(w.site(frames[verified-1].Site()))
+		if !w.surelyCalled(frames[verified].PC, callee) {
+			break
+		}
+		verified--
+	}
+	return verified
 }
 
-// isRecordedAtSP is for a leaf whose link register is not known. The frame record at its sp is its lost caller's.
+// isGuess is true of a frame that may be a leftover. On arm64 all code keeps frame records, so a frame pointer there
+// always leads to a live frame.
+func (w *walk) isGuess(f *Frame) bool {
+	mayLandOnLeftover := f.Method == ByScan || f.Method == ByFramePointer && !w.abi.hasLinkRegister()
+	return f.Unverified || f.Gap && mayLandOnLeftover
+}
+
+// isRecordedAtSP is for the frame that was found above a leaf whose link register is not known. The frame record at the
+// leaf's sp belongs to the leaf's lost caller, so the frame that the record names is live.
 func (w *walk) isRecordedAtSP(f, callee *Frame) bool {
 	if !w.isLeaf(callee) {
 		return false
@@ -59,42 +78,46 @@ func (w *walk) isRecordedAtSP(f, callee *Frame) bool {
 	return saved&w.codeMask == f.PC
 }
 
-func (w *walk) isLeaf(f *Frame) bool { return w.abi.link != 0 && f.Method == ByRegisters }
+// isLeaf is true of a frame that may have its return address in the link register, and no part of the stack.
+func (w *walk) isLeaf(f *Frame) bool { return w.abi.hasLinkRegister() && f.Method == ByRegisters }
 
-// endOfRun follows the steps from a guess to a frame that is known to be live, or else to the next search.
-func (w *walk) endOfRun(start int, hasAnchors bool) (end int, reached bool) {
+// endOfRun follows the frames from a guess to a frame that is known to be live, or else to the next search.
+func (w *walk) endOfRun(start int, hasAnchors bool) (end int, reachedLive bool) {
 	frames := w.stack.Frames
 	for end = start; end < len(frames); end++ {
 		f := &frames[end]
 		if end > start && f.Gap && f.Method != ByFramePointer {
 			return end, false
 		}
-		if f.Anchored && (f.holdsAnchor || !hasAnchors || f.CFA == 0) || end == len(frames)-1 && w.stack.Complete {
+		isLiveEval := f.Anchored && (f.holdsAnchor || !hasAnchors || f.CFA == 0)
+		isThreadsFirst := end == len(frames)-1 && w.stack.Complete
+		if isLiveEval || isThreadsFirst {
 			return end, true
 		}
 	}
 	return end, false
 }
 
-// unsupported counts the innermost of some unverified frames for which nothing speaks. callee is the frame inside them.
-func (w *walk) unsupported(frames []Frame, callee *Frame, reached bool) int {
+// countUnsupported returns how many of some unverified frames, from the innermost, have no evidence at all. callee is
+// the next frame inwards.
+func (w *walk) countUnsupported(frames []Frame, callee *Frame, reachedLive bool) int {
 	if len(frames) == 0 || !frames[0].Gap {
 		return 0
 	}
-	if reached && frames[0].Method == ByFramePointer || w.callsInto(frames[0].PC, callee) {
+	if reachedLive && frames[0].Method == ByFramePointer {
 		return 0
 	}
 	// A leaf has no frame of its own in which leftovers could lie.
-	if w.isLeaf(callee) {
+	if w.callsInto(frames[0].PC, callee) || w.isLeaf(callee) {
 		return 0
 	}
-	// The kernel's record of a signal is the only trace of where a crash was.
-	if i := slices.IndexFunc(frames, func(f Frame) bool { return f.Signal }); i >= 0 {
-		return i
+	// The kernel's record of a signal is the only trace of where a crash was, so it is kept.
+	if signal := slices.IndexFunc(frames, func(f Frame) bool { return f.Signal }); signal >= 0 {
+		return signal
 	}
-	// The anchored function makes its own calls through pointers, by helpers in its module.
+	// The eval function makes its calls through pointers, by way of helpers in its own module.
 	count := len(frames)
-	if reached && len(w.anchors.Function) > 0 {
+	if reachedLive && len(w.anchors.Function) > 0 {
 		module, _ := w.layout.codeAt(w.anchors.Function[0].Start)
 		for count > 0 && frames[count-1].Module == module {
 			count--
@@ -103,7 +126,8 @@ func (w *walk) unsupported(frames []Frame, callee *Frame, reached bool) int {
 	return count
 }
 
-// callsInto reports whether a call names the function of a frame whose end was not found or, with no file, its module.
+// callsInto reports whether the call before a return address names the function of an unbounded frame. If the frame's
+// file is missing, a call of any function in its module counts.
 func (w *walk) callsInto(returnAddress Addr, callee *Frame) bool {
 	if callee.CFA != 0 || callee.PC == 0 {
 		return false

@@ -28,7 +28,8 @@ func (amd64) callBefore(code Memory, returnAddress Addr) call {
 	if code.Read(returnAddress.Add(-len(before)), before) != nil {
 		// The call may stand at the very start of a mapping.
 		inPage := int(returnAddress % pageSize)
-		if inPage == 0 || inPage >= len(before) || code.Read(returnAddress.Add(-inPage), before[len(before)-inPage:]) != nil {
+		crossesPage := inPage > 0 && inPage < len(before)
+		if !crossesPage || code.Read(returnAddress.Add(-inPage), before[len(before)-inPage:]) != nil {
 			return call{}
 		}
 	}

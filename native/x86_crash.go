@@ -9,7 +9,7 @@ import (
 )
 
 // interruption reads struct rt_sigframe. faulthandler does not ask for a siginfo_t,
-// so the kernel writes none, but the context always has the trap's number and address.
+// so the kernel may write none, but the context always has the trap's number and address.
 func (amd64) interruption(mem Memory, frame Addr) (Interruption, error) {
 	const registers, info, infoSize = 40, 304, 32
 	const rcx, rip, trapNumber, cr2, floatState, floatStateSize = 14, 16, 20, 22, 23, 512
@@ -22,25 +22,29 @@ func (amd64) interruption(mem Memory, frame Addr) (Interruption, error) {
 	if signal, ok := ParseSignal(data[info:]); ok {
 		found.Info = signal
 	}
-	// The syscall instruction leaves its own end in rcx. To repeat a call, the kernel steps back over it.
-	if pc := register(rip); (register(rcx) == pc || register(rcx) == pc+2) &&
-		string(readUpTo(mem, register(rcx)-2, 2)) == "\x0f\x05" {
+	// The syscall instruction leaves its own end in rcx. To repeat a call, the kernel steps back over the instruction.
+	const syscallInstruction = "\x0f\x05"
+	pc := register(rip)
+	isAtRCX := register(rcx) == pc || register(rcx) == pc+2
+	if isAtRCX && string(readUpTo(mem, register(rcx)-2, 2)) == syscallInstruction {
 		return found, nil
 	}
-	switch pc := register(rip); register(trapNumber) {
-	case 0: // also the value before any trap
+	const divideError, invalidOpcode, stackFault, protectionFault, pageFault = 0, 6, 12, 13, 14
+	const x87Error, alignmentCheck, simdError = 16, 17, 19
+	switch register(trapNumber) {
+	case divideError: // also the value before any trap
 		if x86.Divides(readUpTo(mem, pc, x86.LongestInstruction)) {
 			found.Trap = Signal{Number: syscall.SIGFPE, Origin: Fault, Address: pc}
 		}
-	case 16, 19:
+	case x87Error, simdError:
 		found.Trap = Signal{Number: syscall.SIGFPE, Origin: Fault, Address: pc}
-	case 6:
+	case invalidOpcode:
 		found.Trap = Signal{Number: syscall.SIGILL, Origin: Fault, Address: pc}
-	case 12, 17:
+	case stackFault, alignmentCheck:
 		found.Trap = Signal{Number: syscall.SIGBUS, Origin: Kernel}
-	case 13:
+	case protectionFault:
 		found.Trap = Signal{Number: syscall.SIGSEGV, Origin: Kernel}
-	case 14: // a page fault, which past the end of a file is SIGBUS instead
+	case pageFault: // past the end of a file, the signal is SIGBUS instead
 		found.Trap = Signal{Number: syscall.SIGSEGV, Origin: Fault, Address: register(cr2)}
 	}
 	return found, nil

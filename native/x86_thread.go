@@ -21,17 +21,18 @@ func (a amd64) kernelThread(set []byte) (Thread, error) {
 	}
 	syscall := int64(c.U64())
 	pc := c.U64()
-	_ = c.U64()
-	_ = c.U64()
+	_ = c.U64() // cs
+	_ = c.U64() // eflags
 	sp := c.U64()
-	_ = c.U64()
+	_ = c.U64() // ss
 	t.Regs.Set(x86.RIP, Addr(pc))
 	t.Regs.Set(x86.RSP, Addr(sp))
 	t.Pointer = Addr(c.U64())
 	// A call that the stop cut short returns EINTR or one of the kernel's restart codes.
 	const eintr, firstRestart, lastRestart = 4, 512, 516
-	if errno := -int64(t.Regs.values[x86.RAX]); syscall >= 0 &&
-		(errno == eintr || errno >= firstRestart && errno <= lastRestart) {
+	errno := -int64(t.Regs.values[x86.RAX])
+	willRestart := errno >= firstRestart && errno <= lastRestart
+	if syscall >= 0 && (errno == eintr || willRestart) {
 		t.Syscall = &Syscall{Name: syscallName(amd64Syscalls[:], int(syscall))}
 		for i, number := range a.syscallArguments() {
 			t.Syscall.Args[i] = uint64(t.Regs.values[number])
@@ -47,7 +48,7 @@ func (a amd64) syscallThread(number int, args [6]uint64, sp, pc Addr) Thread {
 	if number >= 0 {
 		t.Syscall = &Syscall{Name: syscallName(amd64Syscalls[:], number), Args: args}
 		for i, register := range a.syscallArguments() {
-			t.Regs.Set(register, Addr(args[i])) // vfork keeps its return address in one
+			t.Regs.Set(register, Addr(args[i])) // vfork keeps its return address in an argument's register
 		}
 	}
 	return t

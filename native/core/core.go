@@ -1,5 +1,9 @@
 // Package core is a [native.Target] for a core file. It reads only the parts
-// that are asked for, so a large core costs no more than a small one.
+// that are asked for, so a large core costs no more than a small one. It opens the files that a core names, with no more
+// rights than the core's user has, and writes only a temporary copy of a compressed or piped core.
+//
+// Begin reading at [OpenContext]. layout.go and notes.go parse the core, memory.go reads from it, and files.go finds
+// the mapped files.
 package core
 
 import (
@@ -12,6 +16,7 @@ import (
 	"sync"
 
 	"github.com/pystackx/pystackx/internal/sys/confined"
+	"github.com/pystackx/pystackx/internal/sys/work"
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/native/internal/trampoline"
 )
@@ -33,7 +38,7 @@ type Options struct {
 
 	// MaxSize limits a core that must be copied to a temporary file, because it is compressed or piped.
 	MaxSize uint64
-	// Progress, if set, is called as that goes on.
+	// Progress, if set, is called during such a copy.
 	Progress func(done, total uint64)
 }
 
@@ -56,15 +61,16 @@ type File struct {
 	libPaths []libPath
 	user     func() *confined.User
 
+	// lock guards closers.
 	lock     sync.Mutex
 	files    map[string]*mappedFile
-	warnings []string
+	warnings work.Warnings
 }
 
 var _ native.Target = (*File)(nil)
 
 // Open reads a core, which may be compressed. input must stay open until Close.
-// For what is not a core, the error says what it is instead and what to do.
+// If input is not a core, the error says what the file is instead, and what to do.
 func Open(input *os.File, options Options) (*File, error) {
 	return OpenContext(context.Background(), input, options)
 }
@@ -104,7 +110,7 @@ func (f *File) parse() error {
 	case len(f.threads) == 0:
 		return errors.New("the core is damaged: it records no thread")
 	case truncation != "":
-		f.warnf("%s", truncation)
+		f.warnings.Addf("%s", truncation)
 	}
 	f.buildMappings()
 	f.describeProcess()
@@ -156,20 +162,8 @@ func (f *File) closeLater(closer io.Closer) {
 	f.closers = append(f.closers, closer)
 }
 
-func (f *File) warnf(format string, args ...any) {
-	f.lock.Lock()
-	defer f.lock.Unlock()
-	if text := fmt.Sprintf(format, args...); !slices.Contains(f.warnings, text) {
-		f.warnings = append(f.warnings, text)
-	}
-}
-
 // Warnings returns what has been found wrong with the core and its files so far.
-func (f *File) Warnings() []string {
-	f.lock.Lock()
-	defer f.lock.Unlock()
-	return slices.Clone(f.warnings)
-}
+func (f *File) Warnings() []string { return f.warnings.List() }
 
 // Process describes the process as it was when it was dumped.
 func (f *File) Process() native.Process { return f.info }

@@ -49,7 +49,7 @@ func (f *File) openRoot() error {
 			entries, err = os.ReadDir(dir)
 		}
 		if err != nil {
-			f.warnf("cannot use the library path: %v", err)
+			f.warnings.Addf("cannot use the library path: %v", err)
 			continue
 		}
 		f.libPaths = append(f.libPaths, libPath{root, entries})
@@ -87,7 +87,7 @@ func (f *File) checkExecutable() error {
 	return file.Close()
 }
 
-// openOwn opens a path that our own user has given. It may be one of /proc's links.
+// openOwn opens a path that our own user has given. The path may be one of /proc's links.
 func (f *File) openOwn(name string) (*confined.File, error) {
 	absolute := name
 	if !path.IsAbs(name) {
@@ -112,7 +112,8 @@ func (f *File) openAsUser(root confined.Root, name string) (*confined.File, erro
 	return root.Open(name, confined.Access{User: f.user()})
 }
 
-// openInLibPath has our own rights inside the folder, and the user's where a link leads out of it.
+// openInLibPath has our own rights inside the folder, and only the rights of the core's user where a link leads out of
+// the folder.
 func (f *File) openInLibPath(dir libPath, name string) (*confined.File, error) {
 	if file, err := dir.Open(name, confined.Access{}); err == nil {
 		return file, nil
@@ -145,8 +146,8 @@ func (f files) Mapped(m native.Mapping) (*confined.File, error) {
 	return confined.Local(os.NewFile(uintptr(fd), file.Name), nil)
 }
 
-// OpenMapped finds the file behind a mapping. One that is not the same build is never returned.
-// Of a file on a network or FUSE mount, it and the other two return a copy.
+// OpenMapped finds the file behind a mapping, and never returns a file of another build. For a file on a network or
+// FUSE mount it returns a copy, as OpenDebug and OpenSources do.
 func (f *File) OpenMapped(m native.Mapping) (*os.File, error) { return detach(files{f}.Mapped(m)) }
 
 func detach(file *confined.File, err error) (*os.File, error) {
@@ -189,7 +190,7 @@ func (f *File) search(name string) (*confined.File, error) {
 			refusal = cmp.Or(refusal, errors.New("the core's user may not read the file (name its folder with --lib-path)"))
 		case file != nil:
 			if file.Name == f.options.Executable {
-				f.warnf("%s is not the program that was dumped (%s), and is not used: %v", file.Name, name, err)
+				f.warnings.Addf("%s is not the program that was dumped (%s), and is not used: %v", file.Name, name, err)
 			}
 			mismatch = cmp.Or(mismatch, fmt.Errorf("the file that was found is not the one that was loaded, and is not used: %w", err))
 		}
@@ -237,15 +238,14 @@ func (f *File) candidates(name string, original *elfmap.File) (all []opener) {
 		inRoot(f.own.Get(), name)
 	}
 	if id := original.BuildID(); id != nil {
-		all = append(all, func() (*confined.File,
-			error) {
+		all = append(all, func() (*confined.File, error) {
 			return confined.Local(f.fetch(hex.EncodeToString(id), "executable"))
 		})
 	}
 	return all
 }
 
-// verify compares build ids or, if there is none, the first page, which holds the layout of the whole file.
+// verify compares build ids. If there is none it compares the first page, which holds the layout of the whole file.
 func (f *File) verify(file *confined.File, name string, original *elfmap.File) error {
 	page := make([]byte, pageSize)
 	n, err := file.ReadAt(page, 0)
@@ -269,8 +269,10 @@ func (f *File) verify(file *confined.File, name string, original *elfmap.File) e
 			return errors.New("it has no build id, and its first page differs")
 		}
 	}
-	if file.Name == name && f.options.Sysroot == "" && !f.info.Dumped.IsZero() && file.Modified.After(f.info.Dumped) {
-		f.warnf("%s is newer than the core, which has no build id for it; if it was rebuilt, its frames are wrong", name)
+	isAtOriginalPath := file.Name == name && f.options.Sysroot == ""
+	isNewer := !f.info.Dumped.IsZero() && file.Modified.After(f.info.Dumped)
+	if isAtOriginalPath && isNewer {
+		f.warnings.Addf("%s is newer than the core, which has no build id for it; if it was rebuilt, its frames are wrong", name)
 	}
 	return nil
 }
@@ -287,7 +289,7 @@ func (f *File) fetch(buildID, kind string) (*os.File, error) {
 		_ = file.Close()
 	}
 	if !errors.Is(err, os.ErrNotExist) {
-		f.warnf("%v", err)
+		f.warnings.Addf("%v", err)
 	}
 	return nil, err
 }
@@ -309,7 +311,8 @@ func (f files) Debug(name string) (*confined.File, error) {
 	if err != nil && installed && f.options.Sysroot != "" {
 		file, err = f.openAsUser(f.own.Get(), debugRoot+inDebugRoot)
 	}
-	if id, byID := strings.CutPrefix(inDebugRoot, ".build-id/"); err != nil && byID {
+	id, byID := strings.CutPrefix(inDebugRoot, ".build-id/")
+	if err != nil && byID {
 		id = strings.NewReplacer("/", "", ".debug", "").Replace(id)
 		if _, notHex := hex.DecodeString(id); notHex == nil {
 			file, err = confined.Local(f.fetch(id, "debuginfo"))
@@ -321,7 +324,8 @@ func (f files) Debug(name string) (*confined.File, error) {
 	return file, nil
 }
 
-// OpenSources gives root no more rights than the core's owner has or, if that is root, the process had.
+// OpenSources gives root no more rights than the core's owner has. If root owns the core, the rights are those that the
+// process had.
 func (f *File) OpenSources(names []string) []*os.File {
 	sources, _ := files{f}.Sources(names)
 	return sources

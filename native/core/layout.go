@@ -25,7 +25,7 @@ const (
 	largestOffset           = 1 << 60
 )
 
-// A segment is memory, of which the core holds the first dumped bytes.
+// A segment is a range of memory. The core holds its first bytes, as many as dumped says, at offset.
 type segment struct {
 	native.Range
 	offset, dumped    uint64
@@ -68,7 +68,8 @@ func readLayout(core io.Reader) (layout, error) {
 		if i == maxSegments {
 			return l, fmt.Errorf("the core has more segments than the limit of %d", maxSegments)
 		}
-		if header := elfmap.ParseSegments(entry)[0]; l.add(header) && header.Filesz > 0 {
+		header := elfmap.ParseSegments(entry)[0]
+		if l.add(header) && header.Filesz > 0 {
 			dataStart = min(dataStart, header.Off)
 		}
 	}
@@ -85,7 +86,8 @@ func (l *layout) add(h elf.ProgHeader) bool {
 	case h.Type == elf.PT_LOAD && h.Vaddr+h.Memsz > h.Vaddr:
 		extent := native.Range{Start: native.Addr(h.Vaddr), End: native.Addr(h.Vaddr + h.Memsz)}
 		l.loads = append(l.loads, segment{
-			extent, h.Off, min(h.Filesz, h.Memsz), h.Flags&elf.PF_R != 0, h.Flags&elf.PF_W != 0, h.Flags&elf.PF_X != 0,
+			Range: extent, offset: h.Off, dumped: min(h.Filesz, h.Memsz),
+			read: h.Flags&elf.PF_R != 0, write: h.Flags&elf.PF_W != 0, exec: h.Flags&elf.PF_X != 0,
 		})
 	default:
 		return false
@@ -122,6 +124,9 @@ func identify(head []byte) error {
 
 func identifyOther(head []byte) error {
 	text := strings.TrimLeft(string(head), "\ufeff \t\r\n")
+	isTar := len(head) > 262 && string(head[257:262]) == "ustar"
+	isUTF8 := utf8.Valid(head[:max(len(head)-utf8.UTFMax, 0)]) // the last character may be cut
+	isText := !bytes.ContainsRune(head, 0) && (isUTF8 || strings.Contains(text, "\n"))
 	switch {
 	case len(head) == 0:
 		return errors.New("it is empty; the kernel leaves an empty core if the size limit (ulimit -c) is tiny, the disk is full, or the folder is shared from a virtual machine's host")
@@ -131,11 +136,9 @@ func identifyOther(head []byte) error {
 		return errors.New("it is a saved report, not a core file; print it with: pystackx show FILE")
 	case strings.HasPrefix(text, "MDMP"):
 		return errors.New("it is a minidump, not an ELF core file; convert it with minidump-2-core")
-	case strings.HasPrefix(text, "BZh"), strings.HasPrefix(text, "PK\x03\x04"), len(head) > 262 &&
-		string(head[257:262]) == "ustar":
+	case strings.HasPrefix(text, "BZh"), strings.HasPrefix(text, "PK\x03\x04"), isTar:
 		return errors.New("it is a bzip2, zip or tar archive; extract the core file from it first")
-	case !bytes.ContainsRune(head, 0) && utf8.Valid(head[:max(len(head)-utf8.UTFMax, 0)]), !bytes.ContainsRune(head, 0) &&
-		strings.Contains(text, "\n"):
+	case isText:
 		return errors.New("it is a text file, not a core file; give the core that the crash left (see coredumpctl, or ulimit -c unlimited), or the id of a running process")
 	}
 	return errors.New("it is not a core file: it begins as neither ELF, gzip, zstd, xz nor lz4 data")

@@ -54,7 +54,8 @@ func (f *File) segmentAt(addr native.Addr) *segment {
 	return &f.segments[after-1]
 }
 
-// readDumped reports whether the core should have addr. If it is truncated, it may then read nothing.
+// readDumped reads from the core itself. dumped is false if the mapped file should be read instead. A truncated core
+// may read nothing although dumped is true.
 func (f *File) readDumped(addr native.Addr, p []byte) (n int, dumped bool) {
 	s := f.segmentAt(addr)
 	if s == nil || uint64(addr-s.Start) >= s.dumped {
@@ -62,9 +63,13 @@ func (f *File) readDumped(addr native.Addr, p []byte) (n int, dumped bool) {
 	}
 	into := uint64(addr - s.Start)
 	n, _ = f.data.ReadAt(p[:min(uint64(len(p)), s.dumped-into)], int64(s.offset+into))
-	// What could not be written to is as the file has it, unless it was relocated first.
+	if n > 0 {
+		return n, true
+	}
+	// Code and headers are as the file has them. Other read-only pages may have been relocated before they were protected.
 	m := f.mappingAt(addr)
-	return n, n > 0 || m == nil || !m.Exec && m.Offset != 0 || m.Write
+	equalsFile := m != nil && !m.Write && (m.Exec || m.Offset == 0)
+	return 0, !equalsFile
 }
 
 func (f *File) mappingAt(addr native.Addr) *native.Mapping {
@@ -97,7 +102,12 @@ func (f *File) buildMappings() {
 		if f.files[m.Path] == nil {
 			f.files[m.Path] = &mappedFile{}
 		}
-		if file := f.files[m.Path]; m.Offset == 0 && (file.header == 0 || f.hasHeader(m.Start) && !f.hasHeader(file.header)) {
+		if m.Offset != 0 {
+			continue
+		}
+		// A file may be mapped twice, and the core may hold only one of the headers.
+		file := f.files[m.Path]
+		if file.header == 0 || f.hasHeader(m.Start) && !f.hasHeader(file.header) {
 			file.header = m.Start
 		}
 	}
@@ -147,10 +157,11 @@ func (f *File) firstPage(path string) *elfmap.File {
 	return header
 }
 
-// isCode is for gcore, which lists no segment for what it leaves out.
+// isCode goes by the file's own segments. It is for gcore, which lists no segment for the memory that it leaves out.
 func (f *File) isCode(m *native.Mapping) bool {
 	header := f.firstPage(m.Path)
 	return header != nil && slices.ContainsFunc(header.Segments, func(s elf.ProgHeader) bool {
-		return s.Type == elf.PT_LOAD && s.Flags&elf.PF_X != 0 && m.Offset >= s.Off&^(pageSize-1) && m.Offset < s.Off+s.Filesz
+		isMapped := m.Offset >= s.Off&^(pageSize-1) && m.Offset < s.Off+s.Filesz
+		return s.Type == elf.PT_LOAD && s.Flags&elf.PF_X != 0 && isMapped
 	})
 }

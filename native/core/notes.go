@@ -27,10 +27,10 @@ const noteARMThreadPointer = 0x401
 
 type notes struct {
 	threads   map[int]*native.Thread
-	latest    *native.Thread // which the notes that follow are about
-	signal    native.Signal  // of the first thread, which is the one that was signalled
+	latest    *native.Thread // the thread that the following notes are about
+	signal    native.Signal  // of the first thread, which is the thread that was signalled
 	uid, gid  int
-	arguments string // the first 80 bytes of them
+	arguments string // the first 80 bytes of the command line
 	auxiliary []byte
 	mapped    []native.Mapping
 }
@@ -49,10 +49,11 @@ func (f *File) readNotes(headers []elf.ProgHeader) error {
 			return err
 		}
 		for note := range elfmap.Notes(data) {
+			isThreadPointer := note.Owner == "LINUX" && note.Type == noteARMThreadPointer
 			if note.Owner == "CORE" {
 				f.readNote(note)
-			} else if c := cursor.At(note.Data, 0); note.Owner == "LINUX" && note.Type == noteARMThreadPointer &&
-				f.latest != nil {
+			} else if isThreadPointer && f.latest != nil {
+				c := cursor.At(note.Data, 0)
 				f.latest.Pointer = native.Addr(c.U64())
 			}
 		}
@@ -100,7 +101,7 @@ func (f *File) readStatus(data []byte) {
 	thread, err := f.info.Arch.ThreadFromKernel(registers.Rest())
 	f.latest = &thread
 	if err != nil {
-		f.warnf("a thread's registers are damaged: %v", err)
+		f.warnings.Addf("a thread's registers are damaged: %v", err)
 		return
 	}
 	thread.TID = int(int32(id.U32()))
@@ -117,8 +118,10 @@ func parseFiles(data []byte) []native.Mapping {
 	unit := c.U64()
 	var mappings []native.Mapping
 	for entries := c.Sub(count * entrySize); entries.More() && c.More(); {
-		m := native.Mapping{Range: native.Range{Start: native.Addr(entries.U64()), End: native.Addr(entries.U64())},
-			Offset: entries.U64() * unit}
+		var m native.Mapping
+		m.Start = native.Addr(entries.U64())
+		m.End = native.Addr(entries.U64())
+		m.Offset = entries.U64() * unit
 		m.Path, m.Stale = strings.CutSuffix(string(c.CString()), " (deleted)")
 		if m.Start < m.End {
 			mappings = append(mappings, m)
@@ -136,7 +139,9 @@ const (
 
 func (n *notes) auxiliaryValue(key uint64) native.Addr {
 	for c := cursor.At(n.auxiliary, 0); c.More(); {
-		if found, value := c.U64(), c.U64(); found == key {
+		found := c.U64()
+		value := c.U64()
+		if found == key {
 			return native.Addr(value)
 		}
 	}

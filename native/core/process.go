@@ -22,14 +22,15 @@ func (f *File) describeProcess() {
 	if f.signal.DumpsCore() {
 		f.info.Signal = &f.signal
 	}
-	// The name in the notes is a script's, if one was run by its first line.
+	// The notes have the script's name, and not the interpreter's, if a script was run by its "#!" line.
 	if m := f.mappingAt(f.auxiliaryValue(auxProgramHeaders)); m != nil {
 		f.info.Executable = m.Path
 	}
 	if len(f.mapped) == 0 {
-		f.warnf("the core has no list of mapped files, so its C frames have no names")
+		f.warnings.Addf("the core has no list of mapped files, so its C frames have no names")
 	}
-	f.info.SourcesAsOf, f.info.Command = f.info.Dumped, strings.Fields(f.arguments)
+	f.info.SourcesAsOf = f.info.Dumped
+	f.info.Command = strings.Fields(f.arguments)
 	f.readStartUpData(native.NewSnapshot(f, 64))
 }
 
@@ -44,13 +45,16 @@ func (f *File) readStartUpData(mem native.Memory) {
 		value, err := native.ReadPointer(mem, addr)
 		return value, err == nil && addr > random-maxStartUpData
 	}
+	firstKey := binary.LittleEndian.Uint64(f.auxiliary)
+	firstValue := binary.LittleEndian.Uint64(f.auxiliary[wordSize:])
 	at := random &^ (wordSize - 1)
-	for firstKey, firstValue := binary.LittleEndian.Uint64(f.auxiliary),
-		binary.LittleEndian.Uint64(f.auxiliary[wordSize:]); ; at -= wordSize {
+	for ; ; at -= wordSize {
 		key, ok := word(at)
-		if value, _ := word(at + wordSize); uint64(key) == firstKey && uint64(value) == firstValue {
+		value, _ := word(at + wordSize)
+		if uint64(key) == firstKey && uint64(value) == firstValue {
 			break
-		} else if !ok {
+		}
+		if !ok {
 			return
 		}
 	}

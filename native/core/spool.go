@@ -52,13 +52,14 @@ func (f *File) attach(ctx context.Context, input *os.File) error {
 	err = f.spool(ctx, contents, cmp.Or(format, "piped"))
 	if format == "" {
 		return err
-	} else if err != nil {
+	}
+	if err != nil {
 		return fmt.Errorf("once unpacked (%s): %w", format, err)
 	}
 	// A decoder checks its sum only when it is asked for more. xz would skip padding without end.
 	packed.N = spoolChunk
 	if _, err := io.CopyN(io.Discard, contents, holeSize); isChecksumError(err) {
-		f.warnf("the %s data fails its checksum, so some of the core is wrong", format)
+		f.warnings.Addf("the %s data fails its checksum, so some of the core is wrong", format)
 	}
 	return nil
 }
@@ -79,15 +80,16 @@ func (f *File) spool(ctx context.Context, contents io.Reader, format string) err
 	f.closeLater(temporary)
 	var disk unix.Statfs_t
 	if unix.Fstatfs(int(temporary.Fd()), &disk) == nil && disk.Blocks > 0 {
-		if free := disk.Bavail * uint64(disk.Bsize); layout.size+min(diskReserve, free/4) > free {
+		free := disk.Bavail * uint64(disk.Bsize)
+		if layout.size+min(diskReserve, free/4) > free {
 			return fmt.Errorf("the core is %s and would fill %s, which has %s free; set TMPDIR to a larger disk",
 				Size(layout.size), dir, Size(free))
 		}
 	}
 	f.data = temporary
 	// Whatever follows the last segment is of no use, however long it is.
-	return f.copySparsely(ctx, temporary, io.LimitReader(io.MultiReader(&headers, contents), int64(layout.size)),
-		layout.size, format)
+	whole := io.LimitReader(io.MultiReader(&headers, contents), int64(layout.size))
+	return f.copySparsely(ctx, temporary, whole, layout.size, format)
 }
 
 func isChecksumError(err error) bool {
@@ -114,7 +116,7 @@ func (f *File) copySparsely(ctx context.Context, to *os.File, from io.Reader, to
 			continue
 		}
 		if f.size < total && !errors.Is(readErr, io.EOF) && !errors.Is(readErr, io.ErrUnexpectedEOF) {
-			f.warnf("the %s data is damaged after %s, and what comes just before that may be wrong: %v", format,
+			f.warnings.Addf("the %s data is damaged after %s, and what comes just before that may be wrong: %v", format,
 				Size(f.size), readErr)
 		}
 		return to.Truncate(int64(f.size))

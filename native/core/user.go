@@ -11,8 +11,8 @@ import (
 
 const nobody = 65534
 
-// findUser says with whose rights root follows the paths in a core. It is nil for our own.
-// The file's owner could have written anything in it, so the core is believed only if that is root.
+// findUser says with whose rights root follows the paths in a core. It returns nil for our own rights. The file's owner
+// could have written anything in the core, so the user that the core names is believed only if root owns the file.
 func (f *File) findUser() *confined.User {
 	switch {
 	case os.Geteuid() != 0:

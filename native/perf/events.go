@@ -1,5 +1,7 @@
 // Package perf takes samples of threads' registers and stacks from the kernel's
-// perf events, for [native.Unwinder]. It never stops a thread.
+// perf events, for [native.Unwinder]. It never stops a thread, and touches nothing of a target but its perf events.
+//
+// Begin reading at [Open] for a whole recording, or at [Once] for a single sample.
 package perf
 
 import (
@@ -28,7 +30,7 @@ type Events struct {
 	overflows int
 	// UserOnly is set if the kernel does not allow samples of the time spent in system calls.
 	UserOnly bool
-	// Lost counts the samples that the kernel had no room for, or gave without registers. Close adds the last.
+	// Lost counts the samples that the kernel had no room for, or gave without registers. Close adds the last losses.
 	Lost int
 }
 
@@ -53,13 +55,14 @@ func Open(period time.Duration) (*Events, error) {
 	return e, nil
 }
 
-// Follow samples a thread, and all the threads and processes that it starts from now on. One that has exited is no error.
+// Follow samples a thread, and all the threads and processes that it starts from now on. A thread that has exited is no error.
 func (e *Events) Follow(tid int) error {
 	for _, r := range e.rings {
 		fd, err := e.open(tid, r.cpu)
 		if errors.Is(err, unix.ESRCH) {
 			return nil
-		} else if err == nil {
+		}
+		if err == nil {
 			e.events = append(e.events, fd)
 			err = unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_OUTPUT, r.fd)
 		}
@@ -79,20 +82,22 @@ func (e *Events) open(tid, cpu int) (int, error) {
 			e.attributes.Read_format = 0
 		case errors.Is(err, unix.EACCES) && !e.UserOnly:
 			e.UserOnly = true
-			e.attributes.Bits = e.attributes.Bits | unix.PerfBitExcludeKernel
+			e.attributes.Bits |= unix.PerfBitExcludeKernel
 		default:
 			return fd, err
 		}
 	}
 }
 
-// Read waits for samples for at most a time, and passes on those that there are. Each is valid only during its call.
+// Read waits for samples for at most patience, and passes on the samples that have come. Each sample is valid only
+// during its call of use.
 func (e *Events) Read(patience time.Duration, use func(*Sample)) {
 	timeout := unix.NsecToTimespec(int64(patience))
 	_, _ = unix.Ppoll(e.polled, &timeout, nil) // the rings say all that matters
 	for _, r := range e.rings {
 		r.drain(func(kind uint32, body []byte) {
-			if sample, ok := hostRegisters().parse(body); kind == unix.PERF_RECORD_SAMPLE && ok {
+			sample, ok := hostRegisters().parse(body)
+			if kind == unix.PERF_RECORD_SAMPLE && ok {
 				use(&sample)
 				return
 			}

@@ -22,7 +22,7 @@ const (
 )
 
 // Once takes one sample of a running thread, with no stop. It asks keepWaiting now and then, with the processor time
-// that the thread has used meanwhile, and returns nil if that says no. An error means that the kernel refuses.
+// that the thread has used meanwhile, and returns nil if the answer is no. An error means that the kernel refuses.
 func Once(tid int, wanted Wanted, keepWaiting func(used time.Duration) bool) (*Sample, error) {
 	const period, pollInterval = 25 * time.Microsecond, 100 * time.Microsecond
 	attributes := sampling(period)
@@ -37,7 +37,8 @@ func Once(tid int, wanted Wanted, keepWaiting func(used time.Duration) bool) (*S
 	event, err := (&Events{attributes: attributes}).open(tid, anyProcessor)
 	if errors.Is(err, unix.ESRCH) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	r, err := mapRing(event, ringSize)
@@ -71,7 +72,8 @@ func sampling(period time.Duration) unix.PerfEventAttr {
 // takeSample returns a sample that outlives the ring, or nil.
 func (r *ring) takeSample() (taken *Sample) {
 	r.drain(func(kind uint32, body []byte) {
-		if sample, ok := hostRegisters().parse(body); kind == unix.PERF_RECORD_SAMPLE && ok {
+		sample, ok := hostRegisters().parse(body)
+		if kind == unix.PERF_RECORD_SAMPLE && ok {
 			sample.stack = bytes.Clone(sample.stack)
 			taken = &sample
 		}

@@ -91,8 +91,8 @@ func FuzzRing(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte, tail uint64) {
 		head := tail + uint64(len(data))
 		(&ring{head: &head, tail: &tail, data: data}).drain(func(kind uint32, body []byte) {
-			if s, ok := registersOf("amd64").parse(body); ok && s.Copied.Size() > uint64(len(body)) || lostIn(kind, body) < 0 {
-				t.Error(s.Copied)
+			if s, ok := registersOf("amd64").parse(body); ok && s.copied.Size() > uint64(len(body)) || lostIn(kind, body) < 0 {
+				t.Error(s.copied)
 			}
 		})
 	})

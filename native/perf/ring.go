@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// By default a user may lock 512 KB for each processor, which holds seven samples. The smallest ring holds one.
+// By default a user may lock 512 KB for each processor, which holds seven samples. The smallest ring holds one sample.
 const largestRing, smallestRing = 4 << 20, 128 << 10
 
 // A ring is the records of one processor. The kernel moves its head, and we its tail.
@@ -77,7 +77,8 @@ func (r *ring) drain(use func(kind uint32, body []byte)) {
 	const headerSize = 8
 	head := atomic.LoadUint64(r.head)
 	defer atomic.StoreUint64(r.tail, head)
-	for tail := *r.tail; head-tail >= headerSize && head-tail <= uint64(len(r.data)); atomic.StoreUint64(r.tail, tail) {
+	tail := *r.tail
+	for head-tail >= headerSize && head-tail <= uint64(len(r.data)) {
 		header := r.bytes(tail, headerSize)
 		kind := binary.LittleEndian.Uint32(header)
 		size := uint64(binary.LittleEndian.Uint16(header[6:]))
@@ -86,6 +87,7 @@ func (r *ring) drain(use func(kind uint32, body []byte)) {
 		}
 		use(kind, r.bytes(tail+headerSize, size-headerSize))
 		tail += size
+		atomic.StoreUint64(r.tail, tail) // the kernel may use the room at once
 	}
 }
 

@@ -14,20 +14,20 @@ import (
 type Sample struct {
 	PID, TID int
 	Regs     native.Regs
-	// Copied is the part of the stack that it has.
-	Copied native.Range
+	// copied is the addresses of stack.
+	copied native.Range
 	stack  []byte
 }
 
 func (s *Sample) Read(addr native.Addr, p []byte) error {
-	if !s.Copied.Contains(addr) || uint64(len(p)) > uint64(s.Copied.End-addr) {
+	if !s.copied.Contains(addr) || uint64(len(p)) > uint64(s.copied.End-addr) {
 		return native.UnreadableError{Addr: addr}
 	}
-	copy(p, s.stack[addr-s.Copied.Start:])
+	copy(p, s.stack[addr-s.copied.Start:])
 	return nil
 }
 
-// registers gives the DWARF number for each of perf's, or -1 for one that is not wanted.
+// registers gives the DWARF number for each of perf's register numbers, or -1 for a register that is not wanted.
 type registers struct {
 	dwarf []int
 	sp    int
@@ -75,14 +75,15 @@ func (r registers) parse(body []byte) (s Sample, ok bool) {
 		s.stack = s.stack[:min(c.U64(), uint64(len(s.stack)))]
 	}
 	sp, _ := s.Regs.Get(r.sp)
-	s.Copied = native.Range{Start: sp, End: sp.Add(len(s.stack))}
+	s.copied = native.Range{Start: sp, End: sp.Add(len(s.stack))}
 	return s, c.Err() == nil
 }
 
 func lostIn(kind uint32, body []byte) int {
 	const countAt = 8 // after the event's id
-	switch c := cursor.At(body, countAt); kind {
+	switch kind {
 	case unix.PERF_RECORD_LOST:
+		c := cursor.At(body, countAt)
 		return int(min(c.U64(), 1<<32))
 	case unix.PERF_RECORD_SAMPLE:
 		return 1

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A File is an open regular file. One on a remote mount is held and read by a helper process.
+// A File is an open regular file. A file on a remote mount is held and read by a helper process.
 type File struct {
 	Name string
 	Info
@@ -62,7 +62,7 @@ func Local(file *os.File, err error) (*File, error) {
 	return &File{Name: file.Name(), Info: info, Local: file}, nil
 }
 
-// ReadAt fails with a [NoAnswerError] if the file's mount has stopped answering.
+// ReadAt fails with an error that [Unanswered] recognises if the file's mount has stopped answering.
 func (f *File) ReadAt(p []byte, offset int64) (n int, err error) {
 	if f.Local != nil {
 		return f.Local.ReadAt(p, offset)
@@ -71,7 +71,8 @@ func (f *File) ReadAt(p []byte, offset int64) (n int, err error) {
 		_, data, err := f.helper.ask(request{Handle: f.handle, Offset: offset + int64(n), Size: min(len(p)-n, maxRead)}, -1)
 		if err != nil {
 			return n, err
-		} else if len(data) == 0 {
+		}
+		if len(data) == 0 {
 			return n, io.EOF
 		}
 		n += copy(p[n:], data)
@@ -88,7 +89,8 @@ func (f *File) Close() error {
 	return nil
 }
 
-// Detach gives the file up for one that cannot hang: itself if it is local, or else a copy of its first limit bytes.
+// Detach exchanges the file for a file that cannot hang. That is the file itself if it is local, or else a copy of its
+// first limit bytes.
 func (f *File) Detach(limit int64) (*os.File, error) {
 	if f.Local != nil {
 		return f.Local, nil
@@ -122,7 +124,7 @@ func (r Root) OpenSources(user *User, cwd string, names []string) ([]*os.File, [
 			absolute[i] = cwd + "/" + name
 		}
 	}
-	files, errs := r.OpenAll(absolute, Access{User: user})
+	files, errs := r.openAll(absolute, Access{User: user})
 	sources := make([]*os.File, len(names))
 	for i, file := range files {
 		if file != nil {

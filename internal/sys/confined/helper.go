@@ -44,14 +44,14 @@ type reply struct {
 // mayRunSelf is set by UseHelperProcesses. A library must not run its host program again unasked.
 var mayRunSelf atomic.Bool
 
-// UseHelperProcesses lets this program be run again as a helper, and does not return if it is one. It must be
-// the first thing that main does. Without it the helper is a goroutine, whose thread a hung mount can keep for ever.
+// UseHelperProcesses lets this program be run again as a helper, and does not return in a helper. It must be the first
+// thing that main does. Without this call each helper is a goroutine, whose thread a hung mount can keep for ever.
 func UseHelperProcesses() {
 	if len(os.Args) != 1 || os.Args[0] != helperName {
 		mayRunSelf.Store(true)
 		return
 	}
-	// With setuid or file capabilities, it would open files for whoever starts it.
+	// With setuid or file capabilities, a helper would open files for whoever starts it.
 	if gainedRights() {
 		os.Exit(1)
 	}
@@ -82,7 +82,9 @@ func gainedRights() bool {
 // closeInherited lets go of the pipes that somebody may be waiting on.
 func closeInherited() {
 	for _, fd := range procfs.Self().Descriptors() {
-		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > 2 && err == nil && flags&unix.FD_CLOEXEC == 0 {
+		flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
+		isInherited := err == nil && flags&unix.FD_CLOEXEC == 0
+		if fd > 2 && isInherited {
 			_ = unix.Close(fd)
 		}
 	}
@@ -100,7 +102,8 @@ func serve(socket int) {
 		var r request
 		if errors.Is(err, unix.EINTR) {
 			continue
-		} else if err != nil || json.Unmarshal(buffer[:n], &r) != nil {
+		}
+		if err != nil || json.Unmarshal(buffer[:n], &r) != nil {
 			return
 		}
 		var answer reply
@@ -123,8 +126,9 @@ func serve(socket int) {
 				answer.Info = file.Info
 			}
 		}
-		answer.NotRegular = errors.Is(err, ErrNotRegular)
-		if err != nil && !answer.NotRegular && !errors.Is(err, io.EOF) && !errors.As(err, &answer.Errno) {
+		answer.NotRegular = errors.Is(err, errNotRegular)
+		isFailure := err != nil && !answer.NotRegular && !errors.Is(err, io.EOF)
+		if isFailure && !errors.As(err, &answer.Errno) {
 			answer.Errno = unix.EIO
 		}
 		header, _ := json.Marshal(answer)
@@ -145,6 +149,6 @@ func openFor(r request, rights []byte) (*File, error) {
 	if r.Link {
 		return OpenLink(dirs[0], string(r.RawName), nil)
 	}
-	files, errs := Root{FD: dirs[0]}.OpenAll([]string{string(r.RawName)}, r.Access)
+	files, errs := Root{FD: dirs[0]}.openAll([]string{string(r.RawName)}, r.Access)
 	return files[0], errs[0]
 }

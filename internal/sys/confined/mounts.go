@@ -19,13 +19,13 @@ type Mount struct {
 	remote bool
 }
 
-// Mounts are those that one process sees. A nil table has only local ones.
+// Mounts are the mounts that one process sees. A nil table has only local mounts.
 type Mounts struct {
 	all       []Mount
 	anyRemote bool
 }
 
-// isLocal lists the file systems that the kernel serves alone. Any other may stop answering.
+// isLocal lists the file systems that the kernel serves alone. Any other file system may stop answering.
 func isLocal(kind string) bool {
 	switch kind {
 	case "ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs", "zfs", "bcachefs", "squashfs", "erofs", "vfat", "exfat", "ntfs3",
@@ -89,8 +89,8 @@ func (m *Mounts) add(mount Mount) {
 	m.anyRemote = m.anyRemote || mount.remote
 }
 
-// remoteAt returns the innermost remote mount that a clean path passes through. A local one below it
-// does not help, as the way there is looked up too. Of two at one place, the later hides the earlier.
+// remoteAt returns the innermost remote mount that a clean path passes through. A local mount below a remote mount does
+// not help, as the way there is looked up too. Of two mounts at one place, the later hides the earlier.
 func (m *Mounts) remoteAt(name string) (found *Mount) {
 	if m == nil || !m.anyRemote {
 		return nil
@@ -115,11 +115,14 @@ func (r Root) Remote(name string) *Mount { return r.remoteAt(name) }
 // RemoteFile is Remote for a file whose device is known, and which may no longer be at its path.
 func (r Root) RemoteFile(name string, device, inode uint64) *Mount {
 	for i := range r.Mounts.all {
-		if mount := &r.Mounts.all[i]; mount.device == device && mount.remote {
-			return mount
-		} else if mount.device == device {
-			return nil
+		mount := &r.Mounts.all[i]
+		if mount.device != device {
+			continue
 		}
+		if mount.remote {
+			return mount
+		}
+		return nil
 	}
 	if unix.Major(device) != 0 {
 		return nil

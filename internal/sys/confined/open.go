@@ -1,5 +1,8 @@
 // Package confined opens paths that a target has chosen, and so cannot be trusted. A path stays inside
 // the target's root, is followed with the rights of its user, and cannot hang us if its mount has stopped answering.
+// The package only reads. It may start a helper process for each network or FUSE mount.
+//
+// Begin reading at [Root.Open]. mounts.go tells local mounts from remote mounts, and remote.go talks to the helpers.
 package confined
 
 import (
@@ -15,8 +18,8 @@ import (
 	"github.com/pystackx/pystackx/internal/sys/procfs"
 )
 
-// ErrNotRegular is for a device, a FIFO, a directory or one of the kernel's own files.
-var ErrNotRegular = errors.New("not a regular file")
+// errNotRegular is for a device, a FIFO, a directory or one of the kernel's own files.
+var errNotRegular = errors.New("not a regular file")
 
 // A Root is a directory that stands for "/": no link or ".." leads out of it.
 type Root struct {
@@ -29,7 +32,7 @@ type Root struct {
 // Access is how far a path may be followed. The zero value has this process's rights.
 type Access struct {
 	User *User
-	// NoLinks is for a path from the kernel, which had none.
+	// NoLinks is for a path from the kernel, which has no symbolic links.
 	NoLinks bool
 	// public allows only what every user may read.
 	public bool
@@ -44,15 +47,16 @@ func (r Root) Open(name string, access Access) (*File, error) {
 	handle, _, err := r.find(name, access)
 	if errors.Is(err, unix.ENOENT) {
 		return nil, err
-	} else if handle >= 0 {
+	}
+	if handle >= 0 {
 		_ = unix.Close(handle)
 	}
-	files, errs := r.OpenAll([]string{name}, access)
+	files, errs := r.openAll([]string{name}, access)
 	return files[0], errs[0]
 }
 
-// OpenAll is Open for many files, at the cost of one change of user.
-func (r Root) OpenAll(names []string, access Access) ([]*File, []error) {
+// openAll is Open for many files, at the cost of one change of user.
+func (r Root) openAll(names []string, access Access) ([]*File, []error) {
 	files := make([]*File, len(names))
 	errs := make([]error, len(names))
 	remote := make([]*Mount, len(names))
@@ -105,12 +109,15 @@ func (r Root) open(name string, access Access) (*File, error) {
 
 // find returns an O_PATH descriptor, or else -1 and the remote mount that the path leads into.
 func (r Root) find(name string, access Access) (handle int, remote *Mount, err error) {
-	if clean := path.Join("/", name); !strings.Contains(name, "..") || access.NoLinks {
+	// Cleaning a path removes "..", which is right only if no link comes before it.
+	if !strings.Contains(name, "..") || access.NoLinks {
+		clean := path.Join("/", name)
 		remote = r.remoteAt(clean)
 		if remote != nil {
 			return -1, remote, nil
 		}
-		if handle, err = r.withoutLinks(clean, access.public); !errors.Is(err, unix.ELOOP) || access.NoLinks {
+		handle, err = r.withoutLinks(clean, access.public)
+		if !errors.Is(err, unix.ELOOP) || access.NoLinks {
 			return handle, nil, err
 		}
 	}
@@ -118,7 +125,8 @@ func (r Root) find(name string, access Access) (handle int, remote *Mount, err e
 	resolved, err := securejoin.SecureJoinVFS("/", name, links)
 	if links.remote != nil {
 		return -1, links.remote, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return -1, nil, err
 	}
 	// A link that has appeared since is refused.
@@ -195,7 +203,7 @@ func step(dir int, part string, public bool) (int, error) {
 	return -1, err
 }
 
-// OpenLink opens the regular file behind one of /proc's links. remote is the mount that it is on, or nil for a local one.
+// OpenLink opens the regular file behind one of /proc's links. remote is the file's mount, or nil if that is local.
 func OpenLink(dir int, name string, remote *Mount) (*File, error) {
 	if remote != nil {
 		return remote.open(request{Name: name, Link: true}, dir)
@@ -219,17 +227,17 @@ func reopen(handle int, name string) (*File, error) {
 	}
 	switch system.Type {
 	case unix.PROC_SUPER_MAGIC, unix.SYSFS_MAGIC, unix.DEBUGFS_MAGIC, unix.TRACEFS_MAGIC, unix.SECURITYFS_MAGIC:
-		return nil, ErrNotRegular
+		return nil, errNotRegular
 	}
 	if stat.Mode&unix.S_IFMT != unix.S_IFREG {
-		return nil, ErrNotRegular
+		return nil, errNotRegular
 	}
 	// O_NONBLOCK declines to wait for a lease.
 	fd, err := unix.Open(descriptorPath(handle), unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
 	}
-	// Left set, it would make package os start its poller.
+	// Left set, O_NONBLOCK would make package os start its poller.
 	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, 0)
 	return Local(os.NewFile(uintptr(fd), name), nil)
 }

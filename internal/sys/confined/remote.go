@@ -23,24 +23,24 @@ const (
 	startPatience     = 5 * time.Second
 )
 
-// A NoAnswerError is for a file on a mount that has stopped answering.
-type NoAnswerError struct{ point string }
+// A noAnswerError is for a file on a mount that has stopped answering.
+type noAnswerError struct{ point string }
 
-func (e NoAnswerError) Error() string {
+func (e noAnswerError) Error() string {
 	if e.point == "" {
 		return "its mount does not answer in time"
 	}
 	return fmt.Sprintf("the mount at %s does not answer in time", e.point)
 }
 
-// Unanswered reports whether err is a [NoAnswerError].
-func Unanswered(err error) bool { return errors.As(err, new(NoAnswerError)) }
+// Unanswered reports whether err is for a file on a mount that has stopped answering.
+func Unanswered(err error) bool { return errors.As(err, new(noAnswerError)) }
 
 // helpers has a *helper for each remote device. It belongs to the whole program, so that
 // a hung mount costs one wait, however many files, processes and readings meet it.
 var helpers sync.Map
 
-// A helper is a process that makes the calls to one mount. A thread of our own would not do: one that waits
+// A helper is a process that makes the calls to one mount. A thread of our own would not do: a thread that waits
 // for a FUSE daemon outlasts even SIGKILL, and keeps its process from ending and its pipes from closing.
 type helper struct {
 	mount Mount
@@ -119,15 +119,17 @@ func startProcess(socket int) {
 	<-started
 }
 
-// receive returns a message that is valid until the next.
+// receive returns a message that is valid until the next call.
 func (h *helper) receive(within time.Duration) ([]byte, error) {
-	for deadline := time.Now().Add(within); ; {
-		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(h.socket), Events: unix.POLLIN}},
-			int(max(time.Until(deadline).Milliseconds(), 0)))
+	deadline := time.Now().Add(within)
+	for {
+		timeout := int(max(time.Until(deadline).Milliseconds(), 0))
+		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(h.socket), Events: unix.POLLIN}}, timeout)
 		if errors.Is(err, unix.EINTR) {
 			continue
-		} else if ready <= 0 {
-			return nil, NoAnswerError{h.mount.point}
+		}
+		if ready <= 0 {
+			return nil, noAnswerError{h.mount.point}
 		}
 		n, err := unix.Read(h.socket, h.buffer)
 		return h.buffer[:max(n, 0)], err
@@ -150,7 +152,7 @@ func (h *helper) catchUp() error {
 		h.waited = 0
 	}
 	if h.waited > allowance {
-		return NoAnswerError{h.mount.point}
+		return noAnswerError{h.mount.point}
 	}
 	return nil
 }
@@ -167,7 +169,7 @@ func (h *helper) send(r request, dir int) error {
 	}
 	err = unix.Sendmsg(h.socket, message, rights, nil, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL)
 	if errors.Is(err, unix.EAGAIN) {
-		return NoAnswerError{h.mount.point}
+		return noAnswerError{h.mount.point}
 	}
 	return err
 }
@@ -190,7 +192,7 @@ func (h *helper) ask(r request, dir int) (reply, []byte, error) {
 	}
 	asked := time.Now()
 	message, err := h.receive(patience)
-	h.waited = h.waited + time.Since(asked)
+	h.waited += time.Since(asked)
 	h.overdue = Unanswered(err)
 	if err != nil {
 		return reply{}, nil, err
@@ -206,7 +208,7 @@ func decodeReply(message []byte) (answer reply, data []byte, err error) {
 	case answer.Errno != 0:
 		err = answer.Errno
 	case answer.NotRegular:
-		err = ErrNotRegular
+		err = errNotRegular
 	}
 	return answer, bytes.Clone(data), err
 }

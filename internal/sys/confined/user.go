@@ -30,8 +30,8 @@ func capabilities() (sets [2]unix.CapUserData, err error) {
 
 // covers reports whether the user may do all that other may.
 func (u User) covers(other User) bool {
-	return other.UID == u.UID && other.GID == u.GID && slices.Equal(other.Groups, u.Groups) &&
-		other.Capabilities&^u.Capabilities == 0
+	sameIDs := other.UID == u.UID && other.GID == u.GID && slices.Equal(other.Groups, u.Groups)
+	return sameIDs && other.Capabilities&^u.Capabilities == 0
 }
 
 // run calls job with no more access than the user has, or else tells it that we cannot become the user.
@@ -45,20 +45,25 @@ func (u *User) run(job func(became bool)) {
 	done := make(chan struct{})
 	osthread.Disposable(func() {
 		defer close(done)
-		job((slices.Equal(self.Groups, u.Groups) || unix.Setgroups(u.Groups) == nil) && u.become(self.Capabilities))
+		hasGroups := slices.Equal(self.Groups, u.Groups) || unix.Setgroups(u.Groups) == nil
+		job(hasGroups && u.become(self.Capabilities))
 	})
 	<-done
 }
 
 // become changes the calling OS thread alone.
 func (u User) become(own uint64) bool {
-	// These two report no failure. Asking again returns what is in force.
+	// These two calls report no failure. Asking again returns what is in force.
 	_, _ = unix.SetfsgidRetGid(u.GID)
 	_, _ = unix.SetfsuidRetUid(u.UID)
 	gid, _ := unix.SetfsgidRetGid(-1)
 	uid, _ := unix.SetfsuidRetUid(-1)
 	sets, err := capabilities()
-	sets[0].Effective, sets[1].Effective = uint32(own&u.Capabilities), uint32(own&u.Capabilities>>32)
-	return err == nil && gid == u.GID && uid == u.UID &&
-		unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]) == nil
+	if err != nil || gid != u.GID || uid != u.UID {
+		return false
+	}
+	kept := own & u.Capabilities
+	sets[0].Effective = uint32(kept)
+	sets[1].Effective = uint32(kept >> 32)
+	return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]) == nil
 }

@@ -37,7 +37,8 @@ func Exits(code symbolic.Code, pc uint64) []symbolic.Exit {
 			i := At(window[p.pc-windowAt:])
 			flow, target := i.Flow(p.pc)
 			p.execute(i, p.pc)
-			switch p.pc += Size; flow {
+			p.pc += Size
+			switch flow {
 			case Jump:
 				p.pc = target
 			case Branch:
@@ -60,8 +61,9 @@ func Exits(code symbolic.Code, pc uint64) []symbolic.Exit {
 func (m *machine) appendExit(exits []symbolic.Exit) []symbolic.Exit {
 	cfa := m.Regs[SP].Plus(0)
 	link := m.Regs[LR]
-	if !cfa.Known || !link.Known || link.Register == zero ||
-		slices.ContainsFunc(exits, func(e symbolic.Exit) bool { return e.CFA == cfa && e.Regs[LR] == link }) {
+	isKnown := cfa.Known && link.Known && link.Register != zero
+	isListed := slices.ContainsFunc(exits, func(e symbolic.Exit) bool { return e.CFA == cfa && e.Regs[LR] == link })
+	if !isKnown || isListed {
 		return exits
 	}
 	return append(exits, symbolic.Exit{CFA: cfa, Regs: m.Regs})
@@ -73,7 +75,8 @@ func Prologue(code []byte) symbolic.State {
 	for pc, i := range instructions(code, 0) {
 		flow, _ := i.Flow(pc)
 		// A quick exit may come before the frame is built.
-		if flow != Next && (m.Regs[SP] != symbolic.Original(SP) || flow == Call || flow == IndirectCall) {
+		hasFrame := m.Regs[SP] != symbolic.Original(SP)
+		if flow == Call || flow == IndirectCall || flow != Next && hasFrame {
 			break
 		}
 		m.execute(i, pc)
@@ -92,10 +95,13 @@ func FramePointerHeight(prologue []byte) (height uint64, ok bool) {
 	return uint64(fp.Offset - sp.Offset), true
 }
 
-// MayResizeFrame reports whether body might call alloca: whether it subtracts a register from sp, or moves one into it.
+// MayResizeFrame reports whether body might call alloca: whether it subtracts a register from sp, or moves a register into sp.
 func MayResizeFrame(body []byte) bool {
 	for _, i := range instructions(body, 0) {
-		if from := i.bits(5, 5); i.is(0xffe0001f, 0xcb20001f) || i.is(0xbf80001f, 0x9100001f) && from != SP && from != FP {
+		from := i.bits(5, 5)
+		subtractsRegister := i.is(0xffe0001f, 0xcb20001f)
+		movesRegister := i.is(0xbf80001f, 0x9100001f) && from != SP && from != FP
+		if subtractsRegister || movesRegister {
 			return true
 		}
 	}

@@ -1,5 +1,6 @@
 // Package arm64 reads A64 machine code for what unwind tables and symbols do not
-// say. It decodes only what moves addresses, by the encodings in the Arm manual, part C4.
+// say. It decodes only what moves addresses, by the encodings in the Arm manual, part C4. It works on bytes
+// that it is given, and touches nothing else. Begin reading at [Instruction.Flow], and then machine.execute.
 package arm64
 
 import (
@@ -9,7 +10,7 @@ import (
 	"github.com/pystackx/pystackx/native/internal/symbolic"
 )
 
-// DWARF register numbers. Those of x0 to x30 are their own.
+// DWARF register numbers. x0 to x30 have the numbers 0 to 30.
 const (
 	FP = 29
 	LR = 30
@@ -31,7 +32,7 @@ type Instruction uint32
 // SystemCall is "svc #0".
 const SystemCall Instruction = 0xd4000001
 
-// At returns the first instruction of code, or an undefined one.
+// At returns the first instruction of code, or an undefined instruction if code is too short.
 func At(code []byte) Instruction {
 	if len(code) < Size {
 		return 0
@@ -62,7 +63,7 @@ func (i Instruction) Breaks() bool { return i.is(0xffe0001f, 0xd4200000) }
 // A Flow is how an instruction passes control on.
 type Flow uint8
 
-// The indirect ones take their target from a register.
+// The flows. The indirect jump and call take their target from a register.
 const (
 	Next Flow = iota
 	Jump
@@ -74,7 +75,7 @@ const (
 	Trap
 )
 
-// Flow returns the target too, for a direct one at pc.
+// Flow says how the instruction at pc passes control on. For a direct jump, branch or call it also returns the target.
 func (i Instruction) Flow(pc uint64) (Flow, uint64) {
 	switch {
 	case i.is(0xfc000000, 0x14000000):
@@ -143,13 +144,12 @@ func (m *machine) execute(i Instruction, pc uint64) {
 		m.set(to, constant(int64(pc&^0xfff)+(i.signed(5, 19)<<2+int64(i.bits(29, 2)))<<12))
 	case i.is(0x0a000000, 0x08000000):
 		m.loadOrStore(i)
-	case i.is(0x3fe00000, 0x0b200000), i.is(0x3f800000, 0x11000000), i.is(0x1f800000, 0x12000000) &&
-		i.bits(29, 2) != 3: // may write sp
+	case i.is(0x3fe00000, 0x0b200000), i.is(0x3f800000, 0x11000000),
+		i.is(0x1f800000, 0x12000000) && i.bits(29, 2) != 3: // may write sp
 		m.Regs[to] = symbolic.Value{}
 	case i.is(0x1fe00000, 0x1a400000): // ccmp, which has flags in place of a register
 	case i.is(0x1c000000, 0x10000000), i.is(0x0e000000, 0x0a000000), // other arithmetic
-		i.is(0xfff00000, 0xd5300000), i.is(0x5f20fc00, 0x1e200000), i.is(0xbfe0ec00,
-			0x0e002c00): // from system and vector registers
+		i.is(0xfff00000, 0xd5300000), i.is(0x5f20fc00, 0x1e200000), i.is(0xbfe0ec00, 0x0e002c00): // from system and vector registers
 		m.set(to, symbolic.Value{})
 	}
 }
@@ -189,7 +189,9 @@ func (m *machine) loadOrStore(i Instruction) {
 	}
 	m.accessed = m.Regs[base].Plus(offset)
 	if moves == after {
-		m.accessed, m.Regs[base] = m.Regs[base].Plus(0), m.accessed
+		moved := m.accessed
+		m.accessed = m.Regs[base].Plus(0)
+		m.Regs[base] = moved
 	} else if moves == before {
 		m.Regs[base] = m.accessed
 	}

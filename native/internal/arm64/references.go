@@ -37,9 +37,12 @@ func FindDepartures(body []byte, addr uint64, stub bool) (found symbolic.Departu
 		}
 		if flow == Next {
 			m.execute(i, pc)
-		} else if m = newMachine(); stub {
+			continue
+		}
+		if stub {
 			break
 		}
+		m = newMachine() // other paths may come in after a jump
 	}
 	return found
 }
@@ -54,10 +57,11 @@ func DataReferences(body []byte, addr uint64) (accessed []uint64) {
 			continue
 		}
 		m.execute(i, pc)
+		result := m.Regs[i.bits(0, 5)]
+		isAddOrADR := i.is(0xff800000, 0x91000000) || i.is(0x9f000000, 0x10000000)
 		if m.accessed.From(zero) {
 			accessed = append(accessed, uint64(m.accessed.Offset))
-		} else if result := m.Regs[i.bits(0, 5)]; result.From(zero) &&
-			(i.is(0xff800000, 0x91000000) || i.is(0x9f000000, 0x10000000)) {
+		} else if isAddOrADR && result.From(zero) {
 			computed = append(computed, uint64(result.Offset))
 		}
 	}
@@ -68,9 +72,11 @@ func DataReferences(body []byte, addr uint64) (accessed []uint64) {
 func Straight(code []byte, addr uint64) (symbolic.State, bool) {
 	m := newMachine()
 	for pc, i := range instructions(code, addr) {
-		if flow, _ := i.Flow(pc); flow == Return {
+		flow, _ := i.Flow(pc)
+		if flow == Return {
 			break
-		} else if flow != Next && flow != Call && flow != IndirectCall {
+		}
+		if flow != Next && flow != Call && flow != IndirectCall {
 			return m.State, false
 		}
 		m.execute(i, pc)
@@ -78,7 +84,7 @@ func Straight(code []byte, addr uint64) (symbolic.State, bool) {
 	return m.State, true
 }
 
-// Fixed returns a value that is a constant or, if loaded is set, the word at one.
+// Fixed reports whether a value is a constant address or, if loaded is set, the word at a constant address.
 func Fixed(value symbolic.Value) (addr uint64, loaded, ok bool) {
 	return uint64(value.Offset), value.Loaded, value.Known && value.Register == zero
 }

@@ -46,7 +46,8 @@ func (m *Machine) Locate(expression []byte) (addr uint64, pieces []op.Piece, err
 	known := make([]*op.DwarfRegister, Registers)
 	for i := range known {
 		if v, ok := m.Register(i); ok {
-			values[i].Uint64Val, known[i] = v, &values[i]
+			values[i].Uint64Val = v
+			known[i] = &values[i]
 		}
 	}
 	registers := op.NewDwarfRegisters(m.Bias, known, binary.LittleEndian, 0, 0, 0, 0)

@@ -105,7 +105,8 @@ func (m *machine) run(program []byte) error {
 	c := cursor.At(program, 0)
 	for c.More() && m.location <= m.target {
 		op := c.U8()
-		switch operand := uint64(op & 0x3f); op & 0xc0 {
+		operand := uint64(op & 0x3f)
+		switch op & 0xc0 {
 		case opAdvance:
 			m.location += operand * m.cie.codeAlign
 		case opOffset:
@@ -178,7 +179,9 @@ func (m *machine) extended(op uint8, c *cursor.Cursor) {
 			c.Failf("no state to restore")
 			return
 		}
-		m.row, m.remembered = m.remembered[len(m.remembered)-1], m.remembered[:len(m.remembered)-1]
+		last := len(m.remembered) - 1
+		m.row = m.remembered[last]
+		m.remembered = m.remembered[:last]
 	default:
 		c.Failf("unknown instruction %#x", op)
 	}

@@ -1,4 +1,5 @@
-// Package cfi looks up DWARF call frame information, one FDE at a time.
+// Package cfi looks up DWARF call frame information, one FDE at a time. It reads only the image that it is given.
+// Begin reading at [Table.Find], and then [FDE.Row].
 package cfi
 
 import (
@@ -24,7 +25,7 @@ type Table struct {
 	// sorted is the linker's search table: pairs of 32-bit offsets from sortedBase.
 	sorted     []byte
 	sortedBase uint64
-	// Without that table, the section is walked once to make one.
+	// Without the linker's table, the section is walked once to make an index.
 	indexOnce sync.Once
 	index     []indexEntry
 }

@@ -1,4 +1,5 @@
-// Package cursor reads little-endian binary data that may be damaged.
+// Package cursor reads little-endian binary data that may be damaged. A [Cursor] never reads outside its slice, and
+// never panics.
 package cursor
 
 import (

@@ -1,5 +1,6 @@
 // Package elfmap reads 64-bit little-endian ELF files in place. Unlike
-// debug/elf it copies nothing, so opening costs the same for any size of file.
+// debug/elf it copies nothing, so opening costs the same for any size of file. It reads only the files that it is
+// given. Begin reading at [File] and [Parse].
 //
 // A mapped file faults if it is truncated meanwhile. Goroutines that use this
 // package run under debug.SetPanicOnFault and recover.
@@ -22,7 +23,7 @@ import (
 var (
 	ErrNotELF    = errors.New("not an ELF file")
 	Err32Bit     = errors.New("a 32-bit ELF file")
-	ErrBigEndian = errors.New("a big-endian ELF file")
+	errBigEndian = errors.New("a big-endian ELF file")
 )
 
 const (
@@ -102,7 +103,7 @@ func parse(data []byte, loader *loader) (*File, error) {
 	case elf.Class(data[elf.EI_CLASS]) != elf.ELFCLASS64:
 		return nil, Err32Bit
 	case elf.Data(data[elf.EI_DATA]) != elf.ELFDATA2LSB:
-		return nil, ErrBigEndian
+		return nil, errBigEndian
 	}
 	c := cursor.At(data, elf.EI_NIDENT)
 	f := &File{Data: data, loader: loader, Type: elf.Type(c.U16()), Machine: elf.Machine(c.U16())}
@@ -163,7 +164,8 @@ func (f *File) At(addr, size uint64) []byte {
 func (f *File) extent(addr uint64) (offset, size uint64) {
 	for i := range f.Segments {
 		s := &f.Segments[i]
-		if into := addr - s.Vaddr; s.Type == elf.PT_LOAD && addr >= s.Vaddr && into < s.Filesz {
+		into := addr - s.Vaddr
+		if s.Type == elf.PT_LOAD && addr >= s.Vaddr && into < s.Filesz {
 			return s.Off + into, s.Filesz - into
 		}
 	}

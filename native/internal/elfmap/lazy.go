@@ -20,7 +20,7 @@ type loader struct {
 	err    error
 }
 
-// Open takes over a file. It maps a local one, and reads a remote one piece by piece.
+// Open takes over a file. It maps a local file, and reads a remote file piece by piece.
 func Open(source *confined.File) (*File, error) {
 	if source.Local != nil {
 		defer func() { _ = source.Close() }()

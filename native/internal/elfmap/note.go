@@ -54,7 +54,8 @@ func (f *File) BuildID() []byte {
 // BuildIDIn returns the GNU build id among notes, or nil.
 func BuildIDIn(notes []byte) []byte {
 	for note := range Notes(notes) {
-		if note.Owner == "GNU" && note.Type == noteBuildID && len(note.Data) >= 2 && len(note.Data) <= 64 {
+		hasPlausibleSize := len(note.Data) >= 2 && len(note.Data) <= 64
+		if note.Owner == "GNU" && note.Type == noteBuildID && hasPlausibleSize {
 			return note.Data
 		}
 	}

@@ -93,10 +93,12 @@ func (f *File) HasDebug(suffix string) bool {
 func (f *File) hasContents(name string) bool {
 	s, _ := f.Section(name)
 	size := uint64(len(f.Data))
-	return s.kind != elf.SHT_NOBITS && s.kind != elf.SHT_NULL && s.Size > 0 && s.offset <= size && s.Size <= size-s.offset
+	isStored := s.kind != elf.SHT_NOBITS && s.kind != elf.SHT_NULL && s.Size > 0
+	isInFile := s.offset <= size && s.Size <= size-s.offset
+	return isStored && isInFile
 }
 
-// IsCompressed reports whether that section has the flag for compression.
+// IsCompressed reports whether the DWARF section ".debug_"+suffix has the flag for compression.
 func (f *File) IsCompressed(suffix string) bool {
 	s, _ := f.Section(".debug_" + suffix)
 	return s.flags&elf.SHF_COMPRESSED != 0
@@ -117,9 +119,9 @@ func (f *File) Debug(suffix string) ([]byte, error) {
 	}
 	c := cursor.At(f.Contents(s), 0)
 	method := c.U32()
-	_ = c.U32()
+	_ = c.U32() // reserved
 	size := c.U64()
-	_ = c.U64()
+	_ = c.U64() // alignment
 	data, err := inflate(elf.CompressionType(method), c.Rest(), size)
 	if err != nil {
 		return nil, fmt.Errorf(".debug_%s: %w", suffix, err)

@@ -1,4 +1,5 @@
-// Package jit reads the two ways in which just-in-time compilers name their output.
+// Package jit reads the two ways in which just-in-time compilers name their output: perf's map file, and
+// gdb's list in memory. It reads only through the text or the function that it is given.
 package jit
 
 import (
@@ -39,7 +40,8 @@ func ParsePerfMap(text string) (functions []Function) {
 			continue
 		}
 		name := strings.TrimSpace(fields[2])
-		if f := (Function{hex(fields[0]), hex(fields[1]), name[:min(len(name), maxName)]}); f.Start != 0 && f.Size != 0 {
+		f := Function{Start: hex(fields[0]), Size: hex(fields[1]), Name: name[:min(len(name), maxName)]}
+		if f.Start != 0 && f.Size != 0 {
 			functions = append(functions, f)
 		}
 	}
@@ -59,18 +61,20 @@ func Registered(descriptor uint64, read func(addr uint64, p []byte) error) (func
 	first := words(descriptor+firstEntryAt, 1)
 	seen := map[uint64]bool{0: true}
 	total := uint64(0)
-	for at := first.U64(); !seen[at] && len(seen) < maxObjects && total < maxTotal && len(functions) < maxFunctions; {
+	withinLimits := func() bool { return len(seen) < maxObjects && total < maxTotal && len(functions) < maxFunctions }
+	for at := first.U64(); !seen[at] && withinLimits(); {
 		seen[at] = true
 		entry := words(at, 4)
 		next := entry.U64()
-		_ = entry.U64()
+		_ = entry.U64() // the previous entry
 		object := entry.U64()
 		size := entry.U64()
-		if image := make([]byte, min(size, maxObject)); read(object, image) == nil {
+		image := make([]byte, min(size, maxObject))
+		if read(object, image) == nil {
 			functions = append(functions, functionsIn(image)...)
 		}
 		at = next
-		total = total + min(size, maxObject)
+		total += uint64(len(image))
 	}
 	return functions
 }

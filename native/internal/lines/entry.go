@@ -9,7 +9,7 @@ import (
 )
 
 // An Entry is a DWARF entry that knows its file, so that references can be followed into other files.
-// The zero value stands for one that is missing or damaged, and has no attributes.
+// The zero value stands for an entry that is missing or damaged, and has no attributes.
 type Entry struct {
 	raw *dwarf.Entry
 	in  *debugInfo
@@ -44,12 +44,13 @@ func (e Entry) Origin() Entry {
 	return e.follow(e.Field(dwarf.AttrSpecification))
 }
 
-// inherited returns an attribute of the entry or of its origins, and the one that has it.
+// inherited returns an attribute of the entry or of its origins, and the entry that has the attribute.
 func (e Entry) inherited(attr dwarf.Attr) (Entry, *dwarf.Field) {
-	for i := 0; i < maxReferences && e.raw != nil; i, e = i+1, e.Origin() {
+	for i := 0; i < maxReferences && e.raw != nil; i++ {
 		if field := e.Field(attr); field != nil {
 			return e, field
 		}
+		e = e.Origin()
 	}
 	return Entry{}, nil
 }
@@ -70,7 +71,7 @@ func (e Entry) Value(attr dwarf.Attr) any {
 	return field.Val
 }
 
-// Name is the entry's own, with no scopes.
+// Name is the entry's own name, with no scopes.
 func (e Entry) Name() string {
 	name, _ := e.Value(dwarf.AttrName).(string)
 	return name
@@ -105,7 +106,8 @@ func (e Entry) Children() iter.Seq[Entry] {
 		}
 		reader := e.in.readerAt(e.raw.Offset)
 		_, _ = reader.Next()
-		for depth, last := 1, e.raw.Offset; depth > 0; {
+		last := e.raw.Offset
+		for depth := 1; depth > 0; {
 			child, _ := reader.Next()
 			switch {
 			case child == nil || child.Tag != 0 && child.Offset <= last:
@@ -122,8 +124,8 @@ func (e Entry) Children() iter.Seq[Entry] {
 	}
 }
 
-// skip passes an entry's children if it says where they end, and otherwise returns 1, the rise in depth.
-// SkipChildren would recurse there, without a limit.
+// skip passes over an entry's children if the entry says where they end. Otherwise it returns 1, the rise in depth,
+// since SkipChildren would then recurse without a limit.
 func skip(reader *dwarf.Reader, entry *dwarf.Entry) int {
 	if !entry.Children {
 		return 0

@@ -15,7 +15,7 @@ import (
 type debugInfo struct {
 	file     *elfmap.File // nil for a split unit
 	sections map[string][]byte
-	// some has only the units that are opened. It is nil if there was no gain in that.
+	// some has only the units in opened. It is nil if parsing all units was as cheap.
 	some   *dwarf.Data
 	opened [][2]dwarf.Offset
 	whole  func() (*dwarf.Data, error)
@@ -88,7 +88,7 @@ func (d *debugInfo) headerOf(offset dwarf.Offset) dwarf.Offset {
 	return starts[max(i-1, 0)]
 }
 
-// rootOf returns the first entry of that unit.
+// rootOf returns the first entry of the unit that holds an offset.
 func (d *debugInfo) rootOf(offset dwarf.Offset) Entry {
 	if data := d.dataAt(offset); data != nil {
 		if root := rootAfter(data.Reader(), uint64(d.headerOf(offset))); root != nil {

@@ -1,5 +1,6 @@
 // Package lines finds source positions and inlined calls in DWARF 2 to 5. It
-// parses only the compilation units that hold the addresses asked for.
+// parses only the compilation units that hold the addresses asked for. It opens no file itself, and asks [Companions]
+// for any other file that it needs. Begin reading at [Resolve].
 package lines
 
 import (

@@ -16,7 +16,7 @@ type Scope struct {
 	unit *unit
 }
 
-// Start returns where a function is entered, or 0. If it is in several parts, that is the first.
+// Start returns where a function is entered, or 0. A function that is in several parts is entered at its first part.
 func (s Scope) Start() uint64 {
 	if spans := s.unit.ranges(s.Entry); len(spans) > 0 {
 		return spans[0][0]
@@ -24,17 +24,17 @@ func (s Scope) Start() uint64 {
 	return 0
 }
 
-// Covers reports whether a block inside the scope holds an address. One with no addresses of its own holds all.
+// Covers reports whether a block inside the scope holds an address. A block with no addresses of its own holds all.
 func (s Scope) Covers(block Entry, addr uint64) bool {
 	spans := s.unit.ranges(block)
-	return len(spans) == 0 && block.Field(dwarf.AttrRanges) == nil ||
-		slices.ContainsFunc(spans, func(span [2]uint64) bool { return span[0] <= addr && addr < span[1] })
+	hasNoAddresses := len(spans) == 0 && block.Field(dwarf.AttrRanges) == nil
+	return hasNoAddresses || slices.ContainsFunc(spans, func(span [2]uint64) bool { return span[0] <= addr && addr < span[1] })
 }
 
 // Expression returns the location that an attribute of an entry in the scope gives at an address. It is empty if
 // there is none. understood is false if the list that would say so cannot be read.
 func (s Scope) Expression(e Entry, attr dwarf.Attr, addr uint64) (expression []byte, understood bool) {
-	owner, field := e.inherited(attr) // a static variable of an inlined function has only one
+	owner, field := e.inherited(attr) // a static variable of an inlined function has its location in the origin
 	if field == nil {
 		return nil, true
 	}
@@ -78,7 +78,7 @@ func (u *unit) locationList(owner Entry, field *dwarf.Field) (list loclist.Reade
 	return nil, 0
 }
 
-// section loads one that only variables need.
+// section loads a section that only variables need.
 func (d *debugInfo) section(name string) []byte {
 	if _, loaded := d.sections[name]; !loaded && d.file != nil {
 		d.sections[name], _ = d.file.Debug(name) // without it, locations are not understood

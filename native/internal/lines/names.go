@@ -6,7 +6,8 @@ import (
 	"strings"
 )
 
-// linkageName is empty in C, where one is only an internal alias, such as __GI_read.
+// linkageName returns a mangled C++ or Rust name. It is empty in C, where a linkage name is only an internal alias,
+// such as __GI_read.
 func (e Entry) linkageName() string {
 	const attrOldLinkageName = dwarf.Attr(0x2007)
 	for _, attr := range []dwarf.Attr{dwarf.AttrLinkageName, attrOldLinkageName} {
@@ -17,8 +18,8 @@ func (e Entry) linkageName() string {
 	return ""
 }
 
-// functionName returns a linkage name if there is one. A lambda, or a function that is private to its file, has none
-// where it is inlined, and gets the names of what encloses it instead.
+// functionName returns a function's linkage name. An inlined lambda or static function has no linkage name, and gets
+// the names of the scopes around it instead.
 func functionName(function Entry, qualify bool) (enclosing []string, name string) {
 	if name := function.linkageName(); name != "" {
 		return nil, name
@@ -30,7 +31,8 @@ func functionName(function Entry, qualify bool) (enclosing []string, name string
 		enclosing = append(names, enclosing...)
 		if outer := function.linkageName(); outer != "" {
 			return append([]string{outer}, enclosing...), name
-		} else if function.Name() != "" {
+		}
+		if function.Name() != "" {
 			enclosing = append([]string{function.Name()}, enclosing...)
 		}
 	}

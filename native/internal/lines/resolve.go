@@ -41,7 +41,9 @@ func (u *unit) resolve(companions Companions, found [][]Position) error {
 			}
 			// An inlined call records where its caller made it.
 			caller := &positions[depth-1]
-			if n, ok := scope.Value(dwarf.AttrCallFile).(int64); ok && n >= 0 && n < int64(len(files)) && files[n] != nil {
+			n, hasFile := scope.Value(dwarf.AttrCallFile).(int64)
+			isListed := n >= 0 && n < int64(len(files)) && files[n] != nil
+			if hasFile && isListed {
 				line, _ := scope.Value(dwarf.AttrCallLine).(int64)
 				caller.File = u.fullPath(files[n].Name)
 				caller.Line = int(line)

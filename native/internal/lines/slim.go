@@ -12,7 +12,7 @@ import (
 // slim returns a .debug_info in which the wanted units keep their offsets and
 // each stretch between them has become one empty unit, with the ranges that are
 // still real. debug/dwarf parses the abbreviations of every unit as it opens,
-// which for libc's two thousand takes 40 ms. It returns nil if that is not worth doing.
+// which for libc's two thousand takes 40 ms. slim returns nil if it would save little.
 func slim(info []byte, wanted map[uint64][]int) ([]byte, [][2]dwarf.Offset) {
 	const fillerSize, longestLength = 11, 0xfffffff0
 	var kept [][2]dwarf.Offset
@@ -20,11 +20,13 @@ func slim(info []byte, wanted map[uint64][]int) ([]byte, [][2]dwarf.Offset) {
 	for _, start := range slices.Sorted(maps.Keys(wanted)) {
 		c := cursor.At(info, start)
 		c.Bytes(uint64(c.U32()))
-		if c.Err() != nil || c.Pos() >= longestLength || start < end || start > end && start-end < fillerSize {
+		isDamaged := c.Err() != nil || c.Pos() >= longestLength || start < end
+		lacksRoomForFiller := start > end && start-end < fillerSize
+		if isDamaged || lacksRoomForFiller {
 			return nil, nil
 		}
 		end = c.Pos()
-		keptBytes = keptBytes + c.Pos() - start
+		keptBytes += end - start
 		kept = append(kept, [2]dwarf.Offset{dwarf.Offset(start), dwarf.Offset(end)})
 	}
 	if len(kept) == 0 || keptBytes > uint64(len(info))/4 {

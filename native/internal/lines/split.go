@@ -51,11 +51,11 @@ func unitID(root Entry) uint64 {
 	if id, ok := root.Value(attrGNUDwoID).(int64); ok {
 		return uint64(id)
 	}
-	id := cursor.At(root.in.sections["info"], uint64(root.raw.Offset)-8) // the header ends with it
+	id := cursor.At(root.in.sections["info"], uint64(root.raw.Offset)-8) // the header ends with the id
 	return id.U64()
 }
 
-// splitSections returns those of a .dwo file, or one unit's share of those of a .dwp.
+// splitSections returns the sections of a .dwo file, or one unit's share of the sections of a .dwp.
 func splitSections(file *elfmap.File, id uint64) map[string][]byte {
 	sections := map[string][]byte{}
 	for _, name := range []string{"info", "abbrev", "str", "str_offsets", "loclists", "rnglists"} {
@@ -77,10 +77,13 @@ func splitSections(file *elfmap.File, id uint64) map[string][]byte {
 	sizes := c.Bytes(4 * columns * units)
 	names := map[uint32]string{1: "info", 3: "abbrev", 6: "str_offsets"}
 	if version == 5 {
-		names[5], names[8] = "loclists", "rnglists"
+		names[5] = "loclists"
+		names[8] = "rnglists"
 	}
 	for ids.More() {
-		if found, row := ids.U64(), uint64(rows.U32()); found == id && row > 0 {
+		found := ids.U64()
+		row := uint64(rows.U32())
+		if found == id && row > 0 {
 			offset := cursor.At(offsets, 4*columns*(row-1))
 			size := cursor.At(sizes, 4*columns*(row-1))
 			for kinds.More() {
@@ -122,7 +125,8 @@ func withStandardForms(abbreviations []byte) []byte {
 		if code := c.ULEB(); code == 0 {
 			continue
 		}
-		_, _ = c.ULEB(), c.U8() // its tag, and whether it has children
+		_ = c.ULEB() // the tag
+		_ = c.U8()   // whether the entry has children
 		for c.More() {
 			attr := c.ULEB()
 			at := c.Pos()

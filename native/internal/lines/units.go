@@ -9,7 +9,7 @@ import (
 
 // A unit is a compilation unit and the wanted addresses that lie in it.
 type unit struct {
-	// body is the root of its entries, which is another one if the unit is split.
+	// body is the root of the unit's entries. It differs from root only if the unit is split.
 	root, body Entry
 	addrs      []uint64
 	indexes    []int // of addrs, in the caller's list
@@ -59,7 +59,8 @@ func groupByUnit(d *debugInfo, owners []*dwarf.Entry, addrs []uint64) []*unit {
 			byOffset[root.Offset] = u
 			units = append(units, u)
 		}
-		u.addrs, u.indexes = append(u.addrs, addrs[i]), append(u.indexes, i)
+		u.addrs = append(u.addrs, addrs[i])
+		u.indexes = append(u.indexes, i)
 	}
 	return units
 }
@@ -84,14 +85,15 @@ func unitsByAranges(aranges []byte, addrs []uint64) map[uint64][]int {
 	claimed := make([]bool, len(addrs))
 	for c := cursor.At(aranges, 0); c.More(); {
 		set := c.Sub(uint64(c.U32()))
-		_ = set.U16()
+		_ = set.U16() // version
 		header := uint64(set.U32())
 		addressSize := set.U8()
-		_ = set.U8()
-		_ = set.U32()
+		_ = set.U8()  // size of a segment selector
+		_ = set.U32() // padding
 		for addressSize == 8 && set.More() {
 			start := set.U64()
-			for i, to := within(addrs, [2]uint64{start, start + set.U64()}); i < to; i++ {
+			size := set.U64()
+			for i, to := within(addrs, [2]uint64{start, start + size}); i < to; i++ {
 				if !claimed[i] {
 					claimed[i] = true
 					units[header] = append(units[header], i)

@@ -1,4 +1,5 @@
-// Package symbolic follows what machine code does to registers and the stack, without knowing their values.
+// Package symbolic follows what machine code does to registers and the stack, without knowing their values. It
+// has only the [State], and touches nothing else. The packages x86 and arm64 run instructions on a State.
 package symbolic
 
 // Registers is enough for the general registers of each architecture, by DWARF number.
@@ -95,7 +96,7 @@ type Exit struct {
 
 // Departures is where a function may jump to, other than within itself.
 type Departures struct {
-	// Slots hold further targets. Unknown is set if there may be yet others.
+	// Slots hold further targets. Unknown is set if the function may jump elsewhere too.
 	Targets, Slots []uint64
 	Unknown        bool
 }

@@ -29,13 +29,14 @@ func DebugFile(f *elfmap.File, location string, open func(string) (*confined.Fil
 	id := f.BuildID()
 	var candidates []string
 	if id != nil {
-		candidates = append(candidates, PathByID(id))
+		candidates = append(candidates, pathByID(id))
 	}
 	link := cursor.At(f.Named(".gnu_debuglink"), 0)
 	name := string(link.CString())
 	link.Align(4)
 	checksum := link.U32()
-	if dir := path.Dir(location); link.Err() == nil && !strings.Contains(name, "/") {
+	if link.Err() == nil && !strings.Contains(name, "/") {
+		dir := path.Dir(location)
 		candidates = append(candidates, path.Join(dir, name), path.Join(dir, ".debug", name), path.Join(debugRoot, dir, name))
 	}
 	for _, candidate := range candidates {
@@ -53,9 +54,7 @@ func DebugFile(f *elfmap.File, location string, open func(string) (*confined.Fil
 		if err != nil {
 			continue
 		}
-		if id != nil && bytes.Equal(debug.BuildID(), id) ||
-			id == nil && len(debug.Data) <= maxChecksummed &&
-				crc32.ChecksumIEEE(debug.Slice(0, uint64(len(debug.Data)))) == checksum {
+		if isDebugFileOf(debug, id, checksum) {
 			return debug, nil
 		}
 		debug.Close()
@@ -63,8 +62,17 @@ func DebugFile(f *elfmap.File, location string, open func(string) (*confined.Fil
 	return nil, unanswered
 }
 
-// PathByID returns where the debug file with a build id is installed. The id must not be empty.
-func PathByID(id []byte) string {
+// isDebugFileOf compares a build id or, for a module that has none, the checksum from .gnu_debuglink.
+func isDebugFileOf(debug *elfmap.File, id []byte, checksum uint32) bool {
+	if id != nil {
+		return bytes.Equal(debug.BuildID(), id)
+	}
+	size := uint64(len(debug.Data))
+	return size <= maxChecksummed && crc32.ChecksumIEEE(debug.Slice(0, size)) == checksum
+}
+
+// pathByID returns where the debug file with a build id is installed. The id must not be empty.
+func pathByID(id []byte) string {
 	text := hex.EncodeToString(id)
 	return debugRoot + "/.build-id/" + text[:2] + "/" + text[2:] + ".debug"
 }
@@ -77,10 +85,10 @@ func SharedFilePaths(f *elfmap.File, location, name string, id []byte) []string 
 	if !path.IsAbs(name) {
 		paths = []string{path.Join(dir, name), path.Join(dir, ".debug", name), path.Join(debugRoot, dir, name)}
 		if own := f.BuildID(); own != nil {
-			paths = append(paths, path.Join(path.Dir(PathByID(own)), name))
+			paths = append(paths, path.Join(path.Dir(pathByID(own)), name))
 		}
 	}
-	return append(paths, path.Join(dir, path.Base(name)), PathByID(id))
+	return append(paths, path.Join(dir, path.Base(name)), pathByID(id))
 }
 
 // MiniDebugInfo returns the symbols that Fedora and its relatives keep,

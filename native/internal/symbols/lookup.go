@@ -1,5 +1,6 @@
 // Package symbols names addresses from ELF symbol tables, and finds the
-// separate files that hold more of them.
+// separate files that hold more symbols. It opens files only through a function that it is given. Begin reading at
+// [Covering].
 package symbols
 
 import (
@@ -50,7 +51,7 @@ func Covering(tables []elfmap.Table, addrs []uint64, startsAt func(addr, start u
 }
 
 // A neighbourhood has a bit for each block of code in or just before which a wanted address lies,
-// modulo its length. It rules out nearly all symbols, where a binary search for each took five times as long.
+// modulo its length. It rules out nearly all symbols, five times as fast as a binary search for each symbol.
 type neighbourhood [512]uint64
 
 const longestUnsized, blockSize = 1024, 1024

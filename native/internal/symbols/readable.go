@@ -18,8 +18,8 @@ func Readable(symbol string) (name string) {
 				name = symbol
 			}
 		}()
-		if plain, err := demangle.ToString(symbol, demangle.NoParams, demangle.NoClones,
-			demangle.MaxLength(maxDemangledLog2)); err == nil {
+		plain, err := demangle.ToString(symbol, demangle.NoParams, demangle.NoClones, demangle.MaxLength(maxDemangledLog2))
+		if err == nil {
 			return plain
 		}
 	}

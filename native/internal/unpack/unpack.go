@@ -1,4 +1,5 @@
-// Package unpack decompresses a stream whose format is told by its first bytes.
+// Package unpack decompresses a stream whose format is told by its first bytes, within a bound on memory. It reads only
+// the stream that [NewReader] is given.
 package unpack
 
 import (
@@ -35,7 +36,8 @@ func NewReader(source io.Reader) (contents io.ReadCloser, format string, err err
 	buffered := bufio.NewReaderSize(source, 64<<10)
 	head, _ := buffered.Peek(64)
 	var reader io.Reader = buffered
-	switch format = Format(head); format {
+	format = Format(head)
+	switch format {
 	case "gzip":
 		reader, err = gzip.NewReader(buffered)
 	case "lz4":
@@ -46,8 +48,8 @@ func NewReader(source io.Reader) (contents io.ReadCloser, format string, err err
 		}
 	case "zstd":
 		var decoder *zstd.Decoder
-		if decoder, err = zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1),
-			zstd.WithDecoderMaxWindow(maxWindow)); err == nil {
+		decoder, err = zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
+		if err == nil {
 			return decoder.IOReadCloser(), format, nil
 		}
 	}

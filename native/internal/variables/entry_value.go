@@ -31,7 +31,12 @@ type Caller struct {
 
 // withEntryValue replaces the beginning of an expression, if that is a register's value on entry and can be known.
 func (r *reader) withEntryValue(expression []byte) []byte {
-	if len(expression) < 3 || expression[0] != entryValue && expression[0] != gnuEntryValue || expression[1] != 1 {
+	if len(expression) < 3 {
+		return expression
+	}
+	isEntryValue := expression[0] == entryValue || expression[0] == gnuEntryValue
+	namesOneRegister := expression[1] == 1
+	if !isEntryValue || !namesOneRegister {
 		return expression
 	}
 	value, known := r.passedIn(expression[2:3])
@@ -42,9 +47,12 @@ func (r *reader) withEntryValue(expression []byte) []byte {
 }
 
 func (r *reader) passedIn(register []byte) (value uint64, known bool) {
-	// After a tail call, the caller's call was of another function, or of this one with other arguments.
-	if r.Caller == nil || r.consulted >= maxCallersConsulted || r.function.Start() != r.Caller.Callee ||
-		findCall(r.function.Entry, isTailCall, 0).Tag() != 0 {
+	if r.Caller == nil || r.consulted >= maxCallersConsulted {
+		return 0, false
+	}
+	// After a tail call, the caller's call was of another function, or of this function with other arguments.
+	calledAnother := r.function.Start() != r.Caller.Callee
+	if calledAnother || findCall(r.function.Entry, isTailCall, 0).Tag() != 0 {
 		return 0, false
 	}
 	call := findCall(r.Caller.Function.Entry, func(e lines.Entry) bool {

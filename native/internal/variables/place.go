@@ -15,10 +15,10 @@ import (
 // largestPiecemeal bounds a value that is put together from registers and constants.
 const largestPiecemeal = 4096
 
-// A place is where a value is: at an address or, if it has pieces, in no one stretch of memory.
+// A place is where a value is: at an address, or in pieces that come from registers, constants and memory.
 type place struct {
 	addr uint64
-	// pieces has the bytes, and problems says for each why it is not known, if so.
+	// pieces has the bytes of such a value. problems says for each byte why it is not known, and is empty for a known byte.
 	pieces   []byte
 	problems []string
 }
@@ -34,9 +34,11 @@ func (p place) plus(offset uint64) place {
 func (p *place) add(data []byte, size int, problem string) {
 	for i := range min(size, largestPiecemeal-len(p.pieces)) {
 		if i < len(data) {
-			p.pieces, p.problems = append(p.pieces, data[i]), append(p.problems, "")
+			p.pieces = append(p.pieces, data[i])
+			p.problems = append(p.problems, "")
 		} else {
-			p.pieces, p.problems = append(p.pieces, 0), append(p.problems, problem)
+			p.pieces = append(p.pieces, 0)
+			p.problems = append(p.problems, problem)
 		}
 	}
 }
@@ -97,7 +99,7 @@ func (r *reader) locate(entry lines.Entry, size uint64) (found place, problem st
 	return found, ""
 }
 
-// contentsOf also says what any bytes are that the piece should have, and lacks.
+// contentsOf returns a piece's bytes. If they are fewer than the piece's size, rest says why the others are missing.
 func (r *reader) contentsOf(piece op.Piece) (data []byte, rest string) {
 	switch {
 	case piece.Kind == op.AddrPiece:
@@ -143,14 +145,15 @@ func (r *reader) evaluate(expression []byte) (uint64, []op.Piece, error) {
 	}
 	expression = r.withEntryValue(expression)
 	addr, pieces, err := machine.Locate(expression)
-	if err != nil || len(pieces) < 2 && (pieces == nil || pieces[0].Size == 0) {
+	isWhole := pieces == nil || len(pieces) == 1 && pieces[0].Size == 0
+	if err != nil || isWhole {
 		return addr, pieces, err
 	}
 	return addr, withoutEmptyPieces(expression, pieces), nil
 }
 
-// withoutEmptyPieces undoes the evaluator's reading of a piece that has no location as the constant 0. It cannot be
-// told from a true 0, so where the expression may have such a piece, none counts.
+// withoutEmptyPieces mends the evaluator's habit of reading a piece that has no location as the constant 0. Such a
+// piece cannot be told from a true 0, so if the expression may have one, every constant 0 is taken to be unknown.
 func withoutEmptyPieces(expression []byte, pieces []op.Piece) []op.Piece {
 	const piece = byte(op.DW_OP_piece)
 	hasEmpty := expression[0] == piece
@@ -158,7 +161,9 @@ func withoutEmptyPieces(expression []byte, pieces []op.Piece) []op.Piece {
 		hasEmpty = hasEmpty || expression[i] == piece && (expression[i+2] == piece || expression[i+1] >= 0x80)
 	}
 	for i := range pieces {
-		if p := &pieces[i]; hasEmpty && p.Kind == op.ImmPiece && p.Val == 0 && p.Bytes == nil {
+		p := &pieces[i]
+		isZero := p.Kind == op.ImmPiece && p.Val == 0 && p.Bytes == nil
+		if hasEmpty && isZero {
 			p.Bytes = []byte{}
 		}
 	}

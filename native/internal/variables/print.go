@@ -133,8 +133,9 @@ func (p *printer) array(element lines.Entry, lengths []uint64, at place, depth i
 	for _, length := range lengths[min(len(lengths), 1):] {
 		stride *= length
 	}
+	sizeIsKnown := len(lengths) > 0 && lengths[0] != 0 && stride != 0
 	switch {
-	case len(lengths) == 0 || lengths[0] == 0 || stride == 0 || depth >= p.Depth:
+	case !sizeIsKnown || depth >= p.Depth:
 		p.write("{...}")
 		return
 	case len(lengths) == 1 && isText(element):
@@ -152,7 +153,7 @@ func (p *printer) array(element lines.Entry, lengths []uint64, at place, depth i
 	p.write("}")
 }
 
-// startItem reports whether there is room for another.
+// startItem reports whether there is room for another item.
 func (p *printer) startItem(first bool) bool {
 	if !first {
 		p.write(", ")

@@ -1,5 +1,7 @@
 // Package variables reads the arguments and local variables of a C frame, as DWARF describes them.
-// A value is given only if all that it rests on is known.
+// A value is given only if all that it rests on is known. The package reads the target only through a [Frame].
+//
+// Begin reading at [Read]. place.go finds where a value is, and print.go writes the value.
 package variables
 
 import (
@@ -30,11 +32,11 @@ type Variable struct {
 
 // A Frame is the state of one call.
 type Frame struct {
-	// Site is where it is, in the file's own addresses, to which the loader has added Bias.
+	// Site is where the call is, in the file's own addresses, to which the loader has added Bias.
 	Site, Bias uint64
 	// CFA is 0 if it is not known.
 	CFA uint64
-	// Register gives the low 64 bits of one, by its DWARF number.
+	// Register gives the low 64 bits of a register, by its DWARF number.
 	Register func(int) (uint64, bool)
 	Read     func(addr uint64, p []byte) error
 	// Caller is nil if it is not known, or in another file.
@@ -46,7 +48,7 @@ type Options struct {
 	// Depth is how many structures, one inside another, are opened. Length is about how many characters are written.
 	Depth, Length int
 	// Object describes the Python object at an address, and Tensor the tensor whose implementation is there.
-	// Each gives nothing for what is not one.
+	// Each returns "" if the address holds something else.
 	Object, Tensor func(addr uint64) string
 }
 
@@ -78,7 +80,7 @@ type reader struct {
 	frameBase    uint64
 	hasFrameBase bool
 	found        []Variable
-	// consulted is how many callees lie between this frame and the one whose variables are wanted.
+	// consulted is how many callees lie between this frame and the frame whose variables are wanted.
 	consulted int
 }
 
@@ -134,7 +136,9 @@ func (r *reader) add(entry lines.Entry) {
 	hidden := entry.Value(dwarf.AttrArtificial) == true || entry.Value(dwarf.AttrDeclaration) == true
 	hidden = hidden && v.Name != "this"
 	// A variable that is declared further on has a place, but no value yet.
-	if v.Name == "" || len(r.found) == maxVariables || hidden || !v.Argument && r.Line > 0 && int(declaredAt) > r.Line {
+	declaredLater := !v.Argument && r.Line > 0 && int(declaredAt) > r.Line
+	isShown := v.Name != "" && !hidden && !declaredLater
+	if !isShown || len(r.found) == maxVariables {
 		return
 	}
 	typ := underlying(entry.Type())
@@ -146,9 +150,9 @@ func (r *reader) add(entry lines.Entry) {
 	default:
 		return
 	}
-	// An inner block's variable hides an outer one of its name.
-	r.found = append(slices.DeleteFunc(r.found,
-		func(outer Variable) bool { return outer.Name == v.Name && !outer.Argument }), v)
+	// An inner block's variable hides an outer variable of the same name.
+	r.found = slices.DeleteFunc(r.found, func(outer Variable) bool { return outer.Name == v.Name && !outer.Argument })
+	r.found = append(r.found, v)
 }
 
 func (r *reader) valueOf(entry, typ lines.Entry) string {

@@ -1,4 +1,5 @@
-// Package x86 reads x86-64 machine code for what unwind tables and symbols do not say.
+// Package x86 reads x86-64 machine code for what unwind tables and symbols do not say. It works on bytes that it is
+// given, and touches nothing else. Begin reading at machine.go, which exit.go and prologue.go run.
 package x86
 
 import (

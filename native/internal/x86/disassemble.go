@@ -20,7 +20,7 @@ func Returns(body []byte) bool {
 }
 
 // Disassemble gives an instruction's text, and what it does at the address that faulted.
-// value gives a register's, if that is known. address is 0 if it is not known.
+// value gives a register's value, if that is known. address is 0 if the fault's address is not known.
 func Disassemble(code []byte, pc, address uint64, value func(int) (uint64, bool)) (text string, reads, writes bool) {
 	inst, ok := decode(code)
 	if !ok {
@@ -28,16 +28,21 @@ func Disassemble(code []byte, pc, address uint64, value func(int) (uint64, bool)
 	}
 	defer func() { _ = recover() }() // as in decode
 	text = x86asm.GNUSyntax(inst, pc, nil)
-	// It writes nothing for the absolute address 0.
+	// x86asm leaves an operand empty if the operand is the absolute address 0.
 	if slices.Contains(inst.Args[:], x86asm.Arg(x86asm.Mem{Scale: 1})) {
-		text = strings.TrimSuffix(strings.Replace(strings.Replace(text+",", ",,", ",0x0,", 1), " ,", " 0x0,", 1), ",")
+		text = strings.Replace(text+",", ",,", ",0x0,", 1)
+		text = strings.Replace(text, " ,", " 0x0,", 1)
+		text = strings.TrimSuffix(text, ",")
 	}
 	near := func(number int) bool {
 		const reach = 64
 		pointer, known := value(number)
 		return known && address-pointer+reach < 2*reach
 	}
-	isMemory := func(arg x86asm.Arg) bool { _, is := arg.(x86asm.Mem); return is }
+	isMemory := func(arg x86asm.Arg) bool {
+		_, is := arg.(x86asm.Mem)
+		return is
+	}
 	switch name := inst.Op.String(); {
 	case inst.Op == x86asm.CALL || inst.Op == x86asm.PUSH:
 		writes = address != 0 && near(RSP)

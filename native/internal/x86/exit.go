@@ -17,7 +17,7 @@ const (
 type path struct {
 	machine
 	pc uint64
-	// spAtCall is 16-byte aligned, like the CFA. A path on which the two disagree
+	// spAtCall is 16-byte aligned, like the CFA. A path on which the two alignments disagree
 	// has run past a call that never returns, into some other function.
 	spAtCall symbolic.Value
 }
@@ -46,7 +46,7 @@ type search struct {
 	seen    map[uint64]bool
 	pending []path
 	returns []symbolic.Exit
-	jumps   []symbolic.Exit // indirect ones, which may be tail calls
+	jumps   []symbolic.Exit // indirect jumps, which may be tail calls
 
 	window   []byte
 	windowAt uint64
@@ -97,8 +97,9 @@ func (p *path) appendExit(exits []symbolic.Exit) []symbolic.Exit {
 	returnAddress := p.Load(sp)
 	misaligned := p.spAtCall.Known && p.spAtCall.Register == cfa.Register && (cfa.Offset-p.spAtCall.Offset)%16 != 0
 	overwritten := returnAddress != symbolic.Value{Known: true, Loaded: true, Register: sp.Register, Offset: sp.Offset}
-	if !cfa.Known || misaligned || overwritten ||
-		slices.ContainsFunc(exits, func(e symbolic.Exit) bool { return e.CFA == cfa }) {
+	isSound := cfa.Known && !misaligned && !overwritten
+	isListed := slices.ContainsFunc(exits, func(e symbolic.Exit) bool { return e.CFA == cfa })
+	if !isSound || isListed {
 		return exits
 	}
 	return append(exits, symbolic.Exit{CFA: cfa, Regs: p.Regs})

@@ -32,9 +32,9 @@ func runPrologue(code []byte, m *machine, execute func(*x86asm.Inst)) (length in
 			probedTo = m.read(inst.Args[1])
 		}
 		leaves := branches || inst.Op == x86asm.CALL || inst.Op == x86asm.JMP || inst.Op == x86asm.RET
-		// A quick exit may come before the frame is built.
-		if leaves && (m.Regs[RSP] != symbolic.Original(RSP) || inst.Op == x86asm.CALL) || inst.Op == x86asm.POP ||
-			inst.Op == x86asm.LEAVE {
+		hasFrame := m.Regs[RSP] != symbolic.Original(RSP) // a quick exit may come before the frame is built
+		isEpilogue := inst.Op == x86asm.POP || inst.Op == x86asm.LEAVE
+		if inst.Op == x86asm.CALL || leaves && hasFrame || isEpilogue {
 			break
 		}
 		if !leaves {
@@ -55,7 +55,8 @@ func heightIn(m symbolic.State) (height uint64, ok bool) {
 	sp := m.Regs[RSP].Plus(0)
 	fp := m.Regs[RBP]
 	// A frame pointer points at its own saved value, just below the return address.
-	if !fp.From(RSP) || fp.Offset != -8 || !sp.Known || sp.Register != RSP || sp.Offset > fp.Offset {
+	isFramePointer := fp.From(RSP) && fp.Offset == -8
+	if !isFramePointer || !sp.From(RSP) || sp.Offset > fp.Offset {
 		return 0, false
 	}
 	return uint64(fp.Offset - sp.Offset), true
@@ -83,10 +84,13 @@ func LeastHeight(prologue []byte) (least, alignment uint64) {
 }
 
 // MayResizeFrame reports whether body might call alloca: whether any of its bytes read as subtracting
-// a register from rsp, moving one into it, or subtracting a large constant after the prologue.
+// a register from rsp, moving a register into rsp, or subtracting a large constant after the prologue.
 func MayResizeFrame(body []byte) bool {
 	for i := range len(body) - 2 {
-		if body[i]&0xfb == 0x48 && (body[i+1] == 0x29 || body[i+1] == 0x89) && body[i+2]&0xc7 == 0xc4 {
+		isWide := body[i]&0xfb == 0x48
+		isSubOrMov := body[i+1] == 0x29 || body[i+1] == 0x89
+		writesRSP := body[i+2]&0xc7 == 0xc4
+		if isWide && isSubOrMov && writesRSP {
 			return true
 		}
 	}

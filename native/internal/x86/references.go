@@ -27,7 +27,9 @@ func CallBefore(before []byte, returnAddress uint64) (call Call) {
 		call.Slot = returnAddress + uint64(int32(binary.LittleEndian.Uint32(before[n-4:])))
 	}
 	for size := 2; size <= min(n, 7); size++ {
-		if tail := before[n-size:]; tail[0] == 0xff && tail[1]>>3&7 == 2 && 1+operandSize(tail[1:]) == size {
+		tail := before[n-size:]
+		isIndirectCall := tail[0] == 0xff && tail[1]>>3&7 == 2
+		if isIndirectCall && 1+operandSize(tail[1:]) == size {
 			call.Indirect = true
 		}
 	}
@@ -91,7 +93,8 @@ func FindDepartures(body []byte, addr uint64, stub bool) symbolic.Departures {
 	for inst, next := range instructions(body, addr) {
 		decoded = next
 		if target, direct := branchTarget(inst, next); direct {
-			if inst.Op != x86asm.CALL && (target < addr || target >= end || stub) {
+			leavesBody := target < addr || target >= end
+			if inst.Op != x86asm.CALL && (leavesBody || stub) {
 				d.Targets = append(d.Targets, target)
 			}
 		} else if inst.Op == x86asm.JMP {

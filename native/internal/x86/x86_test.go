@@ -1,7 +1,6 @@
 package x86
 
 import (
-	"cmp"
 	"encoding/hex"
 	"testing"
 
@@ -97,7 +96,13 @@ func TestDisassemble(t *testing.T) {
 		"ff17": "read callq *(%rdi)", "f7f9": " idiv %ecx", "": " ",
 	} {
 		text, reads, writes := Disassemble(unhex(code), 0, fault, registers)
-		if access := cmp.Or(map[bool]string{true: "write"}[writes], map[bool]string{true: "read"}[reads]); access+" "+text != want {
+		access := ""
+		if writes {
+			access = "write"
+		} else if reads {
+			access = "read"
+		}
+		if access+" "+text != want {
 			t.Errorf("%s: %s %s, want %s", code, access, text, want)
 		}
 	}
