@@ -11,17 +11,17 @@ import (
 	"github.com/pystackx/pystackx/report"
 )
 
-// calls has one for each place that a sampler has seen. Those in C are named later, many at once.
+// calls has a call for each place in code that a sampler has seen. The places in C are named later, many at once.
 type calls struct {
 	native map[symbolize.Key]*profile.Call
-	// unnamed has where the function of each new one begins.
+	// unnamed has the places that are still to be named, and where the function of each begins.
 	unnamed  map[symbolize.Key]native.Addr
 	python   map[pythonPlace]*profile.Call
 	process  *profile.Call
 	mappings map[*native.Module]*profile.Mapping
 }
 
-// A pythonPlace is by its texts, since code objects come and go.
+// A pythonPlace is known by its texts and not by an address, since code objects come and go.
 type pythonPlace struct {
 	name, qualname, file string
 	line                 int
@@ -50,15 +50,15 @@ func (s *Sampler) pythonCall(frame *cpython.Frame) *profile.Call {
 	if !s.config.FirstLines {
 		place.line = frame.Line()
 	}
-	call := s.calls.python[place]
-	if call == nil && s.into.Full() {
-		return s.into.Overflow
-	} else if call == nil {
-		call = &profile.Call{Frames: []report.Frame{{Site: &report.Site{
-			Kind: report.Python, Function: place.name, Qualname: place.qualname, File: place.file, Line: place.line,
-		}}}}
-		s.calls.python[place] = call
+	if call := s.calls.python[place]; call != nil {
+		return call
 	}
+	if s.into.Full() {
+		return s.into.Overflow
+	}
+	site := &report.Site{Kind: report.Python, Function: place.name, Qualname: place.qualname, File: place.file, Line: place.line}
+	call := &profile.Call{Frames: []report.Frame{{Site: site}}}
+	s.calls.python[place] = call
 	return call
 }
 
@@ -70,18 +70,27 @@ func (s *Sampler) nativeCall(entry merge.Entry) *profile.Call {
 	case frame.Module == nil:
 		start, _ := s.tracker.Space.GeneratedAt(frame.Site())
 		key = key.At(start)
-	case frame.Function == 0, frame.Signal:
-	case entry.Eval, s.config.FirstLines, s.config.Detail != symbolize.Everything && s.tracker.Role(frame.Module) != "":
+	case frame.Function != 0 && !frame.Signal && !s.showsLineOf(entry):
 		key = key.At(frame.Function)
 	}
-	call := s.calls.native[key]
-	if call == nil && s.into.Full() {
-		return s.into.Overflow
-	} else if call == nil {
-		call = &profile.Call{}
-		s.calls.native[key], s.calls.unnamed[key] = call, frame.Function
+	if call := s.calls.native[key]; call != nil {
+		return call
 	}
+	if s.into.Full() {
+		return s.into.Overflow
+	}
+	call := &profile.Call{}
+	s.calls.native[key] = call
+	s.calls.unnamed[key] = frame.Function
 	return call
+}
+
+// showsLineOf reports whether the line of a C frame in a module will be looked up.
+func (s *Sampler) showsLineOf(entry merge.Entry) bool {
+	if entry.Eval || s.config.FirstLines {
+		return false
+	}
+	return s.config.Detail == symbolize.Everything || s.tracker.Role(entry.Native.Module) == ""
 }
 
 func (s *Sampler) nameCalls() {
@@ -92,7 +101,7 @@ func (s *Sampler) nameCalls() {
 		for _, site := range table.Native(key) {
 			if site.Function == "" && module == nil {
 				site.Function = "[generated code]"
-			} else if site.Function == "" && start != 0 { // it is known by its start, wherever it was sampled
+			} else if site.Function == "" && start != 0 { // a nameless function is known by its start
 				site.Offset = report.Addr(start - module.Bias())
 			}
 			if !key.Eval() || !site.Inlined {

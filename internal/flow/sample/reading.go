@@ -11,31 +11,35 @@ import (
 	"github.com/pystackx/pystackx/report"
 )
 
-// A reading is what is kept of the last one of a thread.
+// A reading is what is kept of a thread's last sample.
 type reading struct {
-	// calls is outermost first. addresses has one for each, if examples are kept.
+	// calls is outermost first. addresses has an address for each call, if examples are kept.
 	calls     []*profile.Call
 	addresses []report.Addr
 	// python is how many calls lead up to and include the last Python frame.
 	python int
 	// pythonFrames is what was read of Python's stack, innermost first. It is kept only for a caller of a library.
 	pythonFrames []cpython.Frame
-	// libraries are those of the program's own whose code runs below that.
+	// libraries are the program's own libraries that the last Python frame has called into.
 	libraries    []*native.Module
 	running, gil bool
 	// isWorker is set for a library's own thread in a Python process.
 	isWorker bool
-	// These are its place in the recording, and that without the last call. Each is zero until it is wanted.
+	// stack is the reading's place in the recording, and callers the same without the last call. Each is zero until
+	// it is wanted.
 	stack, callers profile.Stack
 }
 
 func (s *Sampler) push(t *thread, call *profile.Call, frame *native.Frame) {
 	t.calls = append(t.calls, call)
-	if s.into.Examples && frame != nil {
-		t.addresses = append(t.addresses, report.Addr(frame.CFA))
-	} else if s.into.Examples {
-		t.addresses = append(t.addresses, 0)
+	if !s.into.Examples {
+		return
 	}
+	var address report.Addr
+	if frame != nil {
+		address = report.Addr(frame.CFA)
+	}
+	t.addresses = append(t.addresses, address)
 }
 
 func (s *Sampler) describe(t *thread, got *capture.Thread) {
@@ -70,9 +74,11 @@ func (s *Sampler) describe(t *thread, got *capture.Thread) {
 			s.noteLibrary(t, entry.Native.Module)
 			gap = entry.Native.Gap
 		}
-		// An eval frame in its prologue or epilogue has no Python frame to know.
 		runsPython := i+1 < len(entries) && entries[i+1].Python != nil
-		if entry.Eval && (!trusted || !runsPython && (!entry.Native.Interrupted || got.RanOn)) {
+		// An eval frame in its prologue or epilogue has no Python frame to know.
+		isInPrologue := entry.Native.Interrupted && !got.RanOn
+		isExplained := trusted && (runsPython || isInPrologue)
+		if entry.Eval && !isExplained {
 			s.pushUnknown(t)
 		}
 	}
@@ -81,8 +87,9 @@ func (s *Sampler) describe(t *thread, got *capture.Thread) {
 			t.pythonFrames = append(t.pythonFrames, chain.Frames...)
 		}
 	}
-	t.isWorker = len(t.libraries) > 0 && s.RunsPython() && t.TID != s.Process.PID &&
-		!slices.ContainsFunc(entries, func(e merge.Entry) bool { return e.Eval || e.Python != nil })
+	isInterpreted := func(e merge.Entry) bool { return e.Eval || e.Python != nil }
+	mayBeWorker := len(t.libraries) > 0 && s.RunsPython() && t.TID != s.Process.PID
+	t.isWorker = mayBeWorker && !slices.ContainsFunc(entries, isInterpreted)
 }
 
 // pushUnknown stands for Python frames. A Python frame further out is then not the caller of the C frames that follow.
@@ -93,8 +100,10 @@ func (s *Sampler) pushUnknown(t *thread) {
 
 // noteLibrary passes over the executable, as the threads of a program that embeds Python have work of their own.
 func (s *Sampler) noteLibrary(t *thread, module *native.Module) {
-	if module != nil && !slices.Contains(t.libraries, module) && s.tracker.Role(module) == "" &&
-		module.Path != s.tracker.Info.Executable {
+	if module == nil || slices.Contains(t.libraries, module) {
+		return
+	}
+	if s.tracker.Role(module) == "" && module.Path != s.tracker.Info.Executable {
 		t.libraries = append(t.libraries, module)
 	}
 }
@@ -102,7 +111,8 @@ func (s *Sampler) noteLibrary(t *thread, module *native.Module) {
 func (s *Sampler) describePython(t *thread, got *capture.Glimpse) {
 	t.gil = got.GIL.Held
 	if got.Unchanged && len(t.calls) == len(got.Frames) {
-		t.calls[len(t.calls)-1], t.stack = s.pythonCall(&got.Frames[0]), profile.Stack{}
+		t.calls[len(t.calls)-1] = s.pythonCall(&got.Frames[0])
+		t.stack = profile.Stack{}
 		return
 	}
 	t.reading = reading{calls: t.calls[:0], addresses: t.addresses[:0], gil: t.gil}

@@ -1,4 +1,7 @@
 // Package sample decides which threads of a program to read at each tick, and counts their stacks in a recording.
+// It reads threads through package capture, and their states from /proc. Package record decides when to tick.
+//
+// Begin reading at [Sampler.Tick]. reading.go turns a reading into the calls of a profile.
 package sample
 
 import (
@@ -16,11 +19,11 @@ import (
 
 // Config says which threads count, and what tells their stacks apart.
 type Config struct {
-	// Idle reads sleeping threads too. GIL reads only its holder, running or not.
+	// Idle reads sleeping threads too. GIL reads only the GIL's holder, running or not.
 	Idle, GIL bool
-	// Tasks adds those that are suspended.
+	// Tasks adds the suspended tasks.
 	Tasks bool
-	// Perf says that the kernel takes the samples. It and PythonOnly stop nothing.
+	// Perf says that the kernel takes the samples. Perf and PythonOnly stop no thread.
 	Perf, PythonOnly bool
 	// HideNative leaves out the C frames, but still stops a thread to read it exactly.
 	HideNative          bool
@@ -87,7 +90,7 @@ func (s *Sampler) Current() bool {
 	return s.tracker.StillRuns()
 }
 
-// Tick samples each thread once, unless over says that the recording is.
+// Tick samples each thread once, or fewer threads if over reports that the recording has ended.
 func (s *Sampler) Tick(over func() bool) {
 	s.guarded(func() {
 		s.tracker.Update()
@@ -107,9 +110,9 @@ func (s *Sampler) Tick(over func() bool) {
 	})
 }
 
-// update leaves the last reading of a thread that has slept since.
+// update reads a thread again, unless the thread has slept since its last reading.
 func (s *Sampler) update(t *thread) {
-	// One that keeps running needs no mark, and its state would be asked for anyway.
+	// A thread that keeps running needs no mark, and its state would be asked for anyway.
 	keepsRunning := s.config.PythonOnly && t.counts && t.running && s.stillRuns(t)
 	if !keepsRunning && t.sleptOn() {
 		return
@@ -142,7 +145,8 @@ func (s *Sampler) read(t *thread, filter capture.Filter) {
 		s.describe(t, got)
 		t.asleep = !got.Paused
 		t.running = got.State == native.Running
-		t.counts = (t.running || s.config.filter() != capture.OnlyRunning) && len(t.calls) > 0
+		isWanted := t.running || s.config.filter() != capture.OnlyRunning
+		t.counts = isWanted && len(t.calls) > 0
 	case capture.Filtered:
 		t.asleep = !got.Paused
 		t.reading = reading{calls: t.calls[:0]}
@@ -210,7 +214,7 @@ func (s *Sampler) countAll(threads []*thread) {
 			continue
 		}
 		s.count(t, callers)
-		// Several may each have held it as they were read.
+		// Several threads may each have held the GIL at the moment of their readings.
 		if t.gil {
 			holder = t
 		}
@@ -289,7 +293,8 @@ func (s *Sampler) Close() []string {
 	if s.lacksNative {
 		s.tracker.Warnings.Addf("some samples have no C frames, since %v", s.tracker.Unsafe)
 	}
-	if python := s.tracker.Interpreter; s.config.GIL && python != nil && python.Version.FreeThreaded {
+	python := s.tracker.Interpreter
+	if s.config.GIL && python != nil && python.Version.FreeThreaded {
 		s.tracker.Warnings.Addf("this interpreter is free-threaded, so it may have no GIL to hold")
 	}
 	return s.tracker.AllWarnings()

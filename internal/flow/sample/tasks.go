@@ -9,15 +9,15 @@ import (
 	"github.com/pystackx/pystackx/native"
 )
 
-// tasks has the last reading of those that are suspended. If there are too many to read at each tick, one reading
-// stands for several.
+// tasks has the last reading of the suspended tasks. If there are too many tasks to read at each tick, one reading
+// stands for several ticks.
 type tasks struct {
 	groups             []taskGroup
 	greenlets          []native.Addr
 	reading, searching work.Pace
 }
 
-// A taskGroup is those that have one stack.
+// A taskGroup is the tasks that have the same stack.
 type taskGroup struct {
 	calls []*profile.Call
 	stack profile.Stack

@@ -15,7 +15,7 @@ import (
 type threads struct {
 	byID map[int]*thread
 	list []*thread
-	// command is the process's, as it was before masking.
+	// command is the process's command line, as it was before masking.
 	command []string
 	// fresh is for how many more ticks names are read early, as a new thread is named just after it starts.
 	fresh                         int
@@ -38,13 +38,13 @@ type thread struct {
 	runs   *procfs.RunCounter
 	state  procfs.StateWatch
 	asking work.Pace
-	// asleep is set if it was when last read. Its reading then holds until it runs.
+	// asleep is set if the thread slept at its last reading, which then holds until the thread runs.
 	asleep bool
-	// counts is set if its reading is a sample.
+	// counts is set if the reading is to be counted as a sample. listed is set while the threads are being listed.
 	counts, listed bool
 }
 
-// sleptOn reports whether the last reading still holds. If not, it sets the mark for the next.
+// sleptOn reports whether the last reading still holds. If not, it sets the mark for the next reading.
 func (t *thread) sleptOn() bool {
 	switch {
 	case t.runs == nil:
@@ -58,7 +58,7 @@ func (t *thread) sleptOn() bool {
 	return false
 }
 
-// listThreads forgets those that have exited.
+// listThreads returns the threads that exist, and forgets the threads that have exited.
 func (s *Sampler) listThreads() []*thread {
 	s.threads.listing.Do(func() {
 		tids, err := s.tracker.Target.Threads()
@@ -84,7 +84,7 @@ func (s *Sampler) listThreads() []*thread {
 	return s.threads.list
 }
 
-// meetThread is for one that the kernel has sampled.
+// meetThread returns the record of a thread that the kernel has sampled.
 func (s *Sampler) meetThread(tid int) *thread {
 	const maxRemembered = 1 << 14 // nothing says when a thread has exited
 	if s.threads.byID[tid] == nil {
@@ -99,7 +99,8 @@ func (s *Sampler) meetThread(tid int) *thread {
 func (s *Sampler) thread(tid int) *thread {
 	const earlyNamings = 4
 	if s.threads.byID[tid] == nil {
-		s.threads.fresh, s.threads.byID[tid] = earlyNamings, &thread{
+		s.threads.fresh = earlyNamings
+		s.threads.byID[tid] = &thread{
 			Sampled: s.tracker.Follow(tid), state: procfs.Thread(tid).WatchState(), asking: work.Pace{Least: time.Millisecond},
 			root: &profile.Call{Thread: &profile.Thread{Process: s.Process, TID: tid}},
 		}
@@ -124,7 +125,10 @@ func (s *Sampler) forgetAll() {
 }
 
 func (s *Sampler) updateNames() {
-	if !s.threads.naming.Do(s.rename) && s.threads.fresh > 0 && s.threads.namingSooner.Do(s.rename) {
+	if s.threads.naming.Do(s.rename) {
+		return
+	}
+	if s.threads.fresh > 0 && s.threads.namingSooner.Do(s.rename) {
 		s.threads.fresh--
 	}
 }

@@ -9,10 +9,10 @@ import (
 	"github.com/pystackx/pystackx/report"
 )
 
-// A library's pool of threads runs no Python, and nothing records whom it works for. If just one Python call is inside
-// that library at the same moment, the work is taken to be for that call.
+// A library's pool of threads runs no Python, and nothing records which call the pool works for. If just one Python
+// call is inside that library at the same moment, the work is taken to be for that call.
 
-// findCallers returns the threads whose innermost Python frame has called a library. It reads the sleeping ones that a
+// findCallers returns the threads whose innermost Python frame has called a library. It reads the sleepers that a
 // profile of CPU time has passed over.
 func (s *Sampler) findCallers(threads []*thread) (callers []*thread) {
 	for _, t := range threads {
@@ -58,7 +58,8 @@ func (s *Sampler) isInSameCall(t *thread) bool {
 	return slices.EqualFunc(now.Frames, t.pythonFrames, capture.SamePlace)
 }
 
-// callerOf returns nil if there is none, or if there are several at different places.
+// callerOf returns the thread that a worker works for. It returns nil if no thread has called the worker's library, or
+// if several threads have called it from different places.
 func callerOf(worker *thread, callers []*thread) (found *thread) {
 	for _, t := range callers {
 		if !slices.ContainsFunc(t.libraries, func(m *native.Module) bool { return slices.Contains(worker.libraries, m) }) {
@@ -74,7 +75,8 @@ func callerOf(worker *thread, callers []*thread) (found *thread) {
 
 func (s *Sampler) stackUnder(caller, worker *thread) profile.Stack {
 	stack := s.into.Extend(s.rootsOf(worker), caller.calls[:caller.python]...)
-	stack = s.into.Extend(s.into.Extend(stack, s.into.Inferred), worker.calls...)
+	stack = s.into.Extend(stack, s.into.Inferred)
+	stack = s.into.Extend(stack, worker.calls...)
 	if s.into.Examples {
 		s.into.NoteAddresses(stack, slices.Concat(caller.addresses[:caller.python], []report.Addr{0}, worker.addresses))
 	}

@@ -15,7 +15,7 @@ import (
 type Result struct {
 	Threads []*Thread
 	Tasks   []cpython.Task
-	// UnreadTasks counts those that a plain dump had no time for. LacksTasks is set if any may be missing.
+	// UnreadTasks counts the tasks that a plain dump had no time for. LacksTasks is set if any task may be missing.
 	UnreadTasks int
 	LacksTasks  bool
 	// MayRunLoop is false if no thread runs an event loop, or if tasks were not wanted.
@@ -24,7 +24,7 @@ type Result struct {
 	Collecting bool
 }
 
-// ReadAll reads the threads that the configuration selects. It fails only if none is left, or if ctx ends.
+// ReadAll reads the threads that the configuration selects. It fails only if all have exited, or if ctx ends.
 func (p *Process) ReadAll(ctx context.Context) (*Result, error) {
 	tids, err := p.selectThreads()
 	if err != nil {
@@ -41,9 +41,10 @@ func (p *Process) ReadAll(ctx context.Context) (*Result, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	// A list that merely changed under us has cost nothing, unless a thread went without its state.
+	// A list of thread states that merely changed under us has cost nothing, unless a thread went without its state.
 	index := p.states.Load()
-	if index.damaged || index.err != nil && slices.ContainsFunc(result.Threads, (*Thread).lacksState) {
+	lostState := index.err != nil && slices.ContainsFunc(result.Threads, (*Thread).lacksState)
+	if index.damaged || lostState {
 		p.Warnings.Addf("%v", index.err)
 	}
 	result.Threads = slices.DeleteFunc(result.Threads, func(t *Thread) bool { return t == nil })
@@ -57,7 +58,7 @@ func (p *Process) ReadAll(ctx context.Context) (*Result, error) {
 // An ExitedError says that all the threads which were to be read have exited.
 type ExitedError struct {
 	PID int
-	// Thread is the one that was asked for, if any.
+	// Thread is the thread that was asked for, if any.
 	Thread string
 }
 
@@ -70,7 +71,7 @@ func (e ExitedError) Error() string {
 
 func (p *Process) isCollecting() bool { return p.Python != nil && p.Python.Collecting(p.Space) }
 
-// readSingly reads each thread at its own moment. It gives nil for one that has exited.
+// readSingly reads each thread at its own moment. It gives nil for a thread that has exited.
 func (p *Process) readSingly(ctx context.Context, tids []int) []*Thread {
 	threads := make([]*Thread, len(tids))
 	work.InParallel(len(tids), p.WorkersFor(len(tids)), func(indexes iter.Seq[int]) {

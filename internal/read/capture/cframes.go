@@ -6,10 +6,10 @@ import (
 	"github.com/pystackx/pystackx/native"
 )
 
-// variableFrames is how many inner C frames of a thread get their variables, if those are asked for.
+// variableFrames is how many inner C frames of a thread get their variables, if variables are asked for.
 const variableFrames = 256
 
-// runsOwnCode reports whether any of those frames is in the program's own C code.
+// runsOwnCode reports whether any of a thread's inner C frames is in the program's own code.
 func (c *reader) runsOwnCode(got *Thread) bool {
 	frames := got.Stack.Frames
 	return slices.ContainsFunc(frames[:min(len(frames), variableFrames)], func(f native.Frame) bool {
@@ -38,7 +38,8 @@ func (c *reader) keepStack(got *Thread) {
 	}
 }
 
-// MemoryOf returns memory as it was when a thread was read. For one that has run on since, that is only its stack.
+// MemoryOf returns memory as it was when a thread was read. For a thread that has run on since, only the stack can be
+// read.
 func (p *Process) MemoryOf(t *Thread) native.Memory {
 	const blocks = 64
 	crashed := p.Info.Signal != nil && p.Info.Signal.TID == t.TID

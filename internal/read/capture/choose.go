@@ -13,15 +13,15 @@ import (
 // ErrNoThread is for a [Selection] whose Name matches no thread.
 var ErrNoThread = errors.New("no thread")
 
-// A Selection is which threads to read. The others are not touched. Its zero value selects all.
+// A Selection is which threads to read. Other threads are not touched. The zero value selects all threads.
 type Selection struct {
 	// Name is a thread's id or name.
 	Name string
 	// Main selects the thread whose id is the process's, if Name is empty.
 	Main bool
-	// IDs, if set, narrows that to the threads that it has.
+	// IDs, if set, narrows the selection to these threads.
 	IDs map[int]bool
-	// State is the one thread state to read. The list of them, and the threads' names, are then left unread.
+	// State is the one thread state to read. The list of states, and the threads' names, are then left unread.
 	State native.Addr
 }
 
@@ -38,7 +38,8 @@ func (p *Process) selectThreads() ([]int, error) {
 
 func (p *Process) selectNamed() ([]int, error) {
 	selection := p.config.Threads
-	switch tid, err := strconv.Atoi(selection.Name); {
+	tid, err := strconv.Atoi(selection.Name)
+	switch {
 	case selection.Name == "" && !selection.Main:
 		return p.tids, nil
 	case selection.Name == "" && slices.Contains(p.tids, p.Info.PID):
@@ -58,8 +59,9 @@ func (p *Process) selectByName(wanted string) ([]int, error) {
 	for _, tid := range p.tids {
 		id := p.Target.Identify(tid)
 		name := p.nameOf(tid, id, p.states.Load().identByID[id])
-		// A program that never imports threading has no names, but users know this one.
-		if name == wanted || name == "" && tid == p.Info.PID && wanted == "MainThread" {
+		// A program that never imports threading has no names, but users know the main thread's.
+		isUnnamedMain := name == "" && tid == p.Info.PID
+		if name == wanted || isUnnamedMain && wanted == "MainThread" {
 			chosen = append(chosen, tid)
 		}
 		if len(listed) < maxListed {

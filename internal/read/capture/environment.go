@@ -32,8 +32,8 @@ func (p *Process) Getenv(names ...string) map[string]string {
 	return values
 }
 
-// Environment returns, as "NAME=value", the variables that the process began with and those that it has set since.
-// It is for learning secrets, so it includes those that the process has removed. No report may keep it.
+// Environment returns, as "NAME=value", the variables that the process began with and the variables that it has set
+// since. The result is for learning secrets, so it includes removed variables, and no report may keep it.
 func (p *Process) Environment() []string {
 	const longestVariable = 128 << 10
 	mem := native.NewSnapshot(p.Space, environmentBlocks)
@@ -50,7 +50,7 @@ func (p *Process) Environment() []string {
 }
 
 // firstEnvironment reads the strings that the kernel put after the arguments, at the top of the main thread's stack.
-// Unlike /proc/PID/environ, those are in a core too.
+// Unlike /proc/PID/environ, the stack is in a core too.
 func (p *Process) firstEnvironment(mem native.Memory) (variables []string, place native.Range) {
 	// The stack begins with the count of arguments, and then a pointer to each.
 	count, _ := native.ReadPointer(mem, p.Info.StackStart)
@@ -81,7 +81,7 @@ func (p *Process) variables(mem native.Memory) iter.Seq[native.Addr] {
 	}
 }
 
-// environment returns the address of "environ". An executable's own copy of it is the one in use.
+// environment returns the address of "environ". If the executable has a copy of the variable, the copy is in use.
 func (p *Process) environment() (addr native.Addr) {
 	for _, module := range p.Space.Modules() {
 		isExecutable := module.Path == p.Info.Executable

@@ -11,12 +11,12 @@ const wordSize = 8
 
 type word = [wordSize]byte
 
-// A footprint is the words that a thread's frames were worked out from. Seeing that they are still the same takes one
-// system call and no decoding, which is what makes tens of thousands of samples a second possible.
-// As [native.Memory] it has those words as they were last copied.
+// A footprint is the words of memory that a thread's frames were worked out from. Checking that the words are unchanged
+// takes one system call and no decoding, a fourteenth of the cost of a glimpse. Without footprints a core could take
+// only some thousands of samples a second. As [native.Memory], a footprint has its words as they were last copied.
 type footprint struct {
 	pieces []native.Piece
-	// fixed are parts of the pieces, and wanted has what each held.
+	// fixed points to the words of the pieces that must not change, and wanted has the value of each.
 	fixed  []*word
 	wanted []word
 }
@@ -24,7 +24,7 @@ type footprint struct {
 // A wordLog is memory that notes which words are read.
 type wordLog struct {
 	source native.Memory
-	// mayChange has every word that was read.
+	// mayChange has a key for every word that was read. Its value is what changing was at the word's last read.
 	mayChange map[native.Addr]bool
 	changing  bool
 }
@@ -36,7 +36,8 @@ func (l *wordLog) Read(addr native.Addr, p []byte) error {
 	return l.source.Read(addr, p)
 }
 
-// footprintOf has what two readings of a copy use. Only the words of the second may change.
+// footprintOf runs two readings on a copy of memory, and returns the words that they use. Only the words that changing
+// reads may change without breaking the footprint.
 func footprintOf(copied native.Memory, fixed, changing func(native.Memory)) (f footprint) {
 	// Joining words this near adds no page that has not been read already.
 	const largestGap = 2048
@@ -56,7 +57,8 @@ func footprintOf(copied native.Memory, fixed, changing func(native.Memory)) (f f
 				return footprint{}
 			}
 			if !log.mayChange[at] {
-				f.fixed, f.wanted = append(f.fixed, place), append(f.wanted, *place)
+				f.fixed = append(f.fixed, place)
+				f.wanted = append(f.wanted, *place)
 			}
 		}
 		f.pieces = append(f.pieces, piece)
@@ -65,7 +67,8 @@ func footprintOf(copied native.Memory, fixed, changing func(native.Memory)) (f f
 	return f
 }
 
-// holds copies the words again. gather returns how many pieces it has filled.
+// holds copies the words again, and reports whether the fixed words are unchanged. gather returns how many pieces it
+// has filled.
 func (f *footprint) holds(gather func([]native.Piece) int) bool {
 	if len(f.pieces) == 0 || gather(f.pieces) < len(f.pieces) {
 		return false

@@ -13,7 +13,7 @@ const (
 	// witnesses is how many copies, taken back to back, must agree on a frame. A tight loop of short calls gives the
 	// same torn copy three times in a row in one try of 400.
 	witnesses = 6
-	// glimpseRounds bounds the tries at getting that many which are not damaged.
+	// glimpseRounds bounds the tries at getting enough copies that are not damaged.
 	glimpseRounds = 8
 	glimpseBlocks = 4 << 10
 )
@@ -24,7 +24,7 @@ type Glimpse struct {
 	Frames []cpython.Frame
 	// Whole is false if inner frames were dropped, because they changed while they were being read.
 	Whole bool
-	// Unchanged is set if it differs from the one before at most in where the innermost frame is.
+	// Unchanged is set if only the position of the innermost frame may differ from the previous glimpse.
 	Unchanged bool
 	GIL       cpython.GIL
 
@@ -34,8 +34,8 @@ type Glimpse struct {
 	blocks []native.Addr
 }
 
-// A sighting is the frames in one copy.
-type sighting struct {
+// copiedFrames are the frames in one copy of a thread's memory.
+type copiedFrames struct {
 	frames []cpython.Frame
 	// returned is set if inner frames were left over from calls that had ended.
 	returned bool
@@ -48,15 +48,15 @@ func (c *reader) glimpse(states []cpython.ThreadState, g *Glimpse) bool {
 			c.copies[i] = native.NewSnapshot(c.Space, glimpseBlocks)
 		}
 	}
-	// The first copy shows where the frames are now, so that each of the others takes one system call.
+	// The first copy shows where the frames are now, so that each further copy takes one system call.
 	probe := c.copies[0]
 	probe.Refill(g.blocks)
-	c.sight(probe, states)
+	c.framesIn(probe, states)
 	g.GIL = c.gilOf(probe, states)
 	g.Unchanged = false
 	g.footprint = footprint{}
 	g.blocks = probe.Used(g.blocks[:0])
-	for range 2 { // the second is for code objects that have been replaced
+	for range 2 { // the second try is for code objects that have been replaced
 		if c.confirm(states, g) {
 			return true
 		}
@@ -66,50 +66,57 @@ func (c *reader) glimpse(states []cpython.ThreadState, g *Glimpse) bool {
 	return false
 }
 
-// confirm never waits for the stack to settle, which would credit the time of short calls to their slower neighbours.
+// confirm takes copies, and keeps the frames that all copies agree on. It never waits for the stack to settle, which
+// would credit the time of short calls to their slower neighbours.
 func (c *reader) confirm(states []cpython.ThreadState, g *Glimpse) bool {
-	var sightings [][]cpython.Frame
+	var versions [][]cpython.Frame
 	steady := true
 	needed := witnesses
-	for round := 0; round < glimpseRounds && len(sightings) < needed; round++ {
+	for round := 0; round < glimpseRounds && len(versions) < needed; round++ {
 		for _, copied := range c.copies {
 			copied.Refill(g.blocks)
 		}
 		copiedTogether := g.blocks
 		for _, copied := range c.copies {
-			seen, sound := c.sight(copied, states)
-			if late := lateBlocks(copied, copiedTogether); len(late) > 0 && len(g.blocks) < glimpseBlocks {
-				g.blocks = slices.Compact(slices.Sorted(slices.Values(slices.Concat(g.blocks, late))))
+			seen, sound := c.framesIn(copied, states)
+			late := lateBlocks(copied, copiedTogether)
+			if len(late) > 0 && len(g.blocks) < glimpseBlocks {
+				g.blocks = slices.Concat(g.blocks, late)
+				slices.Sort(g.blocks)
+				g.blocks = slices.Compact(g.blocks)
 				sound = false
 			}
 			steady = steady && sound && !seen.returned
 			if sound {
-				sightings = append(sightings, seen.frames)
+				versions = append(versions, seen.frames)
 			}
 		}
-		if len(sightings) == 0 {
+		if len(versions) == 0 {
 			continue
 		}
-		// Up to 3.10 the frames lie apart, so that a copy of a changing stack has each from another moment.
-		if _, whole := agreedFrames(sightings); c.anchors.KeepRegisters && (!whole || !steady) {
+		// Up to 3.10 the frames lie apart, so that a copy of a changing stack has each frame from another moment.
+		framesLieApart := c.anchors.KeepRegisters
+		_, whole := agreedFrames(versions)
+		if framesLieApart && (!whole || !steady) {
 			needed = 3 * witnesses
 			steady = false
 		}
-		before := len(sightings)
-		sightings = withOneRoot(sightings)
-		steady = steady && len(sightings) == before
+		before := len(versions)
+		versions = withOneRoot(versions)
+		steady = steady && len(versions) == before
 	}
-	if len(sightings) < needed {
+	if len(versions) < needed {
 		c.chains = c.Python.NewReader() // a cached code object may be to blame
 		return false
 	}
-	g.Frames, g.Whole = agreedFrames(sightings)
+	g.Frames, g.Whole = agreedFrames(versions)
 	g.Whole = g.Whole && steady
 	return c.checkCodes(g) && (g.Whole || len(g.Frames) > 0)
 }
 
-// lateBlocks returns those that a copy lacked, and read when they were wanted. They are of a later moment than the rest,
-// and if the thread has moved on and been descheduled meanwhile, all the copies have the same wrong mixture.
+// lateBlocks returns the blocks that a copy lacked, and so read only when they were wanted. Such blocks are of a later
+// moment than the rest. If the thread has moved on and been descheduled meanwhile, all the copies have the same wrong
+// mixture.
 func lateBlocks(copied *native.Snapshot, together []native.Addr) []native.Addr {
 	return slices.DeleteFunc(copied.Used(nil), func(block native.Addr) bool {
 		_, found := slices.BinarySearch(together, block)
@@ -126,7 +133,7 @@ func (c *reader) checkCodes(g *Glimpse) bool {
 	return unchanged
 }
 
-func (c *reader) sight(copied *native.Snapshot, states []cpython.ThreadState) (seen sighting, sound bool) {
+func (c *reader) framesIn(copied *native.Snapshot, states []cpython.ThreadState) (seen copiedFrames, sound bool) {
 	for _, state := range states {
 		c.chains.Share = true
 		chain, err := c.chains.Chain(copied, state)
@@ -150,24 +157,25 @@ func (c *reader) sight(copied *native.Snapshot, states []cpython.ThreadState) (s
 	return seen, true
 }
 
-// withOneRoot keeps the sightings that begin as the deepest does. A generator that yields is cut off from its callers.
-func withOneRoot(sightings [][]cpython.Frame) [][]cpython.Frame {
+// withOneRoot keeps the versions of a stack that have the same outermost frame as the deepest version. A generator that
+// yields is cut off from its callers, and gives a version with another root.
+func withOneRoot(versions [][]cpython.Frame) [][]cpython.Frame {
 	rootOf := func(frames []cpython.Frame) native.Addr {
 		if len(frames) == 0 {
 			return 0
 		}
 		return frames[len(frames)-1].Addr
 	}
-	root := rootOf(slices.MaxFunc(sightings, func(a, b []cpython.Frame) int { return len(a) - len(b) }))
-	return slices.DeleteFunc(sightings, func(frames []cpython.Frame) bool { return rootOf(frames) != root })
+	root := rootOf(slices.MaxFunc(versions, func(a, b []cpython.Frame) int { return len(a) - len(b) }))
+	return slices.DeleteFunc(versions, func(frames []cpython.Frame) bool { return rootOf(frames) != root })
 }
 
-// agreedFrames returns the outer frames that all the sightings have, and whether that is all of each.
-// The last of them may have moved on within its function, but then has no callee that can be trusted.
-func agreedFrames(sightings [][]cpython.Frame) (frames []cpython.Frame, whole bool) {
-	first := sightings[0]
-	depth := len(sightings[0])
-	for _, other := range sightings[1:] {
+// agreedFrames returns the outer frames that all the versions of a stack have, and whether no version has more. The
+// innermost agreed frame may have moved on within its function, but then none of its callees can be trusted.
+func agreedFrames(versions [][]cpython.Frame) (frames []cpython.Frame, whole bool) {
+	first := versions[0]
+	depth := len(versions[0])
+	for _, other := range versions[1:] {
 		same := 0
 		for same < min(depth, len(other)) {
 			a := &first[len(first)-1-same]
@@ -182,7 +190,7 @@ func agreedFrames(sightings [][]cpython.Frame) (frames []cpython.Frame, whole bo
 		}
 		depth = same
 	}
-	return first[len(first)-depth:], !slices.ContainsFunc(sightings, func(s []cpython.Frame) bool { return len(s) != depth })
+	return first[len(first)-depth:], !slices.ContainsFunc(versions, func(s []cpython.Frame) bool { return len(s) != depth })
 }
 
 func (c *reader) gilOf(mem native.Memory, states []cpython.ThreadState) (gil cpython.GIL) {

@@ -15,17 +15,20 @@ func TestOnlyFramesThatEveryCopyHasAreKept(t *testing.T) {
 	for copies, want := range map[string]string{
 		"abc abc abc": "abc", "abc ab abc": "ab?", "ab abc abc": "ab?", "abc axc abc": "a?", "abc abc abx": "ab?", "abc xbc abc": "?",
 	} {
-		var sightings [][]cpython.Frame
+		var versions [][]cpython.Frame
 		for stack := range strings.FieldsSeq(copies) {
 			// As in the interpreter, a new call takes the place of the last one at its depth.
 			frames := make([]cpython.Frame, len(stack))
 			for depth, name := range stack {
 				frames[len(stack)-1-depth] = cpython.Frame{Addr: native.Addr(0x1000 + 64*depth), Code: codes[name]}
 			}
-			sightings = append(sightings, frames)
+			versions = append(versions, frames)
 		}
-		frames, whole := agreedFrames(sightings)
-		got := map[bool]string{false: "?"}[whole]
+		frames, whole := agreedFrames(versions)
+		got := ""
+		if !whole {
+			got = "?"
+		}
 		for _, f := range frames {
 			got = f.Code.Name + got
 		}

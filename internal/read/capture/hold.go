@@ -17,7 +17,7 @@ import (
 const (
 	// holdBudget is how long all threads may be kept waiting at a time.
 	holdBudget = 400 * time.Millisecond
-	// A hold that gave a torn or partial reading is repeated, until all of them have taken half of holdBudget.
+	// A hold that gave a torn or partial reading is repeated, until all the holds have taken half of holdBudget.
 	maxHolds = 3
 	// heldTaskBlocks is more than a hold has time to copy.
 	heldTaskBlocks = 1 << 20
@@ -32,7 +32,7 @@ type hold struct {
 
 	greenlets  []native.Addr
 	taskMemory *native.Snapshot
-	// tasksCopied is set if no thread that could have changed them ran meanwhile.
+	// tasksCopied is set if the tasks were copied, and no thread that could have changed them ran meanwhile.
 	tasksCopied bool
 }
 
@@ -41,7 +41,7 @@ type heldThread struct {
 	memory  *native.Snapshot
 	reading *reading
 	err     error
-	// sleep is for one that was read asleep, and not stopped.
+	// sleep shows whether a thread that was read asleep, and not stopped, has run since.
 	sleep procfs.RunCounter
 	// replaced are the shared code objects that a thread which was only watched has freed meanwhile.
 	replaced map[*cpython.Code]bool
@@ -79,7 +79,7 @@ func (p *Process) readTogether(ctx context.Context, tids []int) *Result {
 	return &h.result
 }
 
-// prefetchTasks reads them as the process runs, which opens any file that is needed and shows what to copy.
+// prefetchTasks reads the tasks as the process runs, which opens any file that is needed and shows what to copy.
 func (h *hold) prefetchTasks() {
 	h.taskMemory = native.NewSnapshot(h.Space, heldTaskBlocks)
 	h.taskMemory.Seal()
@@ -89,7 +89,7 @@ func (h *hold) prefetchTasks() {
 	})
 }
 
-// setThreads reports whether any is new.
+// setThreads replaces the list of threads, and reports whether any thread is new.
 func (h *hold) setThreads(tids []int) (anyNew bool) {
 	known := map[int]*heldThread{}
 	for _, t := range h.threads {
@@ -170,7 +170,7 @@ func (h *hold) eachThread(share bool, step func(*reader, *heldThread)) {
 	})
 }
 
-// copyThread takes at most half of the time that is left, so that one huge stack does not cost the others theirs.
+// copyThread takes at most half of the time that is left, so that one huge stack leaves time for the other threads.
 func (h *hold) copyThread(c *reader, t *heldThread) {
 	for attempt := range gentleAttempts {
 		r := &reading{thread: &Thread{InnerID: t.id, careful: t.careful}}
@@ -205,8 +205,12 @@ func (h *hold) decodeAll() (settled bool) {
 		}
 		r := t.reading
 		c.decode(r)
-		r.late = r.late || !r.careful && r.uses(t.replaced)
-		if !t.usable() || r.Torn() && (!r.careful || r.State == native.Running) || !r.careful && c.mayHaveBorrowed(r.thread) {
+		if !r.careful && r.uses(t.replaced) {
+			r.late = true
+		}
+		tearMayHeal := r.Torn() && (!r.careful || r.State == native.Running)
+		needsCare := !r.careful && c.mayHaveBorrowed(r.thread)
+		if !t.usable() || tearMayHeal || needsCare {
 			t.careful = true
 			unsettled.Store(true)
 		}
@@ -250,8 +254,7 @@ func (h *hold) settleTasks() {
 	h.ifTasksWanted(func() (err error) {
 		if h.tasksCopied {
 			h.taskMemory.Confine(func() {
-				h.result.Tasks,
-					err = h.Python.CopiedTasks(h.taskMemory, h.greenlets, h.config.Locals)
+				h.result.Tasks, err = h.Python.CopiedTasks(h.taskMemory, h.greenlets, h.config.Locals)
 			})
 		}
 		if h.tasksCopied && h.taskMemory.Refusals() == 0 {

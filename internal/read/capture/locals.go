@@ -12,9 +12,10 @@ func (c *reader) readLocals(got *Thread) {
 		return
 	}
 	mem := native.NewSnapshot(c.Space, blocks)
-	if !got.setLocals(func(frames []cpython.Frame) ([][]cpython.Local, bool) {
+	complete := got.setLocals(func(frames []cpython.Frame) ([][]cpython.Local, bool) {
 		return c.Python.Locals(mem, frames, *c.config.Locals)
-	}) {
+	})
+	if !complete {
 		c.warnOfManyLocals(got)
 	}
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // FromPerf completes a sample that the kernel took at some time since notBefore. A sample holds no heap, so Python's
-// frames are read now, from a thread that has run on. Its merged stack keeps only those that a [proof] places at the
+// frames are read now, from a thread that has run on. The merged stack keeps only the frames that a [proof] places at the
 // moment of the sample. FromPerf returns nil if the [Filter] leaves the thread out. The result is valid until the next call.
 func (k *Tracker) FromPerf(t *Sampled, sample *perf.Sample, notBefore time.Time, filter Filter) *Thread {
 	got := &Thread{Thread: native.Thread{TID: t.TID, Regs: sample.Regs}, InnerID: t.innerID, RanOn: true}
@@ -19,7 +19,7 @@ func (k *Tracker) FromPerf(t *Sampled, sample *perf.Sample, notBefore time.Time,
 	if filter == HoldingGIL && !k.holdsGIL(k.memory, t) {
 		return nil
 	}
-	// Samples that have queued up share one reading, as another would be no nearer to them.
+	// Samples that have queued up share one reading, as another reading would be no nearer to them.
 	if k.queue.thread != t || !k.queue.notBefore.Equal(notBefore) {
 		k.queue = sampleQueue{t, notBefore, k.readLater(t, notBefore)}
 	}
@@ -39,7 +39,7 @@ func (k *Tracker) FromPerf(t *Sampled, sample *perf.Sample, notBefore time.Time,
 	return got
 }
 
-// Watch adds a reading of a thread's Python frames to those by which its next samples are judged.
+// Watch adds a reading of a thread's Python frames to the history by which its next samples are judged.
 func (k *Tracker) Watch(t *Sampled) { k.readLater(t, time.Time{}) }
 
 // A sampleQueue is the samples of one thread that were waiting together.
@@ -53,10 +53,10 @@ type sampleQueue struct {
 type laterReading struct {
 	// states is empty if the thread has no frames.
 	states []cpython.ThreadState
-	// frames is innermost first. whole is false if inner ones were changing, and so are left out.
+	// frames is innermost first. whole is false if inner frames were changing, and so are left out.
 	frames []cpython.Frame
 	whole  bool
-	// fleeting has those too, in no order. They show only that such frames occur.
+	// fleeting has the changing frames too, in no order. They show only that such frames occur.
 	fleeting []cpython.Frame
 }
 
@@ -91,7 +91,7 @@ func (k *Tracker) framesInCopies(states []cpython.ThreadState) (frames []cpython
 	return frames
 }
 
-// unwindSample uses no anchors to get past damage, as they are of a later moment.
+// unwindSample uses no anchors to get past damage, as the anchors are of a later moment.
 func (k *Tracker) unwindSample(sample *perf.Sample, got *Thread) {
 	anchors := k.anchors
 	anchors.SkipHost = true
@@ -100,7 +100,7 @@ func (k *Tracker) unwindSample(sample *perf.Sample, got *Thread) {
 	k.frames = got.Stack.Frames
 }
 
-// chainIn makes a chain of the frames, but for those whose anchors are in no eval frame of a stack.
+// chainIn makes a chain of the frames, leaving out each frame whose anchor is in no eval frame of a stack.
 func chainIn(stack native.Stack, frames []cpython.Frame) cpython.Chain {
 	if len(frames) == 0 || frames[0].Anchor == 0 {
 		return cpython.Chain{Frames: frames}

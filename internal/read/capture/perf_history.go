@@ -9,13 +9,13 @@ import (
 )
 
 const (
-	// wariness is for how many readings a value is distrusted after another has come and gone between two readings.
-	// What takes a share p of the time goes unseen for that long with a chance of (1-p)^256, so it can cause an error
+	// wariness is for how many readings a value is distrusted after another value has come and gone between two readings.
+	// A value that takes a share p of the time goes unseen for that long with a chance of (1-p)^256, so it can cause an error
 	// in at most one sample of 700.
 	wariness = 256
 	// fewestReadings gives values that alternate the chance to show it, before any is trusted.
 	fewestReadings = 6
-	// maxRemembered bounds the frames in a history, and maxPerAddress those at one address.
+	// maxRemembered bounds the frames in a history, and maxPerAddress the frames at one address.
 	maxRemembered, maxPerAddress = 1 << 15, 256
 )
 
@@ -31,9 +31,9 @@ type moment struct {
 // A streak follows one value from reading to reading.
 type streak[T comparable] struct {
 	value T
-	// first is when the value was first read, with no other since. counted is the last reading that added to length.
+	// first is when the value was first read, with no other value since. counted is the last reading that added to length.
 	first, counted time.Time
-	// length counts the readings of this value between which the thread has run, and total those of all values.
+	// length counts the readings of this value between which the thread has run, and total the readings of all values.
 	length, total int
 	// wary counts down from the last value that did not last.
 	wary int
@@ -60,7 +60,7 @@ func (s *streak[T]) note(value T, now moment) {
 	}
 }
 
-// spans reports whether the value was read both before a time and since, and is not one that comes and goes unseen.
+// spans reports whether the value was read both before a time and since, and whether no other value may have come and gone unseen.
 func (s *streak[T]) spans(then time.Time) bool {
 	return s.total >= fewestReadings && s.wary == 0 && s.first.Before(then)
 }
@@ -90,8 +90,8 @@ type history struct {
 	// byAddress has a record with no code for each thread state, whose callee is the thread's outermost frame.
 	byAddress map[native.Addr][]*frameRecord
 	size      int
-	// samplesPoint is set once a sample has pointed to a frame. None does if the interpreter keeps its place outside the
-	// eval function's frame, as one that is built with tail calls does.
+	// samplesPoint is set once a sample has pointed to a frame. No sample does if the interpreter keeps its place outside the
+	// eval function's frame, as a build with tail calls does.
 	samplesPoint bool
 }
 

@@ -14,10 +14,10 @@ import (
 // There are two kinds of evidence.
 //
 // The sample points to the frame. An eval frame holds the address of the Python frame that it is running, and a pointer
-// to the next instruction. Those give the function and the line, as of the sample's own instant.
+// to the next instruction. The two give the function and the line, as of the sample's own instant.
 //
 // The readings on both sides of the sample agree. From 3.11 an eval frame runs a Python frame's callers too, and the
-// sample holds nothing of those. A caller is kept if the frame that it calls has had no other lately, or if the caller
+// sample holds nothing of them. A caller is kept if its callee has had no other caller lately, or if the caller
 // and all frames outside it are steady.
 type proof struct {
 	*history
@@ -42,7 +42,7 @@ func (h *history) proofFor(later laterReading, notBefore time.Time) proof {
 	return p
 }
 
-// record gives an empty one for a frame that the history has had no room for.
+// record gives an empty record for a frame that the history has had no room for.
 func (p proof) record(id frameID) *frameRecord {
 	if record := p.find(id); record != nil {
 		return record
@@ -74,7 +74,7 @@ func (p proof) apply(entries []merge.Entry, stack native.Memory) []merge.Entry {
 	return kept
 }
 
-// evalValues are what an eval frame held at a sample. Any of them may be left from an earlier instruction, but a register
+// evalValues are what an eval frame held at a sample. Any value may be left from an earlier instruction, but a register
 // is soon used again, where a slot may keep its value for ever.
 type evalValues struct {
 	registers []native.Addr
@@ -113,9 +113,9 @@ func offsetsIn(bytecode native.Range, values []native.Addr) (offsets []int) {
 
 // A pointer is what an eval frame's values say of one Python frame.
 type pointer struct {
-	// offsets is empty unless they have the frame's address and point into its bytecode, and no register says otherwise.
+	// offsets is empty unless the values have the frame's address and point into its bytecode, and no register says otherwise.
 	offsets []int
-	// alone is set if they point to no other frame.
+	// alone is set if the values point to no other frame.
 	alone bool
 }
 
@@ -129,7 +129,7 @@ func (p proof) pointerTo(frame *cpython.Frame, values evalValues) pointer {
 		return pointer{offsets: offsets, alone: !rivalInRegister}
 	}
 	offsets := offsetsIn(own.bytecode, values.all)
-	// Some builds keep the pointer in a slot. That may be left from any frame that had the same address.
+	// Some builds keep the pointer in a slot. The slot may be left from any frame that had the same address.
 	isCurrent := len(offsets) > 0 && slices.Contains(values.registers, frame.Addr)
 	rivalsAreKnown := own.caller.total >= fewestReadings
 	return pointer{offsets: offsets, alone: isCurrent && rivalsAreKnown && !p.pointsToRival(own, values, values.all)}
@@ -174,7 +174,7 @@ func (p proof) running(values evalValues, proposed []*cpython.Frame) (int, point
 }
 
 // framesOf returns what is proved of the frames that a later reading gives to an eval frame. Both lists are outermost
-// first. A frame with no code stands for those that are not known.
+// first. A frame with no code stands for the frames that are not known.
 func (p proof) framesOf(values evalValues, proposed []*cpython.Frame) []*cpython.Frame {
 	running, pointer := p.running(values, proposed)
 	if running < 0 {
@@ -200,7 +200,7 @@ func (p proof) framesOf(values evalValues, proposed []*cpython.Frame) []*cpython
 	return slices.Concat(p.steadyOf(proposed[:first]), []*cpython.Frame{{}}, inner)
 }
 
-// steadyOf returns the outer frames that are steady. What the last of them was calling is not known, so neither is its line.
+// steadyOf returns the outer frames that are steady. The last frame's callee is not known, so neither is its line.
 func (p proof) steadyOf(proposed []*cpython.Frame) (steady []*cpython.Frame) {
 	for i, frame := range proposed {
 		if !p.steady[idOf(frame)] {
@@ -220,7 +220,7 @@ func (p proof) isOnSteadyLine(frame *cpython.Frame) bool {
 }
 
 // atSampledLine moves a frame to the line that a sample points to. A pointer is usually just past the instruction that
-// runs, but after a jump it is at that instruction, so one that lies between two lines needs the reading's support.
+// runs, but after a jump it is at that instruction, so a pointer between two lines needs the reading's support.
 func (p proof) atSampledLine(frame *cpython.Frame, offsets []int) *cpython.Frame {
 	var lines []int
 	isClear := true

@@ -2,6 +2,9 @@
 // It is the only caller of [native.Target.Observe], and so the only place where a thread is kept waiting.
 //
 // A dump calls [Open] and [Process.ReadAll]. A profile calls [Track], and then [Tracker.Sample] again and again.
+//
+// Begin reading at reader.read in retry.go, whose decisions are in attempt.go. reader.go and stop.go make one attempt,
+// and hold.go reads all threads in one stop. glimpse.go and the files named perf read a thread with no stop.
 package capture
 
 import (
@@ -21,11 +24,11 @@ type Config struct {
 	Threads Selection
 	// Locals, if set, asks for the variables of each Python frame.
 	Locals *cpython.Limits
-	// Tasks asks for all of them. SomeTasks asks for as many as are quick to read, if a thread runs an event loop.
+	// Tasks asks for all tasks. SomeTasks asks for as many tasks as are quick to read, if a thread runs an event loop.
 	Tasks, SomeTasks bool
-	// Names says that frames and threads will be named, so that an idle processor can prepare for that.
+	// Names says that frames and threads will be named, so that an idle processor can open symbols early.
 	Names bool
-	// Unstopped says that the target stops no thread, so that one which runs has only its Python frames read.
+	// Unstopped says that the target stops no thread, so that a running thread has only its Python frames read.
 	Unstopped bool
 	// Serially keeps to one processor.
 	Serially bool
@@ -40,7 +43,8 @@ type Process struct {
 	Target native.Target
 	Info   native.Process
 	Space  *native.Space
-	// Interpreter is nil if there is none. Python is the same, but is also nil if its version cannot be read.
+	// Interpreter is nil if the process has no interpreter. Python is the same interpreter, but is also nil if the
+	// interpreter's version cannot be read.
 	Interpreter, Python *cpython.Runtime
 	Warnings            *work.Warnings
 	Memo                *work.Memo
@@ -51,9 +55,9 @@ type Process struct {
 	config  Config
 	anchors native.Anchors
 	states  atomic.Pointer[stateIndex]
-	// tids are the threads there were at first. sortedIDs is empty if they know themselves by other ids.
+	// tids are the threads at the time of opening. sortedIDs has the same ids, or none in another pid namespace.
 	tids, sortedIDs []int
-	// idleProcessors is how many can be used without taking one from the target.
+	// idleProcessors is how many processors can be used without taking one from the target.
 	idleProcessors int
 	background     sync.WaitGroup
 
@@ -118,7 +122,7 @@ func (p *Process) Close() {
 	p.Space.Close()
 }
 
-// AllWarnings adds those of the target and of the modules.
+// AllWarnings returns the warnings of the reading, of the target and of the modules.
 func (p *Process) AllWarnings() []string {
 	p.background.Wait()
 	if target, ok := p.Target.(interface{ TakeWarnings() []string }); ok {
@@ -134,7 +138,8 @@ func (p *Process) AllWarnings() []string {
 	return p.Warnings.List()
 }
 
-// Role decides only what is shown and looked up by default, so file names are evidence enough.
+// Role says whether a module is the interpreter's or the system's. A role decides only what is shown and looked up by
+// default, so file names are evidence enough.
 func (p *Process) Role(module *native.Module) report.Role {
 	switch {
 	case p.Interpreter != nil && (module == p.Interpreter.Module || known.IsStandardExtension(module.Path)):
@@ -164,7 +169,8 @@ func (p *Process) Guard(what string, part func()) {
 	}
 }
 
-// Prepare does, on an idle processor, work that naming would otherwise do later.
+// Prepare starts a job in the background if a processor is idle, and otherwise drops the job. So a job may only do
+// early what would be done anyway when its result is needed.
 func (p *Process) Prepare(job func()) {
 	if p.config.Names && p.idleProcessors > 1 {
 		p.background.Go(func() { p.Guard("reading names", job) })

@@ -10,7 +10,7 @@ import (
 	"github.com/pystackx/pystackx/native"
 )
 
-// Blocks kept while walking the thread states, each of which is visited once, and the objects with their names.
+// The sizes of the snapshots for the list of thread states, each of which is visited once, and for the threads' names.
 const listBlocks, nameBlocks = 4, 32
 
 // A stateIndex says which thread states belong to which OS thread.
@@ -43,7 +43,8 @@ func (p *Process) findPython() {
 			return
 		}
 	}
-	switch err := errors.Join(err, problem); {
+	err = errors.Join(err, problem)
+	switch {
 	case err == nil:
 		p.Python = p.Interpreter
 		p.indexStates()
@@ -61,47 +62,54 @@ func (p *Process) otherPython() string {
 	return known.OtherPython(modules, p.Info.Command)
 }
 
+// indexStates lists the thread states again, and works out which OS thread each belongs to.
 func (p *Process) indexStates() {
 	if p.Python == nil {
 		return
 	}
-	only := p.config.Threads.State
-	const tries = 5
-	d := &stateIndex{byIdent: map[native.Addr][]cpython.ThreadState{}, identByID: map[int]native.Addr{}}
-	var states []cpython.ThreadState
+	index := &stateIndex{byIdent: map[native.Addr][]cpython.ThreadState{}, identByID: map[int]native.Addr{}}
 	mem := native.NewSnapshot(p.Space, listBlocks)
-	if only != 0 {
-		states = []cpython.ThreadState{p.Python.ThreadStateAt(mem, only)}
-	}
-	for try := 0; try < tries && only == 0; try++ {
-		previous := d.err
-		states, d.err = p.Python.ThreadStates(mem)
-		d.damaged = d.err != nil && (try == 0 || d.damaged && d.err.Error() == previous.Error())
-		mem.Reset()
-		if d.err == nil {
-			break
-		}
-	}
-	d.all = states
-	for _, state := range states {
-		d.byIdent[state.Ident] = append(d.byIdent[state.Ident], state)
+	p.listStates(index, mem)
+	for _, state := range index.all {
+		index.byIdent[state.Ident] = append(index.byIdent[state.Ident], state)
 		// An id that names a living thread is not stale, and saves two reads.
-		if _, living := slices.BinarySearch(p.sortedIDs, state.NativeID); living && d.identByID[state.NativeID] == 0 {
-			d.identByID[state.NativeID] = state.Ident
+		_, living := slices.BinarySearch(p.sortedIDs, state.NativeID)
+		if living && index.identByID[state.NativeID] == 0 {
+			index.identByID[state.NativeID] = state.Ident
 			continue
 		}
+		// The C library's record is next best: the kernel keeps the record right across fork and exit.
 		mem.Reset()
-		// The C library's record is next best: the kernel keeps it right across fork and exit.
-		switch id, recorded := p.Info.Arch.RecordedID(mem, state.Ident); {
+		id, recorded := p.Info.Arch.RecordedID(mem, state.Ident)
+		switch {
 		case recorded:
-			d.identByID[id] = state.Ident
+			index.identByID[id] = state.Ident
 		case state.NativeID != 0:
-			d.identByID[state.NativeID] = state.Ident
+			index.identByID[state.NativeID] = state.Ident
 		default:
-			d.unplaced = append(d.unplaced, state.Ident)
+			index.unplaced = append(index.unplaced, state.Ident)
 		}
 	}
-	p.states.Store(d)
+	p.states.Store(index)
+}
+
+// listStates tries several times, since the list may change while it is walked.
+func (p *Process) listStates(index *stateIndex, mem *native.Snapshot) {
+	const tries = 5
+	if only := p.config.Threads.State; only != 0 {
+		index.all = []cpython.ThreadState{p.Python.ThreadStateAt(mem, only)}
+		return
+	}
+	errorTexts := map[string]bool{}
+	for range tries {
+		index.all, index.err = p.Python.ThreadStates(mem)
+		mem.Reset()
+		if index.err == nil {
+			return
+		}
+		errorTexts[index.err.Error()] = true
+	}
+	index.damaged = len(errorTexts) == 1
 }
 
 // identOf returns a thread's pthread_t, or 0. id is its id in its own namespace.
@@ -120,7 +128,8 @@ func (p *Process) identOf(mem native.Memory, thread *native.Thread, id int) nati
 	stack, _ := p.Space.MappingFrom(sp)
 	var nearest native.Addr
 	for _, ident := range d.unplaced {
-		if ident > sp && stack.Contains(ident) && (nearest == 0 || ident < nearest) {
+		isAboveStack := ident > sp && stack.Contains(ident)
+		if isAboveStack && (nearest == 0 || ident < nearest) {
 			nearest = ident
 		}
 	}
@@ -130,8 +139,8 @@ func (p *Process) identOf(mem native.Memory, thread *native.Thread, id int) nati
 	return nearest
 }
 
-// isCurrent tells a thread from an exited one whose control block it reuses.
-// The one thread that survives a fork has a new id, and is the main thread.
+// isCurrent tells a thread from an exited thread whose control block it reuses. The thread that survives a fork has a
+// new id, and is the main thread.
 func (p *Process) isCurrent(recordedID, id, tid int) bool {
 	return recordedID == 0 || recordedID == id || tid == p.Info.PID
 }
@@ -140,7 +149,8 @@ func (p *Process) readNames() {
 	p.namesOnce.Do(func() {
 		if p.Python != nil && p.config.Threads.State == 0 {
 			mem := native.NewSnapshot(p.Space, nameBlocks)
-			p.names, p.standardLibrary = p.Python.ThreadNames(mem), p.Python.StandardLibrary(mem)
+			p.names = p.Python.ThreadNames(mem)
+			p.standardLibrary = p.Python.StandardLibrary(mem)
 		}
 	})
 }
@@ -151,29 +161,36 @@ func (p *Process) StandardLibrary() string {
 	return p.standardLibrary
 }
 
-// Name returns Python's name for a thread, or else one that it gave the kernel.
+// Name returns Python's name for a thread, or else a name that the thread has given the kernel.
 func (p *Process) Name(t *Thread) string { return p.nameOf(t.TID, t.InnerID, t.Ident) }
 
 // BlocksExit reports whether the interpreter will wait for a thread before it exits.
 func (p *Process) BlocksExit(t *Thread) bool {
 	p.readNames()
 	name, found := p.names[t.Ident]
-	return found && !name.Daemon && t.TID != p.Info.PID && p.isCurrent(name.NativeID, t.InnerID, t.TID)
+	isKnown := found && p.isCurrent(name.NativeID, t.InnerID, t.TID)
+	return isKnown && !name.Daemon && t.TID != p.Info.PID
 }
 
-// Subinterpreters returns the numbers of those in which a thread has frames.
+// Subinterpreters returns the numbers of the subinterpreters in which a thread has frames.
 func (p *Process) Subinterpreters(t *Thread) (ids []int) {
 	all := p.states.Load().all
+	if len(all) == 0 {
+		return nil
+	}
+	main := all[len(all)-1].Interpreter // the main interpreter is last in the list
 	for i, chain := range t.Chains {
-		// The main one is last in the list.
-		if state := t.States[i]; len(chain.Frames) > 0 && len(all) > 0 && state.Interpreter != all[len(all)-1].Interpreter {
-			ids = append(ids, p.Python.InterpreterID(p.Space, state))
+		if len(chain.Frames) == 0 || t.States[i].Interpreter == main {
+			continue
+		}
+		if id := p.Python.InterpreterID(p.Space, t.States[i]); id > 0 {
+			ids = append(ids, id)
 		}
 	}
-	return slices.DeleteFunc(ids, func(id int) bool { return id <= 0 })
+	return ids
 }
 
-// Interpreters returns the addresses of those that have threads.
+// Interpreters returns the addresses of the interpreters that have threads.
 func (p *Process) Interpreters() (interpreters []native.Addr) {
 	for _, state := range p.states.Load().all {
 		interpreters = append(interpreters, state.Interpreter)

@@ -20,7 +20,7 @@ type reader struct {
 	frames   []native.Frame
 	// share lets sleeping threads share code objects, which saves a third of their reads.
 	share bool
-	// These are for sampling: running threads share them too, and sleeping threads are not read.
+	// keepCodes and runningOnly are for sampling: running threads share code objects too, and sleepers are not read.
 	keepCodes, runningOnly bool
 	// prefetched says that memory holds the blocks that the next reading is likely to want.
 	prefetched bool
@@ -28,7 +28,7 @@ type reader struct {
 	otherStacks map[int]native.Range
 	// previous is the last reading of a single thread.
 	previous *reading
-	// These are for glimpses. codeBlocks has the memory of the code objects that were last checked.
+	// copies and codeBlocks are for glimpses. codeBlocks has the memory of the code objects that were last checked.
 	copies     [witnesses]*native.Snapshot
 	codeBlocks []native.Addr
 }
@@ -55,11 +55,12 @@ func (c *reader) endSharing() map[*cpython.Code]bool {
 }
 
 // readOnce keeps a paused thread only for as long as copying takes, and never past stopBudget.
-// If that was not enough, memory has Missed, and the next reading copies in bulk what this one wanted.
+// If the copy was not enough, the next reading copies in bulk all that this reading wanted.
 func (c *reader) readOnce(tid, id int, effort native.Effort, careful bool) (*Thread, error) {
 	r := &reading{thread: &Thread{Thread: native.Thread{TID: tid}, InnerID: id, careful: careful}}
 	again := false
-	switch before := c.previous; {
+	before := c.previous
+	switch {
 	case before == nil || before.TID != tid:
 	case before.partial():
 		again = true
@@ -98,7 +99,7 @@ func (c *reader) readOnce(tid, id int, effort native.Effort, careful bool) (*Thr
 // lacksState reports whether a thread runs Python, in a version that can be read, and no thread state was found for it.
 func (c *reader) lacksState(got *Thread) bool { return c.Python != nil && got.lacksState() }
 
-// interpret makes one stack of the C stack and the chains. Being thorough may take memory beyond those.
+// interpret makes one stack of the C stack and the chains. A thorough reading may need further memory.
 func (c *reader) interpret(got *Thread, thorough bool) {
 	c.unwind(got)
 	if !thorough {
@@ -132,19 +133,23 @@ func (c *reader) readChains(got *Thread) {
 		if !c.isCurrent(state.NativeID, got.InnerID, got.TID) {
 			continue
 		}
-		c.chains.Share = (c.keepCodes || c.share && got.State != native.Running) && !got.careful
+		mayShare := c.keepCodes || c.share && got.State != native.Running
+		c.chains.Share = mayShare && !got.careful
 		chain, err := c.chains.Chain(c.memory, state)
 		if errors.Is(err, cpython.ErrStale) {
 			continue
 		}
 		// A truncated core loses the C stacks first, as they come last.
-		if _, lost := errors.AsType[native.UnreadableError](err); lost && got.State == "" {
+		_, isUnreadable := errors.AsType[native.UnreadableError](err)
+		inCore := got.State == ""
+		if isUnreadable && inCore {
 			if salvaged := c.chains.Salvage(c.memory, state); len(salvaged.Frames) > len(chain.Frames) {
 				chain = salvaged
 				got.Unsure = "its C stack is not in the core, so generators are missing from its Python frames"
 			}
 		}
-		got.States, got.Chains = append(got.States, state), append(got.Chains, chain)
+		got.States = append(got.States, state)
+		got.Chains = append(got.Chains, chain)
 		if err != nil {
 			got.chainErr = err
 		}
@@ -166,7 +171,8 @@ func (c *reader) lookBehindTornRecord(got *Thread) {
 	var chain cpython.Chain
 	if next := slices.IndexFunc(frames[first+1:], isAnchored); next >= 0 {
 		extent := native.Range{Start: frames[first].SP, End: frames[first].CFA}
-		chain, _ = c.chains.ChainBehind(c.memory, got.States[0], extent, uint64(frames[first+1+next].CFA-extent.End))
+		nextEval := frames[first+1+next]
+		chain, _ = c.chains.ChainBehind(c.memory, got.States[0], extent, uint64(nextEval.CFA-extent.End))
 	}
 	got.Chains[0] = chain
 	got.Merged = merge.Merge(got.Stack, got.Chains, c.memory)

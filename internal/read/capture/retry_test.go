@@ -184,7 +184,7 @@ func TestRegistersOfAShortStopOutliveAMove(t *testing.T) {
 	}
 }
 
-func TestLiesAsItDid(t *testing.T) {
+func TestSameRegisters(t *testing.T) {
 	const pc, sp = 0x1004, 0x8000
 	for _, c := range []struct {
 		name   string
@@ -202,7 +202,7 @@ func TestLiesAsItDid(t *testing.T) {
 	} {
 		asleep := c.arch.ThreadInSyscall(0, [6]uint64{}, sp, pc)
 		stopped := c.arch.ThreadInSyscall(0, [6]uint64{}, c.sp, c.pc)
-		if liesAsItDid(&asleep, &stopped, c.arch) != c.same {
+		if sameRegisters(&asleep, &stopped, c.arch) != c.same {
 			t.Errorf("%s: want %v", c.name, c.same)
 		}
 	}

@@ -14,7 +14,7 @@ const sampleAttempts = 4
 type Sampled struct {
 	TID     int
 	innerID int
-	// careful is set once its stack has proved to need more than is copied at first.
+	// careful is set once the thread's stack has proved to need more than is copied at first.
 	careful bool
 	last    native.Thread
 	glimpse Glimpse
@@ -132,7 +132,7 @@ func (k *Tracker) needsRefresh(got *Thread) bool {
 	return k.isOutOfDate(got) || k.memory.Missed() || k.lacksState(got)
 }
 
-// KnowsPython reports whether a thread had a thread state when they were last listed.
+// KnowsPython reports whether a thread had a thread state when the states were last listed.
 func (k *Tracker) KnowsPython(t *Sampled) bool { return len(k.statesOf(t)) > 0 }
 
 func (k *Tracker) lostOrEnded() Outcome {
@@ -166,12 +166,12 @@ func (k *Tracker) statesOf(t *Sampled) []cpython.ThreadState {
 	return index.byIdent[index.identByID[t.innerID]]
 }
 
-// HoldsGIL stops no thread. It may be as old as the last call of [Tracker.Update].
+// HoldsGIL stops no thread. The answer may be as old as the last call of [Tracker.Update].
 func (k *Tracker) HoldsGIL(t *Sampled) bool { return k.holdsGIL(k.scratch, t) }
 
 func (k *Tracker) holdsGIL(mem native.Memory, t *Sampled) bool {
 	states := k.statesOf(t)
-	// A thread whose state is not known may have just been given one.
+	// A thread whose state is not known may have just been given a state.
 	if len(states) == 0 && k.Python != nil && k.relisting.Do(k.indexStates) {
 		states = k.statesOf(t)
 	}
@@ -186,7 +186,7 @@ func (k *Tracker) RereadNames() {
 	}
 }
 
-// NameOf is as of the last [Tracker.RereadNames].
+// NameOf returns a thread's name as of the last [Tracker.RereadNames].
 func (k *Tracker) NameOf(t *Sampled) string {
 	return k.nameOf(t.TID, t.innerID, k.states.Load().identByID[t.innerID])
 }

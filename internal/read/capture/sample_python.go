@@ -7,13 +7,17 @@ import (
 	"github.com/pystackx/pystackx/native"
 )
 
-// justNow is how old a glimpse may be for the next to be only a check of its footprint. Code objects are then checked
-// as often. If older ones counted, a stack that a program keeps coming back to would get more than its share.
+// justNow is how old a glimpse may be for the next sample to check only the glimpse's footprint. Code objects are
+// checked as often. If older footprints counted, a stack that a program keeps coming back to would get more than its
+// share.
 const justNow = 500 * time.Microsecond
 
-// SamplePython is Sample with no stop, and so with no C frames. A thread that runs no Python code is Filtered.
-// The result is valid until the thread's next one.
+// SamplePython is [Tracker.Sample] with no stop, and so with no C frames. A thread that runs no Python code is
+// Filtered. The result is valid until the thread's next glimpse.
 func (k *Tracker) SamplePython(t *Sampled) (*Glimpse, Outcome) {
+	if k.Python == nil {
+		return nil, Filtered
+	}
 	g := &t.glimpse
 	now := time.Now()
 	isFast := now.Sub(g.taken) < justNow
@@ -21,41 +25,54 @@ func (k *Tracker) SamplePython(t *Sampled) (*Glimpse, Outcome) {
 	if isFast && k.advance(g, now) {
 		return g, Taken
 	}
-	for again := true; k.Python != nil; again = false {
-		switch states := k.statesOf(t); {
-		case len(states) == 0:
-		case !k.glimpse(states, g):
-			return nil, k.lostOrEnded()
-		case len(g.Frames) > 0:
-			if isFast && g.Whole {
-				k.noteFootprint(states, g)
-			}
-			g.taken = time.Now()
-			return g, Taken
-		}
-		// It may have been given a thread state, or another one.
-		if !again || !k.relisting.Do(k.indexStates) {
-			break
-		}
+
+	outcome := k.glimpseKnownStates(t)
+	// A thread with no frames may have been given a new thread state since the states were listed.
+	if outcome == Filtered && k.relisting.Do(k.indexStates) {
+		outcome = k.glimpseKnownStates(t)
 	}
-	return nil, Filtered
+	if outcome != Taken {
+		return nil, outcome
+	}
+	if isFast && g.Whole {
+		k.noteFootprint(k.statesOf(t), g)
+	}
+	g.taken = time.Now()
+	return g, Taken
 }
 
-// noteFootprint is for a whole glimpse, which each of the copies still has.
+func (k *Tracker) glimpseKnownStates(t *Sampled) Outcome {
+	states := k.statesOf(t)
+	if len(states) == 0 {
+		return Filtered
+	}
+	if !k.glimpse(states, &t.glimpse) {
+		return k.lostOrEnded()
+	}
+	if len(t.glimpse.Frames) == 0 {
+		return Filtered
+	}
+	return Taken
+}
+
+// noteFootprint reads a whole glimpse again from its first copy, to learn which words the frames rest on.
 func (k *Tracker) noteFootprint(states []cpython.ThreadState, g *Glimpse) {
-	g.footprint = footprintOf(k.copies[0], func(mem native.Memory) {
+	readFrames := func(mem native.Memory) {
 		for _, state := range states {
-			_, _ = k.chains.Chain(mem, state) // only what it reads matters
+			_, _ = k.chains.Chain(mem, state) // only the addresses that are read matter
 		}
 		if k.TracksGIL {
 			g.GIL = k.gilOf(mem, states)
 		}
-	}, func(mem native.Memory) { k.chains.Advance(mem, &g.Frames[0]) })
+	}
+	readPosition := func(mem native.Memory) { k.chains.Advance(mem, &g.Frames[0]) }
+	g.footprint = footprintOf(k.copies[0], readFrames, readPosition)
 }
 
-// advance brings a glimpse up to date, if all that has changed is where its innermost frame is.
+// advance brings a glimpse up to date, if only the position of its innermost frame has changed.
 func (k *Tracker) advance(g *Glimpse, now time.Time) bool {
-	g.Unchanged = g.footprint.holds(k.Space.Gather) && k.chains.Advance(&g.footprint, &g.Frames[0]) &&
-		(now.Sub(g.codesChecked) < justNow || k.checkCodes(g))
+	sameFrames := g.footprint.holds(k.Space.Gather) && k.chains.Advance(&g.footprint, &g.Frames[0])
+	codesAreFresh := now.Sub(g.codesChecked) < justNow
+	g.Unchanged = sameFrames && (codesAreFresh || k.checkCodes(g))
 	return g.Unchanged
 }

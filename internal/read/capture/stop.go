@@ -14,17 +14,17 @@ const stopBudget = 10 * time.Millisecond
 // thread lets a reading embed a [Thread], which has a field of that name itself.
 type thread = Thread
 
-// A reading is one attempt at a thread, and how the stop in which it was copied went.
+// A reading is one attempt at a thread, with what became of the stop in which the thread was copied.
 type reading struct {
 	*thread
 	copied bool
-	// cut is set if the time ran out before the chains had been followed to their ends, and overran if it ran out at all.
+	// cut is set if the time ran out before the chains had been followed to their ends, and overran if time ran out at all.
 	cut, overran bool
 	// late is set if the frames took memory that was read after the stop, and lacksLocals if the variables would have.
 	late, lacksLocals bool
 	// keptLocals is set if the variables are those of an earlier reading.
 	keptLocals bool
-	// stopped is the thread in an earlier stop that was too short. moved is set if it ran during this reading.
+	// stopped is the thread as an earlier, too short stop showed it. moved is set if the thread ran during this reading.
 	stopped *native.Thread
 	moved   bool
 }
@@ -37,9 +37,10 @@ func (c *reader) copyInStop(r *reading, budget time.Duration) {
 	c.copyState(r.thread)
 	r.copied = true
 	r.cut = c.memory.Refusals() > 0
-	if d := c.states.Load(); r.careful && len(d.all) > len(d.byIdent) && len(d.all) <= maxBorrowable {
+	index := c.states.Load()
+	if r.careful && index.mayHaveLender() && len(index.all) <= maxBorrowable {
 		c.chains.Share = false
-		for _, state := range d.all { // it may be running any of them
+		for _, state := range index.all { // the thread may have borrowed any state
 			_, _ = c.chains.Chain(c.memory, state)
 			c.Python.GIL(c.memory, state)
 		}
@@ -55,7 +56,8 @@ func (c *reader) decode(r *reading) {
 		c.rereadChains(r.thread)
 	}
 	c.interpret(r.thread, r.careful)
-	r.late = c.memory.Missed() || r.cut && r.chainErr != nil // what it lacks may have been unmapped since
+	lostUncopiedFrames := r.cut && r.chainErr != nil // their memory may have been unmapped since the stop
+	r.late = c.memory.Missed() || lostUncopiedFrames
 	c.noteOtherStack(r)
 	if !r.late {
 		c.formatLocals(r)
@@ -77,7 +79,8 @@ func (c *reader) rereadChains(got *Thread) {
 	}
 }
 
-// noteOtherStack has later stops also copy the stack behind a signal's or a coroutine's, with room for it to grow.
+// noteOtherStack is for a thread that runs on a signal stack or a coroutine's stack. It has later stops also copy the
+// stack on which the outer frames are, with room for that stack to grow.
 func (c *reader) noteOtherStack(r *reading) {
 	const margin, largest, mostThreads = 16 << 10, 256 << 10, 1 << 10
 	if !r.late || len(r.Stack.Frames) == 0 {
@@ -87,35 +90,45 @@ func (c *reader) noteOtherStack(r *reading) {
 		clear(c.otherStacks)
 	}
 	inUse := c.Space.LiveStack(r.Stack.Frames[0].SP, r.Ident)
-	if i := slices.IndexFunc(r.Stack.Frames, func(f native.Frame) bool { return f.SP != 0 && !inUse.Contains(f.SP) }); i >= 0 {
-		sp := r.Stack.Frames[i].SP
-		mapping, _ := c.Space.MappingFrom(sp)
-		c.otherStacks[r.TID] = native.Range{Start: max(sp-margin, mapping.Start),
-			End: min(c.Space.LiveStack(sp, r.Ident).End, sp+largest)}
+	outside := slices.IndexFunc(r.Stack.Frames, func(f native.Frame) bool { return f.SP != 0 && !inUse.Contains(f.SP) })
+	if outside < 0 {
+		return
+	}
+	sp := r.Stack.Frames[outside].SP
+	mapping, _ := c.Space.MappingFrom(sp)
+	c.otherStacks[r.TID] = native.Range{
+		Start: max(sp-margin, mapping.Start),
+		End:   min(c.Space.LiveStack(sp, r.Ident).End, sp+largest),
 	}
 }
 
-// keepRegisters gives a sleeping thread the registers from a stop that was too short for its stack, if it lies where it did.
+// keepRegisters gives a sleeping thread the registers from an earlier stop, which was too short for the thread's stack,
+// if the thread still sleeps at the same place.
 func (r *reading) keepRegisters(stopped *native.Thread, arch native.Arch) {
-	if stopped != nil && liesAsItDid(&r.Thread, stopped, arch) {
+	if stopped != nil && sameRegisters(&r.Thread, stopped, arch) {
 		r.Regs = stopped.Regs
 		r.Pointer = stopped.Pointer
 	}
 }
 
-// keepLocals is for a sleeper that was stopped only for its registers. A stop has no time to read variables as fully.
+// keepLocals is for a sleeper that was stopped only for its registers. The variables that were read while it slept are
+// kept, since a stop has no time to read them as fully.
 func (r *reading) keepLocals(asleep *Thread) {
-	if r.Paused && sameFrames(asleep, r.thread) && slices.EqualFunc(asleep.Chains, r.Chains, func(a, b cpython.Chain) bool {
+	if !r.Paused || !sameFrames(asleep, r.thread) {
+		return
+	}
+	sameInstructions := slices.EqualFunc(asleep.Chains, r.Chains, func(a, b cpython.Chain) bool {
 		return len(a.Frames) == 0 || a.Frames[0].Offset() == b.Frames[0].Offset()
-	}) {
+	})
+	if sameInstructions {
 		r.Locals = asleep.Locals
 		r.lacksLocals = false
 		r.keptLocals = true
 	}
 }
 
-// liesAsItDid compares the few registers that /proc gives of a sleeper with those from a stop.
-func liesAsItDid(asleep, stopped *native.Thread, arch native.Arch) bool {
+// sameRegisters compares the few registers that /proc gives of a sleeper with the registers from a stop.
+func sameRegisters(asleep, stopped *native.Thread, arch native.Arch) bool {
 	const arm64InstructionSize = 4
 	if asleep.State == native.Running || stopped.State != asleep.State {
 		return false
@@ -125,7 +138,8 @@ func liesAsItDid(asleep, stopped *native.Thread, arch native.Arch) bool {
 		now, known := asleep.Regs.Get(number)
 		then, _ := stopped.Regs.Get(number)
 		// On arm64 a stop shows a thread already stepped back to the call that it will repeat.
-		rewound := arch == native.ARM64 && number == pc && stopped.Syscall != nil && now == then+arm64InstructionSize
+		mayRewind := arch == native.ARM64 && number == pc && stopped.Syscall != nil
+		rewound := mayRewind && now == then+arm64InstructionSize
 		if known && now != then && !rewound {
 			return false
 		}

@@ -42,19 +42,19 @@ func (p *Process) ifTasksWanted(step func() error) {
 	})
 }
 
-// maxPlainTasks is how many a dump reads unasked.
+// maxPlainTasks is how many tasks a dump reads unasked.
 const maxPlainTasks = 5000
 
 func (p *Process) readSomeTasks(result *Result) {
-	if !p.config.Tasks && !p.config.SomeTasks || p.Python == nil {
+	isWanted := p.config.Tasks || p.config.SomeTasks
+	if !isWanted || p.Python == nil {
 		return
 	}
 	hasModule := func(matches func(string) bool) bool {
 		return slices.ContainsFunc(p.Space.Modules(), func(m *native.Module) bool { return matches(m.Path) })
 	}
 	gevent := hasModule(known.IsGevent)
-	result.MayRunLoop = gevent || hasModule(known.MayRunLoop) ||
-		runsLoopCode(result.Threads)
+	result.MayRunLoop = gevent || hasModule(known.MayRunLoop) || runsLoopCode(result.Threads)
 	if result.MayRunLoop && !p.config.Tasks {
 		p.Guard("reading tasks", func() {
 			var complete bool
@@ -81,7 +81,7 @@ func runsLoopCode(threads []*Thread) bool {
 	return false
 }
 
-// Greenlets searches the heap for them, which may take seconds.
+// Greenlets searches the heap for greenlets, which may take seconds.
 func (k *Tracker) Greenlets() (greenlets []native.Addr) {
 	if k.Python != nil {
 		greenlets, _ = k.Python.Greenlets(k.Space) // a list that changed underfoot is searched again soon

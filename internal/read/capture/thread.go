@@ -11,11 +11,12 @@ import (
 // A Thread is one reading of one thread. Nothing changes it once it has been returned.
 type Thread struct {
 	native.Thread
-	// InnerID is its id in its own pid namespace.
+	// InnerID is the thread's id in its own pid namespace.
 	InnerID int
-	// Ident is its pthread_t, and Top the upper bound of its stack. Each is 0 if not known.
+	// Ident is the thread's pthread_t, and Top the upper bound of its stack. Each is 0 if not known.
 	Ident, Top native.Addr
-	// States has more than one with subinterpreters. Chains has the Python frames of each, or is nil if they were dropped as torn.
+	// States has several thread states only with subinterpreters. Chains has the Python frames of each state, and is
+	// nil if the frames were dropped as torn.
 	States []cpython.ThreadState
 	Chains []cpython.Chain
 	GIL    cpython.GIL
@@ -27,9 +28,9 @@ type Thread struct {
 	Unsure string
 	// Order rises with each reading of the process.
 	Order int64
-	// RanOn is set if its Python frames were read some time after its C stack.
+	// RanOn is set if the Python frames were read some time after the C stack.
 	RanOn bool
-	// EverPaused is set if any attempt to read it stopped it, which wakes a sleeper for a moment.
+	// EverPaused is set if any attempt stopped the thread, which wakes a sleeper for a moment.
 	EverPaused bool
 
 	// stack is a copy, kept only if C variables are wanted.
@@ -39,11 +40,11 @@ type Thread struct {
 	chainErr error
 	// careful is set on a further attempt, which takes no short cut.
 	careful bool
-	// reassigned is set once its thread states have been chosen by its stack, not by their ids.
+	// reassigned is set once the thread states have been chosen by the C stack, not by their ids.
 	reassigned bool
 }
 
-// Torn reports whether its Python frames contradict themselves or the C stack.
+// Torn reports whether a thread's Python frames contradict themselves or the C stack.
 func (t *Thread) Torn() bool { return t.chainErr != nil || t.Merged.Doubt != "" || t.Unsure != "" }
 
 // lacksState reports whether a thread runs Python although no thread state was found for it.
@@ -59,8 +60,8 @@ func (t *Thread) uses(codes map[*cpython.Code]bool) bool {
 }
 
 func (t *Thread) hasGap() bool {
-	return len(t.Stack.Frames) > 0 && !t.Stack.Complete ||
-		slices.ContainsFunc(t.Stack.Frames, func(f native.Frame) bool { return f.Gap })
+	isCutShort := len(t.Stack.Frames) > 0 && !t.Stack.Complete
+	return isCutShort || slices.ContainsFunc(t.Stack.Frames, func(f native.Frame) bool { return f.Gap })
 }
 
 // PC returns where a thread that is being held is, or 0.

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// A search for an interpreter that has not appeared is repeated ever less often, between these.
+	// A search for an interpreter that has not appeared is repeated at growing intervals, between these bounds.
 	soonestSearch, latestSearch = 2 * time.Millisecond, 2 * time.Second
 	// For a stack that stays damaged, the re-reading of mappings takes no more than one part in this many of the time.
 	reloadShare = 50
@@ -25,11 +25,11 @@ const (
 // It is not safe for concurrent use.
 type Tracker struct {
 	*reader
-	// Unstoppable is why a thread could not be stopped, if one could not.
+	// Unstoppable is why a thread could not be stopped, or nil.
 	Unstoppable error
-	// Unsafe is why a thread was not stopped although it could have been, if one was not.
+	// Unsafe is why a thread was not stopped although it could have been, or nil.
 	Unsafe error
-	// TracksGIL keeps that of every [Glimpse] up to date.
+	// TracksGIL keeps the GIL field of every [Glimpse] up to date.
 	TracksGIL bool
 
 	scratch *native.Snapshot
@@ -38,7 +38,7 @@ type Tracker struct {
 	roles   map[*native.Module]report.Role
 	loads   map[*native.Module]Load
 
-	// The kernel gives each program random bytes as it starts, so exec changes them.
+	// The kernel gives each program random bytes as it starts, so exec changes the bytes.
 	randomAt native.Addr
 	random   [16]byte
 	// headers tell a library from another that has been loaded in its place.
@@ -46,11 +46,11 @@ type Tracker struct {
 
 	reloaded, searched time.Time
 	searchInterval     time.Duration
-	// reloadsForGap is set from when a gap asks for the mappings until they have been read. If that finds no new module,
+	// reloadsForGap is set from when a gap asks for the mappings until they have been read. If no module is new,
 	// gaps may not ask again before nextGapReload.
 	reloadsForGap bool
 	nextGapReload time.Time
-	// relisting is for thread states that may have appeared.
+	// relisting paces the search for thread states that may have appeared.
 	relisting work.Pace
 }
 
@@ -136,7 +136,7 @@ func (k *Tracker) Refresh() {
 	k.reloadsForGap = false
 }
 
-// processorTime is that of the calling OS thread, which a recording keeps to.
+// processorTime is the time that the calling OS thread has used. A recording keeps to one OS thread.
 func processorTime() time.Duration {
 	var used unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &used)
@@ -187,7 +187,7 @@ func (k *Tracker) loadOf(module *native.Module) Load {
 
 func (k *Tracker) headerOf(module *native.Module) *[1024]byte {
 	var header [1024]byte
-	_ = k.Space.Read(module.Header(), header[:]) // one that cannot be read is all zero
+	_ = k.Space.Read(module.Header(), header[:]) // a header that cannot be read is all zero
 	return &header
 }
 
@@ -197,13 +197,16 @@ func (k *Tracker) searchForPython() {
 		return
 	}
 	k.Refresh()
-	k.Warnings, k.anchors = &work.Warnings{}, native.Anchors{} // those of the last search no longer hold
+	// The results of the last search no longer hold.
+	k.Warnings = &work.Warnings{}
+	k.anchors = native.Anchors{}
 	k.findPython()
 	if k.Python != nil {
 		k.namesOnce = sync.Once{}
 		k.chains = k.Python.NewReader()
 	}
-	k.searched, k.searchInterval = time.Now(), min(2*k.searchInterval, latestSearch)
+	k.searched = time.Now()
+	k.searchInterval = min(2*k.searchInterval, latestSearch)
 }
 
 // isOutOfDate reports whether a stack may have been unwound with mappings that have changed since.
@@ -211,16 +214,20 @@ func (k *Tracker) isOutOfDate(got *Thread) bool {
 	var checked []*native.Module
 	for i := range got.Stack.Frames {
 		frame := &got.Stack.Frames[i]
-		if module := frame.Module; module == nil {
-			if mapping, _ := k.Space.MappingFrom(frame.PC); !mapping.Contains(frame.PC) || !mapping.Exec {
+		if frame.Module == nil {
+			mapping, _ := k.Space.MappingFrom(frame.PC)
+			if !mapping.Contains(frame.PC) || !mapping.Exec {
 				return true
 			}
-		} else if !slices.Contains(checked, module) {
-			checked = append(checked, module)
-			if k.headers[module] != nil && *k.headerOf(module) != *k.headers[module] {
-				delete(k.headers, module)
-				return true
-			}
+			continue
+		}
+		if slices.Contains(checked, frame.Module) {
+			continue
+		}
+		checked = append(checked, frame.Module)
+		if noted := k.headers[frame.Module]; noted != nil && *k.headerOf(frame.Module) != *noted {
+			delete(k.headers, frame.Module)
+			return true
 		}
 	}
 	// A return address into a library that has just been loaded looks like damage.

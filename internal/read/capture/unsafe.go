@@ -43,8 +43,8 @@ func (t *Thread) isUnsafeToStop() bool {
 	return t.State == native.Running && errors.Is(t.Unstoppable, native.ErrUnsafe)
 }
 
-// SampleUnstopped reads such a thread from one kernel sample. It returns nil unless the sample proves all the thread's
-// Python frames. sampled is false if the kernel gave none.
+// SampleUnstopped reads a running thread that must not be stopped from one kernel sample. It returns nil unless the
+// sample proves all the thread's Python frames. sampled is false if the kernel gave no sample.
 func (k *Tracker) SampleUnstopped(t *Sampled) (proved *Thread, sampled bool) {
 	target, samples := k.Target.(cautiousTarget)
 	if !samples {
@@ -57,7 +57,8 @@ func (k *Tracker) SampleUnstopped(t *Sampled) (proved *Thread, sampled bool) {
 		return nil, false
 	}
 	got := k.FromPerf(t, sample, notBefore, AllThreads)
-	if slices.ContainsFunc(got.Merged.Entries, IsUnknown) || len(got.States) > 0 && !got.Stack.Complete {
+	mayLackOuterFrames := len(got.States) > 0 && !got.Stack.Complete
+	if mayLackOuterFrames || slices.ContainsFunc(got.Merged.Entries, IsUnknown) {
 		return nil, true
 	}
 	got.State = native.Running
@@ -66,7 +67,7 @@ func (k *Tracker) SampleUnstopped(t *Sampled) (proved *Thread, sampled bool) {
 	return got, true
 }
 
-// readUnsafe gives a dump the Python frames of such a thread.
+// readUnsafe gives a dump the Python frames of a running thread that must not be stopped.
 func (c *reader) readUnsafe(refused *Thread) *Thread {
 	got := c.readMoving(refused.TID, refused.InnerID)
 	if got.Unsure == "" {

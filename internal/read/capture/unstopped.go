@@ -15,12 +15,13 @@ func (c *reader) readUnstopped(tid int) *Thread {
 	id := c.Target.Identify(tid)
 	for attempt := 1; ; attempt++ {
 		got, err := c.readOnce(tid, id, native.Gently, attempt > 1)
+		isSound := !got.Torn() && !c.lacksState(got)
 		switch {
 		case errors.Is(err, native.ErrGone):
 			return nil
 		case err != nil && !errors.Is(err, native.ErrMoved):
 			return c.unreadable(tid, id, err)
-		case err == nil && (attempt > 1 || !got.Torn() && !c.lacksState(got)):
+		case err == nil && (isSound || attempt > 1):
 			return c.settle(got)
 		case err == nil:
 			c.refresh()
@@ -38,12 +39,19 @@ func (c *reader) readMoving(tid, id int) *Thread {
 		return got
 	}
 	got.Ident = c.identOf(c.memory, &got.Thread, id)
-	got.States = slices.DeleteFunc(slices.Clone(c.states.Load().byIdent[got.Ident]),
-		func(state cpython.ThreadState) bool { return !c.isCurrent(state.NativeID, id, tid) })
+	for _, state := range c.states.Load().byIdent[got.Ident] {
+		if c.isCurrent(state.NativeID, id, tid) {
+			got.States = append(got.States, state)
+		}
+	}
 	var best, next Glimpse
-	for try, started := 0, time.Now(); try < tries && !best.Whole && (try == 0 || time.Since(started) < retryWindow); try++ {
+	started := time.Now()
+	for range tries {
 		if c.glimpse(got.States, &next) && (next.Whole || len(next.Frames) > len(best.Frames)) {
 			best = next
+		}
+		if best.Whole || time.Since(started) >= retryWindow {
+			break
 		}
 	}
 	if !best.Whole {
@@ -63,7 +71,7 @@ func (c *reader) readMoving(tid, id int) *Thread {
 	return got
 }
 
-// Glimpse reads a thread's Python frames as it runs, innermost first. It gives none unless they are whole.
+// Glimpse reads a thread's Python frames as it runs, innermost first. It gives no frames unless it has all.
 func (p *Process) Glimpse(tid int) (frames []cpython.Frame, whole bool) {
 	got := p.newReader(false).readMoving(tid, p.Target.Identify(tid))
 	if got.Unsure != "" || len(got.Chains) == 0 {

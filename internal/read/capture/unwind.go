@@ -7,7 +7,7 @@ import (
 	"github.com/pystackx/pystackx/native"
 )
 
-// CrashFrames is how many inner frames of a crashed thread keep their registers, in which its last words may be.
+// CrashFrames is how many inner frames of a crashed thread keep their registers, which may point to a fatal message.
 const CrashFrames = 96
 
 func (c *reader) unwind(got *Thread) {
@@ -35,14 +35,18 @@ func (c *reader) unwind(got *Thread) {
 }
 
 func (c *reader) findTop(got *Thread) {
-	if frames := got.Stack.Frames; len(frames) > 0 {
-		last := frames[len(frames)-1]
-		inside := max(last.SP, last.CFA-min(last.CFA, 1))
-		if !got.Stack.Complete && got.TID == c.Info.PID && c.Info.StackStart != 0 && !c.onOwnStack(inside, got.Ident) {
-			inside = c.Info.StackStart // it may have been left on a signal stack
-		}
-		got.Top, _ = c.Space.StackTop(c.memory, inside, got.Ident)
+	frames := got.Stack.Frames
+	if len(frames) == 0 {
+		return
 	}
+	last := frames[len(frames)-1]
+	inside := max(last.SP, last.CFA-min(last.CFA, 1))
+	// Unwinding that was cut short may have ended on a signal stack.
+	usesFirstStack := got.TID == c.Info.PID && c.Info.StackStart != 0
+	if !got.Stack.Complete && usesFirstStack && !c.onOwnStack(inside, got.Ident) {
+		inside = c.Info.StackStart
+	}
+	got.Top, _ = c.Space.StackTop(c.memory, inside, got.Ident)
 }
 
 // bufferOf returns the memory that a sleeping call has been given to read or fill.
@@ -70,7 +74,8 @@ func bufferOf(call *native.Syscall, arch native.Arch) native.Range {
 	return native.Range{}
 }
 
-// onOwnStack is true of a thread that the C library started, which is the main thread after it forks.
+// onOwnStack reports whether an address is on a stack that the C library made for a thread. After such a thread forks,
+// it is the child's main thread.
 func (c *reader) onOwnStack(addr, ident native.Addr) bool {
 	mapping, _ := c.Space.MappingFrom(addr)
 	return ident > addr && mapping.Contains(ident) && mapping.Path != "[heap]"

@@ -13,11 +13,15 @@ type cachedPlace struct {
 	withSource    bool
 }
 
-// locate is [native.Module.Locate], but spares other processes the same places in the same files.
-// A module with any warning is left out, as its file may not be what it has loaded.
+func isIdentifiable(module *native.Module, mapping native.Mapping) bool {
+	return mapping.Inode != 0 && !module.Modified().IsZero() && len(module.Warnings()) == 0
+}
+
+// locate is [native.Module.Locate], but looks each place in a file up once for all processes. A module with any warning
+// shares nothing, as its file may not be what the process has loaded.
 func locate(p *capture.Process, module *native.Module, addrs []native.Addr, withSource bool) map[native.Addr][]native.Location {
 	mapping, _ := p.Space.MappingFrom(addrs[0])
-	if p.Memo == nil || mapping.Inode == 0 || module.Modified().IsZero() || len(module.Warnings()) > 0 {
+	if p.Memo == nil || !isIdentifiable(module, mapping) {
 		return module.Locate(addrs, withSource)
 	}
 	placeOf := func(addr native.Addr) cachedPlace {

@@ -8,16 +8,18 @@ import (
 	"github.com/pystackx/pystackx/report"
 )
 
-// markCall says which of a line's calls is running, if it has several.
+// markCall says which of a line's calls is running, if the line has several.
 func markCall(site *report.Site, line string, frame *cpython.Frame) {
 	if countCalls(line) < 2 {
 		return
 	}
 	start, end := frame.Columns()
 	indent := len(line) - len(strings.TrimLeftFunc(line, unicode.IsSpace))
-	start = start - indent
-	end = end - indent
-	if start >= 0 && start < end && end <= len(site.Source) && end-start < len(site.Source) && site.Source[end-1] == ')' {
+	start -= indent
+	end -= indent
+	isInLine := start >= 0 && start < end && end <= len(site.Source)
+	isWholeLine := end-start == len(site.Source)
+	if isInLine && !isWholeLine && site.Source[end-1] == ')' {
 		site.CallStart = start
 		site.CallEnd = end
 	}
@@ -26,7 +28,8 @@ func markCall(site *report.Site, line string, frame *cpython.Frame) {
 func countCalls(line string) (calls int) {
 	previous := ' '
 	for _, r := range line {
-		if r == '(' && (unicode.IsLetter(previous) || unicode.IsDigit(previous) || strings.ContainsRune("_)]", previous)) {
+		followsValue := unicode.IsLetter(previous) || unicode.IsDigit(previous) || strings.ContainsRune("_)]", previous)
+		if r == '(' && followsValue {
 			calls++
 		}
 		previous = r

@@ -30,7 +30,8 @@ func (t *Table) Examine(ctx context.Context, thread *capture.Thread) {
 		neverReturns = sites[0].NoReturn || t.process.Space.NeverReturns(frames[i:], symbol, neverReturns)
 		sites[0].NoReturn = neverReturns
 		for _, site := range sites {
-			if site.Line > 0 && site.Generated == nil && !known.IsRuntimeCode(site) && !known.IsGlue(site) {
+			isOwnCode := site.Generated == nil && !known.IsRuntimeCode(site) && !known.IsGlue(site)
+			if isOwnCode && site.Line > 0 {
 				modules[site] = f.Module
 			}
 		}

@@ -12,33 +12,24 @@ import (
 	"github.com/pystackx/pystackx/report"
 )
 
-// translateCython gives the functions that Cython has generated their names and lines in the source that it was given.
+// translateCython gives the functions that Cython has generated their names and lines in the .pyx source.
 func (t *Table) translateCython(ctx context.Context) {
 	byFile := map[string][]*report.Site{}
 	for _, chain := range t.native {
 		for _, site := range chain {
-			if nameCython(site) && site.Line > 0 && !strings.HasSuffix(site.File, ".pyx") {
-				// Wheels are built elsewhere, and some bring the generated file along.
-				for _, file := range slices.Compact([]string{site.File,
-					path.Join(path.Dir(site.Module), path.Base(site.File))}) {
-					byFile[file] = append(byFile[file], site)
-				}
+			if !nameCython(site) || site.Line <= 0 || strings.HasSuffix(site.File, ".pyx") {
+				continue
+			}
+			byFile[site.File] = append(byFile[site.File], site)
+			// Wheels are built elsewhere, and some bring the generated file along.
+			besideModule := path.Join(path.Dir(site.Module), path.Base(site.File))
+			if besideModule != site.File {
+				byFile[besideModule] = append(byFile[besideModule], site)
 			}
 		}
 	}
-	type origins map[*report.Site]cythonOrigin
-	for _, found := range readSources(ctx, t.process, byFile, func(file *os.File, sites []*report.Site) origins {
-		text, _ := readStart(file)
-		lines := bytes.Split(text, []byte("\n"))
-		found := origins{}
-		for _, site := range sites {
-			if origin, ok := findOrigin(lines, *site.Generated); ok {
-				found[site] = origin
-			}
-		}
-		return found
-	}) {
-		for site, origin := range found {
+	for _, origins := range readSources(ctx, t.process, byFile, findOrigins) {
+		for site, origin := range origins {
 			site.File = origin.file
 			site.Line = origin.line
 			site.Source = origin.source
@@ -50,7 +41,19 @@ func (t *Table) translateCython(ctx context.Context) {
 	}
 }
 
-// nameCython gives a site its name in the source, and reports whether it is Cython's.
+func findOrigins(generated *os.File, sites []*report.Site) map[*report.Site]cythonOrigin {
+	text, _ := readStart(generated)
+	lines := bytes.Split(text, []byte("\n"))
+	origins := map[*report.Site]cythonOrigin{}
+	for _, site := range sites {
+		if origin, found := findOrigin(lines, *site.Generated); found {
+			origins[site] = origin
+		}
+	}
+	return origins
+}
+
+// nameCython gives a site its name in the source, and reports whether Cython generated the function.
 func nameCython(site *report.Site) bool {
 	qualname, found := cythonName(site.Function, site.Module)
 	if found {
@@ -61,7 +64,7 @@ func nameCython(site *report.Site) bool {
 	return found
 }
 
-// cythonName reads such as __pyx_pf_3pkg_3mod_5Class_2method. Each scope is led by its
+// cythonName reads a symbol such as __pyx_pf_3pkg_3mod_5Class_2method. Each scope is led by its
 // length. The function is led by a count, which is odd for a wrapper, even for a body, and missing for a cdef function.
 func cythonName(function, module string) (qualname string, found bool) {
 	if strings.HasPrefix(function, "__pyx_pymod_exec_") {
@@ -73,7 +76,8 @@ func cythonName(function, module string) (qualname string, found bool) {
 	}
 	rest, generated := strings.CutPrefix(function, "__pyx_")
 	role, rest, _ := strings.Cut(rest, "_")
-	if !generated || role != "f" && role != "pf" && role != "pw" && role != "gb" || !startsWithDigit(rest) {
+	isFunction := slices.Contains([]string{"f", "pf", "pw", "gb"}, role)
+	if !generated || !isFunction || !startsWithDigit(rest) {
 		return "", false
 	}
 	stem, _, _ := strings.Cut(path.Base(module), ".")
@@ -82,12 +86,13 @@ func cythonName(function, module string) (qualname string, found bool) {
 	for first := true; ; first = false {
 		name := strings.TrimLeft(rest, "0123456789")
 		length, _ := strconv.Atoi(rest[:len(rest)-len(name)])
-		if length == 0 || length >= len(name)-1 || name[length] != '_' ||
-			!first && !inPackage && !isScope(role, name[:length], name[length+1:]) {
+		lengthFits := length > 0 && length < len(name)-1 && name[length] == '_'
+		inModule := !first && !inPackage
+		if !lengthFits || inModule && !isScope(role, name[:length], name[length+1:]) {
 			return strings.Join(append(scopes, name), "."), name != ""
 		}
 		rest = name[length+1:]
-		if !first && !inPackage {
+		if inModule {
 			scopes = append(scopes, name[:length])
 		}
 		inPackage = inPackage && name[:length] != stem
@@ -102,7 +107,9 @@ func isScope(role, word, rest string) bool {
 	case "f":
 		return true
 	case "pf":
-		return startsWithDigit(rest) || len(word)%2 == 1 || word != strings.ToLower(word) || strings.HasPrefix(rest, "__")
+		cannotBeCount := len(word)%2 == 1 // the count of a body is even
+		looksLikeClass := word != strings.ToLower(word) || strings.HasPrefix(rest, "__")
+		return startsWithDigit(rest) || cannotBeCount || looksLikeClass
 	}
 	return startsWithDigit(rest)
 }
@@ -110,7 +117,7 @@ func isScope(role, word, rest string) bool {
 type cythonOrigin struct {
 	file, source string
 	line         int
-	// generator is the name of one, which its body's symbol lacks.
+	// generator is the name of a generator function, which the symbol of its body lacks.
 	generator string
 }
 
@@ -137,11 +144,21 @@ func findOrigin(lines [][]byte, at report.Generated) (origin cythonOrigin, found
 			}
 		}
 	}
-	for i := at.Line; strings.Contains(at.Function, "_gb_") && i < len(lines) &&
-		!bytes.HasPrefix(lines[i], []byte("static ")); i++ {
-		if _, rest, named := bytes.Cut(lines[i], []byte(`__Pyx_AddTraceback("`)); named {
-			origin.generator, _, _ = strings.Cut(string(rest), `"`)
-		}
+	if strings.Contains(at.Function, "_gb_") {
+		origin.generator = nameInTraceback(lines[at.Line:])
 	}
 	return origin, inFunction && origin.line > 0
+}
+
+// nameInTraceback finds, in the rest of a generated function, the name that the function gives its tracebacks.
+func nameInTraceback(lines [][]byte) (name string) {
+	for _, line := range lines {
+		if bytes.HasPrefix(line, []byte("static ")) {
+			break
+		}
+		if _, rest, named := bytes.Cut(line, []byte(`__Pyx_AddTraceback("`)); named {
+			name, _, _ = strings.Cut(string(rest), `"`)
+		}
+	}
+	return name
 }

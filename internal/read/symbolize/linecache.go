@@ -13,9 +13,11 @@ func (t *Table) addCachedLines(files map[string]sourceFile) {
 	var objects *cpython.Objects
 	cached := map[string][]native.Addr{}
 	for key, site := range t.python {
-		// Different code shares these two names.
-		if files[site.File].lines != nil || site.Line <= 0 || site.File == "<string>" || site.File == "<stdin>" ||
-			strings.HasPrefix(site.File, "<frozen ") {
+		if files[site.File].lines != nil || site.Line <= 0 {
+			continue
+		}
+		isSharedName := site.File == "<string>" || site.File == "<stdin>" // unrelated code has these names too
+		if isSharedName || strings.HasPrefix(site.File, "<frozen ") {
 			continue
 		}
 		if objects == nil {
@@ -34,13 +36,13 @@ func (t *Table) addCachedLines(files map[string]sourceFile) {
 	}
 }
 
-// cachedLines takes only an entry with no time of change. Any other is a copy of a file, and may be of a later version.
+// cachedLines takes only an entry with no time of change. Any other entry is a copy of a file, and may be of a later version.
 func (t *Table) cachedLines(objects *cpython.Objects, file string) []native.Addr {
 	const fieldsWithoutTime = 3 // the size, the lines and the name
 	for _, interpreter := range t.process.Interpreters() {
 		for _, cache := range objects.InModule(interpreter, "linecache", "cache") {
-			if entry := objects.Follow(objects.Item(cache, file), "*"); len(entry) == fieldsWithoutTime &&
-				objects.Class(entry[1]) == "list" {
+			entry := objects.Follow(objects.Item(cache, file), "*")
+			if len(entry) == fieldsWithoutTime && objects.Class(entry[1]) == "list" {
 				return objects.Follow(entry[1], "*")
 			}
 		}

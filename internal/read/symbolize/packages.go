@@ -16,7 +16,7 @@ import (
 
 // NamePackages gives each site that lies in site-packages the name and version of what installed it.
 func (t *Table) NamePackages(ctx context.Context) {
-	// Both are by the folder of packages, and then by a path inside it.
+	// The keys are a folder of packages, and then a path inside the folder.
 	sites := map[string]map[string][]*report.Site{}
 	for site := range t.sites() {
 		file := site.Module
@@ -46,7 +46,8 @@ func (t *Table) sites() iter.Seq[*report.Site] {
 	return slices.Values(all)
 }
 
-// recordsIn returns the files that say what each package has installed. The likely ones are named as some file's folder.
+// recordsIn returns the files that say what each package has installed. A record is likely if its package has the name
+// of a wanted file's top folder.
 func recordsIn(dir string, entries []string, files iter.Seq[string]) (likely, others []string) {
 	tops := map[string]bool{}
 	for file := range files {
@@ -54,9 +55,12 @@ func recordsIn(dir string, entries []string, files iter.Seq[string]) (likely, ot
 	}
 	for _, entry := range entries {
 		record, found := map[string]string{".dist-info": "RECORD", ".egg-info": "top_level.txt"}[path.Ext(entry)]
-		if name, _ := nameAndVersion(entry); found && tops[strings.ToLower(name)] {
+		if !found {
+			continue
+		}
+		if name, _ := nameAndVersion(entry); tops[strings.ToLower(name)] {
 			likely = append(likely, path.Join(dir, entry, record))
-		} else if found {
+		} else {
 			others = append(others, path.Join(dir, entry, record))
 		}
 	}
@@ -65,7 +69,7 @@ func recordsIn(dir string, entries []string, files iter.Seq[string]) (likely, ot
 
 func topLevel(file string) string { return file[:strings.IndexAny(file+"/", "/.")] }
 
-// nameAndVersion reads such as "torch-2.9.1.dist-info" and "six-1.16.0-py3.11.egg-info".
+// nameAndVersion reads a folder's name such as "torch-2.9.1.dist-info" and "six-1.16.0-py3.11.egg-info".
 func nameAndVersion(folder string) (name, version string) {
 	name, rest, _ := strings.Cut(strings.TrimSuffix(folder, path.Ext(folder)), "-")
 	version, _, _ = strings.Cut(rest, "-")
@@ -100,9 +104,10 @@ func (t *Table) claim(ctx context.Context, records []string, unclaimed map[strin
 	}
 	for file, folders := range owners {
 		// A failed upgrade leaves two records, and nothing says which is true.
-		for i := 0; len(folders) == 1 && i < len(unclaimed[file]); i++ {
-			site := unclaimed[file][i]
-			site.Package, site.PackageVersion = nameAndVersion(folders[0])
+		if len(folders) == 1 {
+			for _, site := range unclaimed[file] {
+				site.Package, site.PackageVersion = nameAndVersion(folders[0])
+			}
 		}
 		delete(unclaimed, file)
 	}

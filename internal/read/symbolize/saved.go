@@ -28,7 +28,9 @@ func (s *Store) Name(r *report.Report) (changed bool) {
 					locations = locate(site)
 				}
 				named := withLocations(*f, locations)
-				changed = changed || len(named) > 1 || named[0].Function != f.Function || named[0].Line != f.Line
+				if len(named) > 1 || named[0].Function != f.Function || named[0].Line != f.Line {
+					changed = true
+				}
 				frames = append(frames, named...)
 			}
 			t.Frames = append(t.Frames[:0], frames...)
@@ -61,10 +63,14 @@ func (s *Store) locateAll(p *report.Process) map[string]func(native.Addr) []nati
 }
 
 func lacksNames(f *report.Frame) bool {
-	return f.Module != "" && f.PC != nil && !f.Inlined && !f.SignalFrame && (f.Function == "" || f.File == "" && f.Role == "")
+	isInFile := f.Module != "" && f.PC != nil
+	isFunction := !f.Inlined && !f.SignalFrame
+	lacksOwnSource := f.File == "" && f.Role == ""
+	return isInFile && isFunction && (f.Function == "" || lacksOwnSource)
 }
 
-// sitesOf yields each frame with the address to look it up by. That is just before its pc unless it was interrupted.
+// sitesOf yields each frame with the address to look it up by. The address is just before the frame's pc, unless the
+// frame was interrupted.
 func sitesOf(t *report.Thread) iter.Seq2[*report.Frame, native.Addr] {
 	return func(yield func(*report.Frame, native.Addr) bool) {
 		for i := range t.Frames {
@@ -73,7 +79,8 @@ func sitesOf(t *report.Thread) iter.Seq2[*report.Frame, native.Addr] {
 			if f.Kind == report.Native {
 				next := slices.IndexFunc(t.Frames[i+1:],
 					func(g report.Frame) bool { return g.Kind == report.Native && !g.Inlined })
-				interrupted = f.UnwoundBy == report.UnwoundByRegisters || next >= 0 && t.Frames[i+1+next].SignalFrame
+				gotSignal := next >= 0 && t.Frames[i+1+next].SignalFrame
+				interrupted = gotSignal || f.UnwoundBy == report.UnwoundByRegisters
 			}
 			site := native.Addr(f.Offset)
 			if !interrupted {

@@ -44,16 +44,17 @@ func (t *Table) addSourceLines(ctx context.Context) {
 	}
 	files := readSources(ctx, p, wanted, func(file *os.File, last int) sourceFile {
 		lines, changed := readLines(p.Memo, file, last)
-		return sourceFile{lines, !p.Info.SourcesAsOf.IsZero() && changed.After(p.Info.SourcesAsOf)}
+		newer := !p.Info.SourcesAsOf.IsZero() && changed.After(p.Info.SourcesAsOf)
+		return sourceFile{lines, newer}
 	})
 	t.addCachedLines(files)
-	// A running process may have loaded the file after it changed. A dead one cannot have.
+	// A running process may have loaded the file after it changed. A dead process cannot have.
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		if files[name].newer && !p.Info.Dumped.IsZero() {
 			p.Warnings.Addf("%s has changed since the core was written, so its source lines may not be the ones that ran", name)
 		}
 	}
-	// An older file can take a newer one's place, as in a rollback, so the time is not enough.
+	// An older file can take a newer file's place, as in a rollback, so the time is not enough.
 	mem := native.NewSnapshot(p.Space, checkBlocks)
 	for key, site := range sites {
 		file := files[site.File]
@@ -70,7 +71,7 @@ func (t *Table) addSourceLines(ctx context.Context) {
 	}
 }
 
-// readSources opens the files that are wanted, and returns what read makes of those that answer in time.
+// readSources opens the files that are wanted, and returns what read makes of the files that answer in time.
 func readSources[Want, Found any](
 	ctx context.Context, p *capture.Process, wanted map[string]Want, read func(*os.File, Want) Found,
 ) map[string]Found {
@@ -100,7 +101,8 @@ func readSources[Want, Found any](
 		})
 	}()
 	files := map[string]Found{}
-	for deadline := time.After(sourceDeadline); ; {
+	deadline := time.After(sourceDeadline)
+	for {
 		select {
 		case file, more := <-results:
 			if !more {

@@ -28,7 +28,7 @@ type Store struct {
 	Warnings work.Warnings
 
 	lock sync.Mutex
-	// byID has the paths of the files in Folders, and byName those that are known by name alone.
+	// byID and byName have the paths of the files in Folders, by build id and by base name.
 	byID, byName map[string]string
 	fetched      map[string]*os.File
 	located      map[storeKey][]native.Location
@@ -43,7 +43,7 @@ type storeKey struct {
 // Close releases what has been fetched.
 func (s *Store) Close() {
 	for _, file := range s.fetched {
-		_ = file.Close() // a nil one does no harm
+		_ = file.Close() // closing a nil file does no harm
 	}
 }
 
@@ -81,8 +81,12 @@ func (s *Store) add(name string) {
 	}
 	defer func() { _ = file.Close() }()
 	s.byName[path.Base(name)] = name
-	if id, hasDWARF := native.FileBuildID(file); id != nil && (hasDWARF || s.byID[hex.EncodeToString(id)] == "") {
-		s.byID[hex.EncodeToString(id)] = name
+	rawID, hasDWARF := native.FileBuildID(file)
+	if rawID == nil {
+		return
+	}
+	if id := hex.EncodeToString(rawID); hasDWARF || s.byID[id] == "" {
+		s.byID[id] = name
 	}
 }
 

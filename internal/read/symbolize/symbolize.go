@@ -1,5 +1,7 @@
 // Package symbolize gives addresses and code objects their names, source positions and source text.
-// It runs once no thread is kept waiting.
+// It runs once no thread is kept waiting, and reads the target's memory, libraries and source files.
+//
+// Begin reading at [Resolve], and then [Table.Frames]. [Store] names the frames of a saved report instead.
 package symbolize
 
 import (
@@ -104,7 +106,7 @@ func newTable(p *capture.Process, detail Detail) *Table {
 	}
 }
 
-// Native returns the site of a C frame's function, followed by those of the calls inlined there.
+// Native returns the site of a C frame's function, followed by the sites of the calls inlined there.
 func (t *Table) Native(key Key) []*report.Site { return t.native[key] }
 
 // Python returns the site of a Python frame.
@@ -113,7 +115,8 @@ func (t *Table) Python(frame *cpython.Frame) *report.Site { return t.python[pyth
 func (t *Table) addNative(entry merge.Entry) {
 	key := KeyOf(entry)
 	if _, listed := t.native[key]; !listed {
-		t.native[key], t.starts[key] = nil, entry.Native.Function
+		t.native[key] = nil
+		t.starts[key] = entry.Native.Function
 	}
 }
 
@@ -149,8 +152,8 @@ func (t *Table) locate() map[*native.Module]map[native.Addr][]native.Location {
 	}
 	work.InParallel(len(modules), workers, func(indexes iter.Seq[int]) {
 		for i := range indexes {
-			// The DWARF of the interpreter and of libc takes ten times as long as all the rest.
 			module := modules[i]
+			// The DWARF of the interpreter and of libc takes ten times as long as all the rest.
 			withSource := t.detail == Everything || t.process.Role(module) == ""
 			t.process.Guard(module.Path, func() { results[i] = locate(t.process, module, addrs[module], withSource) })
 		}
@@ -175,7 +178,8 @@ func (t *Table) nativeSites(key Key, locations []native.Location) []*report.Site
 			common.Offset = report.Addr(key.pc - key.module.Bias())
 		}
 	}
-	if key.module == nil && key.pc != 0 && t.detail != AddressesOnly && !common.SignalFrame {
+	isGenerated := key.module == nil && key.pc != 0 && !common.SignalFrame
+	if isGenerated && t.detail != AddressesOnly {
 		if start, location := t.process.Space.GeneratedAt(key.site()); start != 0 {
 			locations = []native.Location{location}
 		}

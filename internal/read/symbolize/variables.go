@@ -10,8 +10,8 @@ import (
 	"github.com/pystackx/pystackx/report"
 )
 
-// ReadVariables reads those of the program's own C frames, which [Table.Frames] then gives. With no limits it reads
-// only numbers and pointers, and only since the thread's last Python frame.
+// ReadVariables reads the variables of the program's own C frames, which [Table.Frames] then gives. With no limits it
+// reads only numbers and pointers, and only in the frames that a thread's last Python frame has called.
 func (t *Table) ReadVariables(threads []*capture.Thread, limits *cpython.Limits) {
 	p := t.process
 	byModule := map[*native.Module][]native.FrameState{}
@@ -22,11 +22,12 @@ func (t *Table) ReadVariables(threads []*capture.Thread, limits *cpython.Limits)
 			frames = frames[:eval]
 		}
 		for i := range frames {
-			// The registers of a frame that rests on a guess may be another's.
 			f := &frames[i]
-			if f.Kept != nil && f.Module != nil && f.PC != 0 && !f.Unverified && p.Role(f.Module) == "" {
-				byModule[f.Module] = append(byModule[f.Module],
-					native.FrameState{Frame: f, Memory: mem, Vectors: t.vectorsOf(thread, i)})
+			// The registers of a frame that rests on a guess may be another frame's.
+			hasRegisters := f.Kept != nil && f.PC != 0 && !f.Unverified
+			if hasRegisters && f.Module != nil && p.Role(f.Module) == "" {
+				state := native.FrameState{Frame: f, Memory: mem, Vectors: t.vectorsOf(thread, i)}
+				byModule[f.Module] = append(byModule[f.Module], state)
 			}
 		}
 	}
@@ -66,11 +67,11 @@ func (t *Table) valueOptions(limits *cpython.Limits) native.ValueOptions {
 	return options
 }
 
-// variablesOf returns those of a frame's function, or of a call that is inlined there.
+// variablesOf returns the variables of a frame's function, or of a call that is inlined there.
 func (t *Table) variablesOf(frame *native.Frame, site *report.Site, depth int) (locals []report.Local) {
 	if all := t.variables[frame]; depth < len(all) {
 		for _, v := range all[depth] {
-			// Cython's own begin with the same word as those of the source.
+			// Cython gives the variables of the source this prefix, and its own temporaries another.
 			name, inSource := strings.CutPrefix(v.Name, "__pyx_v_")
 			if site.Generated == nil || inSource {
 				locals = append(locals, report.Local{Name: name, Value: v.Value, Argument: v.Argument})

@@ -102,7 +102,7 @@ func (s *Stack) Call(functions ...string) *Stack {
 		if _, keepsFP := s.code.symbols[function+"_framed"]; keepsFP {
 			s.Put(call.CFA-16, s.fp)
 			s.fp = call.CFA - 16
-			call.SP = call.SP - allocated
+			call.SP -= allocated
 		}
 		s.Calls = slices.Insert(s.Calls, 0, call)
 	}

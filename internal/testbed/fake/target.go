@@ -1,4 +1,5 @@
-// Package fake has a scripted [native.Target] and a builder of stacks, for tests that need no process.
+// Package fake has a scripted [native.Target] and a builder of stacks, for tests that need no process. It runs
+// only the assembler. Begin reading at [Target], and then [Stack].
 package fake
 
 import (
