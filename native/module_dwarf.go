@@ -53,8 +53,6 @@ func withPositions(chain []Location, positions []lines.Position) []Location {
 				parts = append(parts, symbols.Readable(name))
 			}
 			l.Function = strings.Join(parts, "::")
-			l.Bare = symbols.Readable(p.Bare)
-			l.Split = p.Split
 		}
 		l.File = strings.Clone(p.File)
 		l.Line = p.Line

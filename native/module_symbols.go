@@ -82,10 +82,6 @@ type Location struct {
 	Line   int
 	// NoReturn is set if the function is declared never to return.
 	NoReturn bool
-	// Bare is Function without what had to be pieced together from its scopes or from other files.
-	// Split is set if the function itself is known only from such a file.
-	Bare  string
-	Split bool
 }
 
 // Locate returns, for each address, its function followed by the calls inlined
@@ -115,7 +111,7 @@ func (m *Module) Locate(addrs []Addr, withSource bool) map[Addr][]Location {
 	located := make(map[Addr][]Location, len(offsets))
 	for i, offset := range offsets {
 		name := symbols.Readable(matches[i].Name)
-		chain := []Location{{Function: name, Bare: name, Symbol: matches[i].Name}}
+		chain := []Location{{Function: name, Symbol: matches[i].Name}}
 		if positions != nil {
 			chain = withPositions(chain, positions[i])
 		}

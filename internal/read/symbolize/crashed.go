@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/pystackx/pystackx/internal/known"
@@ -57,31 +56,5 @@ func (t *Table) addNativeSource(ctx context.Context, modules map[*report.Site]*n
 			site.Source = shorten(file.lines[site.Line-1])
 			site.SourceChanged = file.changed.After(module.Modified())
 		}
-	}
-}
-
-// AsFirstReleased returns frames as the first release would have named them, which its signatures were made of.
-func (t *Table) AsFirstReleased(frames []report.Frame) []report.Frame {
-	earlier := slices.Clone(frames)
-	for i := range earlier {
-		if site, differs := t.firstNames[earlier[i].Site]; differs {
-			earlier[i].Site = site
-		}
-	}
-	return slices.DeleteFunc(earlier, func(f report.Frame) bool { return f.Site == nil })
-}
-
-// noteFirstName keeps a site as it would be without what the first release could not read, or nil if it would not be.
-func (t *Table) noteFirstName(site *report.Site, location native.Location) {
-	switch {
-	case location.Split && site.Inlined:
-		t.firstNames[site] = nil
-	case location.Split || location.Bare != location.Function:
-		earlier := *site
-		earlier.Function = location.Bare
-		if location.Split {
-			earlier.Function = ""
-		}
-		t.firstNames[site] = &earlier
 	}
 }

@@ -43,9 +43,8 @@ type Table struct {
 	// firstFrames has one frame for each Python site.
 	firstFrames map[pythonKey]*cpython.Frame
 	// starts has where the function of each place begins, if its unwinding entry says so.
-	starts     map[Key]native.Addr
-	variables  map[*native.Frame][][]native.Variable
-	firstNames map[*report.Site]*report.Site
+	starts    map[Key]native.Addr
+	variables map[*native.Frame][][]native.Variable
 }
 
 // Resolve looks up every frame of a reading. If ctx ends, source lines may be missing.
@@ -102,7 +101,7 @@ func newTable(p *capture.Process, detail Detail) *Table {
 	return &Table{
 		process: p, detail: detail, native: map[Key][]*report.Site{}, python: map[pythonKey]*report.Site{},
 		starts: map[Key]native.Addr{}, variables: map[*native.Frame][][]native.Variable{},
-		firstNames: map[*report.Site]*report.Site{}, firstFrames: map[pythonKey]*cpython.Frame{},
+		firstFrames: map[pythonKey]*cpython.Frame{},
 	}
 }
 
@@ -193,7 +192,6 @@ func (t *Table) nativeSites(key Key, locations []native.Location) []*report.Site
 	chain := make([]*report.Site, len(locations))
 	for depth, location := range locations {
 		chain[depth] = siteAt(common, location, depth)
-		t.noteFirstName(chain[depth], location)
 	}
 	if start := t.starts[key]; start != 0 && key.module != nil && chain[0].Function == "" {
 		chain[0].FunctionOffset = report.Addr(start - key.module.Bias())

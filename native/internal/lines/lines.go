@@ -25,10 +25,7 @@ type Position struct {
 	Line      int
 	// NoReturn is set if the function is declared never to return.
 	NoReturn bool
-	// Bare is Function as far as the main file has it. Split is set if that does not have the function at all.
-	Bare  string
-	Split bool
-	Scope Scope
+	Scope    Scope
 }
 
 // Companions finds the other files that hold parts of a file's DWARF.

@@ -63,14 +63,6 @@ func scopesOf(function Entry) (names []string, outer Entry) {
 	return names, Entry{}
 }
 
-// mainFileName is the name that a function has without its scopes, and without what dwz has moved to another file.
-func mainFileName(function Entry) string {
-	main := *function.in
-	main.shared = func() *debugInfo { return nil }
-	_, name := functionName(Entry{function.raw, &main}, false)
-	return name
-}
-
 // hasScopes is false of C, whose functions need no qualifying.
 func hasScopes(root Entry) bool {
 	const c89, c, c99, c11, c17 = 0x01, 0x02, 0x0c, 0x1d, 0x2c

@@ -16,9 +16,8 @@ const (
 
 func (u *unit) resolve(companions Companions, found [][]Position) error {
 	places, files, lineErr := u.readLines()
-	split := splitName(u.root) != ""
 	var splitErr error
-	if split {
+	if splitName(u.root) != "" {
 		u.body, splitErr = openSplit(u.root, companions)
 	}
 	qualify := hasScopes(u.body)
@@ -32,8 +31,6 @@ func (u *unit) resolve(companions Companions, found [][]Position) error {
 		for depth, scope := range chain {
 			p := &positions[depth]
 			p.Scope = Scope{scope, u}
-			p.Split = split
-			p.Bare = mainFileName(scope)
 			p.Enclosing, p.Function = functionName(scope, qualify && depth > 0)
 			p.NoReturn, _ = scope.Value(dwarf.AttrNoreturn).(bool)
 			if depth == 0 {
