@@ -1,8 +1,6 @@
 package known
 
 import (
-	"cmp"
-
 	"github.com/pystackx/pystackx/report"
 )
 
@@ -18,17 +16,6 @@ func IsLock(wait *report.Wait) bool {
 
 // Long is how many seconds of evidence a finding needs, if it rests on duration.
 const Long = 1.0
-
-// FindingName heads a finding.
-func FindingName(kind report.FindingKind) string {
-	return cmp.Or(map[report.FindingKind]string{
-		report.OddOneOut: "Odd one out",
-		report.Deadlock:  "Deadlock", report.OrphanedLock: "Orphaned lock", report.LeftByFork: "Left by fork", report.LostWork: "Lost work",
-		report.FullPipe: "Full pipe", report.OpenPipe: "Open pipe", report.LoopBlocked: "Event loop blocked",
-		report.SpinningThread: "Spinning", report.PoolExhausted: "Pool exhausted", report.ExitBlocked: "Exit blocked",
-		report.SilentPeer: "Silent peer", report.Contention: "Contention", report.Standstill: "Standstill",
-	}[kind], "Finding")
-}
 
 // AwaitsAnswer reports whether a wait is for a peer whose turn it is.
 func AwaitsAnswer(wait *report.Wait) bool {

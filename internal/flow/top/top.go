@@ -121,7 +121,7 @@ func feed(o Options, updates chan<- update) (record.Result, error) {
 
 // dump gives nil if it fails, as the recorder will say why.
 func dump(o Options) *report.Report {
-	options := inspect.Options{SomeTasks: true, Unstopped: o.PythonOnly, ShowSecrets: o.ShowSecrets}
+	options := inspect.Options{SomeTasks: true, Unstopped: o.PythonOnly, ShowSecrets: o.ShowSecrets, Rules: o.Rules}
 	r, _ := inspect.Running(context.Background(), inspect.Scope{PIDs: []int{o.PID}, Tree: o.Tree}, options)
 	if r != nil && (o.PythonOnly || o.HideNative) {
 		inspect.DropCFrames(r)
