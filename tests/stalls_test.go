@@ -91,7 +91,7 @@ func TestHangsAreNamed(t *testing.T) {
 		{"leaked,serve", `^Exit blocked: .*serve`, some, false},
 		{"process_lock,die", `^Orphaned lock: a process probably died .* process_lock`, some, false},
 		{"buried_lock,die,1", `^Orphaned lock: a process probably died .* buried_lock`, named("3.9", "3.12", "3.14t"), false},
-		{"process_lock,sleep", `^Process .* multiprocessing lock, held by thread .* It waits for: .* hold `, some, false},
+		{"process_lock,sleep", `^Process .* multiprocessing lock, held by process .* It waits for: .* hold `, some, false},
 		{"full_queue,forkserver", `^Full pipe: .* child.join\(\)`, named("3.9", "3.14"), false},
 		{"full_queue,spawn", `^Full pipe: .* child.join\(\)`, some, false},
 		{"stray_writer,sleep 9999 &", `^Open pipe: .*\(sleep 9999\) keeps open .* has exited`, some, false},
