@@ -32,6 +32,8 @@ type Report struct {
 	// MergedHangs has each distinct hang of the reports that this one was merged from, without its Stuck.
 	// It is empty if none had hung, and nil if that was not recorded.
 	MergedHangs []*Hang `json:"merged_hangs,omitzero"`
+	// Unread are the files that could not be read whole when this report was merged, so that a bug of theirs may be missing.
+	Unread []string `json:"unread,omitempty"`
 	// Followed are processes that were not asked for, and were read because one of Processes waits for them.
 	Followed []*Process `json:"followed,omitempty"`
 	// WatchSeconds is for how long the threads were watched, to learn their Progress.
@@ -110,6 +112,8 @@ type Process struct {
 	ExpectsSignal  bool `json:"expects_signal,omitempty"`
 	// Modules are the executable and the libraries, in order of address.
 	Modules []Module `json:"modules,omitempty"`
+	// CoreTruncated is set if the end of Core is missing.
+	CoreTruncated bool `json:"core_truncated,omitempty"`
 	// FromFirstRelease is set on loading a process that release 0.1 saved. Such a process lacks build ids and the evidence
 	// for its findings, so the conclusions that were saved with it stand.
 	FromFirstRelease bool `json:"-"`

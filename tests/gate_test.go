@@ -65,7 +65,7 @@ func TestGateFailsClosed(t *testing.T) {
 		"a second crash":        {"cp crash.json second-crash.json parts; " + mergeAll, "new signatures"},
 		"merged with a dump":    {"cp crash.json dump.json parts; echo '[]' > parts/list.json; " + mergeAll, ""},
 		"merged with a cut one": {"cp crash.json parts; head -c 2000 hang.json > parts/x.json; " + mergeAll, "merge skipped parts/x.json"},
-		"merged with no record": {"cp crash.json hang.json parts; " + mergeAll + "; sed -i 's/merged from the hang//' out/merged.json", "merge its parts again"},
+		"merged with no record": {"cp crash.json hang.json parts; " + mergeAll + "; sed -i s/merged_hangs/other/ out/merged.json", "merge its parts again"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()

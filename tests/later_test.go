@@ -81,7 +81,8 @@ func TestReleasedSignatures(t *testing.T) {
 	}.provoke(t, 0, "")
 	testbed.Check(t, os.WriteFile(dir+"/known", []byte(merged), 0o644))
 	r := pystackx(t, "triage", "--known", dir+"/known", dir+"/out")
-	if r.status != 0 || strings.Count(r.stderr, "replace "+merged+" with: ") != 2 {
+	// Neither bug may pass for the other's old entry.
+	if r.status != 1 || strings.Count(r.stdout, "(new)") != 2 {
 		t.Error(r.status, r.stderr)
 	}
 }

@@ -21,6 +21,8 @@ func TestRealOutputFitsTheSchema(t *testing.T) {
 		testbed.Missing(t, "python3-jsonschema")
 	}
 	files, _ := filepath.Glob("../testdata/reports/*.json")
+	later, _ := filepath.Glob("../testdata/reports/*/*.json")
+	files = append(files, later...)
 	if len(files) == 0 {
 		t.Fatal("the first release's reports are missing")
 	}

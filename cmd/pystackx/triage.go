@@ -150,7 +150,7 @@ func (f *triageFlags) gate(known *triage.Known, result *triage.Result) error {
 	if judgement.Unknown > 0 {
 		reasons = append(reasons, fmt.Sprintf("new signatures, which are not in %s: %d", f.known, judgement.Unknown))
 	}
-	reasons = append(reasons, doubtsAbout(result)...)
+	reasons = append(reasons, doubtsAbout(result.Unread)...)
 	// The write error must not be joined to the reasons, since a closed pipe counts as success.
 	if len(reasons) > 0 {
 		return failedFor(reasons...)
@@ -158,8 +158,8 @@ func (f *triageFlags) gate(known *triage.Known, result *triage.Result) error {
 	return writeErr
 }
 
-func doubtsAbout(result *triage.Result) (doubts []string) {
-	for _, path := range result.Unread {
+func doubtsAbout(unread []string) (doubts []string) {
+	for _, path := range unread {
 		doubts = append(doubts, fmt.Sprintf("a new bug may be in %s, which could not be read whole", path))
 	}
 	return doubts
@@ -167,8 +167,8 @@ func doubtsAbout(result *triage.Result) (doubts []string) {
 
 func (f *triageFlags) updateList(known *triage.Known, result *triage.Result) error {
 	// A report that was not read might show that a present signature also stands for a bug that was never accepted.
-	if len(result.Unread) > 0 {
-		return failedFor(append(doubtsAbout(result), f.known+" has not been changed")...)
+	if len(result.Skipped) > 0 {
+		return failedFor(append(doubtsAbout(result.Skipped), f.known+" has not been changed")...)
 	}
 	judgement := known.Judge(result)
 	added, err := known.Update(f.known, judgement.Outdated)

@@ -44,6 +44,8 @@ type Options struct {
 
 // A File is an open core file.
 type File struct {
+	truncated bool
+
 	options Options
 	data    io.ReaderAt
 	size    uint64
@@ -111,6 +113,7 @@ func (f *File) parse() error {
 		return errors.New("the core is damaged: it records no thread")
 	case truncation != "":
 		f.warnings.Addf("%s", truncation)
+		f.truncated = true
 	}
 	f.buildMappings()
 	f.describeProcess()
@@ -164,6 +167,9 @@ func (f *File) closeLater(closer io.Closer) {
 
 // Warnings returns what has been found wrong with the core and its files so far.
 func (f *File) Warnings() []string { return f.warnings.List() }
+
+// Truncated reports whether the end of the core is missing.
+func (f *File) Truncated() bool { return f.truncated }
 
 // Process describes the process as it was when it was dumped.
 func (f *File) Process() native.Process { return f.info }

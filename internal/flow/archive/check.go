@@ -15,6 +15,9 @@ func check(r *report.Report) error {
 	if slices.Contains(r.Findings, nil) {
 		return errors.New("a damaged report: a finding is null")
 	}
+	if slices.Contains(r.MergedHangs, nil) {
+		return errors.New("a damaged report: a merged hang is null")
+	}
 	for _, p := range r.All() {
 		if slices.Contains(p.Threads, nil) {
 			return errors.New("a damaged report: a thread is null")

@@ -17,6 +17,8 @@ type Batch struct {
 	Reports []*report.Report
 	// Warnings say what was skipped, and why.
 	Warnings []string
+	// Unread are the files that may have had a bug which is in none of the reports.
+	Unread []string
 }
 
 // A loadedFile has contents, or an error.
@@ -45,7 +47,6 @@ func LoadAll(paths []string) Batch {
 		isForeign := file.err != nil && !slices.Contains(paths, file.path) && IsForeign(file.path)
 		batch.add(file, isForeign)
 	}
-	noteWhatMergingLoses(batch.Reports)
 	return batch
 }
 
@@ -59,6 +60,11 @@ func (b *Batch) add(file loadedFile, isForeign bool) {
 		b.warnf("skipped a damaged report in %s", file.path)
 	case file.contents.OtherLines > 0:
 		b.warnf("skipped lines of %s that are no report: %d", file.path, file.contents.OtherLines)
+	}
+	isUnreadable := file.err != nil && !isForeign
+	hasLost := func(r *report.Report) bool { return LostInMerging(r) != "" }
+	if isUnreadable || file.contents.Partial || slices.ContainsFunc(file.contents.Reports, hasLost) {
+		b.Unread = append(b.Unread, file.path)
 	}
 	nameHosts(file)
 	b.Reports = append(b.Reports, file.contents.Reports...)

@@ -26,6 +26,7 @@ func Core(ctx context.Context, input *os.File, files core.Options, options Optio
 		return nil, err
 	}
 	process.Core = input.Name()
+	process.CoreTruncated = target.Truncated()
 	process.Time = target.Process().Dumped.UTC()
 	process.Warnings = append(append([]string{}, target.Warnings()...), process.Warnings...)
 	if lacksPython(process) {

@@ -8,8 +8,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/pystackx/pystackx/internal/diagnose"
+	"github.com/pystackx/pystackx/internal/diagnose/hang"
 	"github.com/pystackx/pystackx/internal/diagnose/owner"
+	"github.com/pystackx/pystackx/internal/diagnose/verdict"
 	"github.com/pystackx/pystackx/internal/flow/archive"
 	"github.com/pystackx/pystackx/internal/read/debuginfod"
 	"github.com/pystackx/pystackx/internal/read/symbolize"
@@ -56,7 +57,18 @@ func (r *Reviser) Revise(saved *report.Report) {
 }
 
 func (r *Reviser) conclude(saved *report.Report) {
-	diagnose.Again(saved, r.options.Rules)
+	rules := r.options.Rules
+	owner.Classify(saved, rules)
+	for _, process := range saved.Processes {
+		// The first release saved too little to be sure of a verdict, but its frames are enough for a signature.
+		if r.options.Always {
+			process.FromFirstRelease = false
+		}
+		if !process.FromFirstRelease {
+			verdict.Revise(process, rules)
+		}
+	}
+	hang.Revise(saved, rules)
 }
 
 // Close returns the warnings about the libraries and the servers.
@@ -70,7 +82,8 @@ func (r *Reviser) Close() (warnings []string) {
 
 // Merge makes one report of a batch, and works the findings out again.
 func Merge(batch archive.Batch, rules owner.Rules) *report.Report {
-	merged := diagnose.Merge(batch.Reports)
+	merged := hang.Merge(batch.Reports, rules)
+	merged.Unread = batch.Unread
 	merged.Warnings = slices.Concat(batch.Warnings, merged.Warnings)
 	return merged
 }

@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/pystackx/pystackx/internal/diagnose"
+	"github.com/pystackx/pystackx/internal/diagnose/verdict"
 	"github.com/pystackx/pystackx/internal/known"
 	"github.com/pystackx/pystackx/internal/sys/procfs"
 	"github.com/pystackx/pystackx/report"
@@ -127,7 +127,7 @@ func crashBehindExit(exiting, handled *report.Process, status int, inherited []s
 	}
 	// A program that has renamed itself has lost the record of what it inherited.
 	renamed := slices.ContainsFunc(inherited, func(variable string) bool { return !strings.Contains(variable, "=") })
-	if diagnose.IsOrderlyExit(exiting, renamed || handled != nil) {
+	if verdict.IsOrderlyExit(exiting, renamed || handled != nil) {
 		return nil
 	}
 	return exiting

@@ -1,7 +1,7 @@
 package supervise
 
 import (
-	"github.com/pystackx/pystackx/internal/diagnose"
+	"github.com/pystackx/pystackx/internal/diagnose/verdict"
 	"github.com/pystackx/pystackx/internal/flow/inspect"
 	"github.com/pystackx/pystackx/internal/sys/procfs"
 	"github.com/pystackx/pystackx/native"
@@ -27,7 +27,7 @@ func (s *supervisor) handleExit(event tree.Event) {
 	if process == nil {
 		return
 	}
-	if !diagnose.IsLeakCheck(process) {
+	if !verdict.IsLeakCheck(process) {
 		s.reportCrash(process)
 		return
 	}

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/pystackx/pystackx/internal/diagnose"
+	"github.com/pystackx/pystackx/internal/diagnose/verdict"
 	"github.com/pystackx/pystackx/internal/flow/inspect"
 	"github.com/pystackx/pystackx/native"
 	"github.com/pystackx/pystackx/native/tree"
@@ -67,7 +67,7 @@ func crashOf(end tree.Event, captured *faults) *report.Process {
 		Crash:    &report.Crash{TID: end.PID, Signal: unix.SignalName(signal)},
 		Warnings: []string{"there are no stacks: " + why},
 	}
-	diagnose.Unseen(process)
+	verdict.Unseen(process)
 	return process
 }
 

@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/pystackx/pystackx/internal/diagnose"
+	"github.com/pystackx/pystackx/internal/diagnose/hang"
 	"github.com/pystackx/pystackx/internal/flow/inspect"
 	"github.com/pystackx/pystackx/internal/read/waits"
 	"github.com/pystackx/pystackx/internal/sys/job"
@@ -35,7 +35,7 @@ func (s *supervisor) dumpTree(reason report.HangReason, after time.Duration) {
 	}
 	open := func(pid int) (*live.Process, error) { return s.tree.Open(pid, nil) }
 	inspect.AddFindings(context.Background(), r, open, options)
-	diagnose.Hang(r, options.Rules)
+	hang.Conclude(r, options.Rules)
 	s.report(r)
 }
 

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/pystackx/pystackx/internal/flow/archive"
-	"github.com/pystackx/pystackx/report"
 )
 
 func wordsOf(name string) []string {
@@ -73,16 +72,4 @@ func isOwnOutput(path string) bool {
 	file, fileErr := os.Stat(path)
 	output, outputErr := os.Stdout.Stat()
 	return fileErr == nil && outputErr == nil && os.SameFile(file, output)
-}
-
-// truncationOf returns the warning that a core is cut short, if its report has one.
-func truncationOf(r *report.Report) string {
-	for _, p := range r.Processes {
-		for _, warning := range p.Warnings {
-			if strings.HasPrefix(warning, "the core is truncated") {
-				return warning
-			}
-		}
-	}
-	return ""
 }

@@ -56,7 +56,9 @@ func (in *input) read(reader Reader) error {
 	if err != nil {
 		return err
 	}
-	in.lacks = truncationOf(r)
+	if r.Processes[0].CoreTruncated {
+		in.lacks = "the core is truncated"
+	}
 	in.occurrences = occurrencesIn(r, nil)
 	return nil
 }

@@ -23,6 +23,8 @@ type Result struct {
 	Read int
 	// Unread are the paths that may hold a bug which is in no group. Other programs' files in a folder are not among them.
 	Unread []string
+	// Skipped are the unread paths of which nothing at all could be read.
+	Skipped []string
 
 	groups map[string]*report.Group
 	// cameWith has, for each group's signature, the earlier signatures of each of the group's reports.
@@ -74,6 +76,7 @@ func (r *Result) addInput(in *input, isNamed bool) {
 		r.warnf("skipped %s: %v", in.path, archive.WithoutPath(in.err))
 		if isNamed || !isForeign(in.path) {
 			r.Unread = append(r.Unread, in.path)
+			r.Skipped = append(r.Skipped, in.path)
 		}
 		return
 	}
