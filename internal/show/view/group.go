@@ -109,15 +109,14 @@ func (x *stackIndex) numberOf(p party.Party, frames []report.Frame) int {
 	if at == len(x.byOutline) {
 		x.byOutline = append(x.byOutline, nil)
 	}
-	candidates := x.byOutline[at]
-	for _, number := range candidates {
+	for _, number := range x.byOutline[at] {
 		if isSameStack(x.stacks[number], frames) {
 			return number
 		}
 	}
 	number := len(x.stacks)
 	x.stacks = append(x.stacks, frames)
-	x.byOutline[at] = append(candidates, number)
+	x.byOutline[at] = append(x.byOutline[at], number)
 	return number
 }
 
