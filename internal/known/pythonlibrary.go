@@ -121,6 +121,8 @@ type Function struct {
 	Timeout string
 	// Communicates is set if the function reads a child's output to its end.
 	Communicates bool
+	// AwaitsWorker is set if the function waits for word from another process.
+	AwaitsWorker bool
 }
 
 // FunctionAt searches all the libraries, so a caller should remember the result.
@@ -149,6 +151,9 @@ func FunctionAt(file, name string) Function {
 		}
 		if anyHas(library.communicates, file, name) {
 			function.Communicates = true
+		}
+		if anyHas(library.awaitsWorker, file, name) {
+			function.AwaitsWorker = true
 		}
 	}
 	return function

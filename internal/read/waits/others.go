@@ -75,11 +75,20 @@ func (r *reader) searchOtherEnds(each *waiter) (searches int) {
 			searches++
 		}
 	}
-	if hasSite(each.thread.Frames, known.AwaitsWorker) {
+	if r.awaitsWorker(each) {
 		r.readDeadWorker(wait)
 		searches++
 	}
 	return searches
+}
+
+func (r *reader) awaitsWorker(each *waiter) bool {
+	for frame := range each.allFrames() {
+		if r.functionOf(each, frame).AwaitsWorker {
+			return true
+		}
+	}
+	return false
 }
 
 // isInput reports whether a wait is for standard input.
