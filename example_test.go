@@ -30,7 +30,10 @@ func startPython() (pid int, end func()) {
 	if _, err := bufio.NewReader(output).ReadString('\n'); err != nil {
 		log.Fatal(err)
 	}
-	return command.Process.Pid, func() { _, _ = input.Close(), command.Wait() }
+	return command.Process.Pid, func() {
+		_ = input.Close()
+		_ = command.Wait()
+	}
 }
 
 func ExampleDump() {

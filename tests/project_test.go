@@ -85,14 +85,14 @@ func TestProjectRulesInTop(t *testing.T) {
 	})
 }
 
-// The table lists the project's own callers before a library's. Among equals it goes by name.
+// The table lists the project's own callers before a library's. Among equals, the outer call comes first.
 func TestProjectRulesInARecording(t *testing.T) {
 	t.Parallel()
-	_, pid := startDeadlock(t, installed("archive_logs"))
+	_, pid := startDeadlock(t, installed("run_hook"))
 	onEachProject(t, func(t *testing.T, p project) {
 		table := p.run(t, "record", "--idle", "--duration", "0.05", pid).stdout
-		mustContain(t, table, ` archive_logs `, ` check `)
-		comesFirst := strings.Index(table, " archive_logs ") < strings.Index(table, " check ")
+		mustContain(t, table, ` run_hook `, ` wait_forever `)
+		comesFirst := strings.Index(table, " run_hook ") < strings.Index(table, " wait_forever ")
 		if comesFirst != p.ownsMylib {
 			t.Error(table)
 		}

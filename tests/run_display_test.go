@@ -16,7 +16,7 @@ func installed(function string) *exec.Cmd {
 	return command(anyPython().Path, fixture("installed/suite.py"), function)
 }
 
-// startDeadlock takes one of mylib's deadlocks, perhaps under another command. It returns the id of the stuck process too.
+// startDeadlock takes one of mylib's hangs, perhaps under another command. It returns the id of the stuck process too.
 func startDeadlock(t *testing.T, c *exec.Cmd) (target *testbed.Target, pid int) {
 	target = testbed.Start(t, c)
 	target.Expect("READY", &pid)

@@ -10,6 +10,8 @@ import (
 	"os"
 	"path"
 	"runtime/debug"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -55,5 +57,16 @@ func chooseRoot() *cobra.Command {
 	if len(os.Args) > 0 && path.Base(os.Args[0]) == pySpyName {
 		return newPySpyCommand()
 	}
-	return newRootCommand()
+	root := newRootCommand()
+	// Building the other commands takes several times as long as building the root, and a dump is short.
+	if slices.ContainsFunc(os.Args[min(1, len(os.Args)):], mayNeedCommands) {
+		addCommands(root)
+	}
+	return root
+}
+
+// mayNeedCommands is false of an argument that can neither name a command nor ask for the list of commands.
+func mayNeedCommands(arg string) bool {
+	isPlainFlag := strings.HasPrefix(arg, "--") && !strings.HasPrefix(arg, "--help")
+	return !isPlainFlag && !isNumber(arg)
 }

@@ -86,13 +86,16 @@ Exit status: 0 if there is a report, even a partial one; 1 if there is none;
 		RunE:              flags.run,
 	}
 	flags.registerAll(command)
-	command.AddCommand(
+	return command
+}
+
+func addCommands(root *cobra.Command) {
+	root.AddCommand(
 		newCoreCommand(), newRunCommand(), newRecordCommand(false), newTopCommand(false), newDumpCommand(false),
 		newTriageCommand(), newShowCommand(), newCallerCommand(),
 		newPSCommand(), newMergeCommand(), newClusterCommand(), newNodeCommand(),
 	)
-	addManualCommand(command)
-	return command
+	addManualCommand(root)
 }
 
 func (f *dumpFlags) registerAll(command *cobra.Command) {

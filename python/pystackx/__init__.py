@@ -54,7 +54,8 @@ def frame_address(frame: FrameType) -> int:
     if frame not in outwards:
         raise ValueError(f"the frame of {frame.f_code.co_name} is not on the calling thread's stack")
     seen = [entry for entry in reversed(_calling_thread(names=False)["frames"]) if entry["kind"] == "python"]
-    entry = (seen[outwards.index(frame) :] or [{}])[0]
+    depth = outwards.index(frame)
+    entry = seen[depth] if depth < len(seen) else {}
     if "cfa" not in entry:
         raise InspectionError(f"the C frame that runs {frame.f_code.co_name} could not be unwound")
     return int(entry["cfa"], 16)
@@ -83,7 +84,7 @@ def _calling_thread(names: bool) -> dict[str, Any]:
     thread = _child.inspect_calling_thread(names)
     frames: list[dict[str, Any]] = thread["frames"]
     python = [i for i, frame in enumerate(frames) if frame["kind"] == "python"]
-    # A signal handler or a finalizer may have interrupted an earlier call, or this one.
+    # A signal handler or a finalizer may have interrupted an earlier call, or this call.
     code = sys._getframe().f_code
     earlier = sum(frame.f_code is code for frame in _frames_from(sys._getframe().f_back))
     own = [n for n, i in enumerate(python) if frames[i]["function"] == code.co_name and _is_own(frames[i])]
@@ -91,11 +92,17 @@ def _calling_thread(names: bool) -> dict[str, Any]:
         raise InspectionError(
             f"the calling thread could not be read: {thread.get('unsure', 'its frames were not found')}"
         )
-    del frames[python[own[earlier] - 1] :]
+    public_function = python[own[earlier] - 1]
+    del frames[public_function:]
     # The C frames that only passed the call on will return with it.
-    while frames and frames[-1]["kind"] == "native" and (frames[-1].get("role") or "module" not in frames[-1]):
+    while frames and _passes_call_on(frames[-1]):
         frames.pop()
     return thread
+
+
+def _passes_call_on(frame: dict[str, Any]) -> bool:
+    is_generated = "module" not in frame
+    return frame["kind"] == "native" and (bool(frame.get("role")) or is_generated)
 
 
 # JSON has a replacement character for each byte of a path that is not UTF-8.

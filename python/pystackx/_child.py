@@ -2,7 +2,7 @@
 
 It is a child, not a library: Go loaded into the interpreter takes over five
 signals, and hangs after fork. The posix module is used directly, because gevent
-and the like replace the functions of os with ones that switch stacks.
+and the like replace the functions of os with versions that switch stacks.
 """
 
 from __future__ import annotations
@@ -108,8 +108,11 @@ def _converse(arguments: list[str]) -> str:
             with _grants.to(child):
                 posix.write(word, b"!")
                 # The answer is one line. The pipe's end may never come, if another thread has forked.
-                while not chunks or chunks[-1] and not chunks[-1].endswith(b"\n"):
-                    chunks.append(posix.read(answer, 1 << 16))
+                while True:
+                    chunk = posix.read(answer, 1 << 16)
+                    chunks.append(chunk)
+                    if not chunk or chunk.endswith(b"\n"):
+                        break
         except BaseException:
             with contextlib.suppress(ProcessLookupError):
                 posix.kill(child, 9)

@@ -8,7 +8,7 @@ import threading
 
 _PR_SET_PTRACER = 0x59616D61
 
-# Our own handle: setting types on a shared one would affect other modules.
+# Our own handle: setting types on a shared handle would affect other modules.
 _libc = ctypes.PyDLL(None)
 _libc.pthread_self.restype = ctypes.c_ulong
 _main_thread: int | None = None
@@ -51,7 +51,8 @@ def stack_top() -> int:
         return first_sp
     if error:
         raise OSError(error, os.strerror(error))
-    low, size = ctypes.c_size_t(), ctypes.c_size_t()
+    low = ctypes.c_size_t()
+    size = ctypes.c_size_t()
     _libc.pthread_attr_getstack(attributes, ctypes.byref(low), ctypes.byref(size))
     _libc.pthread_attr_destroy(attributes)
     if low.value < first_sp <= low.value + size.value:

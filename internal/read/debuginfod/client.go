@@ -27,12 +27,12 @@ func Fetcher(ctx context.Context, words []string) func(into *os.File, buildID, k
 	if len(words) == 0 {
 		return nil
 	}
-	client := NewClient(words)
-	return func(into *os.File, buildID, kind string) error { return client.Fetch(ctx, into, buildID, kind) }
+	c := newClient(words)
+	return func(into *os.File, buildID, kind string) error { return c.Fetch(ctx, into, buildID, kind) }
 }
 
-// A Client asks a list of servers in turn. It is safe for concurrent use.
-type Client struct {
+// A client asks a list of servers in turn. It is safe for concurrent use.
+type client struct {
 	servers []server
 	cache   cache
 	headers headers
@@ -44,14 +44,14 @@ type Client struct {
 	broken sync.Map
 }
 
-// NewClient returns a client for the words of DEBUGINFOD_URLS. It takes its other settings from the environment.
-func NewClient(words []string) *Client {
+// newClient returns a client for the words of DEBUGINFOD_URLS. It takes its other settings from the environment.
+func newClient(words []string) *client {
 	const (
 		defaultTimeout = 90 // seconds
 		defaultRetries = 2
 		largest        = 4 << 30
 	)
-	c := &Client{
+	c := &client{
 		servers: parseServers(words),
 		cache:   findCache(),
 		headers: readHeaders(os.Getenv("DEBUGINFOD_HEADERS_FILE")),
@@ -74,7 +74,7 @@ func setting(name string, otherwise int64) int64 {
 
 // Fetch writes the "executable" or "debuginfo" of a build id, given in hex.
 // The error is os.ErrNotExist if no server has it.
-func (c *Client) Fetch(ctx context.Context, into *os.File, buildID, kind string) error {
+func (c *client) Fetch(ctx context.Context, into *os.File, buildID, kind string) error {
 	// The id comes from the target, and goes into a path.
 	if _, err := hex.DecodeString(buildID); err != nil || buildID == "" {
 		return os.ErrNotExist
@@ -119,7 +119,7 @@ var (
 	errTooLarge = errors.New("a file is larger than DEBUGINFOD_MAXSIZE, or 4 GB")
 )
 
-func (c *Client) downloadWithRetries(ctx context.Context, into *os.File, address string) error {
+func (c *client) downloadWithRetries(ctx context.Context, into *os.File, address string) error {
 	for try := 0; ; try++ {
 		err := c.download(ctx, into, address)
 		final := err == nil || errors.Is(err, os.ErrNotExist) || errors.Is(err, errTooSlow) || errors.Is(err, errTooLarge)
@@ -129,7 +129,7 @@ func (c *Client) downloadWithRetries(ctx context.Context, into *os.File, address
 	}
 }
 
-func (c *Client) download(ctx context.Context, into *os.File, address string) error {
+func (c *client) download(ctx context.Context, into *os.File, address string) error {
 	const step = 100 << 10
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -169,7 +169,7 @@ func rewind(file *os.File) error {
 }
 
 // open reads a local file only if the user has named it. A server cannot redirect to a file.
-func (c *Client) open(ctx context.Context, address string) (io.ReadCloser, error) {
+func (c *client) open(ctx context.Context, address string) (io.ReadCloser, error) {
 	if !strings.Contains(address, "://") {
 		address = "http://" + address
 	}
@@ -182,8 +182,8 @@ func (c *Client) open(ctx context.Context, address string) (io.ReadCloser, error
 	}
 	request.Header.Set("User-Agent", "pystackx/"+version.Number)
 	c.headers.addTo(request)
-	client := http.Client{CheckRedirect: c.headers.checkRedirect}
-	response, err := client.Do(request)
+	web := http.Client{CheckRedirect: c.headers.checkRedirect}
+	response, err := web.Do(request)
 	if failure, wrapped := errors.AsType[*url.Error](err); wrapped {
 		return nil, failure.Err // the caller names the server
 	}

@@ -16,7 +16,7 @@ import (
 
 const id, contents = "ab12", "\x7fELF and the rest"
 
-func fetch(t *testing.T, c *Client, buildID string) (string, error) {
+func fetch(t *testing.T, c *client, buildID string) (string, error) {
 	into, err := os.Create(filepath.Join(t.TempDir(), "fetched"))
 	testbed.Check(t, err)
 	defer func() { _ = into.Close() }()
@@ -78,7 +78,7 @@ func TestAnswers(t *testing.T) {
 				t.Setenv(key, value)
 			}
 			address, requests := serve(t, c.answers...)
-			got, err := fetch(t, NewClient([]string{strings.Replace(address, "//", "//me:hidden@", 1)}), id)
+			got, err := fetch(t, newClient([]string{strings.Replace(address, "//", "//me:hidden@", 1)}), id)
 			switch {
 			case requests.Load() != c.requests:
 				t.Errorf("%d requests, want %d: %v", requests.Load(), c.requests, err)
@@ -98,12 +98,12 @@ func TestCacheIsElfutils(t *testing.T) {
 	t.Setenv("DEBUGINFOD_CACHE_PATH", "")
 	cached := filepath.Join(home, ".cache/debuginfod_client", id, "debuginfo")
 	address, requests := serve(t, text("<html>Log in</html>"), text(contents))
-	_, _ = fetch(t, NewClient([]string{address}), id)
+	_, _ = fetch(t, newClient([]string{address}), id)
 	if _, err := os.Stat(cached); err == nil {
 		t.Fatal("a page was cached")
 	}
 	for range 2 {
-		if got, err := fetch(t, NewClient([]string{address}), id); got != contents || requests.Load() != 2 {
+		if got, err := fetch(t, newClient([]string{address}), id); got != contents || requests.Load() != 2 {
 			t.Errorf("%q after %d requests: %v", got, requests.Load(), err)
 		}
 	}
@@ -118,7 +118,7 @@ func TestFileServerComesAfterABrokenOne(t *testing.T) {
 	testbed.Check(t, os.MkdirAll(dir+"/buildid/"+id, 0o700))
 	testbed.Check(t, os.WriteFile(dir+"/buildid/"+id+"/debuginfo", []byte(contents), 0o600))
 	broken, requests := serve(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) })
-	client := NewClient([]string{broken, "file://" + dir + "/"})
+	client := newClient([]string{broken, "file://" + dir + "/"})
 	if got, err := fetch(t, client, id); got != contents {
 		t.Error(got, err)
 	}

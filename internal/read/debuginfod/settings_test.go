@@ -32,7 +32,7 @@ func TestOnlyFilesThatNeedNoSignatureAreCached(t *testing.T) {
 		has, _ := serve(t, text(contents))
 		lacks, _ := serve(t, http.NotFound)
 		words := strings.Fields(strings.NewReplacer("HAS", has, "LACKS", lacks).Replace(list))
-		got, err := fetch(t, NewClient(words), id)
+		got, err := fetch(t, newClient(words), id)
 		stored, _ := filepath.Glob(cache + "/*/*")
 		if err != nil || got != contents || (len(stored) > 0) != cached {
 			t.Errorf("%s: %q, %v; the cache has %v", list, got, err, stored)
@@ -42,7 +42,7 @@ func TestOnlyFilesThatNeedNoSignatureAreCached(t *testing.T) {
 
 func TestPoliciesAreNoServers(t *testing.T) {
 	t.Setenv("DEBUGINFOD_CACHE_PATH", t.TempDir())
-	_, err := fetch(t, NewClient([]string{"ima:enforcing", "ima:other", "ima:ignore"}), id)
+	_, err := fetch(t, newClient([]string{"ima:enforcing", "ima:other", "ima:ignore"}), id)
 	if err == nil || !strings.Contains(err.Error(), "no server") {
 		t.Error(err)
 	}
@@ -93,7 +93,7 @@ func TestHeadersGoOnlyToTheNamedServer(t *testing.T) {
 		}
 	}
 	private, requests := serve(t, redirectTo(""), redirectTo(storage))
-	if got, err := fetch(t, NewClient([]string{private}), id); got != contents || requests.Load() != 2 {
+	if got, err := fetch(t, newClient([]string{private}), id); got != contents || requests.Load() != 2 {
 		t.Error(got, err, requests.Load())
 	}
 }
@@ -115,17 +115,17 @@ func TestFailuresNameTheHeadersFileButNoHeader(t *testing.T) {
 	} {
 		useHeaders(t, c.file)
 		address, _ := serve(t, c.answer)
-		_, err := fetch(t, NewClient([]string{address}), id)
+		_, err := fetch(t, newClient([]string{address}), id)
 		if err == nil || !strings.Contains(err.Error(), c.problem) || strings.Contains(err.Error(), secret) {
 			t.Errorf("%v, want %s", err, c.problem)
 		}
 	}
 	t.Setenv("DEBUGINFOD_HEADERS_FILE", t.TempDir()+"/absent")
 	address, _ := serve(t, http.NotFound, text(contents))
-	if _, err := fetch(t, NewClient([]string{address}), id); err == nil || !strings.Contains(err.Error(), "absent") {
+	if _, err := fetch(t, newClient([]string{address}), id); err == nil || !strings.Contains(err.Error(), "absent") {
 		t.Error(err)
 	}
-	if got, err := fetch(t, NewClient([]string{address}), id); got != contents {
+	if got, err := fetch(t, newClient([]string{address}), id); got != contents {
 		t.Error("a public server needs no headers:", err)
 	}
 }
