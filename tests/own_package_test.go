@@ -1,7 +1,6 @@
 package tests
 
 import (
-	"os"
 	"path/filepath"
 	"syscall"
 	"testing"
@@ -10,43 +9,11 @@ import (
 	"github.com/pystackx/pystackx/report"
 )
 
-// Each function of the package is a bug of its own, and the suite reaches both from one line.
-const (
-	lockingPackage = `import threading
-lock = threading.Lock()
-
-def refresh_cache():
-    with lock:
-        with lock:
-            pass
-
-def write_ledger():
-    with lock:
-        with lock:
-            pass
-`
-	lockingSuite = `import sys, mylib
-def check(name):
-    print("READY", flush=True)
-    getattr(mylib, name)()
-check(sys.argv[1])
-`
-)
-
 // hangInPackage returns the folder in which run has saved the hang.
 func hangInPackage(t *testing.T, function string, flags ...string) string {
-	packages := filepath.Join(t.TempDir(), "site-packages")
-	testbed.Check(t, os.Mkdir(packages, 0o755))
-	testbed.Check(t, os.WriteFile(packages+"/mylib.py", []byte(lockingPackage), 0o644))
-	suite := filepath.Join(t.TempDir(), "suite.py")
-	testbed.Check(t, os.WriteFile(suite, []byte(lockingSuite), 0o644))
-	c := command(anyPython().Path, suite, function)
-	c.Env = append(c.Env, "PYTHONPATH="+packages)
-
 	out := t.TempDir()
-	target := testbed.Start(t, supervised(c, append(flags, "--out", out)...))
-	target.Expect("READY", nil)
-	awaitFinding(t, "--tree", target.PID())
+	target, pid := startDeadlock(t, supervised(installed(function), append(flags, "--out", out)...))
+	awaitFinding(t, pid)
 	testbed.Check(t, target.Process.Signal(syscall.SIGTERM))
 	_ = target.Wait() // its status is that of the signal
 	return out
@@ -54,7 +21,6 @@ func hangInPackage(t *testing.T, function string, flags ...string) string {
 
 func TestDeadlockInTheProjectsInstalledPackage(t *testing.T) {
 	t.Parallel()
-	needAnyProcess(t)
 	checkIn := func(r *report.Report, function string) {
 		t.Helper()
 		if step := r.Findings[0].Steps[0]; step.PythonFrame.Function != function || r.Hang.Title != "probably deadlock in "+function {

@@ -253,16 +253,8 @@ func TestTopPrintsTablesWithNoTerminal(t *testing.T) {
 
 func TestTopFollowsTheProjectsPackages(t *testing.T) {
 	t.Parallel()
-	packages := filepath.Join(t.TempDir(), "site-packages")
-	testbed.Check(t, os.Mkdir(packages, 0o755))
-	testbed.Check(t, os.WriteFile(packages+"/mylib.py", []byte(lockingPackage), 0o644))
-	suite := filepath.Join(t.TempDir(), "suite.py")
-	testbed.Check(t, os.WriteFile(suite, []byte(lockingSuite), 0o644))
-	c := command(anyPython().Path, suite, "write_ledger")
-	c.Env = append(c.Env, "PYTHONPATH="+packages)
-	target := testbed.Start(t, c)
-	target.Expect("READY", nil)
-	for where, flags := range map[string][]any{"check suite.py": nil, "write_ledger mylib": {"--package", "mylib"}} {
+	target, _ := startDeadlock(t, installed("write_ledger"))
+	for where, flags := range map[string][]any{"check suite.py": nil, "write_ledger __init__.py": {"--package", "mylib"}} {
 		p := startTop(t, usualTerminal, append(flags, target.PID())...)
 		p.await(keysAtBottom)
 		p.press("Tab")
