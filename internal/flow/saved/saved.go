@@ -60,7 +60,7 @@ func (r *Reviser) conclude(saved *report.Report) {
 	rules := r.options.Rules
 	owner.Classify(saved, rules)
 	for _, process := range saved.Processes {
-		// The first release saved too little to be sure of a verdict, but its frames are enough for a signature.
+		// The first release saved too little to be sure of a verdict, but its frames are usually enough for a signature.
 		if r.options.Always {
 			process.FromFirstRelease = false
 		}
