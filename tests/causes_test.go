@@ -59,7 +59,8 @@ func TestExitsUnderPytest(t *testing.T) {
 	t.Parallel()
 	suite := func(args ...string) *exec.Cmd {
 		c := command(testbed.Program(t, "crashes", "python"), append([]string{"-m", "pytest", "-q", "-p", "no:cacheprovider", "test_exits.py"}, args...)...)
-		c.Dir, c.Env = filepath.Join(workDir, "suite"), append(c.Env, "CAUSES="+causesLibrary(t))
+		c.Dir = filepath.Join(workDir, "suite")
+		c.Env = append(c.Env, "CAUSES="+causesLibrary(t))
 		return c
 	}
 	for _, workers := range []string{"0", "1"} {
@@ -90,7 +91,8 @@ func TestExitsUnderUnittest(t *testing.T) {
 	onEachPython(t, nil, func(t *testing.T, python testbed.Python) {
 		suite := func(test string) *exec.Cmd {
 			c := command(python.Path, "-m", "unittest", test)
-			c.Dir, c.Env = filepath.Join(workDir, "fixtures"), append(c.Env, "CAUSES="+causesLibrary(t))
+			c.Dir = filepath.Join(workDir, "fixtures")
+			c.Env = append(c.Env, "CAUSES="+causesLibrary(t))
 			return c
 		}
 		for test, title := range map[string]string{
@@ -131,7 +133,8 @@ func TestProjectsOwnLineAndPackages(t *testing.T) {
 		printf 'import fast\ndef load():\n    fast.decode()\nload()\n' >app/lib/python/main.py`)
 	crash := func(flags ...string) *report.Crash {
 		c := command(anyPython().Path, dir+"/app/lib/python/main.py")
-		c.Dir, c.Env = dir+"/app", append(c.Env, "PYTHONPATH="+dir+"/site-packages")
+		c.Dir = dir + "/app"
+		c.Env = append(c.Env, "PYTHONPATH="+dir+"/site-packages")
 		return crashOf(t, c, flags...).Crash
 	}
 	plain := crash()

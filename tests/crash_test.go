@@ -140,7 +140,11 @@ func TestVerdicts(t *testing.T) {
 					c.check(t, process)
 					signature := process.Crash.Signature
 					lock.Lock()
-					if known, bug := signatures[c.name], bugs[signature]; known != "" && known != signature || bug != "" && bug != c.name || len(signature) != 12 {
+					known := signatures[c.name]
+					bug := bugs[signature]
+					isSplit := known != "" && known != signature
+					isShared := bug != "" && bug != c.name
+					if isSplit || isShared || len(signature) != 12 {
 						t.Errorf("the signature %s is that of %q; this bug's was %q", signature, bug, known)
 					}
 					signatures[c.name] = signature

@@ -127,7 +127,8 @@ func TestReplacedFiles(t *testing.T) {
 			dir := openDir(t)
 			shell(t, dir, fmt.Sprintf("cp %s python; cp %s truth.so; cp /bin/true new", python.Path, truthLibrary))
 			c := command(filepath.Join(dir, "python"), fixture("stacks.py"), "after_replacing", "new", replaced)
-			c.Dir, c.Env = dir, append(append(c.Env, homeOf(python)...), "TRUTH="+filepath.Join(dir, "truth.so"))
+			c.Dir = dir
+			c.Env = append(append(c.Env, homeOf(python)...), "TRUTH="+filepath.Join(dir, "truth.so"))
 			_, want := park(t, unprivileged(c))
 			if os.Geteuid() == 0 {
 				stackCase{shows: []string{"call_back", "park"}}.check(t, python, want, dump(t, want.PID))
@@ -151,7 +152,8 @@ func TestFilesWrittenBeforeExec(t *testing.T) {
 			shell(t, dir, fmt.Sprintf("cp %s python; cp %s truth.so; cp %s new", python.Path, truthLibrary, written))
 			// The pause sets the write apart from the start, which is known to 10 ms.
 			c := command("sh", "-ec", `sleep 0.05; cp new "$0"; exec ./python "$1" callback`, written, fixture("stacks.py"))
-			c.Dir, c.Env = dir, append(append(c.Env, homeOf(python)...), "TRUTH="+filepath.Join(dir, "truth.so"))
+			c.Dir = dir
+			c.Env = append(append(c.Env, homeOf(python)...), "TRUTH="+filepath.Join(dir, "truth.so"))
 			_, want := park(t, c)
 			if warnings := dump(t, want.PID).Warnings; strings.Contains(fmt.Sprint(warnings), "its names may be wrong") != doubted {
 				t.Errorf("warnings: %q", warnings)

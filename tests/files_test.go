@@ -87,7 +87,8 @@ func TestMountThatStopsAnswering(t *testing.T) {
 	test("interpreter", func(t *testing.T, m mount, c *exec.Cmd) {
 		python := pythonNamed(t, "debian")
 		shell(t, m.dir, "cp "+python.Path+" files/python")
-		c.Path, c.Env = m.dir+"/point/python", append(c.Env, homeOf(python)...)
+		c.Path = m.dir + "/point/python"
+		c.Env = append(c.Env, homeOf(python)...)
 		pid := start(t, m, c).PID()
 		dump(t, pid) // opening a file drops the pages that the kernel has of it
 		hang(t, m, "all")

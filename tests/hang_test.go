@@ -79,7 +79,9 @@ func expectedWaits(python testbed.Python, ids map[string]int, dir string) (every
 		"robust-mutex": {Kind: "mutex", OwnerTID: main}, "child": {Kind: "child", OwnerPID: ids["child-process"]},
 	}
 	if python.Version >= 307 {
-		everywhere["simple-queue"], everywhere["barrier"], everywhere["future"] = everywhere["get"], report.Wait{Kind: "barrier"}, report.Wait{Kind: "future"}
+		everywhere["simple-queue"] = everywhere["get"]
+		everywhere["barrier"] = report.Wait{Kind: "barrier"}
+		everywhere["future"] = report.Wait{Kind: "future"}
 	}
 	if python.Version >= 313 {
 		everywhere["pymutex"] = report.Wait{Kind: "pymutex"}

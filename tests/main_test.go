@@ -191,7 +191,8 @@ func runCommand(t testing.TB, c *exec.Cmd) result {
 	var stdout, stderr bytes.Buffer
 	c.Stdout = &stdout
 	c.Stderr = &stderr
-	if err := c.Run(); c.ProcessState == nil {
+	err := c.Run()
+	if c.ProcessState == nil {
 		t.Fatal(err)
 	}
 	return result{stdout.String(), stderr.String(), c.ProcessState.ExitCode()}

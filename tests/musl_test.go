@@ -34,7 +34,11 @@ func TestMusl(t *testing.T) {
 			for _, each := range want {
 				thread := threadOf(t, process, each.TID)
 				// A sleeping thread's link register is not to be had.
-				each.checkStack(t, path, thread, map[bool]int{true: 2}[onARM64 && process == live])
+				mayLack := 0
+				if onARM64 && process == live {
+					mayLack = 2
+				}
+				each.checkStack(t, path, thread, mayLack)
 				// Only a recursive mutex records its owner.
 				for function, owner := range map[string]int{"take": 0, "recursive_locker": process.PID} {
 					if wait := thread.Wait; each.CFAs[function] != 0 && !strings.Contains(path, "static") &&

@@ -129,7 +129,8 @@ func TestInstall(t *testing.T) {
 	mustContain(t, testbed.Run(t, "tar", "-xOf", sdists[0], "--wildcards", "*/PKG-INFO"), `^Metadata-Version: 2\.[2-9]\n`)
 	checkInstalled := func(t *testing.T, venv string) {
 		c := command(venv+"/bin/python", fixture("asker.py"), "plain")
-		c.Dir, c.Env = "/", append(c.Env, "PATH=/absent")
+		c.Dir = "/"
+		c.Env = append(c.Env, "PATH=/absent")
 		expectChecks(t, c, 1)
 		if version := testbed.Run(t, venv+"/bin/pystackx", "--version"); !strings.Contains(wheels[0], "pystackx-"+strings.Fields(version)[2]+"-") {
 			t.Errorf("%s has %s", wheels[0], version)

@@ -128,7 +128,8 @@ func TestRecordMergesLikeWorkers(t *testing.T) {
 		stacks, _ := recorded(t, append([]any{"--tree", flag}, scenarioOf("prefork")...)...)
 		roots := map[string]bool{}
 		for stack := range stacks {
-			if root, _, _ := strings.Cut(stack, ";"); strings.Contains(stack, "serve_child") {
+			root, _, _ := strings.Cut(stack, ";")
+			if strings.Contains(stack, "serve_child") {
 				roots[root] = true
 			}
 		}

@@ -21,8 +21,12 @@ func serve(t *testing.T, c *exec.Cmd) (target *testbed.Target, request func()) {
 	testbed.Check(t, err)
 	file, err := listener.File()
 	testbed.Check(t, err)
-	t.Cleanup(func() { _, _ = file.Close(), listener.Close() })
-	c.ExtraFiles, c.Env = []*os.File{file}, append(c.Env, "HOME="+t.TempDir())
+	t.Cleanup(func() {
+		_ = file.Close()
+		_ = listener.Close()
+	})
+	c.ExtraFiles = []*os.File{file}
+	c.Env = append(c.Env, "HOME="+t.TempDir())
 	target = testbed.Start(t, c)
 	return target, func() {
 		connection, err := net.Dial("tcp", listener.Addr().String())

@@ -137,7 +137,9 @@ func TestRecordHasPySpysFormats(t *testing.T) {
 	}
 	for _, flags := range [][]any{{}, {"--threads", "--subprocesses", "--function"}, {"--nolineno", "--full-filenames"}} {
 		ours, theirs := both(append(flags, "--format", "raw")...)
-		if got, want := slices.Sorted(maps.Keys(readFolded(t, ours))), slices.Sorted(maps.Keys(readFolded(t, theirs))); !slices.Equal(got, want) {
+		got := slices.Sorted(maps.Keys(readFolded(t, ours)))
+		want := slices.Sorted(maps.Keys(readFolded(t, theirs)))
+		if !slices.Equal(got, want) {
 			t.Errorf("%v:\n%q\npy-spy has:\n%q", flags, got, want)
 		}
 	}

@@ -55,7 +55,11 @@ func TestLibraryExample(t *testing.T) {
 		_, want := park(t, scenario(python, "callback"))
 		printed := testbed.Run(t, example, fmt.Sprint(want.PID))
 		for _, frame := range want.Python {
-			mustContain(t, printed, fmt.Sprintf("%s %s %s:%d\n", map[bool]string{true: fmt.Sprintf("%#x", frame.CFA)}[frame.CFA != 0], frame.Function, frame.File, frame.Line))
+			address := ""
+			if frame.CFA != 0 {
+				address = fmt.Sprintf("%#x", frame.CFA)
+			}
+			mustContain(t, printed, fmt.Sprintf("%s %s %s:%d\n", address, frame.Function, frame.File, frame.Line))
 		}
 		mustContain(t, printed, fmt.Sprint("stack base ", want.base()))
 	})

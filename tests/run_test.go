@@ -123,7 +123,8 @@ func pytest(t testing.TB, args ...string) *exec.Cmd {
 		testbed.Missing(t, "python3-pytest-xdist")
 	}
 	c := command(python, append([]string{"-m", "pytest", "-q", "-p", "no:cacheprovider"}, args...)...)
-	c.Dir, c.Env = filepath.Join(workDir, "suite"), append(c.Env, "CRASHES="+crashLibrary(t), "SECRET=hunter2", "PYTEST_CURRENT_TEST=stale (call)")
+	c.Dir = filepath.Join(workDir, "suite")
+	c.Env = append(c.Env, "CRASHES="+crashLibrary(t), "SECRET=hunter2", "PYTEST_CURRENT_TEST=stale (call)")
 	return c
 }
 

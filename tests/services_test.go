@@ -17,7 +17,8 @@ func stage(t *testing.T, service, mode string, env ...string) (args []any) {
 	}
 	script := absolute(t, "../testdata/services/stage.py")
 	c := command(testbed.Program(t, "services", "python"), append([]string{"-B", script, words[0], mode}, words[1:]...)...)
-	c.Dir, c.Env = t.TempDir(), append(c.Env, append(env, "PYTHONDONTWRITEBYTECODE=1", "HOME="+t.TempDir())...)
+	c.Dir = t.TempDir()
+	c.Env = append(c.Env, append(env, "PYTHONDONTWRITEBYTECODE=1", "HOME="+t.TempDir())...)
 	var pid int
 	testbed.Start(t, c).Expect("READY", &pid)
 	return append(args, pid)

@@ -129,7 +129,8 @@ func TestHangsAreNamed(t *testing.T) {
 func checkHealthy(t *testing.T, args ...any) {
 	t.Helper()
 	const longEnough = 2 * time.Second
-	for first, last := time.Now(), false; !last; {
+	first := time.Now()
+	for last := false; !last; {
 		last = time.Since(first) > longEnough
 		if r := pystackx(t, append([]any{"--json"}, args...)...).document(t); len(r.Findings) > 0 {
 			t.Fatalf("%+v", r.Findings[0])

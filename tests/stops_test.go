@@ -69,7 +69,8 @@ func (w *watchedTarget) note(work func(*stopWork)) {
 
 func (w *watchedTarget) Read(addr native.Addr, p []byte) error {
 	w.note(func(s *stopWork) {
-		s.reads, s.bytes = s.reads+1, s.bytes+len(p)
+		s.reads++
+		s.bytes += len(p)
 		time.Sleep(w.delay)
 	})
 	return w.Target.Read(addr, p)
@@ -86,7 +87,10 @@ func (w *watchedTarget) Observe(tid int, effort native.Effort, read func(native.
 	}
 	return w.Target.Observe(tid, effort, func(thread native.Thread) {
 		if thread.Paused && !w.holding {
-			w.locked(func() { w.stopped, w.stops = true, append(w.stops, stopWork{}) })
+			w.locked(func() {
+				w.stopped = true
+				w.stops = append(w.stops, stopWork{})
+			})
 			defer w.locked(func() { w.stopped = false })
 		}
 		read(thread)
@@ -95,7 +99,10 @@ func (w *watchedTarget) Observe(tid int, effort native.Effort, read func(native.
 
 func (w *watchedTarget) holdAll() func() {
 	release := w.process.HoldAll()
-	w.locked(func() { w.holding, w.stops = true, append(w.stops, stopWork{all: true}) })
+	w.locked(func() {
+		w.holding = true
+		w.stops = append(w.stops, stopWork{all: true})
+	})
 	return func() {
 		w.locked(func() { w.holding = false })
 		release()

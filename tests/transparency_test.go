@@ -79,7 +79,11 @@ func TestSignalArrivesOnce(t *testing.T) {
 	for _, toGroup := range []bool{false, true} {
 		target := testbed.Start(t, supervised(tree("count_signals", "SIGINT")))
 		target.Expect("READY", nil)
-		testbed.Check(t, syscall.Kill(map[bool]int{false: target.PID(), true: -target.PID()}[toGroup], syscall.SIGINT))
+		receiver := target.PID()
+		if toGroup {
+			receiver = -receiver
+		}
+		testbed.Check(t, syscall.Kill(receiver, syscall.SIGINT))
 		target.Expect("GOT", nil)
 		// This reaches only pystackx, which relays it after any second SIGINT.
 		testbed.Check(t, target.Process.Signal(syscall.SIGHUP))
@@ -102,14 +106,18 @@ func TestJobControl(t *testing.T) {
 	bash.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	testbed.Check(t, bash.Start())
 	_ = terminal.Close()
-	t.Cleanup(func() { _, _ = bash.Process.Signal(syscall.SIGHUP), bash.Wait() })
+	t.Cleanup(func() {
+		_ = bash.Process.Signal(syscall.SIGHUP)
+		_ = bash.Wait()
+	})
 	watchdog := time.AfterFunc(time.Minute, func() { _ = bash.Process.Kill() })
 	defer watchdog.Stop()
 	shown := bufio.NewReader(screen)
 	converse := func(typed, pattern string) []string {
 		t.Helper()
 		_, _ = screen.WriteString(typed)
-		for text, wanted := "", regexp.MustCompile(pattern); ; {
+		wanted := regexp.MustCompile(pattern)
+		for text := ""; ; {
 			c, err := shown.ReadByte()
 			text += string(c)
 			if err != nil {

@@ -36,7 +36,9 @@ func TestShowMatchesTheOriginal(t *testing.T) {
 	core := coreOf(t, crashing(t, anyPython(), true, "throw_standard"))
 	show := exec.Command(binary, "show", "-")
 	show.Stdin = strings.NewReader("\ufeff" + pystackx(t, "--json", core).success(t))
-	if got, want := runCommand(t, show).success(t), pystackx(t, core).success(t); got != want {
+	got := runCommand(t, show).success(t)
+	want := pystackx(t, core).success(t)
+	if got != want {
 		t.Errorf("got:\n%s\nwant:\n%s", got, want)
 	}
 }

@@ -188,7 +188,8 @@ func (want *truth) checkC(t testing.TB, thread *report.Thread, allowed leeway) {
 	for n, expected := range recorded {
 		i, found := index[expected.cfa]
 		if n == 0 && !found && len(got) > 0 && got[0].SP == expected.sp {
-			i, found = 0, true // the first frame need not have a CFA
+			i = 0 // the first frame need not have a CFA
+			found = true
 		}
 		if !found {
 			lost++

@@ -111,7 +111,10 @@ func TestVariablesOfACrash(t *testing.T) {
 		for _, process := range []*report.Process{reports[0].Processes[0], dump(t, "--locals", core)} {
 			checkVariables(t, process.Threads[0], deepVariables())
 			crash := process.Crash
-			pc := crash.Registers[map[bool]string{false: "rip", true: "pc"}[onARM64]]
+			pc := crash.Registers["rip"]
+			if onARM64 {
+				pc = crash.Registers["pc"]
+			}
 			if crash.Access != report.Write || crash.Instruction == "" || pc != *crash.Frame.PC || len(crash.Registers) < 17 {
 				t.Errorf("%+v", crash)
 			}
@@ -133,7 +136,8 @@ func TestVariablesOfALiveProcess(t *testing.T) {
 	for name := range want {
 		want[name] += "|<optimised out>"
 	}
-	want["visit.item"], want["visit.name"] = deepVariables()["visit.item"], `"a name that is too long to be inline"`
+	want["visit.item"] = deepVariables()["visit.item"]
+	want["visit.name"] = `"a name that is too long to be inline"`
 	checkVariables(t, dump(t, "--locals", target.PID()).Threads[0], want)
 	if plain := variablesOf(dump(t, target.PID()).Threads[0]); len(plain) > 0 {
 		t.Error("without --locals:", plain)

@@ -10,7 +10,7 @@ import (
 	"github.com/pystackx/pystackx/report"
 )
 
-// signatureParts follows the recipe in docs/crashes.md. People keep lists of signatures, so a right one must stay.
+// signatureParts follows the recipe in docs/architecture.md. People keep lists of signatures, so a right one must stay.
 func (s *scene) signatureParts() []string {
 	// What faults first in damaged memory is chance, and so is who happens to be running.
 	if s.isVictim() {

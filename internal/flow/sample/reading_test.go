@@ -79,7 +79,9 @@ func TestWhatAGlimpseBecomes(t *testing.T) {
 	sampler := newSampler(t, program, Config{FirstLines: true}, profile.Keep{})
 	defer sampler.Close()
 	described := sampler.thread(program.TIDs[0])
-	inside := func(function string) []cpython.Frame { return []cpython.Frame{pythonFrame(function), pythonFrame("main")} }
+	inside := func(function string) []cpython.Frame {
+		return []cpython.Frame{pythonFrame(function), pythonFrame("main")}
+	}
 	stacks := map[profile.Stack]bool{}
 	for _, each := range []struct {
 		glimpse capture.Glimpse
