@@ -60,8 +60,8 @@ func (u *Unwinder) prologueRules(s *site, interrupted bool) *rules {
 	}
 	code := readUpTo(u.space, extent.Start, int(min(extent.Size(), prologueSize)))
 	function := assemblyFunction{extent, u.rulesAfter(u.machine.afterPrologue(code))}
-	recent := u.assembly[max(len(u.assembly)-remembered, 0):]
-	u.assembly = append(recent, function)
+	u.assembly = u.assembly[max(len(u.assembly)-remembered, 0):]
+	u.assembly = append(u.assembly, function)
 	return function.rulesAt(s.addr, interrupted)
 }
 

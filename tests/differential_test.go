@@ -59,8 +59,8 @@ func compareFrames(thread *report.Thread, want []gdbFrame) (c comparison) {
 		case i < 0:
 			c.wrong = append(c.wrong, f.Function)
 		default:
-			c.lost = c.lost + i
-			next = next + i + 1
+			c.lost += i
+			next += i + 1
 			if !gap {
 				c.hidden += i
 			}

@@ -130,8 +130,8 @@ func TestMergeOfOldAndDamagedReports(t *testing.T) {
 	names, _ := filepath.Glob("../testdata/reports/*.json")
 	for _, name := range names {
 		r := loadReport(t, name)
-		processes = processes + len(r.Processes)
-		findings = findings + len(r.Findings)
+		processes += len(r.Processes)
+		findings += len(r.Findings)
 	}
 	merged := pystackx(t, "merge", "--json", dir+"/in", dir+"/missing.json")
 	if r := merged.document(t); len(r.Processes) != processes || len(r.Findings) != findings || len(r.Warnings) != 2 {

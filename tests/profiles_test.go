@@ -96,7 +96,7 @@ func TestTimelineShowsAStallAndWhoHadTheGIL(t *testing.T) {
 				begun[e.Name] = e.TS
 			}
 		case e.Ph == "E":
-			open = open - 1
+			open--
 			ended[e.Name] = e.TS
 		}
 	}

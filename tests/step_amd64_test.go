@@ -107,7 +107,7 @@ func TestStressEveryInstruction(t *testing.T) {
 			problem := s.wrongCStack(thread) + graph.impossible(thread)
 			switch {
 			case thread.Unsure != "":
-				unsure = unsure + 1
+				unsure++
 				frames = nil
 			case !slices.Contains(functions(frames), "worker"):
 				problem += "worker is missing"

@@ -270,7 +270,7 @@ func BenchmarkLongestPause(b *testing.B) {
 				readCounters(b, target)
 				start := time.Now()
 				output := pystackx(b, args...)
-				total = total + time.Since(start)
+				total += time.Since(start)
 				longest = max(longest, readCounters(b, target).LongestPause)
 				if process := output.process(b); len(process.Warnings) > 0 || threadOf(b, process, "spinner").Unsure != "" {
 					partial++

@@ -22,7 +22,7 @@ func TestRecordsSurviveTheEndOfTheRing(t *testing.T) {
 			body := rapid.SliceOfN(rapid.Byte(), 8*words, 8*words).Draw(t, "body")
 			for _, b := range append([]byte{9, 0, 0, 0, 0, 0, byte(8 + len(body)), 0}, body...) {
 				r.data[head%256] = b
-				head = head + 1
+				head++
 			}
 			want = append(want, body)
 		}

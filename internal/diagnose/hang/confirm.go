@@ -38,7 +38,7 @@ type agreement int
 
 const (
 	// sameMembers also wants the first step on the same line.
-	sameMembers agreement = iota
+	sameMembers agreement = iota //nolint:unused // a rule that says nothing has this
 	// sameMembersOnAnyLine allows for a thread that computes.
 	sameMembersOnAnyLine
 	// sameFirstStep allows for a busy service, which keeps adding waiters.
@@ -50,7 +50,7 @@ type sleepers int
 
 const (
 	// untimedWaiters are the threads whose waits give them no reason to wake.
-	untimedWaiters sleepers = iota
+	untimedWaiters sleepers = iota //nolint:unused // a rule that says nothing has this
 	// untimedWaitersUnlessTimedOut excuses all threads of a tree that has had its time.
 	untimedWaitersUnlessTimedOut
 	// allUntilReread is every thread, but only until the second reading begins. The finding rests on no lock, so a

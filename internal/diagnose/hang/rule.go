@@ -39,7 +39,7 @@ type precision int
 
 const (
 	// precise findings explain their processes.
-	precise precision = iota
+	precise precision = iota //nolint:unused // a rule that says nothing has this
 	// vague findings give way to an earlier finding of another kind.
 	vague
 	// incidental findings neither explain a process nor give way.

@@ -72,10 +72,11 @@ func findInterpreter(pid int) error {
 	}
 	defer target.Close()
 	space, err := native.NewSpace(target)
-	defer space.Close()
 	if err != nil {
+		space.Close()
 		return err
 	}
+	defer space.Close()
 	_, err = cpython.Find(space, target.Process().Executable)
 	if err == nil {
 		return nil

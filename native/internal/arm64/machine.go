@@ -188,11 +188,12 @@ func (m *machine) loadOrStore(i Instruction) {
 		return
 	}
 	m.accessed = m.Regs[base].Plus(offset)
-	if moves == after {
+	switch moves {
+	case after:
 		moved := m.accessed
 		m.accessed = m.Regs[base].Plus(0)
 		m.Regs[base] = moved
-	} else if moves == before {
+	case before:
 		m.Regs[base] = m.accessed
 	}
 	for n, register := range registers {
