@@ -24,7 +24,7 @@ const (
 // Once takes one sample of a running thread, with no stop. It asks keepWaiting now and then, with the processor time
 // that the thread has used meanwhile, and returns nil if the answer is no. An error means that the kernel refuses.
 func Once(tid int, wanted Wanted, keepWaiting func(used time.Duration) bool) (*Sample, error) {
-	const period, pollInterval = 25 * time.Microsecond, 100 * time.Microsecond
+	const period = 25 * time.Microsecond
 	attributes := sampling(period)
 	attributes.Bits |= unix.PerfBitDisabled
 	ringSize := smallestRing
@@ -51,8 +51,9 @@ func Once(tid int, wanted Wanted, keepWaiting func(used time.Duration) bool) (*S
 		return nil, err
 	}
 	for {
-		timeout := unix.NsecToTimespec(int64(pollInterval))
-		_, _ = unix.Ppoll([]unix.PollFd{{Fd: int32(event), Events: unix.POLLIN}}, &timeout, nil) // the ring says all that matters
+		// Being woken by the event would move us to the thread's own processor, and keep the thread from running.
+		nap := unix.NsecToTimespec(int64(2 * period))
+		_ = unix.Nanosleep(&nap, nil)
 		if sample := r.takeSample(); sample != nil || !keepWaiting(timeCounted(event)) {
 			return sample, nil
 		}
