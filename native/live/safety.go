@@ -32,7 +32,7 @@ func (p *Process) isInInterpreter(tid int) bool {
 // spoil that by ending. The caller must interrupt the thread at once.
 func (p *Process) awaitSafeMoment(tid int, effort native.Effort) (native.Thread, *brood, error) {
 	firstSwitches := -1
-	for start := time.Now(); ; ptrace.Pause(100 * time.Microsecond) {
+	for start := time.Now(); ; {
 		thread, err := p.peek(tid)
 		if err != nil {
 			return thread, nil, err
@@ -51,15 +51,20 @@ func (p *Process) awaitSafeMoment(tid int, effort native.Effort) (native.Thread,
 		if err := p.checkBrood(children); err != nil {
 			return thread, nil, err
 		}
-		patience := time.Duration(0)
-		if thread.State == native.Running {
-			patience, err = p.checkRunning(tid, status, status.Switches-firstSwitches)
+		if thread.State != native.Running {
+			return p.lastLook(thread, effort, children)
 		}
+		now := p.lookAt(tid, status)
+		patience, err := p.checkRunning(tid, now, status.Switches-firstSwitches)
 		if err == nil {
 			return p.lastLook(thread, effort, children)
 		}
 		if p.holding.Load() || time.Since(start) >= patience {
 			return thread, nil, err
+		}
+		// After a sleep we may wake on the thread's own processor, which would keep it waiting longer than the stop does.
+		if now.queued {
+			ptrace.Pause(100 * time.Microsecond)
 		}
 	}
 }
@@ -75,7 +80,7 @@ func (p *Process) lastLook(before native.Thread, effort native.Effort, children 
 
 // checkRunning returns an error if a thread may be in a call now, and for how long it is then worth watching.
 // turns is how often it has been on a processor while it was being watched.
-func (p *Process) checkRunning(tid int, status procfs.Status, turns int) (patience time.Duration, err error) {
+func (p *Process) checkRunning(tid int, now look, turns int) (patience time.Duration, err error) {
 	const mostTurns = 16
 	leastAwake := 2 * time.Millisecond
 	patience = 40 * time.Millisecond
@@ -83,20 +88,21 @@ func (p *Process) checkRunning(tid int, status procfs.Status, turns int) (patien
 		leastAwake = 300 * time.Microsecond
 		patience = 0
 	}
-	now := p.lookAt(tid, status)
 	var known habits
 	var computes, steady bool
 	p.habits.update(tid, func(h *habits) {
 		computes, steady = h.note(now, leastAwake)
 		known = *h
 	})
+	// A machine's first sample takes milliseconds to set up, so a dump first gives such a thread time to prove steady.
+	worthWatching := computes && !p.sampling && now.at.Sub(known.firstLook) < 2*leastAwake
 	switch transfers := known.transfersLately(now.at); {
 	// On arm64 a cut transfer often cannot be continued, so not even the small risk in Python code is taken.
 	case known.caught, transfers && (ptrace.ResultReplacesArgument || !p.isInInterpreter(tid)):
 		return patience, errTransfers
 	case transfers, steady:
 		return 0, nil
-	case p.isSoonInInterpreter(tid, now), p.seenInUserCode(tid, status):
+	case p.isSoonInInterpreter(tid, now), !worthWatching && p.seenInUserCode(tid, now):
 		p.habits.update(tid, func(h *habits) { h.cleared = true })
 		return 0, nil
 	// With no samples to be had, older evidence must do. In a call that blocks, it would have slept since.
@@ -135,12 +141,12 @@ func (p *Process) lookAt(tid int, status procfs.Status) look {
 
 // seenInUserCode asks the kernel for a sample outside any call. That may be some time old when it is read,
 // so the thread must not have slept since.
-func (p *Process) seenInUserCode(tid int, before procfs.Status) bool {
+func (p *Process) seenInUserCode(tid int, before look) bool {
 	if p.sample(tid, perf.InUserCode) == nil {
 		return false
 	}
 	after, _ := p.tasks.Thread(tid).Status()
-	return after.Sleeps == before.Sleeps
+	return after.Sleeps == before.sleeps
 }
 
 // Sample returns the registers and the top of the stack of a running thread, from the kernel and with no stop.

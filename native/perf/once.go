@@ -50,10 +50,12 @@ func Once(tid int, wanted Wanted, keepWaiting func(used time.Duration) bool) (*S
 	if err := unix.IoctlSetInt(event, unix.PERF_EVENT_IOC_REFRESH, 1); err != nil {
 		return nil, err
 	}
-	for {
-		// Being woken by the event would move us to the thread's own processor, and keep the thread from running.
-		nap := unix.NsecToTimespec(int64(2 * period))
-		_ = unix.Nanosleep(&nap, nil)
+	for start := time.Now(); ; {
+		// A thread on another processor gives its sample soon. After a sleep we might wake on that processor, and take it.
+		if time.Since(start) > 6*period {
+			nap := unix.NsecToTimespec(int64(2 * period))
+			_ = unix.Nanosleep(&nap, nil)
+		}
 		if sample := r.takeSample(); sample != nil || !keepWaiting(timeCounted(event)) {
 			return sample, nil
 		}

@@ -3,6 +3,7 @@ package sched
 import (
 	"runtime"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -44,8 +45,9 @@ func (c *Clocks) epoch(wanted clock) time.Time {
 // readEpoch visits the clock's processor. It gives up on a processor that a real-time thread keeps to itself.
 func (c clock) readEpoch() time.Time {
 	const patience = 50 * time.Millisecond
-	var allowed, only unix.CPUSet
+	var allowed, only, home unix.CPUSet
 	only.Set(c.processor)
+	home.Set(currentProcessor())
 	if unix.SchedGetaffinity(0, &allowed) != nil {
 		return time.Time{}
 	}
@@ -60,6 +62,8 @@ func (c clock) readEpoch() time.Time {
 			if now := c.now(); now > 0 {
 				epoch = time.Now().Add(-now)
 			}
+			// The caller goes on where this OS thread is, and the visited processor may be a busy target's.
+			_ = unix.SchedSetaffinity(0, &home)
 			_ = unix.SchedSetaffinity(0, &allowed)
 		}
 		result <- epoch
@@ -72,4 +76,10 @@ func (c clock) readEpoch() time.Time {
 		_ = unix.SchedSetaffinity(tid, &allowed)
 		return time.Time{}
 	}
+}
+
+func currentProcessor() int {
+	var processor uint32
+	_, _, _ = unix.RawSyscall(unix.SYS_GETCPU, uintptr(unsafe.Pointer(&processor)), 0, 0) // 0 will do if it fails
+	return int(processor)
 }
