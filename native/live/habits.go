@@ -14,7 +14,6 @@ type habits struct {
 	// transferred is when the thread was last seen asleep in a transfer.
 	transferred time.Time
 
-	firstLook time.Time
 	// awake is the first look since the thread last slept.
 	awake look
 	// cleared is set if the thread has been seen outside any call since that look.
@@ -49,7 +48,6 @@ func (h *habits) transfersLately(now time.Time) bool { return now.Sub(h.transfer
 func (h *habits) note(now look, leastAwake time.Duration) (computes, steady bool) {
 	const window = 100 * time.Millisecond
 	if h.awake.at.IsZero() {
-		h.firstLook = now.at
 		h.newer = now.used
 	}
 	if h.awake.at.IsZero() || now.sleeps != h.awake.sleeps {

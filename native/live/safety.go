@@ -13,6 +13,12 @@ import (
 // This file decides whether a running thread may be stopped. The kernel does not tell which system call such a thread
 // is in, so it is stopped only on evidence that it is in none. See "When a thread is stopped" in docs/architecture.md.
 
+// How long a thread that computes must stay awake before it is taken to be in no transfer.
+const (
+	dumpWatch   = 2 * time.Millisecond
+	sampleWatch = 300 * time.Microsecond
+)
+
 var (
 	errMayBeInCall = fmt.Errorf("%w a system call that it may be in", native.ErrUnsafe)
 	errChanged     = fmt.Errorf("%w: it woke or went to sleep as it was about to be stopped", native.ErrMoved)
@@ -82,10 +88,10 @@ func (p *Process) lastLook(before native.Thread, effort native.Effort, children 
 // turns is how often it has been on a processor while it was being watched.
 func (p *Process) checkRunning(tid int, now look, turns int) (patience time.Duration, err error) {
 	const mostTurns = 16
-	leastAwake := 2 * time.Millisecond
+	leastAwake := dumpWatch
 	patience = 40 * time.Millisecond
 	if p.sampling { // a sample that waited would be of whatever the thread does next
-		leastAwake = 300 * time.Microsecond
+		leastAwake = sampleWatch
 		patience = 0
 	}
 	var known habits
@@ -94,15 +100,13 @@ func (p *Process) checkRunning(tid int, now look, turns int) (patience time.Dura
 		computes, steady = h.note(now, leastAwake)
 		known = *h
 	})
-	// A machine's first sample takes milliseconds to set up, so a dump first gives such a thread time to prove steady.
-	worthWatching := computes && !p.sampling && now.at.Sub(known.firstLook) < 2*leastAwake
 	switch transfers := known.transfersLately(now.at); {
 	// On arm64 a cut transfer often cannot be continued, so not even the small risk in Python code is taken.
 	case known.caught, transfers && (ptrace.ResultReplacesArgument || !p.isInInterpreter(tid)):
 		return patience, errTransfers
 	case transfers, steady:
 		return 0, nil
-	case p.isSoonInInterpreter(tid, now), !worthWatching && p.seenInUserCode(tid, now):
+	case p.isSoonInInterpreter(tid, now), p.seenInUserCode(tid, now):
 		p.habits.update(tid, func(h *habits) { h.cleared = true })
 		return 0, nil
 	// With no samples to be had, older evidence must do. In a call that blocks, it would have slept since.
@@ -115,6 +119,24 @@ func (p *Process) checkRunning(tid int, now look, turns int) (patience time.Dura
 		return max(patience, 2*leastAwake), errMayBeInCall
 	}
 	return patience, errMayBeInCall
+}
+
+// watchComputing gives a thread that seems only to compute the time to prove steady. That spares a dump the
+// milliseconds that a machine's first kernel sample takes. It runs before the hand-over to the tracer, which often
+// wakes on the thread's own processor.
+func (p *Process) watchComputing(tid int) {
+	if p.attached || p.holding.Load() || p.isInInterpreter(tid) {
+		return
+	}
+	for start := time.Now(); time.Since(start) < 2*dumpWatch; {
+		status, _ := p.tasks.Thread(tid).Status()
+		now := p.lookAt(tid, status)
+		var computes, steady bool
+		p.habits.update(tid, func(h *habits) { computes, steady = h.note(now, dumpWatch) })
+		if status.State != 'R' || now.queued || !computes || steady {
+			return
+		}
+	}
 }
 
 // isSoonInInterpreter waits out a call that is too short to be worth a sample of its own.

@@ -161,6 +161,7 @@ func (p *Process) stopAndRead(tid int, effort native.Effort, read func(native.Th
 			return nil
 		})
 	}
+	p.watchComputing(tid)
 	stopped := make(chan native.Thread, 1)
 	done := make(chan struct{})
 	outcome := make(chan error, 1)
