@@ -101,8 +101,6 @@ var incidentals = []struct {
 	{regexp.MustCompile(`\d{4}-\d\d-\d\d \d\d:\d\d|\d{8}T[\d.]+Z`), "TIME"},
 	// A summary leaves out the time of a wait that has only just begun.
 	{regexp.MustCompile(`  [\d.]+m?s\b`), ""},
-	// A pipe's other end is looked for only after a second of waiting.
-	{regexp.MustCompile(`MainThread  (waiting in read on pipe:\[\d+\]|reading from process \d+ \(.*\))`), "MainThread  READS A PIPE"},
 	{regexp.MustCompile(`0x[0-9a-f]{8,}`), "ADDRESS"},
 	// Threads that start while other programs do so have ids that are no range.
 	{regexp.MustCompile(`tids .*;`), "tids IDS;"},

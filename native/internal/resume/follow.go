@@ -184,7 +184,7 @@ func (f *Follower) follow(tid int, r *resumption) {
 func (f *Follower) Leave() {
 	for tid, r := range f.resumed {
 		if r.detoured && !r.left {
-			f.warn(Warning(tid, r.Name, "goes on without pystackx; until it returns, pthread_cancel cannot unwind the thread"))
+			f.warn(Warning(tid, r.Name, leftInTrampoline))
 		}
 	}
 }

@@ -212,9 +212,11 @@ func Warning(tid int, call, problem string) string {
 	return fmt.Sprintf("thread %d was interrupted in %s, which %s", tid, call, problem)
 }
 
+const leftInTrampoline = "goes on without pystackx; until it returns, pthread_cancel cannot unwind the thread"
+
 // A Mended is what became of a call that began just as its thread was stopped by a tracer that will not stay.
 type Mended struct {
-	// Warning is set if the call may have been cut for good.
+	// Warning is set if the call may have been cut for good, or goes on from the trampoline.
 	Warning string
 	resumed *resumption
 }
@@ -228,6 +230,9 @@ func Mend(tid int, regs *ptrace.Registers) Mended {
 	resumed, err := mender{tid: tid, regs: regs}.mend(c)
 	if err != nil {
 		return Mended{Warning: Warning(tid, c.Name, err.Error())}
+	}
+	if c.detoured && resumed != nil {
+		return Mended{Warning: Warning(tid, c.Name, leftInTrampoline), resumed: resumed}
 	}
 	return Mended{resumed: resumed}
 }
