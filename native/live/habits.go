@@ -13,6 +13,8 @@ type habits struct {
 	caught bool
 	// transferred is when the thread was last seen asleep in a transfer.
 	transferred time.Time
+	// napped is when a thread that wakes too often to be read asleep was last seen asleep in another call.
+	napped time.Time
 
 	// awake is the first look since the thread last slept.
 	awake look
@@ -42,6 +44,9 @@ func (t processorTime) mostlyUserSince(mark processorTime) bool {
 
 // transfersLately is true of a thread that is likely to be in another transfer whenever it runs outside Python.
 func (h *habits) transfersLately(now time.Time) bool { return now.Sub(h.transferred) < time.Second }
+
+// hasJustWoken is true of a thread that has had no time to get far into a transfer.
+func (h *habits) hasJustWoken(now time.Time) bool { return now.Sub(h.napped) < 300*time.Microsecond }
 
 // note takes in a look. computes says that the thread spends its time outside the kernel. steady says that it has
 // also run for some time without sleeping, as it would soon have done in a transfer.

@@ -28,6 +28,7 @@ func (p *Process) Observe(tid int, effort native.Effort, read func(native.Thread
 	defer runs.Close()
 	thread, err := p.peek(tid)
 	for start := time.Now(); err == nil && p.wakesSoon(thread, effort) && time.Since(start) < wakePatience; {
+		p.habits.update(tid, func(h *habits) { h.napped = time.Now() })
 		ptrace.Pause(20 * time.Microsecond)
 		runs.Mark()
 		thread, err = p.peek(tid)

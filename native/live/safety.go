@@ -104,7 +104,7 @@ func (p *Process) checkRunning(tid int, now look, turns int) (patience time.Dura
 	// On arm64 a cut transfer often cannot be continued, so not even the small risk in Python code is taken.
 	case known.caught, transfers && (ptrace.ResultReplacesArgument || !p.isInInterpreter(tid)):
 		return patience, errTransfers
-	case transfers, steady:
+	case transfers, steady, known.hasJustWoken(now.at):
 		return 0, nil
 	case p.isSoonInInterpreter(tid, now), p.seenInUserCode(tid, now):
 		p.habits.update(tid, func(h *habits) { h.cleared = true })
@@ -187,7 +187,8 @@ func (p *Process) sample(tid int, wanted perf.Wanted) *perf.Sample {
 	start := time.Now()
 	sample, err := perf.Once(tid, wanted, func(used time.Duration) bool {
 		thread, _ := p.peek(tid)
-		return thread.State == native.Running && used < longCall && time.Since(start) < stopDeadline
+		mayWakeSoon := !p.sampling && wanted == perf.WithStack && time.Since(start) < wakePatience
+		return (thread.State == native.Running || mayWakeSoon) && used < longCall && time.Since(start) < stopDeadline
 	})
 	if err != nil {
 		p.perfRefused.Store(true)

@@ -111,6 +111,11 @@ func (c *reader) conclude(final action, log *attemptLog, seen symptoms, err erro
 	case readWithoutStop:
 		return c.readUnsafe(latest.thread)
 	case acceptMoving:
+		if !seen.unstoppable {
+			if sampled := c.readFromKernel(latest.TID); sampled != nil {
+				return sampled
+			}
+		}
 		return c.settleForMoving(latest.thread, seen.repeated)
 	case acceptWholeStack:
 		return c.settleForPartial(log.wholeStack)
