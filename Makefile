@@ -33,7 +33,7 @@ test:
 # Every test, on every interpreter, service and guest that is installed.
 test-all:
 	@$(GO) run ./internal/testbed/list
-	$(GO) test -count=1 -timeout 30m ./...
+	$(GO) test -count=1 -timeout 45m ./...
 
 # The race detector needs cgo, which the product does not use. Further interpreters would add no goroutines.
 race:

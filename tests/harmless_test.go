@@ -163,7 +163,7 @@ func TestThreadWithoutPythonInALongCallGetsItsCFrames(t *testing.T) {
 	if thread := dump(t, target.PID()).Threads[0]; !slices.Contains(functions(thread.Frames), "stay_in_the_kernel") || thread.Incomplete {
 		t.Error(describe(thread))
 	}
-	if stacks := recordEnough(t, 20, target.PID()); stacks.count(";stay_in_the_kernel ") == 0 {
+	if stacks := recordEnough(t, 20, target.PID()); stacks.count(`stay_in_the_kernel \(bystander.c:\d+\);syscall `) == 0 {
 		t.Error(stacks)
 	}
 }

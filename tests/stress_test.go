@@ -258,11 +258,12 @@ func TestStressFragileCallsAreNotInterrupted(t *testing.T) {
 	onEachPython(t, func(p testbed.Python) bool { return p == anyPython() || p.Name == "3.15" }, func(t *testing.T, python testbed.Python) {
 		target := startBusy(t, python, "fragile", "epoll", "sigtimedwait", "recv", "busy")
 		testbed.Await(t, "three threads are in their calls", func() bool {
-			calls := ""
+			// Ids wrap round, so the threads may be listed in any order.
+			inCall := map[string]bool{}
 			for _, thread := range dump(t, target.PID()).Threads {
-				calls += thread.Syscall + " "
+				inCall[thread.Syscall] = true
 			}
-			return strings.Contains(calls, "epoll_wait rt_sigtimedwait recvfrom ")
+			return inCall["epoll_wait"] && inCall["rt_sigtimedwait"] && inCall["recvfrom"]
 		})
 		for range rounds(100, 2000) {
 			threads := dump(t, target.PID()).Threads

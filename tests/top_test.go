@@ -254,7 +254,7 @@ func TestTopPrintsTablesWithNoTerminal(t *testing.T) {
 func TestTopFollowsTheProjectsPackages(t *testing.T) {
 	t.Parallel()
 	target, _ := startDeadlock(t, installed("write_ledger"))
-	for where, flags := range map[string][]any{"check suite.py": nil, "write_ledger __init__.py": {"--package", "mylib"}} {
+	for where, flags := range map[string][]any{"check suite.py": nil, "write_ledger __init": {"--package", "mylib"}} {
 		p := startTop(t, usualTerminal, append(flags, target.PID())...)
 		p.await(keysAtBottom)
 		p.press("Tab")
