@@ -56,8 +56,8 @@ type Process struct {
 	held     heldThreads
 	habits   habitLog
 	warnings work.Warnings
-	// runsPython is set by KnowInterpreter.
-	runsPython atomic.Pointer[func(tid int) bool]
+	// interpreter is set by KnowInterpreter.
+	interpreter atomic.Pointer[InterpreterTest]
 	// perfRefused is set once the kernel has refused a sample, and gone once no thread is left to read memory through.
 	perfRefused, gone atomic.Bool
 

@@ -25,13 +25,29 @@ var (
 	errTransfers   = fmt.Errorf("%w one of its large reads or writes", native.ErrUnsafe)
 )
 
-// KnowInterpreter gives the process a quick test of whether a thread is running Python code now.
-// The interpreter lets go of the GIL for every call that can block, so such a thread may be stopped.
-func (p *Process) KnowInterpreter(runsPython func(tid int) bool) { p.runsPython.Store(&runsPython) }
+// An InterpreterTest says whether a thread has a Python thread state, and whether it is running Python code now.
+type InterpreterTest = func(tid int) (hasState, runsPython bool)
 
-func (p *Process) isInInterpreter(tid int) bool {
-	test := p.runsPython.Load()
-	return test != nil && (*test)(tid)
+// KnowInterpreter gives the process its quickest evidence. The interpreter lets go of the GIL for every call that can
+// block, so a thread that is running Python code may be stopped.
+func (p *Process) KnowInterpreter(test InterpreterTest) { p.interpreter.Store(&test) }
+
+func (p *Process) isInInterpreter(tid int) (runsPython bool) {
+	if test := p.interpreter.Load(); test != nil {
+		_, runsPython = (*test)(tid)
+	}
+	return runsPython
+}
+
+// sampleSuffices is true of a thread without Python in a profile. A kernel sample then has all that is wanted, and is no
+// reason for a stop: it may be old when it is read, and such threads are the ones that programs cancel.
+func (p *Process) sampleSuffices(tid int) bool {
+	test := p.interpreter.Load()
+	if !p.sampling || test == nil {
+		return false
+	}
+	hasState, _ := (*test)(tid)
+	return !hasState
 }
 
 // awaitSafeMoment returns a thread as it is at a moment when it can be stopped unseen, and the children that could
@@ -106,7 +122,7 @@ func (p *Process) checkRunning(tid int, now look, turns int) (patience time.Dura
 		return patience, errTransfers
 	case transfers, steady, known.hasJustWoken(now.at):
 		return 0, nil
-	case p.isSoonInInterpreter(tid, now), p.seenInUserCode(tid, now):
+	case p.isSoonInInterpreter(tid, now), !p.sampleSuffices(tid) && p.seenInUserCode(tid, now):
 		p.habits.update(tid, func(h *habits) { h.cleared = true })
 		return 0, nil
 	// With no samples to be had, older evidence must do. In a call that blocks, it would have slept since.

@@ -13,7 +13,7 @@ import (
 
 // A cautiousTarget stops a running thread only on evidence that it is in no system call.
 type cautiousTarget interface {
-	KnowInterpreter(runsPython func(tid int) bool)
+	KnowInterpreter(test func(tid int) (hasState, runsPython bool))
 	PrepareToHold()
 	// Sample returns nil if the kernel gives none.
 	Sample(tid int) *perf.Sample
@@ -22,18 +22,18 @@ type cautiousTarget interface {
 // offerEvidence lets the target ask the interpreter, which has the quickest evidence.
 func (p *Process) offerEvidence() {
 	if target, asks := p.Target.(cautiousTarget); asks {
-		target.KnowInterpreter(p.runsPython)
+		target.KnowInterpreter(p.askInterpreter)
 	}
 }
 
-// runsPython reports whether a thread holds the GIL at this instant, or in a free-threaded build is attached.
-func (p *Process) runsPython(tid int) bool {
+// askInterpreter counts a thread as running Python if it holds the GIL at this instant, or in a free-threaded build is attached.
+func (p *Process) askInterpreter(tid int) (hasState, runsPython bool) {
 	if p.Python == nil {
-		return false
+		return false, false
 	}
 	index := p.states.Load()
 	states := index.byIdent[index.identByID[p.Target.Identify(tid)]]
-	return slices.ContainsFunc(states, func(state cpython.ThreadState) bool {
+	return len(states) > 0, slices.ContainsFunc(states, func(state cpython.ThreadState) bool {
 		return p.Python.GIL(p.Space, state).Held || p.Python.Objects(p.Space).IsAttached(state)
 	})
 }
