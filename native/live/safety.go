@@ -25,8 +25,9 @@ var (
 	errTransfers   = fmt.Errorf("%w one of its large reads or writes", native.ErrUnsafe)
 )
 
-// An InterpreterTest says whether a thread has a Python thread state, and whether it is running Python code now.
-type InterpreterTest = func(tid int) (hasState, runsPython bool)
+// An InterpreterTest says whether a kernel sample of a thread would be no substitute for a stop, as for any thread
+// with Python frames, and whether the thread is running Python code now.
+type InterpreterTest = func(tid int) (needsStop, runsPython bool)
 
 // KnowInterpreter gives the process its quickest evidence. The interpreter lets go of the GIL for every call that can
 // block, so a thread that is running Python code may be stopped.
@@ -39,15 +40,15 @@ func (p *Process) isInInterpreter(tid int) (runsPython bool) {
 	return runsPython
 }
 
-// sampleSuffices is true of a thread without Python in a profile. A kernel sample then has all that is wanted, and is no
-// reason for a stop: it may be old when it is read, and such threads are the ones that programs cancel.
+// sampleSuffices is true of a thread without Python. A kernel sample then has its whole stack, and is no reason for a
+// stop: the thread may begin a transfer just after it, and such threads are the ones that programs cancel.
 func (p *Process) sampleSuffices(tid int) bool {
 	test := p.interpreter.Load()
-	if !p.sampling || test == nil {
+	if test == nil {
 		return false
 	}
-	hasState, _ := (*test)(tid)
-	return !hasState
+	needsStop, _ := (*test)(tid)
+	return !needsStop
 }
 
 // awaitSafeMoment returns a thread as it is at a moment when it can be stopped unseen, and the children that could

@@ -104,7 +104,7 @@ func choose(current plan, soFar tally, seen symptoms) choice {
 	case seen.failed:
 		return choice{action: reportFailure}
 	case seen.unsafe && soFar.attempts < minAttempts: // its call may end, or it may fall asleep and be read in place
-		return choice{next: current}
+		return choice{next: current, refresh: seen.canRefresh} // it may also be a new Python thread
 	case seen.unsafe:
 		return choice{action: readWithoutStop}
 	}

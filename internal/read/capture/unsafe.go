@@ -13,7 +13,7 @@ import (
 
 // A cautiousTarget stops a running thread only on evidence that it is in no system call.
 type cautiousTarget interface {
-	KnowInterpreter(test func(tid int) (hasState, runsPython bool))
+	KnowInterpreter(test func(tid int) (needsStop, runsPython bool))
 	PrepareToHold()
 	// Sample returns nil if the kernel gives none.
 	Sample(tid int) *perf.Sample
@@ -27,13 +27,15 @@ func (p *Process) offerEvidence() {
 }
 
 // askInterpreter counts a thread as running Python if it holds the GIL at this instant, or in a free-threaded build is attached.
-func (p *Process) askInterpreter(tid int) (hasState, runsPython bool) {
+func (p *Process) askInterpreter(tid int) (needsStop, runsPython bool) {
 	if p.Python == nil {
 		return false, false
 	}
 	index := p.states.Load()
 	states := index.byIdent[index.identByID[p.Target.Identify(tid)]]
-	return len(states) > 0, slices.ContainsFunc(states, func(state cpython.ThreadState) bool {
+	// A hold is of one instant, and cannot wait to learn that a new thread has been given a state.
+	needsStop = len(states) > 0 || p.config.HoldAll != nil
+	return needsStop, slices.ContainsFunc(states, func(state cpython.ThreadState) bool {
 		return p.Python.GIL(p.Space, state).Held || p.Python.Objects(p.Space).IsAttached(state)
 	})
 }
