@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pystackx/pystackx/internal/sys/sched"
 	"github.com/pystackx/pystackx/native"
 )
 
@@ -140,8 +141,5 @@ func connectTimeoutResult(c *call, memory native.Memory) int64 {
 	return -int64(unix.EINPROGRESS)
 }
 
-func monotonicNow() int64 {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now)
-	return now.Nano()
-}
+// monotonicNow is in nanoseconds, as deadlines are kept.
+func monotonicNow() int64 { return int64(sched.Monotonic()) }
